@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace duraq {
+
+inline constexpr std::uint32_t max_capacity = 0xFFFF'FFFF;
+/// Of one value or event, once serialized.
+inline constexpr std::size_t max_value_bytes = std::size_t{16} << 20U;
+inline constexpr std::size_t max_diagnostics_bytes = std::size_t{64} << 10U;
+/// Of one store.
+inline constexpr std::size_t max_queues = 1'000'000;
+/// Of everything that one bulk push, atomic group or staged restore writes.
+inline constexpr std::size_t max_atomic_bytes = std::size_t{1} << 30U;
+
+} // namespace duraq

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <duraq/core/limits.hpp>
+#include <duraq/core/time.hpp>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace duraq {
+
+/// Which value a full queue gives up for a new one. The new one always survives.
+enum class discard : std::uint8_t { oldest, newest };
+
+enum class queue_kind : std::uint8_t { data, event };
+
+[[nodiscard]] constexpr std::string_view to_string(discard rule) noexcept {
+    return rule == discard::oldest ? "oldest" : "newest";
+}
+
+[[nodiscard]] constexpr std::string_view to_string(queue_kind kind) noexcept {
+    return kind == queue_kind::data ? "data" : "event";
+}
+
+struct queue_options {
+    /// 0 becomes 1 for a data queue and 1,000 for an event queue.
+    std::uint32_t capacity = max_capacity;
+    duraq::discard discard = duraq::discard::oldest;
+    /// Data queues: whether each value's diagnostics are kept.
+    bool keep_diagnostics = false;
+    /// Data queues: a value whose server time is less than this after that of the value which took the newest
+    /// place overwrites that place. 0 turns it off.
+    ticks sampling_interval = 0;
+
+    friend bool operator==(const queue_options&, const queue_options&) = default;
+};
+
+/// Totals over a queue's whole life, across restarts.
+struct queue_counters {
+    /// Lost because the queue was full or shrunk, or skipped.
+    std::uint64_t dropped = 0;
+    /// Replaced on purpose: within the sampling interval, while waiting for initial data, or by overwrite_newest().
+    std::uint64_t overwritten = 0;
+    /// Events not queued because their key had just been seen.
+    std::uint64_t duplicates = 0;
+
+    friend bool operator==(const queue_counters&, const queue_counters&) = default;
+};
+
+/// One line of a store's list of queues.
+struct queue_info {
+    std::uint32_t id = 0;
+    /// The subscription whose item this queue serves, or 0 for a queue opened directly.
+    std::uint32_t subscription_id = 0;
+    queue_kind kind = queue_kind::data;
+    std::string value_type{};
+    std::string serializer{};
+    queue_options options{};
+    std::uint32_t size = 0;
+    queue_counters counters{};
+};
+
+} // namespace duraq

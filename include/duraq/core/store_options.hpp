@@ -1,0 +1,38 @@
+#pragma once
+
+#include <duraq/core/log.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+namespace duraq {
+
+/// Who writes changes to the storage, and when.
+enum class commit_mode : std::uint8_t {
+    background,   ///< One thread of the store's, at every commit_interval.
+    every_change, ///< Each call, before it returns. No thread.
+    manual,       ///< The host, by calling commit() or sync(). No thread.
+};
+
+/// What push does when uncommitted changes have used their share of the memory budget.
+enum class when_busy : std::uint8_t {
+    wait,   ///< Commit, then go on.
+    refuse, ///< Throw errc::busy.
+};
+
+struct store_options {
+    commit_mode commits = commit_mode::background;
+    /// From 1 ms to 24 hours.
+    std::chrono::milliseconds commit_interval{100};
+    /// For the open ends of all queues, blocks being read and uncommitted changes. At least 4 KiB.
+    std::size_t memory_budget_bytes = std::size_t{128} << 20U;
+    duraq::when_busy when_busy = duraq::when_busy::wait;
+    /// May be empty.
+    log_sink log = log_to_stderr;
+    /// Called when more changes are on disk, by the thread that put them there. It must not call the store.
+    std::function<void()> on_durable{};
+};
+
+} // namespace duraq

@@ -1,0 +1,240 @@
+#pragma once
+
+#include <duraq/detail/text.hpp>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <tuple>
+#include <utility>
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Every operating-system call of the core library.
+namespace duraq::detail::os {
+
+inline constexpr mode_t private_file = 0600;
+inline constexpr mode_t private_directory = 0700;
+
+[[noreturn]] inline void fail_call(int number, const char* action, const std::string& path) {
+    const std::string cause = std::generic_category().message(number);
+    if (number == ENOSPC || number == EDQUOT || number == EFBIG) {
+        fail(errc::no_space, "cannot {} '{}': {}; free some disk space", action, path, cause);
+    }
+    for (const int path_fault : {EACCES, EPERM, EROFS, ENOENT, ENOTDIR, EISDIR, ENAMETOOLONG, ELOOP}) {
+        if (number != path_fault) continue;
+        fail(errc::bad_path, "cannot {} '{}': {}; a store needs a directory that this user may write", action, path,
+             cause);
+    }
+    fail(errc::storage_failure, "cannot {} '{}': {}", action, path, cause);
+}
+
+/// An open file or directory.
+class file {
+public:
+    file() = default;
+    file(std::string path, int flags)
+        : path_{std::move(path)}, descriptor_{::open(path_.c_str(), flags | O_CLOEXEC, private_file)} {
+        if (descriptor_ < 0) fail_call(errno, "open", path_);
+    }
+    file(file&& other) noexcept { *this = std::move(other); }
+    file& operator=(file&& other) noexcept {
+        std::swap(path_, other.path_);
+        std::swap(descriptor_, other.descriptor_);
+        return *this;
+    }
+    ~file() {
+        if (is_open()) ::close(descriptor_);
+    }
+
+    static file existing(std::string path) { return {std::move(path), O_RDWR}; }
+    static file created(std::string path) { return {std::move(path), O_RDWR | O_CREAT}; }
+    static file directory(std::string path) { return {std::move(path), O_RDONLY | O_DIRECTORY}; }
+
+    [[nodiscard]] bool is_open() const noexcept { return descriptor_ >= 0; }
+    [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+
+    /// Takes real disk space, so that a write through a mapping cannot meet a full disk.
+    void allocate(std::size_t bytes) const {
+        int result = EINTR;
+        while (result == EINTR) result = ::posix_fallocate(descriptor_, 0, static_cast<off_t>(bytes));
+        if (result != 0) fail_call(result, "extend", path_);
+    }
+
+    void sync_data() const {
+        if (::fdatasync(descriptor_) != 0) fail_call(errno, "sync", path_);
+    }
+
+    void sync_all() const {
+        if (::fsync(descriptor_) != 0) fail_call(errno, "sync", path_);
+    }
+
+    /// The lock belongs to this open file, so it also excludes the rest of this process, by any path.
+    [[nodiscard]] bool try_lock() const {
+        if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+        if (errno != EWOULDBLOCK) fail_call(errno, "lock", path_);
+        return false;
+    }
+
+    /// Closing is not enough while a forked child holds a copy of the descriptor.
+    void unlock() const noexcept { ::flock(descriptor_, LOCK_UN); }
+
+    [[nodiscard]] const std::string& path() const noexcept { return path_; }
+
+private:
+    std::string path_;
+    int descriptor_ = -1;
+};
+
+/// Writable memory: the start of a file, or anonymous if the file is not open.
+class mapping {
+public:
+    mapping() = default;
+    mapping(const file& source, std::size_t bytes) : size_{bytes} {
+        const int flags = source.is_open() ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+        void* address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, source.descriptor(), 0);
+        if (address == MAP_FAILED) fail_call(errno, "map", source.is_open() ? source.path() : "memory");
+        data_ = static_cast<char*>(address);
+    }
+    mapping(mapping&& other) noexcept { *this = std::move(other); }
+    mapping& operator=(mapping&& other) noexcept {
+        std::swap(data_, other.data_);
+        std::swap(size_, other.size_);
+        return *this;
+    }
+    ~mapping() {
+        if (data_ != nullptr) ::munmap(data_, size_);
+    }
+
+    [[nodiscard]] char* data() const noexcept { return data_; }
+    [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+private:
+    char* data_ = nullptr;
+    std::size_t size_ = 0;
+};
+
+struct path_status {
+    bool is_directory = false;
+    std::uint64_t size = 0;
+};
+
+/// Nothing if the path does not exist.
+[[nodiscard]] inline std::optional<path_status> status_of(const std::string& path) {
+    struct stat found{};
+    if (::stat(path.c_str(), &found) == 0)
+        return path_status{S_ISDIR(found.st_mode), static_cast<std::uint64_t>(found.st_size)};
+    if (errno != ENOENT) fail_call(errno, "look at", path);
+    return std::nullopt;
+}
+
+inline void require_writable(const std::string& path) {
+    if (::faccessat(AT_FDCWD, path.c_str(), R_OK | W_OK, AT_EACCESS) != 0) fail_call(errno, "write to", path);
+}
+
+/// Creates the directory and its missing parents, durably.
+inline void create_directories(const std::string& path) {
+    for (std::size_t end = 0; end != std::string::npos;) {
+        end = path.find('/', end + 1);
+        const std::string step = path.substr(0, end);
+        if (status_of(step)) continue;
+        if (::mkdir(step.c_str(), private_directory) != 0 && errno != EEXIST) fail_call(errno, "create", step);
+        file::directory(step + "/..").sync_all();
+    }
+}
+
+[[nodiscard]] inline std::string absolute_path(const std::string& path) {
+    std::array<char, 4096> resolved{};
+    if (::realpath(path.c_str(), resolved.data()) == nullptr) fail_call(errno, "resolve", path);
+    return resolved.data();
+}
+
+inline void rename(const std::string& from, const std::string& to) {
+    if (std::rename(from.c_str(), to.c_str()) != 0) fail_call(errno, "rename", from);
+}
+
+inline void remove(const std::string& path) {
+    if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_call(errno, "remove", path);
+}
+
+inline void close_on_exec(int descriptor) noexcept {
+    ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+}
+
+struct disk_space {
+    std::uint64_t total_bytes = 0;
+    std::uint64_t free_bytes = 0;
+};
+
+[[nodiscard]] inline disk_space space_of(const file& place) {
+    struct statvfs found{};
+    if (::fstatvfs(place.descriptor(), &found) != 0) fail_call(errno, "measure", place.path());
+    return {std::uint64_t{found.f_blocks} * found.f_frsize, std::uint64_t{found.f_bavail} * found.f_frsize};
+}
+
+[[nodiscard]] inline std::uint64_t random_word() {
+    std::uint64_t word = 0;
+    if (::getentropy(&word, sizeof word) != 0) fail_call(errno, "read", "random bytes");
+    return word;
+}
+
+/// Text that changes when the machine restarts. Empty if the system does not say.
+[[nodiscard]] inline std::string boot_id() {
+    std::array<char, 64> text{};
+    const int descriptor = ::open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return {};
+    const ssize_t length = ::read(descriptor, text.data(), text.size());
+    ::close(descriptor);
+    return {text.data(), length > 0 ? static_cast<std::size_t>(length) : 0};
+}
+
+/// Runs `check` in a child process, where a fault harms no one. A crash or an exception counts as false.
+template <class Check>
+[[nodiscard]] bool holds_in_child(const Check& check) {
+    // The answer comes by pipe, since a host that reaps every child would take an exit status.
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_call(errno, "create", "a pipe");
+    const pid_t child = ::fork();
+    const int fork_error = errno;
+    char answer = 0;
+    if (child == 0) {
+        for (const int fault : {SIGBUS, SIGSEGV, SIGABRT, SIGFPE})
+            std::ignore = std::signal(fault, [](int) { ::_exit(1); });
+        attempt([&] { answer = check() ? 1 : 0; });
+        ::_exit(::write(ends[1], &answer, 1) == 1 ? 0 : 1);
+    }
+    ::close(ends[1]);
+    while (child > 0 && ::read(ends[0], &answer, 1) < 0 && errno == EINTR) {}
+    ::close(ends[0]);
+    if (child < 0) fail_call(fork_error, "start", "a checking process");
+    while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {}
+    return answer == 1;
+}
+
+[[nodiscard]] inline bool has_crc32c_instructions() noexcept {
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    return __builtin_cpu_supports("sse4.2");
+#elif defined(__aarch64__)
+    return (::getauxval(AT_HWCAP) & HWCAP_CRC32) != 0;
+#else
+    return false;
+#endif
+}
+
+} // namespace duraq::detail::os

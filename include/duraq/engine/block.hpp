@@ -1,0 +1,135 @@
+#pragma once
+
+#include <duraq/detail/bytes.hpp>
+#include <duraq/engine/byte_buffer.hpp>
+#include <duraq/engine/entry.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace duraq::detail {
+
+/// Values are numbered from 0 in the order of their queue. This number is past them all.
+inline constexpr std::uint64_t no_index = std::numeric_limits<std::uint64_t>::max();
+
+/// The encoded entries numbered from `first` up to `end`. It decodes without its neighbours.
+struct block {
+    static constexpr std::size_t header_bytes = 49;
+
+    byte_buffer bytes;
+    std::uint64_t end = 0;
+    std::uint64_t first = 0;
+    context base;
+
+    [[nodiscard]] bool empty() const noexcept { return first == end; }
+    [[nodiscard]] bool holds(std::uint64_t index) const noexcept { return first <= index && index < end; }
+
+    void save(std::string& out) const {
+        for (const std::uint64_t field : {end, base.source_time, base.step, base.lag, base.word})
+            put_little(out, field);
+        put_little(out, static_cast<std::uint32_t>(end - first));
+        put_little(out, base.status);
+        put_varint(out, base.gap ? 1 : 0);
+        out += bytes.view();
+    }
+
+    /// Takes the rest of `in`.
+    [[nodiscard]] static block load(byte_reader& in) {
+        block loaded;
+        context& start = loaded.base;
+        for (std::uint64_t* field : {&loaded.end, &start.source_time, &start.step, &start.lag, &start.word}) {
+            *field = in.little<std::uint64_t>();
+        }
+        const auto count = in.little<std::uint32_t>();
+        start.status = in.little<std::uint32_t>();
+        start.gap = in.flag();
+        if (count > loaded.end || count > in.size() || loaded.end > no_index / 2)
+            malformed("a block's count is impossible");
+        loaded.first = loaded.end - count;
+        loaded.bytes = byte_buffer{in.rest()};
+        return loaded;
+    }
+};
+
+using shared_block = std::shared_ptr<const block>;
+
+/// The one of the ordered `blocks` that holds `index`, or null.
+[[nodiscard]] inline const shared_block* find_block(std::span<const shared_block> blocks,
+                                                    std::uint64_t index) noexcept {
+    if (!blocks.empty() && blocks.front()->holds(index)) return blocks.data();
+    const auto found = std::partition_point(blocks.begin(), blocks.end(),
+                                            [index](const shared_block& one) { return one->end <= index; });
+    return found != blocks.end() && (*found)->holds(index) ? &*found : nullptr;
+}
+
+/// A place in a block. It stays valid while the block grows, is sealed, or is dropped and loaded again.
+struct cursor {
+    std::uint64_t block_first = no_index;
+    std::uint64_t index = 0;
+    std::size_t offset = 0;
+    context state;
+
+    entry next(const block& source) {
+        byte_reader in{source.bytes.view().substr(offset)};
+        const entry value = decode_entry(in, state);
+        offset = source.bytes.size() - in.size();
+        ++index;
+        return value;
+    }
+
+    /// Goes on from here if it can, and otherwise from the block's start.
+    void seek(const block& source, std::uint64_t target) {
+        if (block_first != source.first || index > target) *this = {source.first, source.first, 0, source.base};
+        while (index < target) next(source);
+    }
+};
+
+/// Sealed blocks in order. A copy costs O(1), so that a rollback point does not follow the backlog.
+class block_list {
+public:
+    [[nodiscard]] bool empty() const noexcept { return begin_ == end_; }
+
+    [[nodiscard]] std::span<const shared_block> view() const noexcept {
+        return empty() ? std::span<const shared_block>{} : std::span{*shared_}.subspan(begin_, end_ - begin_);
+    }
+
+    void push_back(shared_block added) {
+        // Copies share the vector and see only their own range of it, so appending is safe at its very end.
+        if (!shared_ || end_ != shared_->size() || begin_ > end_ / 2) {
+            shared_ = std::make_shared<std::vector<shared_block>>(view().begin(), view().end());
+            end_ -= begin_;
+            begin_ = 0;
+        }
+        shared_->push_back(std::move(added));
+        ++end_;
+    }
+
+    /// Drops the blocks that end at or before `index`.
+    void drop_through(std::uint64_t index) noexcept {
+        for (; !empty() && (*shared_)[begin_]->end <= index; ++begin_) release(begin_);
+        if (empty()) *this = {};
+    }
+
+    /// Drops the blocks that end after `index`.
+    void drop_after(std::uint64_t index) noexcept {
+        while (!empty() && (*shared_)[end_ - 1]->end > index) release(--end_);
+        if (empty()) *this = {};
+    }
+
+private:
+    void release(std::size_t position) noexcept {
+        if (shared_.use_count() == 1) (*shared_)[position].reset();
+    }
+
+    std::size_t begin_ = 0;
+    std::size_t end_ = 0;
+    std::shared_ptr<std::vector<shared_block>> shared_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <duraq/engine/layout.hpp>
+#include <duraq/engine/slot.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// A store's queues: by key, by the age of their snapshots, and those with work for the next commit.
+/// An erased queue stays until that commit is planned.
+class catalog {
+public:
+    using key_map = std::multimap<queue_key, std::shared_ptr<slot>>;
+
+    [[nodiscard]] std::size_t size() const noexcept { return by_key_.size(); }
+    [[nodiscard]] const key_map& by_key() const noexcept { return by_key_; }
+    [[nodiscard]] const std::list<slot*>& oldest_first() const noexcept { return by_age_; }
+    [[nodiscard]] const std::vector<slot*>& scheduled() const noexcept { return scheduled_; }
+
+    [[nodiscard]] std::size_t live_count() const noexcept {
+        return size() -
+               static_cast<std::size_t>(std::count_if(scheduled_.begin(), scheduled_.end(),
+                                                      [](const slot* queue) { return queue->state().erased; }));
+    }
+
+    [[nodiscard]] slot* find(queue_key key) const noexcept {
+        for (auto [next, end] = by_key_.equal_range(key); next != end; ++next) {
+            if (!next->second->state().erased) return next->second.get();
+        }
+        return nullptr;
+    }
+
+    /// The queue counts as erased until it has a snapshot.
+    slot& add(std::uint64_t number, descriptor about) {
+        auto added = std::make_shared<slot>();
+        added->number = number;
+        added->journalled = true;
+        added->state().kind = about.kind;
+        added->state().erased = true;
+        added->about = std::move(about);
+        std::list<slot*> age{added.get()};
+        if (scheduled_.capacity() <= size()) scheduled_.reserve((2 * size()) + 1);
+        by_key_.emplace(added->about.key, added);
+        added->age_position = age.begin();
+        by_age_.splice(by_age_.end(), age);
+        return *added;
+    }
+
+    /// Cannot fail, since add() reserved a place for every queue.
+    void schedule(slot& queue) noexcept {
+        if (queue.journalled && !std::exchange(queue.scheduled, true)) scheduled_.push_back(&queue);
+    }
+
+    void pin(slot& queue, journal_place place) noexcept {
+        queue.pin = place;
+        queue.contents.has_new_snapshot = false;
+        by_age_.splice(by_age_.end(), by_age_, queue.age_position);
+    }
+
+    /// Empties the schedule, and lets go of the erased queues on it.
+    void clear_schedule() noexcept {
+        for (slot* queue : scheduled_) {
+            queue->scheduled = false;
+            if (queue->state().erased) remove(*queue);
+        }
+        scheduled_.clear();
+    }
+
+private:
+    void remove(slot& queue) noexcept {
+        by_age_.erase(queue.age_position);
+        auto position = by_key_.lower_bound(queue.about.key);
+        while (position->second.get() != &queue) ++position;
+        by_key_.erase(position);
+    }
+
+    key_map by_key_;
+    std::list<slot*> by_age_;
+    std::vector<slot*> scheduled_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,264 @@
+#pragma once
+
+#include <duraq/core/statistics.hpp>
+#include <duraq/core/store_options.hpp>
+#include <duraq/engine/block_reader.hpp>
+#include <duraq/engine/checked_storage.hpp>
+#include <duraq/engine/committer.hpp>
+#include <duraq/engine/ledger.hpp>
+#include <duraq/engine/periodic_thread.hpp>
+#include <duraq/engine/recovery.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <new>
+#include <thread>
+#include <utility>
+
+namespace duraq::detail {
+
+inline void validate(const store_options& options) {
+    if (options.commit_interval < std::chrono::milliseconds{1} || options.commit_interval > std::chrono::hours{24}) {
+        fail(errc::invalid_argument, "commit_interval is {} ms, but must be from 1 ms to 24 hours",
+             options.commit_interval.count());
+    }
+    if (options.memory_budget_bytes < 4096) {
+        fail(errc::invalid_argument, "memory_budget_bytes is {}, but must be at least 4096",
+             options.memory_budget_bytes);
+    }
+}
+
+/// One open store: its state, the lock on that, and when it is committed. The store and its queue handles share it.
+class engine {
+public:
+    /// For ordinary queues only.
+    engine() = default;
+
+    template <storage_policy Storage>
+    engine(Storage storage, store_options options) : options_{std::move(options)}, storage_{std::move(storage)} {
+        validate(options_);
+        recover();
+    }
+
+    /// Holds the store's lock, unless this thread has it already for an atomic group.
+    class access {
+    public:
+        explicit access(engine& owner) : access{owner, std::nothrow} { require_open(); }
+
+        /// Also on a closed store.
+        access(engine& owner, std::nothrow_t /*tag*/) noexcept : owner_{&owner} {
+            if (!owner.in_own_group()) lock_ = std::unique_lock{owner.lock_};
+        }
+
+        [[nodiscard]] ledger& state() const noexcept { return owner_->ledger_; }
+        [[nodiscard]] bool in_group() const noexcept { return !lock_.owns_lock(); }
+        [[nodiscard]] bool closed() const noexcept { return owner_->closed_; }
+
+        /// The queue with this key, or null. A committed restore that is still waiting comes first.
+        [[nodiscard]] slot* find(queue_key key) const {
+            slot* queue = state().queues.find(key);
+            if (queue == nullptr || !queue->adoption_due) return queue;
+            if (in_group())
+                fail(errc::in_use, "{} is still being restored; try again after atomically()", to_string(key));
+            state().adopt_shadow(*queue);
+            return state().queues.find(key);
+        }
+
+        /// Lets other threads work during `action`, except inside an atomic group.
+        template <std::invocable Action>
+        void unlocked(const Action& action) {
+            if (in_group()) return action();
+            lock_.unlock();
+            action();
+            lock_.lock();
+            require_open();
+        }
+
+        /// Comes before a change that adds data. It may let go of the lock for a while.
+        void admit() {
+            if (state().log.size() >= owner_->wake_bytes_) [[unlikely]] {
+                owner_->relieve(*this);
+            }
+        }
+
+        /// Ends a change. Nothing may follow it.
+        void finish() {
+            if (must_commit()) owner_->committer_.commit();
+        }
+
+        /// Ends a change that must not throw, as when it has taken values that the caller has yet to get.
+        void finish_quietly() noexcept {
+            if (must_commit()) owner_->committer_.commit_quietly();
+        }
+
+    private:
+        void require_open() const {
+            if (closed()) owner_->storage_.fail_closed();
+        }
+
+        bool must_commit() noexcept {
+            if (owner_->options_.commits != commit_mode::every_change || in_group()) [[likely]] {
+                return false;
+            }
+            lock_.unlock();
+            return true;
+        }
+
+        engine* owner_;
+        std::unique_lock<std::mutex> lock_;
+    };
+
+    [[nodiscard]] const checked_storage& storage() const noexcept { return storage_; }
+    [[nodiscard]] const log_sink& log() const noexcept { return options_.log; }
+    [[nodiscard]] block_reader& reader() noexcept { return reader_; }
+
+    /// Stands in for a queue where there is no memory for one.
+    [[nodiscard]] slot& erased_queue() noexcept {
+        erased_.state().erased = true;
+        return erased_;
+    }
+
+    /// With `adds_data` false the group is not held up by a slow disk, and a failed commit does not throw.
+    template <std::invocable Changes>
+    void atomically(Changes&& changes, bool adds_data = true) {
+        access held{*this};
+        if (held.in_group()) return ledger_.transact(std::forward<Changes>(changes));
+        if (adds_data) held.admit();
+        group_owner_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+        try {
+            ledger_.transact(std::forward<Changes>(changes));
+        } catch (...) {
+            group_owner_.store({}, std::memory_order_relaxed);
+            throw;
+        }
+        group_owner_.store({}, std::memory_order_relaxed);
+        return adds_data ? held.finish() : held.finish_quietly();
+    }
+
+    /// Has the next commit adopt a queue's shadow. Needs the lock, and room that hold_place_for_adoption() made.
+    void adopt_later(slot& queue) noexcept {
+        if (!std::exchange(queue.adoption_due, true)) committer_.adoptions.push_back(queue.shared_from_this());
+    }
+
+    void hold_place_for_adoption() {
+        auto& adoptions = committer_.adoptions;
+        const std::size_t needed = adoptions.size() + ledger_.queues.size();
+        if (adoptions.capacity() < needed) adoptions.reserve(2 * needed);
+    }
+
+    void sync() {
+        require_idle("sync()");
+        committer_.sync();
+    }
+
+    bool commit() {
+        require_idle("commit()");
+        return committer_.commit_quietly();
+    }
+
+    /// For reading records back: afterwards storage holds every change so far.
+    void flush() {
+        require_idle("reading the store");
+        committer_.commit();
+    }
+
+    void request_commit() noexcept { background_.wake(); }
+
+    [[nodiscard]] change_mark mark() {
+        const access held{*this};
+        return {ledger_.version + (held.in_group() ? 1 : 0)};
+    }
+
+    [[nodiscard]] bool is_durable(change_mark mark) const noexcept { return committer_.is_durable(mark.position); }
+
+    [[nodiscard]] statistics current_statistics() {
+        const access held{*this};
+        statistics result = committer_.commit_statistics();
+        result.queues = ledger_.queues.live_count();
+        result.values_pushed = ledger_.totals.pushed;
+        result.values_consumed = ledger_.totals.consumed;
+        result.values_dropped = ledger_.totals.dropped;
+        result.bytes_uncommitted = ledger_.log.size();
+        result.opened_after_possible_loss = possible_loss_;
+        return result;
+    }
+
+    /// The storage is released even if the last commit throws.
+    void close() {
+        forbid_in_group("close()");
+        {
+            const std::lock_guard guard{lock_};
+            if (std::exchange(closed_, true)) return;
+        }
+        background_.stop();
+        try {
+            committer_.finish();
+        } catch (...) {
+            storage_.close();
+            throw;
+        }
+        storage_.close();
+    }
+
+private:
+    void recover() {
+        recovery found{storage_, ledger_};
+        committer_.resume(found.stored, std::move(found.unfinished));
+        possible_loss_ = found.possible_loss;
+        if (possible_loss_) {
+            write_log(options_.log, log_level::warning,
+                      "store '{}' was not closed, and changes after its last sync may be lost; its queues are marked",
+                      storage_.name());
+        }
+        if (options_.commits == commit_mode::background)
+            background_.start(options_.commit_interval, [this] { committer_.commit_quietly(); });
+    }
+
+    [[nodiscard]] bool in_own_group() const noexcept {
+        const std::thread::id owner = group_owner_.load(std::memory_order_relaxed);
+        return owner != std::thread::id{} && owner == std::this_thread::get_id();
+    }
+
+    void forbid_in_group(const char* what) const {
+        if (in_own_group()) fail(errc::invalid_state, "{} cannot happen inside atomically(); do it afterwards", what);
+    }
+
+    void require_idle(const char* what) {
+        forbid_in_group(what);
+        const access held{*this};
+    }
+
+    [[gnu::noinline]] void relieve(access& held) {
+        if (held.in_group()) return;
+        if (std::exchange(woken_for_, ledger_.log.segment().commit) != ledger_.log.segment().commit) background_.wake();
+        while (ledger_.log.size() >= ledger_.limits.segment_bytes()) {
+            if (options_.when_busy == when_busy::refuse) {
+                fail(errc::busy,
+                     "store '{}' has {} bytes waiting for the disk; try again after a commit, or raise "
+                     "memory_budget_bytes",
+                     storage_.name(), ledger_.log.size());
+            }
+            held.unlocked([this] { committer_.commit(); });
+        }
+    }
+
+    store_options options_;
+    checked_storage storage_;
+    std::mutex lock_;
+    std::atomic<std::thread::id> group_owner_;
+    bool closed_ = false;
+    bool possible_loss_ = false;
+    ledger ledger_{budget{options_.memory_budget_bytes, storage_.ideal_value_bytes()}};
+    /// Half a segment, so that the commit overlaps the other half.
+    std::size_t wake_bytes_ = ledger_.limits.segment_bytes() / 2;
+    std::uint64_t woken_for_ = 0;
+    block_reader reader_{storage_, ledger_.limits.cache_bytes()};
+    committer committer_{ledger_, lock_, storage_, options_};
+    slot erased_;
+    periodic_thread background_;
+};
+
+} // namespace duraq::detail

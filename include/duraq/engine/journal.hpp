@@ -1,0 +1,221 @@
+#pragma once
+
+#include <duraq/core/limits.hpp>
+#include <duraq/detail/crc32c.hpp>
+#include <duraq/detail/os.hpp>
+#include <duraq/engine/journal_format.hpp>
+#include <duraq/engine/side_file.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace duraq::detail {
+
+/// Identifies a segment: its commit's number, and a checksum seed that only the true previous segment leads to.
+struct segment_id {
+    std::uint64_t commit = 0;
+    std::uint32_t seed = 0;
+
+    [[nodiscard]] segment_id next(std::uint32_t final_crc) const noexcept {
+        std::array<char, 8> number{};
+        store_little(number.data(), commit + 1);
+        return {commit + 1, crc32c(final_crc, {number.data(), number.size()})};
+    }
+};
+
+/// The uncommitted end of the journal. One side file takes operations while the other's segment is being committed.
+class journal {
+public:
+    /// What a side file holds of a segment.
+    struct remains {
+        std::string_view bytes;
+        std::uint32_t crc = 0;
+        /// The writer's own last word on its length agrees.
+        bool confirmed = false;
+    };
+
+    /// To undo what was not yet published.
+    struct position {
+        std::size_t size = 0;
+        operation_writer writer;
+    };
+
+    /// Without a directory the segments are kept in memory.
+    void attach(const std::string& directory) {
+        if (directory.empty()) return;
+        directory_ = directory;
+        files_ = {side_file{directory + "/side.0"}, side_file{directory + "/side.1"}};
+    }
+
+    [[nodiscard]] bool on_disk() const noexcept { return !directory_.empty(); }
+    [[nodiscard]] bool found_no_file() const noexcept { return !files_[0].is_mapped() && !files_[1].is_mapped(); }
+    [[nodiscard]] bool found_files() const noexcept { return files_[0].is_mapped() && files_[1].is_mapped(); }
+
+    /// Whether the last writer closed the files or ran since the machine started, so that they lack nothing it wrote.
+    [[nodiscard]] bool files_are_current() const {
+        const std::uint64_t session = files_[0].get(side_file::field::session);
+        return found_files() && session != unknown_session && (session == closed_session || session == this_session());
+    }
+
+    [[nodiscard]] std::uint64_t newest_commit_in_files() const noexcept {
+        return std::max(files_[0].get(side_file::field::commit), files_[1].get(side_file::field::commit));
+    }
+
+    [[nodiscard]] std::optional<remains> find(segment_id wanted) const {
+        const side_file& file = file_of(wanted.commit);
+        const auto published =
+            file.get(side_file::field::commit) == wanted.commit ? file.published(wanted.seed) : std::nullopt;
+        auto best = published && files_are_current() ? published : file.fenced(wanted.seed);
+        if (published && (!best || published->size > best->size)) best = published;
+        if (!best) return std::nullopt;
+        return remains{{file.data(), best->size}, best->crc, published.has_value()};
+    }
+
+    /// Takes the position after `found`, and writes nothing.
+    void stand_at(segment_id segment, segment_prefix found, operation_writer writer) noexcept {
+        segment_ = segment;
+        published_ = found;
+        size_ = found.size;
+        fenced_size_ = 0;
+        writer_ = writer;
+    }
+
+    /// Creates what is missing, and goes on with a segment of which `found` is there. Views into the files die.
+    void resume(segment_id segment, segment_prefix found, operation_writer writer) {
+        if (files_[0].is_mapped() && !files_are_current()) files_[0].set(side_file::field::session, unknown_session);
+        const bool creates = on_disk() && !found_files();
+        files_[segment.commit % 2].reserve(found.size + reserved_bytes);
+        files_[(segment.commit + 1) % 2].reserve(reserved_bytes);
+        if (creates) os::file::directory(directory_).sync_all();
+        start(segment, found, writer);
+        if (!on_disk()) return;
+        // A later segment of an abandoned history would look like a sign of loss at every start.
+        const side_file& other = file_of(segment.commit + 1);
+        if (other.get(side_file::field::commit) > segment.commit) other.set(side_file::field::commit, 0);
+    }
+
+    /// From here a power cut is detected. Any mark for an earlier loss must be in the journal first.
+    void open_session() { set_session(this_session()); }
+    /// Everything must be committed.
+    void close_session() { set_session(closed_session); }
+
+    void detach() noexcept {
+        files_ = {};
+        active_ = nullptr;
+    }
+
+    [[nodiscard]] segment_id segment() const noexcept { return segment_; }
+    [[nodiscard]] std::size_t size() const noexcept { return size_; }
+    [[nodiscard]] std::uint32_t crc() const noexcept { return published_.crc; }
+    [[nodiscard]] operation_writer writer() const noexcept { return writer_; }
+    [[nodiscard]] const side_file& file_of(std::uint64_t commit) const noexcept { return files_[commit % 2]; }
+
+    /// Makes the next few operations, with bodies of `bytes` in all, unable to fail.
+    void reserve(std::size_t bytes) {
+        if (size_ + bytes + reserved_bytes > capacity_) [[unlikely]] {
+            grow(size_ + bytes + reserved_bytes);
+        }
+    }
+
+    /// Needs a reservation. Returns where the body goes.
+    char* begin(opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
+        char* body = writer_.begin(data_ + size_, code, queue, body_bytes);
+        size_ = static_cast<std::size_t>(body - data_) + body_bytes;
+        return body;
+    }
+
+    void put(opcode code, std::uint64_t queue, std::string_view body = {}) noexcept {
+        body.copy(begin(code, queue, body.size()), body.size());
+    }
+
+    /// Makes everything written so far survive a kill, as one step. Says whether there was anything new.
+    bool publish() noexcept {
+        if (published_.size == size_) return false;
+        if (on_disk()) {
+            published_.crc = crc32c(published_.crc, {data_ + published_.size, size_ - published_.size});
+            active_->publish({size_, published_.crc});
+        }
+        published_.size = size_;
+        return true;
+    }
+
+    /// Puts the checksum into the segment itself, so that this much can be proved intact after a power cut.
+    void fence() noexcept {
+        if (size_ == fenced_size_ || !on_disk()) return;
+        store_little(begin(opcode::fence, writer_.previous_queue(), sizeof published_.crc), published_.crc);
+        publish();
+        fenced_size_ = size_;
+    }
+
+    [[nodiscard]] position tell() const noexcept { return {size_, writer_}; }
+
+    void rewind(const position& to) noexcept {
+        size_ = to.size;
+        writer_ = to.writer;
+    }
+
+    /// Starts the next segment in the other file, whose own segment must be in storage by now.
+    void rotate() noexcept {
+        const segment_id following = segment_.next(published_.crc);
+        start(following, {0, following.seed}, operation_writer{});
+    }
+
+private:
+    /// Room for the headers of a few operations, an envelope's overrun and a fence.
+    static constexpr std::size_t reserved_bytes = 160;
+    static constexpr std::uint64_t unknown_session = 0;
+    static constexpr std::uint64_t closed_session = 1;
+
+    [[nodiscard]] static std::uint64_t this_session() {
+        const std::string boot = os::boot_id();
+        const std::size_t half = boot.size() / 2;
+        if (half == 0) return unknown_session;
+        return (std::uint64_t{crc32c(0, boot.substr(0, half))} << 32U) | crc32c(0, boot.substr(half)) | 2U;
+    }
+
+    void set_session(std::uint64_t session) {
+        if (!on_disk()) return;
+        // In this order, so that the disk never calls the files current before they are.
+        for (const side_file& file : files_) file.sync();
+        files_[0].set(side_file::field::session, session);
+        files_[0].sync();
+    }
+
+    void start(segment_id segment, segment_prefix found, operation_writer writer) noexcept {
+        stand_at(segment, found, writer);
+        active_ = &files_[segment.commit % 2];
+        data_ = active_->data();
+        capacity_ = active_->capacity();
+        active_->publish(found);
+        active_->set(side_file::field::commit, segment.commit);
+    }
+
+    [[gnu::noinline]] void grow(std::size_t bytes) {
+        if (bytes - published_.size > max_atomic_bytes || bytes > 3 * max_atomic_bytes) {
+            fail(errc::too_large, "one atomic change may write at most {} bytes; split it", max_atomic_bytes);
+        }
+        // Doubling may not fit on a disk that still has room for this one change.
+        if (!attempt([&] { active_->reserve(std::max(bytes, std::min(2 * capacity_, max_atomic_bytes))); }))
+            active_->reserve(bytes);
+        data_ = active_->data();
+        capacity_ = active_->capacity();
+    }
+
+    char* data_ = nullptr;
+    std::size_t size_ = 0;
+    std::size_t capacity_ = 0;
+    operation_writer writer_;
+    segment_prefix published_;
+    side_file* active_ = nullptr;
+    std::string directory_;
+    std::size_t fenced_size_ = 0;
+    segment_id segment_;
+    std::array<side_file, 2> files_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,178 @@
+#pragma once
+
+#include <duraq/core/queue_options.hpp>
+#include <duraq/detail/bytes.hpp>
+#include <duraq/engine/block.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace duraq::detail {
+
+/// What an appended value does to those already queued.
+enum class append_mode : std::uint8_t {
+    add,       ///< Nothing.
+    evict,     ///< The oldest is dropped.
+    overwrite, ///< The newest was retracted on purpose.
+    displace,  ///< The newest was retracted for lack of room.
+};
+
+/// Whether a gap precedes the oldest value. Stored blocks never change, so this overrides the entry's own bit.
+enum class front_gap : std::uint8_t { as_stored, present, absent };
+
+/// One queue's contents. Live calls and replay change it through the same members, and none of them reads storage.
+/// Values from `head` on lie in stored blocks, then in `sealed`, then in `tail`.
+struct queue_state {
+    // What every push touches comes first.
+    std::uint64_t head = 0;
+    queue_options options;
+    queue_kind kind = queue_kind::data;
+    front_gap front = front_gap::as_stored;
+    /// Values were lost after the newest one.
+    bool gap_at_end = false;
+    bool erased = false;
+    std::uint32_t newest_offset = 0;
+    /// The server time at which the newest place was taken.
+    ticks window_start = 0;
+    context last;
+    context before_last;
+    block tail;
+
+    queue_counters counters;
+    /// Full blocks that are not known to be in storage.
+    block_list sealed;
+    /// Stored blocks that end after this index are obsolete.
+    std::uint64_t cut_at = no_index;
+
+    [[nodiscard]] std::uint64_t end() const noexcept { return tail.end; }
+    [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end() - head); }
+    [[nodiscard]] bool full() const noexcept { return size() >= options.capacity; }
+
+    /// OPC UA gives a data queue of one value no overflow flag.
+    [[nodiscard]] bool marks_gaps() const noexcept { return kind == queue_kind::event || options.capacity > 1; }
+    [[nodiscard]] front_gap front_after_loss() const noexcept {
+        return marks_gaps() ? front_gap::present : front_gap::absent;
+    }
+
+    [[nodiscard]] bool gap_before(std::uint64_t index, bool stored_bit) const noexcept {
+        return index == head && front != front_gap::as_stored ? front == front_gap::present : stored_bit;
+    }
+
+    [[nodiscard]] std::uint64_t first_in_memory() const noexcept {
+        return sealed.empty() ? tail.first : sealed.view().front()->first;
+    }
+
+    /// Accounts for an entry of `bytes` that leaves the context `after`, and returns where to write it. Needs room.
+    char* append(std::size_t bytes, const context& after, append_mode mode) noexcept {
+        before_last = last;
+        last = after;
+        newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
+        ++tail.end;
+        if (mode != append_mode::overwrite) window_start = after.server_time();
+        if (mode == append_mode::evict) {
+            ++head;
+            front = front_after_loss();
+        }
+        if (mode != append_mode::add) ++(mode == append_mode::overwrite ? counters.overwritten : counters.dropped);
+        return tail.bytes.extend(bytes);
+    }
+
+    /// Takes back the newest value, which must be in the tail. An append must follow.
+    void retract() noexcept {
+        tail.bytes.truncate(newest_offset);
+        --tail.end;
+        last = before_last;
+    }
+
+    void advance(std::uint64_t count, front_gap new_front, bool new_gap_at_end) noexcept {
+        head += count;
+        front = new_front;
+        gap_at_end = new_gap_at_end;
+        if (!sealed.empty()) sealed.drop_through(head);
+    }
+
+    /// Frees the tail's consumed values if they are at least half of it. `place` saves decoding them again.
+    void compact_tail(cursor& place) {
+        if (head <= tail.first || head - tail.first < end() - head) return;
+        place.seek(tail, head);
+        tail.bytes.remove_prefix(place.offset);
+        newest_offset -= std::min(newest_offset, static_cast<std::uint32_t>(place.offset));
+        tail.first = place.block_first = head;
+        tail.base = place.state;
+        place.offset = 0;
+    }
+
+    /// Makes room for `bytes` more, doubling up to `limit`.
+    void grow_tail(std::size_t bytes, std::size_t limit) {
+        constexpr std::size_t smallest = 104;
+        if (bytes <= tail.bytes.room()) return;
+        const std::size_t doubled = std::min(limit, std::max(smallest, 2 * tail.bytes.capacity()));
+        tail.bytes = byte_buffer{tail.bytes.view(), std::max(doubled, tail.bytes.size() + bytes)};
+    }
+
+    void seal() {
+        sealed.drop_through(head);
+        if (head < end() && !tail.empty()) {
+            auto full_block = std::make_shared<block>();
+            sealed.push_back(full_block);
+            *full_block = std::move(tail);
+            tail.end = full_block->end;
+        }
+        tail = {.bytes = {}, .end = end(), .first = end(), .base = last};
+    }
+
+    /// Gives up the blocks that end after `index`. A new tail must follow.
+    void cut(std::uint64_t index) noexcept {
+        sealed.drop_after(index);
+        cut_at = std::min(cut_at, index);
+    }
+
+    void set_tail(block new_tail) {
+        cursor place;
+        place.seek(new_tail, new_tail.empty() ? new_tail.end : new_tail.end - 1);
+        const cursor newest = place;
+        place.seek(new_tail, new_tail.end);
+        if (place.offset != new_tail.bytes.size()) malformed("a block has bytes left over");
+        newest_offset = static_cast<std::uint32_t>(newest.offset);
+        before_last = newest.state;
+        last = place.state;
+        tail = std::move(new_tail);
+    }
+
+    /// Everything but the blocks before the tail.
+    void save_snapshot(std::string& out) const {
+        for (const std::uint64_t field :
+             {head, std::uint64_t{options.capacity}, static_cast<std::uint64_t>(options.discard),
+              static_cast<std::uint64_t>(options.keep_diagnostics),
+              static_cast<std::uint64_t>(options.sampling_interval), static_cast<std::uint64_t>(front),
+              static_cast<std::uint64_t>(gap_at_end), static_cast<std::uint64_t>(window_start), counters.dropped,
+              counters.overwritten, counters.duplicates}) {
+            put_varint(out, field);
+        }
+        tail.save(out);
+    }
+
+    void load_snapshot(std::string_view bytes) {
+        byte_reader in{bytes};
+        head = in.varint();
+        options.capacity = in.varint<std::uint32_t>();
+        options.discard = in.choice(discard::newest);
+        options.keep_diagnostics = in.flag();
+        options.sampling_interval = static_cast<ticks>(in.varint());
+        front = in.choice(front_gap::absent);
+        gap_at_end = in.flag();
+        window_start = static_cast<ticks>(in.varint());
+        for (std::uint64_t* count : {&counters.dropped, &counters.overwritten, &counters.duplicates})
+            *count = in.varint();
+        set_tail(block::load(in));
+        if (options.capacity == 0 || head > end() || end() - head > options.capacity)
+            malformed("a queue's size is impossible");
+        sealed.drop_through(head);
+    }
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <duraq/core/error.hpp>
+#include <duraq/core/log.hpp>
+#include <duraq/core/queue_options.hpp>
+#include <duraq/core/statistics.hpp>
+#include <duraq/core/time.hpp>
+#include <duraq/detail/text.hpp>
+#include <duraq/queue/data_value.hpp>
+#include <duraq/queue/event.hpp>
+#include <duraq/serializer/stored_name.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include <fmt/format.h>
+
+// fmt formatters for the public value types. Each takes a string's format specification, such as {:>20}.
+namespace duraq::detail {
+
+/// Any payload as one printable line: its own formatter if it has one, and otherwise its type's name.
+template <class T>
+[[nodiscard]] std::string payload_text(const T& value) {
+    if constexpr (std::same_as<T, std::string>) {
+        return '"' + printable(value) + '"';
+    } else if constexpr (is_vector<T>) {
+        std::string text = "[";
+        for (const auto& element : value)
+            text += (text.size() == 1 ? "" : ", ") + payload_text<typename T::value_type>(element);
+        return text + "]";
+    } else if constexpr (std::is_enum_v<T> && !std::is_constructible_v<fmt::formatter<T>>) {
+        return fmt::format("{}", +static_cast<std::underlying_type_t<T>>(value));
+    } else if constexpr (fmt::is_formattable<T>::value) {
+        return printable(fmt::format("{}", value));
+    } else {
+        return "<" + type_name<T>() + ">";
+    }
+}
+
+template <class T>
+[[nodiscard]] std::string text_of(const data_value<T>& sample) {
+    return fmt::format("{} status=0x{:08X}{} source={} server={}", payload_text(sample.value), sample.status,
+                       sample.overflow() ? " (overflow)" : "", to_iso_string(sample.source_time),
+                       to_iso_string(sample.server_time));
+}
+
+template <class E>
+[[nodiscard]] std::string text_of(const queued_event<E>& event) {
+    return fmt::format("{} time={}", event.overflow ? "(overflow)" : payload_text(event.value),
+                       to_iso_string(event.time));
+}
+
+[[nodiscard]] inline std::string text_of(const queue_options& options) {
+    return fmt::format("capacity={} discard={} keep_diagnostics={} sampling_interval={}", options.capacity,
+                       to_string(options.discard), options.keep_diagnostics, options.sampling_interval);
+}
+
+[[nodiscard]] inline std::string text_of(const queue_counters& counters) {
+    return fmt::format("dropped={} overwritten={} duplicates={}", counters.dropped, counters.overwritten,
+                       counters.duplicates);
+}
+
+[[nodiscard]] inline std::string text_of(const queue_info& info) {
+    const std::string owner = info.subscription_id == 0 ? "" : fmt::format(" of subscription {}", info.subscription_id);
+    return fmt::format("{} queue {}{} type={} serializer={} size={} {} {}", to_string(info.kind), info.id, owner,
+                       printable(info.value_type), printable(info.serializer), info.size, text_of(info.options),
+                       text_of(info.counters));
+}
+
+[[nodiscard]] inline std::string text_of(const statistics& totals) {
+    return fmt::format("queues={} pushed={} consumed={} dropped={} commits={} commit_failures={} bytes_committed={} "
+                       "bytes_uncommitted={} journal_bytes={}",
+                       totals.queues, totals.values_pushed, totals.values_consumed, totals.values_dropped,
+                       totals.commits, totals.commit_failures, totals.bytes_committed, totals.bytes_uncommitted,
+                       totals.journal_bytes);
+}
+
+template <class T>
+concept named_enum =
+    std::same_as<T, errc> || std::same_as<T, log_level> || std::same_as<T, discard> || std::same_as<T, queue_kind>;
+
+template <named_enum Enum>
+[[nodiscard]] std::string_view text_of(Enum value) noexcept {
+    return to_string(value);
+}
+
+struct text_formatter : fmt::formatter<fmt::string_view> {
+    template <class Value, class Context>
+    auto format(const Value& value, Context& context) const {
+        const auto text = text_of(value);
+        return fmt::formatter<fmt::string_view>::format({text.data(), text.size()}, context);
+    }
+};
+
+} // namespace duraq::detail
+
+template <class T>
+struct fmt::formatter<duraq::data_value<T>> : duraq::detail::text_formatter {};
+template <class E>
+struct fmt::formatter<duraq::queued_event<E>> : duraq::detail::text_formatter {};
+template <>
+struct fmt::formatter<duraq::queue_options> : duraq::detail::text_formatter {};
+template <>
+struct fmt::formatter<duraq::queue_counters> : duraq::detail::text_formatter {};
+template <>
+struct fmt::formatter<duraq::queue_info> : duraq::detail::text_formatter {};
+template <>
+struct fmt::formatter<duraq::statistics> : duraq::detail::text_formatter {};
+template <duraq::detail::named_enum Enum>
+struct fmt::formatter<Enum> : duraq::detail::text_formatter {};

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <duraq/engine/engine.hpp>
+#include <duraq/queue/detail/rules.hpp>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace duraq::detail {
+
+/// Adds to and reshapes one queue by its rules, over bytes. It lives while the store's lock is held.
+template <queue_rules Rules>
+class queue_writer {
+public:
+    queue_writer(engine& owner, const engine::access& held, slot& queue) noexcept
+        : reader_{&owner.reader()}, ledger_{&held.state()}, queue_{&queue} {}
+
+    void push(const entry& value) const { put(value, Rules::place(state(), value)); }
+
+    /// On an empty queue it pushes.
+    void overwrite_newest(const entry& value) const {
+        put(value, state().size() == 0 ? Rules::place(state(), value) : Rules::overwrite(state()));
+    }
+
+    void resize(const queue_options& options) const {
+        if (options == state().options) return;
+        ledger_->transact([&] {
+            ledger_->touch(*queue_);
+            state().options = options;
+            const std::uint32_t excess = state().size() - std::min(state().size(), options.capacity);
+            if (excess != 0 && options.discard == discard::newest && state().marks_gaps())
+                return drop_before_newest(excess);
+            if (excess != 0) drop_oldest(excess);
+            ledger_->snapshot(*queue_);
+        });
+    }
+
+    /// Drops the oldest values unread, and leaves a mark.
+    void skip(std::uint32_t count) const {
+        ledger_->transact([&] {
+            ledger_->touch(*queue_);
+            drop_oldest(count);
+            ledger_->snapshot(*queue_);
+        });
+    }
+
+private:
+    [[nodiscard]] queue_state& state() const noexcept { return queue_->state(); }
+
+    void put(entry value, placement where) const {
+        value.gap = where.gap_before;
+        if (!state().options.keep_diagnostics) value.diagnostics = {};
+        if (where.replaces()) [[unlikely]] {
+            return replace_newest(value, where);
+        }
+        ledger_->append(*queue_, value, where.mode, where.gap_after);
+    }
+
+    [[gnu::noinline]] void replace_newest(const entry& value, placement where) const {
+        if (ledger_->can_replace_in_tail(*queue_, value))
+            return ledger_->append(*queue_, value, where.mode, where.gap_after, true);
+        ledger_->transact([&] {
+            std::vector<shared_block> loaded;
+            const std::uint64_t newest = state().end() - 1;
+            ledger_->truncate(*queue_, newest, reader_->find(*queue_, newest, loaded));
+            ledger_->snapshot(*queue_);
+            ledger_->append(*queue_, value, where.mode, where.gap_after);
+        });
+    }
+
+    void count_dropped(std::uint32_t count) const noexcept {
+        state().counters.dropped += count;
+        ledger_->totals.dropped += count;
+    }
+
+    void drop_oldest(std::uint32_t count) const noexcept {
+        count_dropped(count);
+        const bool empties = count == state().size();
+        // Without a value to carry it, the mark waits for the next.
+        state().advance(count, empties ? front_gap::as_stored : state().front_after_loss(),
+                        state().gap_at_end || (empties && state().marks_gaps()));
+    }
+
+    /// Reads two blocks at most: the newest value's, and the one where the gap begins.
+    void drop_before_newest(std::uint32_t count) const {
+        std::vector<shared_block> loaded;
+        const std::uint64_t newest_index = state().end() - 1;
+        const block newest_block = reader_->find(*queue_, newest_index, loaded);
+        entry newest = entry_at(newest_block, newest_index);
+
+        const std::uint64_t first_lost = newest_index - count;
+        const block& holder = reader_->find(*queue_, first_lost, loaded);
+        const placement where = Rules::displace(newest.gap || entry_at(holder, first_lost).gap);
+        const bool gap_after = where.gap_after || state().gap_at_end;
+        ledger_->truncate(*queue_, first_lost, holder);
+        count_dropped(count);
+        ledger_->snapshot(*queue_);
+        newest.gap = where.gap_before;
+        ledger_->append(*queue_, newest, append_mode::add, gap_after);
+        --ledger_->totals.pushed;
+    }
+
+    static entry entry_at(const block& holder, std::uint64_t index) {
+        cursor place;
+        place.seek(holder, index);
+        return place.next(holder);
+    }
+
+    block_reader* reader_;
+    ledger* ledger_;
+    slot* queue_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <duraq/store.hpp>
+
+#include <cstdint>
+#include <memory>
+
+namespace duraq {
+
+/// Makes durable and ordinary queues of one type, chosen at run time. An ordinary queue follows the same rules,
+/// lives in memory outside the store's budget, and ends with its handle. Any thread may call the factory.
+template <detail::policy_bundle Policies = policies<>>
+class basic_queue_factory {
+public:
+    /// For ordinary queues only.
+    basic_queue_factory() = default;
+
+    explicit basic_queue_factory(basic_store<Policies>& source) : stored_{detail::store_access::engine_of(source)} {}
+
+    /// Whether it has a store, on storage that outlives the process.
+    [[nodiscard]] bool supports_durable_queues() const noexcept {
+        return Policies::storage::durable && stored_ != nullptr;
+    }
+
+    /// A durable queue without support for one throws errc::not_supported.
+    template <class T, serializer_policy Serializer = typename Policies::serializer>
+    [[nodiscard]] auto data_queue(std::uint32_t id, bool durable, const queue_options& options = {}) const {
+        return make<detail::data_kind<T>, Serializer>(id, durable, options);
+    }
+
+    template <class E, serializer_policy Serializer = typename Policies::serializer>
+    [[nodiscard]] auto event_queue(std::uint32_t id, bool durable, const queue_options& options = {}) const {
+        return make<detail::event_kind<E>, Serializer>(id, durable, options);
+    }
+
+private:
+    template <detail::value_kind Kind, serializer_policy Serializer>
+    [[nodiscard]] auto make(std::uint32_t id, bool durable, const queue_options& options) const {
+        if (durable && !supports_durable_queues()) {
+            detail::fail(errc::not_supported,
+                         "queue {} cannot be durable: the factory needs a store on durable storage", id);
+        }
+        return detail::open_queue<Kind, Serializer, typename Policies::staging>(
+            durable ? stored_ : ordinary_, {0, id}, options,
+            durable ? detail::opening::stored_or_new : detail::opening::ordinary);
+    }
+
+    std::shared_ptr<detail::engine> stored_;
+    // An engine of their own, so that ordinary queues never wait for durable ones.
+    std::shared_ptr<detail::engine> ordinary_ = std::make_shared<detail::engine>();
+};
+
+using queue_factory = basic_queue_factory<>;
+
+} // namespace duraq

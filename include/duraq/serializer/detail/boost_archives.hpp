@@ -1,0 +1,189 @@
+#pragma once
+
+#include <duraq/detail/bytes.hpp>
+#include <duraq/serializer/native.hpp>
+
+#include <charconv>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+// Some headers of Boost 1.74 need this one first.
+#include <boost/serialization/library_version_type.hpp>
+
+#include <boost/archive/basic_archive.hpp>
+#include <boost/archive/detail/common_iarchive.hpp>
+#include <boost/archive/detail/common_oarchive.hpp>
+#include <boost/archive/detail/register_archive.hpp>
+#include <boost/archive/impl/archive_serializer_map.ipp>
+#include <boost/serialization/collection_size_type.hpp>
+#include <boost/serialization/item_version_type.hpp>
+#include <boost/serialization/string.hpp>
+#include <boost/serialization/version.hpp>
+
+// Boost's own binary archives build a locale for each value, which is most of their cost, and depend on the machine.
+// These keep Boost's class, version and pointer handling, and supply only the primitives.
+namespace duraq::detail {
+
+/// Boost's bookkeeping types that wrap a number, and which number.
+template <class T>
+struct wrapped_number {};
+template <class T>
+    requires std::same_as<T, boost::archive::version_type> || std::same_as<T, boost::serialization::item_version_type>
+struct wrapped_number<T> : std::type_identity<unsigned> {};
+template <class T>
+    requires std::same_as<T, boost::serialization::collection_size_type> ||
+             std::derived_from<T, boost::archive::object_id_type>
+struct wrapped_number<T> : std::type_identity<std::size_t> {};
+template <std::derived_from<boost::archive::class_id_type> T>
+struct wrapped_number<T> : std::type_identity<int> {};
+template <>
+struct wrapped_number<boost::archive::tracking_type> : std::type_identity<bool> {};
+
+template <class T>
+concept wraps_number = requires { typename wrapped_number<T>::type; };
+
+/// Stored as a varint, so that its width on the writing machine does not matter.
+template <class T>
+concept wide_integer = std::integral<T> && (sizeof(T) > 1);
+
+class boost_writer : public boost::archive::detail::common_oarchive<boost_writer> {
+public:
+    explicit boost_writer(std::string& out) : common_oarchive{boost::archive::no_header}, out_{&out} {
+        put_varint(out, boost::archive::BOOST_ARCHIVE_VERSION());
+    }
+
+    template <class T>
+    void save_override(const T& value) {
+        if constexpr (std::same_as<T, boost::archive::class_name_type>) {
+            put_sized(*out_, static_cast<const char*>(value));
+        } else if constexpr (!std::same_as<T, boost::archive::class_id_optional_type>) {
+            common_oarchive::save_override(value);
+        }
+    }
+
+    template <class T>
+    void save(const T& value) {
+        if constexpr (wraps_number<T>) {
+            save(static_cast<typename wrapped_number<T>::type>(value));
+        } else if constexpr (wide_integer<T> && std::is_signed_v<T>) {
+            put_varint(*out_, zigzag(static_cast<std::uint64_t>(value)));
+        } else if constexpr (wide_integer<T>) {
+            put_varint(*out_, value);
+        } else if constexpr (std::same_as<T, std::string>) {
+            put_sized(*out_, value);
+        } else if constexpr (std::same_as<T, std::wstring>) {
+            put_varint(*out_, value.size());
+            for (const wchar_t letter : value) save(static_cast<std::uint32_t>(letter));
+        } else if constexpr (std::same_as<T, long double>) {
+            put_sized(*out_, fmt::format("{:a}", value));
+        } else {
+            native_serializer::save(value, *out_);
+        }
+    }
+
+    void save_binary(const void* address, std::size_t bytes) { out_->append(static_cast<const char*>(address), bytes); }
+
+private:
+    std::string* out_;
+};
+
+class boost_reader : public boost::archive::detail::common_iarchive<boost_reader> {
+public:
+    explicit boost_reader(std::string_view bytes) : common_iarchive{boost::archive::no_header}, in_{bytes} {
+        const auto version = in_.varint<std::uint16_t>();
+        if (version > boost::archive::BOOST_ARCHIVE_VERSION()) throw std::runtime_error{"a newer Boost wrote it"};
+        set_library_version(boost::serialization::library_version_type{version});
+    }
+
+    void expect_end() const { in_.expect_end(); }
+
+    template <class T>
+    void load_override(T& value) {
+        if constexpr (std::same_as<T, boost::archive::class_name_type>) {
+            const std::string_view name = in_.take(in_.varint<std::size_t>(BOOST_SERIALIZATION_MAX_KEY_SIZE - 1));
+            value.t[name.copy(value.t, name.size())] = '\0';
+        } else if constexpr (!std::same_as<T, boost::archive::class_id_optional_type>) {
+            if constexpr (!wraps_number<T>) expect_version_of<T>();
+            common_iarchive::load_override(value);
+        }
+    }
+
+    template <class T>
+    void load(T& value) {
+        if constexpr (wraps_number<T>) {
+            value = T(checked<T>(loaded<typename wrapped_number<T>::type>()));
+        } else if constexpr (wide_integer<T>) {
+            const std::uint64_t number = in_.varint<std::make_unsigned_t<T>>();
+            value = static_cast<T>(std::is_signed_v<T> ? unzigzag(number) : number);
+        } else if constexpr (std::same_as<T, std::string>) {
+            value = in_.sized();
+        } else if constexpr (std::same_as<T, std::wstring>) {
+            value.resize(in_.varint(in_.size()));
+            for (wchar_t& letter : value) letter = static_cast<wchar_t>(loaded<std::uint32_t>());
+        } else if constexpr (std::same_as<T, long double>) {
+            value = parse_hexadecimal(in_.sized());
+        } else {
+            native_serializer::load(in_.take(sizeof value), value);
+        }
+    }
+
+    void load_binary(void* address, std::size_t bytes) { in_.take(bytes).copy(static_cast<char*>(address), bytes); }
+
+private:
+    template <class T>
+    T loaded() {
+        T value{};
+        load(value);
+        return value;
+    }
+
+    // A class's version is the next thing read, if it is read at all. Behind a polymorphic pointer the class is
+    // unknown.
+    template <class T>
+    void expect_version_of() noexcept {
+        using target = std::remove_cv_t<std::remove_pointer_t<T>>;
+        const bool unknown = std::is_pointer_v<T> && std::is_polymorphic_v<target>;
+        newest_version_ =
+            unknown ? std::numeric_limits<unsigned>::max() : unsigned{boost::serialization::version<target>::value};
+    }
+
+    // Boost itself accepts newer class versions, and reserves whatever a count says.
+    template <class T, class Number>
+    [[nodiscard]] Number checked(Number number) const {
+        if constexpr (std::same_as<T, boost::archive::version_type>) {
+            if (number > newest_version_) {
+                throw std::runtime_error{
+                    fmt::format("it has class version {}, and this program knows {}", number, newest_version_)};
+            }
+        } else if constexpr (std::same_as<T, boost::serialization::collection_size_type>) {
+            constexpr std::size_t empty_elements_allowed = 4096;
+            if (number > in_.size() + empty_elements_allowed) malformed("a collection is longer than its bytes");
+        }
+        return number;
+    }
+
+    static long double parse_hexadecimal(std::string_view text) {
+        const bool negative = text.starts_with('-');
+        text.remove_prefix(negative ? 1 : 0);
+        if (text.starts_with("0x")) text.remove_prefix(2);
+        long double value = 0;
+        if (std::from_chars(text.data(), text.data() + text.size(), value, std::chars_format::hex).ec != std::errc{})
+            malformed("not a number");
+        return negative ? -value : value;
+    }
+
+    byte_reader in_;
+    unsigned newest_version_ = 0;
+};
+
+} // namespace duraq::detail
+
+BOOST_SERIALIZATION_REGISTER_ARCHIVE(duraq::detail::boost_writer)
+BOOST_SERIALIZATION_REGISTER_ARCHIVE(duraq::detail::boost_reader)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace duraq {
+
+/// One step of a batch. The views live until apply() returns.
+struct storage_write {
+    enum class action : std::uint8_t { put, erase };
+
+    action what = action::put;
+    std::string_view key{};
+    /// For a put.
+    std::string_view value{};
+    /// An erase removes every key from `key` up to, but without, this one.
+    std::string_view end_key{};
+};
+
+/// Gets each key and value of a scan, which live until it returns. It returns false to stop, and may throw.
+using scan_visitor = std::function<bool(std::string_view key, std::string_view value)>;
+
+/// A map of byte keys, ordered as by memcmp. Keys have 1 to 64 bytes and never start with a zero byte.
+///
+/// | Expression             | Meaning |
+/// |------------------------|---------|
+/// | S::durable             | Whether the contents outlive the process. |
+/// | s.name()               | Names the storage in errors and logs. It must hold no secret. |
+/// | s.get(key)             | The value, or nothing if there is none. A read that fails throws. |
+/// | s.scan(from, to, each) | Visits the keys from `from` up to, but without, `to`, in order. |
+/// | s.apply(writes)        | Performs the steps in order, all or none, and returns once they would survive a power
+/// cut. |
+///
+/// If apply() throws, either outcome is allowed, and the store repeats the batch. Any thread may call, one at a time.
+///
+/// Optional members:
+///
+/// | Expression            | Meaning |
+/// |-----------------------|---------|
+/// | S::concurrent_reads   | If true, get() and scan() may overlap each other and apply(). |
+/// | s.directory()         | A local directory for the side files, with which a killed process loses nothing. |
+/// | s.ideal_value_bytes() | The value size that is stored best, at least 128. The default is 4,096. |
+template <class S>
+concept storage_policy =
+    std::move_constructible<S> &&
+    requires(S& storage, std::string_view key, const scan_visitor& each, std::span<const storage_write> writes) {
+        { std::bool_constant<S::durable>::value } -> std::convertible_to<bool>;
+        { storage.name() } -> std::convertible_to<std::string>;
+        { storage.get(key) } -> std::same_as<std::optional<std::string>>;
+        storage.scan(key, key, each);
+        storage.apply(writes);
+    };
+
+} // namespace duraq

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <duraq/detail/os.hpp>
+#include <duraq/detail/text.hpp>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <lmdb.h>
+
+// Owning wrappers for LMDB's C handles, which turn its result codes into errors.
+namespace duraq::detail::lmdb {
+
+[[nodiscard]] inline MDB_val to_val(std::string_view bytes) noexcept {
+    return {bytes.size(), const_cast<char*>(bytes.data())}; // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
+}
+
+[[nodiscard]] inline std::string_view to_view(const MDB_val& bytes) noexcept {
+    return {static_cast<const char*>(bytes.mv_data), bytes.mv_size};
+}
+
+class environment {
+public:
+    /// Maps `map_bytes`, or as much of that as the address space allows.
+    environment(std::string path, unsigned flags, std::size_t map_bytes) : path_{std::move(path)} {
+        int result = try_open(flags, map_bytes);
+        while (result == ENOMEM && map_bytes > (std::size_t{1} << 20U)) result = try_open(flags, map_bytes /= 2);
+        check(result, "open");
+        int descriptor = -1;
+        check(mdb_env_get_fd(get(), &descriptor), "open");
+        os::close_on_exec(descriptor);
+    }
+
+    [[nodiscard]] MDB_env* get() const noexcept { return handle_.get(); }
+
+    [[nodiscard]] std::size_t page_bytes() const {
+        MDB_stat found{};
+        check(mdb_env_stat(get(), &found), "measure");
+        return found.ms_psize;
+    }
+
+    /// Pages that the last commit had claimed, in use or free.
+    [[nodiscard]] std::uint64_t page_count() const {
+        MDB_envinfo found{};
+        check(mdb_env_info(get(), &found), "measure");
+        return std::uint64_t{found.me_last_pgno} + 1;
+    }
+
+    void check(int result, const char* action) const {
+        if (result != MDB_SUCCESS) [[unlikely]] {
+            fail_with(result, action);
+        }
+    }
+
+private:
+    struct closer {
+        void operator()(MDB_env* handle) const noexcept { mdb_env_close(handle); }
+    };
+
+    int try_open(unsigned flags, std::size_t map_bytes) {
+        MDB_env* created = nullptr;
+        check(mdb_env_create(&created), "open");
+        handle_.reset(created);
+        check(mdb_env_set_mapsize(created, map_bytes), "open");
+        check(mdb_env_set_maxreaders(created, 1024), "open");
+        return mdb_env_open(created, path_.c_str(), flags | MDB_NOTLS, os::private_file);
+    }
+
+    [[noreturn]] void fail_with(int result, const char* action) const {
+        if (result > 0) os::fail_call(result, action, path_);
+        const std::string_view cause = mdb_strerror(result);
+        switch (result) {
+        case MDB_MAP_FULL:
+            fail(errc::no_space, "cannot {} '{}': it has reached lmdb_options::map_bytes; drain it or raise that",
+                 action, path_);
+        case MDB_VERSION_MISMATCH:
+            fail(errc::unsupported_format, "cannot {} '{}': another LMDB version wrote it ({}); use that version",
+                 action, path_, cause);
+        case MDB_INVALID:
+            fail(errc::damaged,
+                 "cannot {} '{}': it is truncated or damaged, is no LMDB file, or comes from a build with another word "
+                 "size ({}); restore it from a backup",
+                 action, path_, cause);
+        case MDB_CORRUPTED:
+        case MDB_PAGE_NOTFOUND:
+            fail(errc::damaged, "cannot {} '{}': its pages are damaged ({}); restore it from a backup", action, path_,
+                 cause);
+        default: fail(errc::storage_failure, "cannot {} '{}': {}", action, path_, cause);
+        }
+    }
+
+    std::string path_;
+    std::unique_ptr<MDB_env, closer> handle_;
+};
+
+/// A transaction with one cursor. It aborts unless committed.
+class transaction {
+public:
+    /// LMDB's fixed databases.
+    enum class database : std::uint8_t { free_pages = 0, main = 1 };
+
+    transaction(const environment& owner, unsigned flags, database which = database::main)
+        : owner_{&owner}, action_{flags == MDB_RDONLY ? "read" : "write"} {
+        MDB_txn* begun = nullptr;
+        check(mdb_txn_begin(owner.get(), nullptr, flags, &begun));
+        handle_.reset(begun);
+        MDB_dbi number = 0;
+        if (which == database::main) check(mdb_dbi_open(begun, nullptr, 0, &number));
+        MDB_cursor* opened = nullptr;
+        check(mdb_cursor_open(begun, number, &opened));
+        cursor_.reset(opened);
+    }
+
+    /// Each move says whether it found a key.
+    bool find(std::string_view wanted) { return move_to(wanted, MDB_SET_KEY); }
+    bool seek(std::string_view at_least) { return move_to(at_least, MDB_SET_RANGE); }
+    bool next() { return move_to({}, MDB_NEXT); }
+
+    [[nodiscard]] std::string_view key() const noexcept { return to_view(key_); }
+    [[nodiscard]] std::string_view value() const noexcept { return to_view(value_); }
+
+    void put(std::string_view new_key, std::string_view new_value) {
+        key_ = to_val(new_key);
+        value_ = to_val(new_value);
+        check(mdb_cursor_put(cursor_.get(), &key_, &value_, 0));
+    }
+
+    void erase(std::string_view from, std::string_view to) {
+        // Seeks anew each time: a cursor's place after a delete differs between LMDB releases.
+        while (seek(from) && key() < to) check(mdb_cursor_del(cursor_.get(), 0));
+    }
+
+    void commit() {
+        cursor_.reset();
+        check(mdb_txn_commit(handle_.release()));
+    }
+
+private:
+    struct closer {
+        void operator()(MDB_txn* handle) const noexcept { mdb_txn_abort(handle); }
+        void operator()(MDB_cursor* handle) const noexcept { mdb_cursor_close(handle); }
+    };
+
+    void check(int result) const { owner_->check(result, action_); }
+
+    bool move_to(std::string_view target, MDB_cursor_op how) {
+        key_ = to_val(target);
+        const int result = mdb_cursor_get(cursor_.get(), &key_, &value_, how);
+        if (result != MDB_NOTFOUND) check(result);
+        return result == MDB_SUCCESS;
+    }
+
+    const environment* owner_;
+    const char* action_;
+    std::unique_ptr<MDB_txn, closer> handle_;
+    std::unique_ptr<MDB_cursor, closer> cursor_;
+    MDB_val key_{};
+    MDB_val value_{};
+};
+
+} // namespace duraq::detail::lmdb

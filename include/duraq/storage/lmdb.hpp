@@ -1,0 +1,108 @@
+#pragma once
+
+#include <duraq/storage/concept.hpp>
+#include <duraq/storage/detail/lmdb_directory.hpp>
+#include <duraq/storage/detail/lmdb_handles.hpp>
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace duraq {
+
+struct lmdb_options {
+    /// The most that the data file can grow to. 0 means the size of its file system, up to 1 TiB.
+    std::size_t map_bytes = 0;
+};
+
+/// Storage in a local directory, which it creates if need be and locks while it is open.
+/// It must not be used across a fork, or on a network file system.
+class lmdb_storage {
+public:
+    static constexpr bool durable = true;
+    static constexpr bool concurrent_reads = true;
+
+    explicit lmdb_storage(const std::string& path, lmdb_options options = {}) : state_{std::make_unique<state>(path)} {
+        constexpr std::uint64_t largest = sizeof(void*) >= 8 ? std::uint64_t{1} << 40U : std::uint64_t{1} << 30U;
+        const std::uint64_t disk_bytes = state_->directory.space().total_bytes;
+        const auto fitting = static_cast<std::size_t>(disk_bytes == 0 ? largest : std::min(disk_bytes, largest));
+        state_->map_bytes = options.map_bytes != 0 ? options.map_bytes : fitting;
+        open();
+    }
+
+    [[nodiscard]] std::string name() const { return directory(); }
+    [[nodiscard]] std::string directory() const { return state_->directory.path(); }
+
+    /// One page less its header, so that freed space always fits the next value.
+    [[nodiscard]] std::size_t ideal_value_bytes() const {
+        constexpr std::size_t page_header_bytes = MDB_VERSION_MAJOR == 0 ? 16 : 24;
+        const std::shared_lock reading{state_->reopening};
+        return database().page_bytes() - page_header_bytes;
+    }
+
+    [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
+        const std::shared_lock reading{state_->reopening};
+        detail::lmdb::transaction view{database(), MDB_RDONLY};
+        if (!view.find(key)) return std::nullopt;
+        return std::string{view.value()};
+    }
+
+    void scan(std::string_view from, std::string_view to, const scan_visitor& each) const {
+        const std::shared_lock reading{state_->reopening};
+        detail::lmdb::transaction view{database(), MDB_RDONLY};
+        bool found = view.seek(std::max(from, std::string_view{"\1"}));
+        while (found && view.key() < to && each(view.key(), view.value())) found = view.next();
+    }
+
+    void apply(std::span<const storage_write> writes) {
+        if (!state_->database) open();
+        try {
+            detail::lmdb::transaction batch{database(), 0};
+            for (const storage_write& write : writes) {
+                if (write.what == storage_write::action::put) {
+                    batch.put(write.key, write.value);
+                } else {
+                    batch.erase(write.key, write.end_key);
+                }
+            }
+            batch.commit();
+        } catch (const error&) {
+            // A failed write of the meta page leaves the handle unusable.
+            detail::attempt([this] { open(); });
+            throw;
+        }
+    }
+
+private:
+    struct state {
+        explicit state(const std::string& path) : directory{path} {}
+
+        detail::lmdb::directory directory;
+        std::size_t map_bytes = 0;
+        std::shared_mutex reopening;
+        std::optional<detail::lmdb::environment> database;
+    };
+
+    void open() {
+        const std::unique_lock alone{state_->reopening};
+        state_->database.emplace(directory(), 0, state_->map_bytes);
+    }
+
+    [[nodiscard]] const detail::lmdb::environment& database() const {
+        const auto& opened = state_->database;
+        if (!opened) detail::fail(errc::storage_failure, "cannot read '{}' until a commit succeeds again", name());
+        return *opened;
+    }
+
+    std::unique_ptr<state> state_;
+};
+
+} // namespace duraq

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <duraq/core/statistics.hpp>
+#include <duraq/core/store_options.hpp>
+#include <duraq/engine/engine.hpp>
+#include <duraq/policies.hpp>
+#include <duraq/queue/detail/open_queue.hpp>
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace duraq {
+
+namespace detail {
+struct store_access;
+}
+
+/// A set of queues in one storage, committed together. Any thread may call it.
+template <detail::policy_bundle Policies = policies<>>
+class basic_store {
+public:
+    using storage_type = typename Policies::storage;
+    using serializer_type = typename Policies::serializer;
+    using staging_type = typename Policies::staging;
+
+    /// Creates or reopens the store at `path`. If that throws, an existing store is as it was.
+    explicit basic_store(const std::string& path, const store_options& options = {})
+        requires std::constructible_from<storage_type, const std::string&>
+        : basic_store{storage_at(path, options), options} {}
+
+    explicit basic_store(storage_type storage, const store_options& options = {})
+        : engine_{std::make_shared<detail::engine>(std::move(storage), options)} {}
+
+    basic_store(basic_store&&) noexcept = default;
+
+    basic_store& operator=(basic_store&& other) noexcept {
+        basic_store previous{std::move(other)};
+        engine_.swap(previous.engine_);
+        return *this;
+    }
+
+    /// As close(), but a failure is only logged.
+    ~basic_store() {
+        if (!engine_) return;
+        try {
+            engine_->close();
+        } catch (...) {
+            detail::write_log(engine_->log(), log_level::error, "the last commit before closing failed: {}",
+                              detail::current_failure());
+        }
+    }
+
+    /// Opens queue `id`, or creates it with `options`. A queue has one handle at a time.
+    template <class T, serializer_policy Serializer = serializer_type>
+    [[nodiscard]] auto data_queue(std::uint32_t id, const queue_options& options = {}) {
+        return detail::open_queue<detail::data_kind<T>, Serializer, staging_type>(shared(), {0, id}, options,
+                                                                                  detail::opening::stored_or_new);
+    }
+
+    /// As data_queue(). Both kinds share one range of ids.
+    template <class E, serializer_policy Serializer = serializer_type>
+    [[nodiscard]] auto event_queue(std::uint32_t id, const queue_options& options = {}) {
+        return detail::open_queue<detail::event_kind<E>, Serializer, staging_type>(shared(), {0, id}, options,
+                                                                                   detail::opening::stored_or_new);
+    }
+
+    /// Every queue, open or not, in the order of ids. A staged one is listed as it is stored.
+    [[nodiscard]] std::vector<queue_info> queues() const {
+        const detail::engine::access held{*shared()};
+        std::vector<queue_info> result;
+        for (const auto& [key, queue] : held.state().queues.by_key()) {
+            if (!queue->state().erased) result.push_back(queue->info());
+        }
+        return result;
+    }
+
+    /// Erases a queue that is not open, whatever its type. Says whether there was one.
+    bool erase_queue(std::uint32_t id) {
+        detail::engine::access held{*shared()};
+        detail::slot* queue = held.find({0, id});
+        if (queue == nullptr) return false;
+        if (queue->open) detail::fail(errc::in_use, "queue {} is open; erase it through its handle", id);
+        held.state().erase(*queue);
+        held.finish();
+        return true;
+    }
+
+    /// Makes whatever `changes` does to this store's queues one change: after any stop, all of it is there or none.
+    /// If it throws, all of it is undone. Other threads wait meanwhile, so keep it short. Groups nest.
+    template <std::invocable Changes>
+    void atomically(Changes&& changes) {
+        shared()->atomically(std::forward<Changes>(changes));
+    }
+
+    /// Returns once every change so far would survive a power cut.
+    /// It also throws once for commits that failed unseen since the last sync(), even if it has made up for them.
+    void sync() { shared()->sync(); }
+
+    /// Does what the background thread does at each interval, for hosts without one.
+    /// On failure it returns false, and the cause goes to the log, the statistics and the next sync().
+    bool commit() { return shared()->commit(); }
+
+    /// Has the background thread commit now, and does not wait.
+    void request_commit() { shared()->request_commit(); }
+
+    /// Stands for every change so far.
+    [[nodiscard]] change_mark mark() const { return shared()->mark(); }
+
+    /// Whether the changes up to `mark` would survive a power cut. It never blocks.
+    [[nodiscard]] bool is_durable(change_mark mark) const { return shared()->is_durable(mark); }
+
+    [[nodiscard]] duraq::statistics statistics() const { return shared()->current_statistics(); }
+
+    /// Commits, and releases the storage even if that throws. From here the store and its queues throw errc::closed.
+    void close() { shared()->close(); }
+
+private:
+    friend detail::store_access;
+
+    // Bad options must not leave a new directory behind.
+    static storage_type storage_at(const std::string& path, const store_options& options) {
+        detail::validate(options);
+        return storage_type{path};
+    }
+
+    [[nodiscard]] const std::shared_ptr<detail::engine>& shared() const {
+        if (!engine_) detail::fail(errc::invalid_state, "this store has been moved from");
+        return engine_;
+    }
+
+    std::shared_ptr<detail::engine> engine_;
+};
+
+/// LMDB in a directory, packed numbers, and staged restores.
+using store = basic_store<>;
+
+namespace detail {
+
+/// For the library's own upper layers.
+struct store_access {
+    template <policy_bundle Policies>
+    [[nodiscard]] static const std::shared_ptr<engine>& engine_of(const basic_store<Policies>& source) {
+        return source.shared();
+    }
+};
+
+} // namespace detail
+} // namespace duraq
