@@ -1,4 +1,4 @@
-foreach(example IN ITEMS first)
+foreach(example IN ITEMS first demo)
     add_executable(${example} ${example}.cpp)
     target_link_libraries(${example} PRIVATE duraq::duraq)
 endforeach()
