@@ -18,8 +18,7 @@ struct boost_serializer {
     /// The class version, then Boost's archive version.
     template <class T>
     [[nodiscard]] static std::uint32_t revision() {
-        return (std::uint32_t{boost::serialization::version<T>::value} << 16U) |
-               boost::archive::BOOST_ARCHIVE_VERSION();
+        return (std::uint32_t{boost::serialization::version<T>::value} << 16U) | detail::boost_archive_version();
     }
 
     template <class T>

@@ -31,6 +31,11 @@
 // These keep Boost's class, version and pointer handling, and supply only the primitives.
 namespace duraq::detail {
 
+[[nodiscard]] inline std::uint16_t boost_archive_version() {
+    const auto version = boost::archive::BOOST_ARCHIVE_VERSION();
+    return version;
+}
+
 /// Boost's bookkeeping types that wrap a number, and which number.
 template <class T>
 struct wrapped_number {};
@@ -56,7 +61,7 @@ concept wide_integer = std::integral<T> && (sizeof(T) > 1);
 class boost_writer : public boost::archive::detail::common_oarchive<boost_writer> {
 public:
     explicit boost_writer(std::string& out) : common_oarchive{boost::archive::no_header}, out_{&out} {
-        put_varint(out, boost::archive::BOOST_ARCHIVE_VERSION());
+        put_varint(out, boost_archive_version());
     }
 
     template <class T>
@@ -98,7 +103,7 @@ class boost_reader : public boost::archive::detail::common_iarchive<boost_reader
 public:
     explicit boost_reader(std::string_view bytes) : common_iarchive{boost::archive::no_header}, in_{bytes} {
         const auto version = in_.varint<std::uint16_t>();
-        if (version > boost::archive::BOOST_ARCHIVE_VERSION()) throw std::runtime_error{"a newer Boost wrote it"};
+        if (version > boost_archive_version()) throw std::runtime_error{"a newer Boost wrote it"};
         set_library_version(boost::serialization::library_version_type{version});
     }
 

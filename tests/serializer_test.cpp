@@ -1,0 +1,191 @@
+#include "support/rig.hpp"
+
+#include <duraq/serializer/boost.hpp>
+
+#include <boost/serialization/base_object.hpp>
+#include <boost/serialization/export.hpp>
+#include <boost/serialization/map.hpp>
+#include <boost/serialization/shared_ptr.hpp>
+#include <boost/serialization/vector.hpp>
+
+#include <bit>
+#include <limits>
+
+using namespace testing;
+using duraq::boost_serializer;
+using duraq::errc;
+
+namespace {
+
+enum class severity : std::uint16_t { low = 100, high = 900 };
+
+template <unsigned Version>
+struct alarm_of {
+    std::string text;
+    int level = -1;
+
+    void serialize(auto& archive, unsigned version) {
+        archive & text;
+        if (version >= 1) archive & level;
+    }
+};
+
+template <unsigned Version>
+struct report {
+    std::vector<alarm_of<Version>> alarms;
+
+    void serialize(auto& archive, unsigned /*version*/) { archive & alarms; }
+};
+
+struct device {
+    int number = 0;
+
+    virtual ~device() = default;
+    void serialize(auto& archive, unsigned /*version*/) { archive & number; }
+};
+
+struct pump : device {
+    double flow = 0;
+
+    void serialize(auto& archive, unsigned /*version*/) {
+        archive& boost::serialization::base_object<device>(*this) & flow;
+    }
+};
+
+struct plant {
+    std::shared_ptr<device> first;
+    std::shared_ptr<device> second;
+    std::map<std::wstring, long double> tags;
+    severity level = severity::low;
+
+    void serialize(auto& archive, unsigned /*version*/) {
+        archive & first & second& BOOST_SERIALIZATION_NVP(tags) & level;
+    }
+};
+
+template <class Serializer, class T>
+std::string saved(const T& value) {
+    std::string bytes;
+    Serializer::save(value, bytes);
+    return bytes;
+}
+
+template <class Serializer, class T>
+void check_round_trip(const std::vector<T>& values) {
+    rig<Serializer> store{{.on_lmdb = false}};
+    for (const T& value : values) store->template event_queue<T>(1).push(value);
+    store.reopen();
+    const auto found = store->template event_queue<T>(1).pop(values.size() + 1);
+    REQUIRE(found.size() == values.size());
+    // Compared as bytes, since NaN differs from itself and zero equals its negative.
+    for (std::size_t index = 0; index < values.size(); ++index) {
+        CHECK(saved<duraq::native_serializer>(found[index].value) == saved<duraq::native_serializer, T>(values[index]));
+    }
+}
+
+} // namespace
+
+BOOST_CLASS_VERSION(alarm_of<1>, 1)
+BOOST_CLASS_EXPORT_GUID(pump, "pump") // NOLINT(bugprone-*,misc-*): Boost's macro
+
+template <unsigned Version>
+inline constexpr std::string_view duraq::stored_name<alarm_of<Version>> = "alarm";
+template <unsigned Version>
+inline constexpr std::string_view duraq::stored_name<report<Version>> = "report";
+
+TEST_SUITE_BEGIN("serializer");
+
+TEST_CASE_TEMPLATE("numbers survive to the bit", Serializer, duraq::native_serializer, duraq::packed_serializer,
+                   boost_serializer) {
+    using limits = std::numeric_limits<double>;
+    std::vector<double> doubles{0.0, -0.0, limits::infinity(), limits::denorm_min(),
+                                std::bit_cast<double>(0x7FF4'0000'DEAD'BEEFULL)};
+    dice random{1};
+    for (unsigned shift = 0; shift < 640; ++shift)
+        doubles.push_back(std::bit_cast<double>(random.word() >> (shift / 10)));
+    check_round_trip<Serializer>(doubles);
+    check_round_trip<Serializer, std::int64_t>({0, -1, 1, INT64_MIN, INT64_MAX, INT64_MIN});
+}
+
+TEST_CASE("the default serializer takes enumerations, strings and vectors") {
+    check_round_trip<duraq::packed_serializer, severity>({severity::high, severity::low});
+    check_round_trip<duraq::packed_serializer, std::vector<std::string>>({{}, {""}, {"", std::string{"a\0", 2}}});
+}
+
+TEST_CASE("any times survive") {
+    rig<> store{{.on_lmdb = false}};
+    auto queue = store->data_queue<int>(1);
+    std::vector<duraq::data_value<int>> values{{0, 0, INT64_MIN, INT64_MAX}, {0, 0, INT64_MAX, INT64_MIN}};
+    dice random{2};
+    const auto any_time = [&] { return static_cast<duraq::ticks>(random.word()) >> random.below(64); };
+    while (values.size() < 3000) values.push_back({0, 0, any_time(), any_time()});
+    queue.push_all(values);
+    CHECK((queue.pop(5000) == values));
+}
+
+TEST_CASE("native bytes are fixed, and malformed ones are refused") {
+    using native = duraq::native_serializer;
+    CHECK(saved<native>(std::int32_t{-2}) == "\xfe\xff\xff\xff");
+    CHECK(saved<native>(1.0F) == std::string{"\0\0\x80\x3f", 4});
+    CHECK(saved<native>(std::vector<std::vector<bool>>{{true, true}, {true}}) == "\x02\x01\x01\x01\x01");
+    CHECK(duraq::detail::type_name<std::vector<std::uint16_t>>() == "vector<uint16>");
+    std::vector<std::string> texts;
+    check_error(errc::damaged, {"past the end"}, [&] { native::load("\xff\xff\xff\xff\x7f", texts); });
+    int number = 0;
+    check_error(errc::damaged, {"left over"}, [&] { native::load("12345", number); });
+}
+
+TEST_CASE("the checksum is CRC-32C, with and without the processor's help") {
+    using namespace duraq::detail;
+    CHECK(crc32c(0, "123456789") == 0xE3069283);
+    dice random{3};
+    for (std::string bytes; bytes.size() < 5000;
+         bytes.append(1 + (bytes.size() / 40), static_cast<char>(random.word()))) {
+        REQUIRE(crc32c(7, bytes) == crc32c_portable(7, bytes));
+    }
+}
+
+TEST_CASE("Boost: older class versions load, and newer ones are refused") {
+    rig<boost_serializer> store;
+    store->event_queue<alarm_of<0>>(1).push({"old"});
+    store->event_queue<alarm_of<1>>(1).push({"new", 5});
+    store->event_queue<report<1>>(2).push({{{"nested", 5}}});
+    store.kill_and_reopen();
+
+    check_error(errc::unsupported_format, {"alarm", "newer build"}, [&] { (void)store->event_queue<alarm_of<0>>(1); });
+    const auto alarms = store->event_queue<alarm_of<1>>(1).pop(5);
+    REQUIRE(alarms.size() == 2);
+    CHECK((alarms[0].value.text == "old" && alarms[0].value.level == -1));
+    CHECK((alarms[1].value.text == "new" && alarms[1].value.level == 5));
+
+    check_error(errc::serializer_failure, {"queue 2", "class version 1"},
+                [&] { store->event_queue<report<0>>(2).pop(); });
+    CHECK(store->event_queue<report<1>>(2).pop()->value.alarms.at(0).text == "nested");
+}
+
+TEST_CASE("Boost: pointers, exported classes and containers work, and a reused address is saved each time") {
+    rig<boost_serializer> store;
+    const auto shared_pump = std::make_shared<pump>();
+    shared_pump->flow = 2.5;
+    store->event_queue<plant>(1).push({shared_pump, shared_pump, {{L"Süd", -1.1L}}, severity::high});
+    for (device reused; reused.number < 2; ++reused.number) store->event_queue<device>(2).push(reused);
+    store.reopen();
+
+    const plant found = store->event_queue<plant>(1).pop()->value;
+    CHECK(found.first == found.second);
+    CHECK(dynamic_cast<const pump&>(*found.first).flow == 2.5);
+    CHECK(found.tags.at(L"Süd") == -1.1L);
+    CHECK(found.level == severity::high);
+    CHECK(store->event_queue<device>(2).pop(5).at(1).value.number == 1);
+}
+
+TEST_CASE("Boost: leftover bytes, impossible lengths and newer archives are refused") {
+    std::vector<int> numbers;
+    const std::string bytes = saved<boost_serializer>(std::vector<int>{1});
+    CHECK_THROWS_WITH(boost_serializer::load(bytes + "x", numbers), doctest::Contains{"left over"});
+    CHECK_THROWS_WITH(boost_serializer::load(bytes.substr(0, 1) + "\xff\xff\xff\xff\x7f", numbers),
+                      doctest::Contains{"longer than"});
+    CHECK_THROWS_WITH(boost_serializer::load("\x7f" + bytes.substr(1), numbers), doctest::Contains{"newer Boost"});
+}
+
+TEST_SUITE_END();

@@ -1,0 +1,165 @@
+#pragma once
+
+#include "testing.hpp"
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <variant>
+
+namespace testing {
+
+/// What a test sees of a storage, and does to it.
+struct probe {
+    std::atomic<std::uint64_t> batches = 0;
+    std::atomic<std::uint64_t> bytes_written = 0;
+    std::atomic<std::uint64_t> blocks_read = 0;
+    std::atomic<bool> fail_writes = false;
+    /// The batch is applied, and then reported as failed.
+    std::atomic<bool> fail_after_writing = false;
+    std::atomic<bool> fail_reads = false;
+    std::function<void()> before_write;
+};
+
+/// A real storage, chosen at run time so that each test is compiled once, seen through a probe.
+class probed_storage {
+public:
+    static constexpr bool durable = true;
+
+    probed_storage(std::variant<duraq::lmdb_storage, duraq::memory_storage> real, probe& spy, bool tiny)
+        : real_{std::move(real)}, probe_{&spy}, tiny_{tiny} {}
+
+    [[nodiscard]] std::string name() const {
+        return std::visit([](const auto& real) { return real.name(); }, real_);
+    }
+
+    [[nodiscard]] std::string directory() const { return real_.index() == 0 ? std::get<0>(real_).directory() : ""; }
+
+    [[nodiscard]] std::size_t ideal_value_bytes() const {
+        if (tiny_) return 128;
+        return real_.index() == 0 ? std::get<0>(real_).ideal_value_bytes() : 4096;
+    }
+
+    [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
+        if (probe_->fail_reads) throw std::runtime_error{"injected read fault"};
+        return std::visit([&](const auto& real) { return real.get(key); }, real_);
+    }
+
+    void scan(std::string_view from, std::string_view to, const duraq::scan_visitor& each) const {
+        if (probe_->fail_reads) throw std::runtime_error{"injected read fault"};
+        const auto counting = [&](std::string_view key, std::string_view value) {
+            if (key.front() == duraq::detail::keys::blocks) ++probe_->blocks_read;
+            return each(key, value);
+        };
+        std::visit([&](const auto& real) { real.scan(from, to, counting); }, real_);
+    }
+
+    void apply(std::span<const duraq::storage_write> writes) {
+        if (probe_->before_write) probe_->before_write();
+        if (probe_->fail_writes) throw std::runtime_error{"injected write fault"};
+        std::visit([&](auto& real) { real.apply(writes); }, real_);
+        ++probe_->batches;
+        for (const auto& write : writes) probe_->bytes_written += write.value.size();
+        if (probe_->fail_after_writing) throw std::runtime_error{"injected fault after writing"};
+    }
+
+private:
+    std::variant<duraq::lmdb_storage, duraq::memory_storage> real_;
+    probe* probe_;
+    bool tiny_;
+};
+
+struct setup {
+    bool on_lmdb = true;
+    /// Blocks of one or two values, and the smallest memory budget.
+    bool tiny = false;
+    duraq::commit_mode commits = duraq::commit_mode::manual;
+};
+
+inline constexpr std::array<setup, 4> all_setups{{{true, false}, {true, true}, {false, false}, {false, true}}};
+
+/// A store that a test can close, kill and reopen.
+template <class Serializer = duraq::packed_serializer, class Staging = duraq::staged>
+class rig {
+public:
+    using policies = duraq::policies<probed_storage, Serializer, Staging>;
+    using store_type = duraq::basic_store<policies>;
+    static constexpr bool is_staged = std::same_as<Staging, duraq::staged>;
+
+    explicit rig(setup chosen = {}) : setup_{chosen} {
+        options.commits = chosen.commits;
+        options.log = log.sink();
+        if (chosen.tiny) options.memory_budget_bytes = 4096;
+        reopen();
+    }
+
+    store_type* operator->() { return &*store_; }
+    store_type& operator*() { return *store_; }
+
+    [[nodiscard]] std::string path() const { return directory_ / "store"; }
+
+    [[nodiscard]] probed_storage storage() {
+        if (setup_.on_lmdb) return {duraq::lmdb_storage{path()}, spy, setup_.tiny};
+        return {memory_, spy, setup_.tiny};
+    }
+
+    void close() { store_.reset(); }
+
+    void reopen() {
+        close();
+        store_.emplace(storage(), options);
+    }
+
+    /// Leaves the files as a kill at this moment would. No background thread may be writing.
+    void kill() {
+        if (!setup_.on_lmdb) return close();
+        fs::copy(path(), directory_ / "image");
+        close();
+        fs::remove_all(path());
+        fs::rename(directory_ / "image", path());
+    }
+
+    void kill_and_reopen() {
+        kill();
+        reopen();
+    }
+
+    /// How many stored records start with this byte. Closes the store.
+    std::size_t stored_records(char family) {
+        close();
+        std::size_t count = 0;
+        storage().scan(std::string{family}, std::string{static_cast<char>(family + 1)},
+                       [&](auto, auto) { return ++count != 0; });
+        return count;
+    }
+
+    probe spy;
+    log_capture log;
+    duraq::store_options options;
+
+private:
+    setup setup_;
+    scratch directory_;
+    duraq::memory_storage memory_;
+    std::optional<store_type> store_;
+};
+
+/// Runs `test` on a new rig for each storage and size.
+template <class Rig>
+void on_every_setup(const std::function<void(Rig&)>& test) {
+    for (const setup& one : all_setups) {
+        CAPTURE(one.on_lmdb);
+        CAPTURE(one.tiny);
+        Rig store{one};
+        test(store);
+    }
+}
+
+/// Makes a killed store's side files look as they do after the machine has restarted.
+inline void simulate_reboot(const std::string& store_path) {
+    using side_file = duraq::detail::side_file;
+    const side_file first{store_path + "/side.0"};
+    first.set(side_file::field::session, first.get(side_file::field::session) ^ 0xFF00U);
+}
+
+} // namespace testing

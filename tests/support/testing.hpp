@@ -1,0 +1,146 @@
+#pragma once
+
+#include <duraq/duraq.hpp>
+
+#include <doctest/doctest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <random>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace testing {
+
+namespace fs = std::filesystem;
+
+/// A new directory that is removed afterwards.
+class scratch {
+public:
+    scratch() : root_{fs::temp_directory_path() / "duraq-test-XXXXXX"} { REQUIRE(mkdtemp(root_.data()) != nullptr); }
+    scratch(const scratch&) = delete;
+    scratch& operator=(const scratch&) = delete;
+    ~scratch() {
+        std::error_code ignored;
+        fs::remove_all(root_, ignored);
+    }
+
+    [[nodiscard]] const std::string& root() const { return root_; }
+    [[nodiscard]] std::string operator/(std::string_view name) const { return root_ + "/" + std::string{name}; }
+
+private:
+    std::string root_;
+};
+
+inline std::string read_file(const fs::path& path) {
+    std::ostringstream bytes;
+    bytes << std::ifstream{path, std::ios::binary}.rdbuf();
+    return bytes.str();
+}
+
+inline void write_file(const fs::path& path, std::string_view bytes) {
+    std::ofstream{path, std::ios::binary} << bytes;
+}
+
+/// Every file's name and bytes. LMDB rewrites its lock file, which holds no data, at each open.
+inline std::map<std::string, std::string> files_in(const fs::path& directory) {
+    std::map<std::string, std::string> files;
+    for (const auto& file : fs::directory_iterator{directory}) {
+        files[file.path().filename()] = file.path().filename() == "lock.mdb" ? "" : read_file(file);
+    }
+    return files;
+}
+
+/// Checks that `action` throws a duraq::error with this code, whose text holds each of `phrases`.
+inline void check_error(duraq::errc code, std::initializer_list<std::string_view> phrases,
+                        const std::function<void()>& action) {
+    try {
+        action();
+        FAIL_CHECK("expected " << to_string(code));
+    } catch (const duraq::error& failure) {
+        const std::string text = failure.what();
+        CAPTURE(text);
+        CHECK(to_string(failure.code()) == to_string(code));
+        for (const std::string_view phrase : phrases) CHECK_MESSAGE(text.find(phrase) != std::string::npos, phrase);
+    }
+}
+
+/// Collects a store's log.
+class log_capture {
+public:
+    [[nodiscard]] duraq::log_sink sink() {
+        return [this](duraq::log_level level, std::string_view line) {
+            const std::lock_guard guard{mutex_};
+            text_ += fmt::format("{}: {}\n", level, line);
+        };
+    }
+
+    [[nodiscard]] std::string text() const {
+        const std::lock_guard guard{mutex_};
+        return text_;
+    }
+
+    [[nodiscard]] bool has(std::string_view phrase) const { return text().find(phrase) != std::string::npos; }
+
+private:
+    mutable std::mutex mutex_;
+    std::string text_;
+};
+
+/// The same numbers from a seed with every standard library.
+class dice {
+public:
+    explicit dice(std::uint64_t seed) : engine_{seed} {}
+
+    std::uint32_t below(std::size_t bound) { return static_cast<std::uint32_t>(engine_() % bound); }
+    bool one_in(std::size_t bound) { return below(bound) == 0; }
+    std::uint64_t word() { return engine_(); }
+
+private:
+    std::mt19937_64 engine_;
+};
+
+/// Values in the notation of the specification's tables: "3* 4 5", or "OVF e3 e4".
+template <class T>
+std::string notation(const duraq::data_value<T>& sample) {
+    return fmt::format("{}{}", sample.value, sample.overflow() ? "*" : "");
+}
+
+template <class E>
+std::string notation(const duraq::queued_event<E>& event) {
+    return event.overflow ? "OVF" : fmt::format("e{}", event.value);
+}
+
+template <class Value>
+std::string notation(const std::vector<Value>& values) {
+    std::string text;
+    for (const Value& value : values) text += (text.empty() ? "" : " ") + notation(value);
+    return text;
+}
+
+template <class Value>
+std::string notation(const std::optional<Value>& value) {
+    return value ? notation(*value) : "nothing";
+}
+
+template <class Queue>
+std::string contents(Queue& queue) {
+    return notation(queue.read(duraq::max_capacity));
+}
+
+template <class Queue>
+void push_range(Queue& queue, int first, int last) {
+    for (int number = first; number <= last; ++number) {
+        if constexpr (std::same_as<typename Queue::input_type, int>) {
+            queue.push(number);
+        } else {
+            queue.push({.value = static_cast<decltype(Queue::input_type::value)>(number)});
+        }
+    }
+}
+
+} // namespace testing
