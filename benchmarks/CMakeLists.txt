@@ -1,0 +1,36 @@
+option(DURAQ_BENCH_LMDB "Compare with LMDB, a key per value" ON)
+option(DURAQ_BENCH_SQLITE "Compare with SQLite, if it is installed" ON)
+option(DURAQ_BENCH_ROCKSDB "Compare with RocksDB, if it is installed" ON)
+
+add_executable(duraq_bench main.cpp contenders/products.cpp contenders/peers.cpp)
+target_link_libraries(duraq_bench PRIVATE duraq::duraq)
+
+# Searched for by hand, since RocksDB's CMake package needs those of all its compression libraries.
+function(add_peer name header library)
+    find_path(${name}_INCLUDE_DIR ${header})
+    find_library(${name}_LIBRARY ${library})
+    if(DURAQ_BENCH_${name} AND ${name}_INCLUDE_DIR AND ${name}_LIBRARY)
+        set_property(SOURCE contenders/peers.cpp APPEND PROPERTY COMPILE_DEFINITIONS DURAQ_BENCH_${name})
+        target_include_directories(duraq_bench SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
+        target_link_libraries(duraq_bench PRIVATE ${${name}_LIBRARY})
+    else()
+        message(STATUS "duraq_bench is built without ${library}")
+    endif()
+endfunction()
+
+# Its 64-bit integer keys need a 64-bit build.
+if(CMAKE_SIZEOF_VOID_P EQUAL 8)
+    add_peer(LMDB lmdb.h lmdb)
+endif()
+add_peer(SQLITE sqlite3.h sqlite3)
+add_peer(ROCKSDB rocksdb/db.h rocksdb)
+
+find_package(benchmark CONFIG QUIET)
+if(benchmark_FOUND)
+    add_executable(duraq_operations operations.cpp)
+    target_link_libraries(duraq_operations PRIVATE duraq::duraq benchmark::benchmark)
+    if(TARGET duraq::boost)
+        target_link_libraries(duraq_operations PRIVATE duraq::boost)
+        target_compile_definitions(duraq_operations PRIVATE DURAQ_BENCH_BOOST)
+    endif()
+endif()

@@ -1,0 +1,17 @@
+#include "product.hpp"
+
+#include <duraq/serializer/native.hpp>
+#include <duraq/storage/memory.hpp>
+
+// To measure a policy of your own, add a line here and name it with --contenders.
+std::vector<bench::entrant> bench::products() {
+    std::vector<entrant> all{
+        product<duraq::policies<>>("duraq"),
+        product<duraq::policies<duraq::lmdb_storage, duraq::native_serializer>>("duraq-native"),
+        // Each run has a process of its own, so it finds this storage empty.
+        product<duraq::policies<duraq::memory_storage>>(
+            "duraq-memory", [shared = duraq::memory_storage{}](const std::string&) { return shared; }),
+    };
+    all.front().by_default = true;
+    return all;
+}

@@ -1,0 +1,284 @@
+#pragma once
+
+#include "../contenders/contender.hpp"
+#include "child_process.hpp"
+#include "system.hpp"
+#include "test_data.hpp"
+#include "traffic.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+// One run of one contender. Every run ends by draining its queues and checking each value.
+namespace bench {
+
+struct load {
+    std::uint32_t queues = 0;
+    std::uint64_t values = 0;
+    std::uint64_t sync_every = 0;
+    /// Filling stops at the first sync after this, however few values are in.
+    double most_seconds = std::numeric_limits<double>::infinity();
+    size_range event_bytes{};
+    std::uint32_t capacity = 0xFFFF'FFFF;
+    /// What each queue holds before a timed fill. Until queues stop sharing pages, a tree is faster than it stays.
+    std::uint64_t backlog_each = 0;
+    /// For the gateway.
+    double commit_seconds = 0;
+};
+
+struct run {
+    const entrant& who;
+    const load& size;
+    const sample_source& samples;
+    std::string directory;
+
+    [[nodiscard]] std::unique_ptr<contender> open(setup wanted = {}) const {
+        wanted.directory = directory;
+        wanted.queues = size.queues;
+        wanted.holds_events = size.event_bytes.most != 0;
+        wanted.capacity = size.capacity;
+        auto opened = who.open(wanted);
+        opened->sync();
+        return opened;
+    }
+};
+
+class stopwatch {
+public:
+    [[nodiscard]] double seconds() const { return std::chrono::duration<double>{clock::now() - start_}.count(); }
+
+private:
+    using clock = std::chrono::steady_clock;
+    clock::time_point start_ = clock::now();
+};
+
+/// Time, bytes written and the peak of memory, from its construction on.
+class meter {
+public:
+    /// Cheap enough to call at every sync.
+    double seconds() {
+        const double now = watch_.seconds();
+        if (now >= next_look_) {
+            peak_mib_ = std::max(peak_mib_, rss_anon_mib());
+            next_look_ = now + 0.01;
+        }
+        return now;
+    }
+
+    /// The close is timed, so work that was left to a background thread counts.
+    [[nodiscard]] figures close(contender& target, std::uint64_t values) {
+        seconds();
+        target.close();
+        const double elapsed = watch_.seconds();
+        const auto count = static_cast<double>(values);
+        return {{"values_per_second", count / elapsed},
+                {"values", count},
+                {"written_bytes_per_value", (bytes_written() - written_before_) / count},
+                {"rss_anon_mib", peak_mib_}};
+    }
+
+private:
+    double written_before_ = bytes_written();
+    stopwatch watch_;
+    double next_look_ = 0;
+    double peak_mib_ = 0;
+};
+
+inline constexpr std::uint64_t rarely = 1'000'000;
+
+template <item_source Source>
+void reopen_and_check(const run& job, traffic<Source>& flow) {
+    if (job.who.role == role::limit) return;
+    const auto target = job.open();
+    flow.drain(*target, rarely);
+    flow.expect_empty(*target);
+    target->close();
+}
+
+/// Calls `step` with up to a sync's worth of values, and syncs, until the load is done. Returns the count.
+template <std::invocable<std::uint64_t> Step>
+std::uint64_t repeat_with_syncs(contender& target, const load& size, meter& used, const Step& step) {
+    std::uint64_t done = 0;
+    while (done < size.values && (used.seconds() < size.most_seconds || done == 0)) {
+        const std::uint64_t count = std::min(size.sync_every, size.values - done);
+        step(count);
+        target.sync();
+        done += count;
+    }
+    return done;
+}
+
+template <item_source Source>
+std::uint64_t push_with_syncs(contender& target, const load& size, meter& used, traffic<Source>& flow) {
+    return repeat_with_syncs(target, size, used, [&](std::uint64_t count) { flow.push(target, count); });
+}
+
+template <item_source Source>
+[[nodiscard]] figures fill_from(const run& job, const Source& source) {
+    traffic flow{source, job.size.queues};
+    auto target = job.open({.only_fills = true});
+    flow.push_backlog(*target, job.size.backlog_each * job.size.queues);
+    meter used;
+    figures found = used.close(*target, push_with_syncs(*target, job.size, used, flow));
+    found.emplace_back("file_bytes_per_value", bytes_on_disk(job.directory) / static_cast<double>(flow.pushed()));
+    target.reset();
+    reopen_and_check(job, flow);
+    return found;
+}
+
+[[nodiscard]] inline figures measure_fill(const run& job) {
+    return job.size.event_bytes.most == 0 ? fill_from(job, job.samples)
+                                          : fill_from(job, event_source{job.size.event_bytes});
+}
+
+[[nodiscard]] inline figures measure_drain(const run& job) {
+    traffic flow{job.samples, job.size.queues};
+    auto target = job.open({.only_fills = true});
+    flow.push_backlog(*target, job.size.values);
+    target->close();
+
+    target = job.open();
+    meter used;
+    flow.drain(*target, job.size.sync_every);
+    figures found = used.close(*target, job.size.values);
+    // The removal must have lasted.
+    target = job.open();
+    flow.expect_empty(*target);
+    target->close();
+    return found;
+}
+
+/// Full queues that discard their oldest. The files are measured half way and at the end.
+[[nodiscard]] inline figures measure_discard(const run& job) {
+    traffic flow{job.samples, job.size.queues};
+    auto target = job.open();
+    load part = job.size;
+    part.values = std::uint64_t{part.capacity} * part.queues;
+    meter filling;
+    push_with_syncs(*target, part, filling, flow);
+
+    part.values = (job.size.values + 1) / 2;
+    meter used;
+    push_with_syncs(*target, part, used, flow);
+    const double half_way = bytes_on_disk(job.directory);
+    push_with_syncs(*target, part, used, flow);
+    const double at_end = bytes_on_disk(job.directory);
+    figures found = used.close(*target, 2 * part.values);
+    found.emplace_back("file_mib_half_way", half_way / 0x1p20);
+    found.emplace_back("file_mib_at_end", at_end / 0x1p20);
+    flow.expect_overflow(job.size.capacity);
+    target.reset();
+    reopen_and_check(job, flow);
+    return found;
+}
+
+/// Each queue gets a value, then each gives it up, on one thread. A value counts once for both.
+[[nodiscard]] inline figures measure_in_step(const run& job) {
+    traffic flow{job.samples, job.size.queues};
+    auto target = job.open();
+    const std::uint32_t queues = job.size.queues;
+    const auto push_and_pop = [&](std::uint64_t count) {
+        while (count > 0) {
+            const auto first = static_cast<std::uint32_t>(flow.pushed() % queues);
+            const auto width = static_cast<std::uint32_t>(std::min<std::uint64_t>({count, queues - first, 1000}));
+            flow.push(*target, width);
+            if (flow.pop(*target, {first, width, 1}) != width) throw std::runtime_error{"a pushed value is missing"};
+            count -= width;
+        }
+    };
+    meter used;
+    figures found = used.close(*target, repeat_with_syncs(*target, job.size, used, push_and_pop));
+    target.reset();
+    reopen_and_check(job, flow);
+    return found;
+}
+
+[[nodiscard]] inline double quantile(std::vector<double> numbers, double share) {
+    const auto place = numbers.begin() + std::lround(share * static_cast<double>(numbers.size() - 1));
+    std::nth_element(numbers.begin(), place, numbers.end());
+    return *place;
+}
+
+/// Times each push at a million a second, with background commits and no sync.
+[[nodiscard]] inline figures measure_latency(const run& job) {
+    traffic flow{job.samples, job.size.queues};
+    auto target = job.open();
+    std::vector<double> push_us(job.size.values);
+    std::vector<double> commit_us;
+    auto seen = target->last_commit_time();
+    const stopwatch watch;
+    for (std::uint64_t index = 0; index < job.size.values; ++index) {
+        double start = watch.seconds();
+        while (start * 1e6 < static_cast<double>(index)) start = watch.seconds();
+        flow.push(*target, 1);
+        push_us[index] = (watch.seconds() - start) * 1e6;
+        if (index % 10'000 != 0) continue;
+        const auto latest = target->last_commit_time();
+        if (std::exchange(seen, latest) != latest) commit_us.push_back(static_cast<double>(latest.count()) / 1e3);
+    }
+    target->close();
+    target.reset();
+    reopen_and_check(job, flow);
+    figures found{{"push_median_us", quantile(push_us, 0.5)},
+                  {"push_99.9_us", quantile(push_us, 0.999)},
+                  {"push_maximum_us", quantile(push_us, 1)}};
+    if (!commit_us.empty()) found.emplace_back("commit_us", quantile(commit_us, 0.5));
+    return found;
+}
+
+/// A writer is killed, and so is each of five successors, after it has opened every queue and written a little.
+[[nodiscard]] inline figures measure_reopen(const run& job) {
+    traffic flow{job.samples, job.size.queues};
+    figures found;
+    load part = job.size;
+    for (int kills = 0; kills <= 5; ++kills) {
+        const figures opening = in_child_process([&](const parent_link& parent) -> figures {
+            const stopwatch watch;
+            const auto target = job.open();
+            const double elapsed = watch.seconds();
+            meter used;
+            push_with_syncs(*target, part, used, flow);
+            parent.finish_by_kill({{"reopen_ms", elapsed * 1e3}});
+        });
+        if (kills != 0) found.push_back(opening.front());
+        flow.skip(part.values);
+        part.values = job.size.values / 1000;
+    }
+    reopen_and_check(job, flow);
+    return found;
+}
+
+/// Items at 1 Hz, spread over the second, in simulated time: the benchmark calls for each commit.
+[[nodiscard]] inline figures measure_gateway(const run& job) {
+    constexpr double writeback_seconds = 30;
+    traffic flow{job.samples, job.size.queues};
+    auto target = job.open({.background_commits = false});
+    const double before = bytes_written();
+    double now = 0;
+    for (double next_writeback = writeback_seconds; flow.pushed() < job.size.values;) {
+        now += job.size.commit_seconds;
+        flow.push(*target, static_cast<std::uint64_t>(std::llround(now * job.size.queues)) - flow.pushed());
+        target->sync();
+        if (now < next_writeback) continue;
+        // The kernel would by now have written out the pages of the side files.
+        for (const auto& file : std::filesystem::directory_iterator{job.directory}) write_back(file.path());
+        next_writeback = now + writeback_seconds;
+    }
+    const double written = bytes_written() - before;
+    target->close();
+    target.reset();
+    reopen_and_check(job, flow);
+    return {{"written_mb_per_day", written / now * 86'400 / 1e6}};
+}
+
+} // namespace bench

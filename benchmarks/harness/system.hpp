@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <fmt/core.h>
+
+// What Linux says about this process and machine.
+namespace bench {
+
+/// The text after the colon in the first line of `path` that starts with `name`. Empty if there is none.
+[[nodiscard]] inline std::string field_of(const char* path, std::string_view name) {
+    std::ifstream in{path};
+    for (std::string line; std::getline(in, line);) {
+        const std::size_t start = line.find_first_not_of(" \t:", name.size());
+        if (line.starts_with(name) && start != std::string::npos) return line.substr(start);
+    }
+    return {};
+}
+
+/// Bytes that this process has caused to be sent to a disk, through mappings too. 0 if the kernel does not count them.
+[[nodiscard]] inline double bytes_written() {
+    return std::strtod(field_of("/proc/self/io", "write_bytes").c_str(), nullptr);
+}
+
+[[nodiscard]] inline double rss_anon_mib() {
+    return std::strtod(field_of("/proc/self/status", "RssAnon").c_str(), nullptr) / 1024;
+}
+
+/// Disk space in use, so holes do not count and preallocated space does.
+[[nodiscard]] inline double bytes_on_disk(const std::string& directory) {
+    double total = 0;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator{directory}) {
+        struct stat found{};
+        if (::stat(entry.path().c_str(), &found) == 0) total += 512.0 * static_cast<double>(found.st_blocks);
+    }
+    return total;
+}
+
+/// Sends the dirty pages of a file or directory to the disk, if it can.
+inline void write_back(const std::string& path) {
+    const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return;
+    ::fsync(descriptor);
+    ::close(descriptor);
+}
+
+[[nodiscard]] inline bool is_in_memory(const std::string& directory) {
+    struct statfs found{};
+    return ::statfs(directory.c_str(), &found) == 0 &&
+           (found.f_type == TMPFS_MAGIC || static_cast<std::uint32_t>(found.f_type) == RAMFS_MAGIC);
+}
+
+[[nodiscard]] inline std::string describe_machine() {
+    const std::string model = field_of("/proc/cpuinfo", "model name");
+    return fmt::format("{}, {} cores", model.empty() ? "unknown processor" : model,
+                       std::thread::hardware_concurrency());
+}
+
+} // namespace bench

@@ -1,0 +1,103 @@
+#pragma once
+
+#include "../contenders/contender.hpp"
+
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <fmt/core.h>
+
+namespace bench {
+
+struct size_range {
+    std::size_t least = 0;
+    std::size_t most = 0;
+};
+
+[[nodiscard]] constexpr std::uint64_t scramble(std::uint64_t number) noexcept {
+    number = (number + 1) * 0x9E37'79B9'7F4A'7C15U;
+    return (number ^ (number >> 32U)) * 0xD6E8'FEB8'6659'FD93U;
+}
+
+/// A temperature that wanders by about a degree, with eight decimals: as hard to pack as a real one.
+[[nodiscard]] inline std::vector<double> synthetic_readings() {
+    std::vector<double> readings(20'000);
+    double level = 85;
+    for (std::size_t index = 0; index < readings.size(); ++index) {
+        level += ((85 - level) / 100) + (static_cast<double>(scramble(index) >> 32U) / 0x1p32 * 4) - 2;
+        readings[index] = std::round(level * 1e8) / 1e8;
+    }
+    return readings;
+}
+
+/// Says what any place of any queue holds, so that a drain can be checked without a copy of the backlog.
+class sample_source {
+public:
+    using item = sample;
+
+    explicit sample_source(std::vector<double> readings) : readings_{std::move(readings)} {}
+
+    [[nodiscard]] std::size_t reading_count() const noexcept { return readings_.size(); }
+
+    /// Every 100 ms, each of the two times jittered by up to 1 ms, and one status in 1,024 uncertain.
+    [[nodiscard]] sample at(std::uint32_t queue, std::uint64_t index) const noexcept {
+        constexpr std::int64_t start = 134'000'000'000'000'000;
+        constexpr std::uint64_t millisecond = 10'000;
+        const std::uint64_t noise = scramble((std::uint64_t{queue} << 40U) | index);
+        const auto jitter = [](std::uint64_t bits) { return ((bits & 0xFFFFU) * millisecond) >> 16U; };
+        const auto source_time = start + static_cast<std::int64_t>((index * 100 * millisecond) + jitter(noise >> 48U));
+        return {queue, ((noise >> 22U) & 1023U) == 0 ? 0x4000'0000U : 0,
+                readings_[(queue + static_cast<std::uint32_t>(index)) % static_cast<std::uint32_t>(readings_.size())],
+                source_time, source_time + static_cast<std::int64_t>(jitter(noise >> 32U))};
+    }
+
+    /// Compares bit for bit, apart from the status bits in `ignored`.
+    void check(const sample& found, std::uint64_t index, std::uint32_t ignored = 0) const {
+        const sample wanted = at(found.queue, index);
+        if (std::bit_cast<std::uint64_t>(found.value) != std::bit_cast<std::uint64_t>(wanted.value) ||
+            (found.status & ~ignored) != wanted.status || found.source_time != wanted.source_time ||
+            found.server_time != wanted.server_time) [[unlikely]] {
+            throw std::runtime_error{fmt::format("value {} of queue {} came back wrong", index, found.queue)};
+        }
+    }
+
+private:
+    std::vector<double> readings_;
+};
+
+/// The same for events: random bytes, with sizes spread evenly over a range.
+class event_source {
+public:
+    using item = event;
+
+    explicit event_source(size_range sizes) {
+        constexpr std::size_t pool_bytes = std::size_t{256} << 10U;
+        std::uint64_t counter = 0;
+        for (std::size_t total = 0; total < pool_bytes || pool_.size() < 3; total += pool_.back().size()) {
+            std::string& bytes =
+                pool_.emplace_back(sizes.least + ((scramble(++counter) >> 32U) % (sizes.most - sizes.least + 1)), '\0');
+            for (char& byte : bytes) byte = static_cast<char>(scramble(++counter) >> 56U);
+        }
+    }
+
+    [[nodiscard]] event at(std::uint32_t queue, std::uint64_t index) const noexcept {
+        return {queue, &pool_[(scramble((std::uint64_t{queue} << 40U) | index) >> 32U) % pool_.size()]};
+    }
+
+    void check(std::uint32_t queue, std::string_view found, std::uint64_t index) const {
+        if (found != *at(queue, index).bytes)
+            throw std::runtime_error{fmt::format("event {} of queue {} came back wrong", index, queue)};
+    }
+
+private:
+    std::vector<std::string> pool_;
+};
+
+} // namespace bench

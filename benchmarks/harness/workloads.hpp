@@ -1,0 +1,128 @@
+#pragma once
+
+#include "measurements.hpp"
+#include "options.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/core.h>
+
+namespace bench {
+
+/// Who takes part. Each includes those before it.
+enum class field : std::uint8_t { durable_products, products, databases, everyone };
+
+struct workload {
+    /// --workloads takes this, or what comes before its slash.
+    std::string name;
+    std::string_view what;
+    figures (*measure)(const run&);
+    bench::field field;
+    load size;
+    std::uint64_t repeats = 3;
+
+    [[nodiscard]] std::string family() const { return name.substr(0, name.find('/')); }
+
+    [[nodiscard]] bool admits(role who) const noexcept {
+        switch (who) {
+        case role::product: return true;
+        case role::volatile_product: return field >= field::products;
+        case role::database: return field >= field::databases;
+        default: return field == field::everyone;
+        }
+    }
+
+    [[nodiscard]] std::string title() const {
+        std::string text = fmt::format("{}: {} queue{}", what, size.queues, size.queues == 1 ? "" : "s");
+        if (size.event_bytes.most != 0) {
+            text += size.event_bytes.least == size.event_bytes.most
+                        ? fmt::format(", {} bytes each", size.event_bytes.most)
+                        : fmt::format(", {} to {} bytes each", size.event_bytes.least, size.event_bytes.most);
+        }
+        if (size.commit_seconds != 0) return text + fmt::format(", a commit every {} s", size.commit_seconds);
+        if (size.sync_every == 0) return text + ", background commits";
+        if (size.sync_every == 1) return text + ", a sync after every value";
+        return text + fmt::format(", a sync every {} values", size.sync_every);
+    }
+};
+
+[[nodiscard]] inline std::vector<workload> standard_workloads(std::size_t readings) {
+    constexpr std::uint64_t million = 1'000'000;
+    const auto of = [](std::uint32_t queues, std::uint64_t values, size_range event_bytes = {}) {
+        return load{.queues = queues, .values = values, .sync_every = 10'000, .event_bytes = event_bytes};
+    };
+    const auto full = [](std::uint32_t queues, std::uint32_t capacity, std::uint64_t turnovers) {
+        return load{
+            .queues = queues, .values = turnovers * queues * capacity, .sync_every = 10'000, .capacity = capacity};
+    };
+    std::vector<workload> all{
+        {"fill",
+         "Filling in turn",
+         measure_fill,
+         field::everyone,
+         {.queues = 10'000, .values = 20 * million, .sync_every = 10'000, .backlog_each = 100}},
+        {"one-queue", "Filling", measure_fill, field::everyone, of(1, 20 * million)},
+        {"drain", "Draining a backlog", measure_drain, field::databases, of(10'000, 10 * million)},
+        {"events", "Queueing events", measure_fill, field::everyone, of(100, 500'000, {100, 2000})},
+        {"sync-each", "Filling in turn", measure_fill, field::everyone, {10'000, 3000, 1}},
+        {"discard", "Full, discarding the oldest", measure_discard, field::products, full(10'000, 1000, 2)},
+        {"in-step", "Producer and consumer in step", measure_in_step, field::products, of(10'000, 20 * million)},
+        {"turnover", "Turning over 100 times", measure_discard, field::products, full(100, 10'000, 100), 1},
+        {"latency", "Pushing a million a second", measure_latency, field::products, {10'000, 2 * million}},
+        {"large/10k", "A large backlog", measure_fill, field::durable_products, of(10'000, 100 * million), 1},
+        {"large/100k", "A large backlog", measure_fill, field::durable_products, of(100'000, 100 * million), 1},
+        {"reopen/10m", "Reopening after a kill", measure_reopen, field::durable_products, of(10'000, 10 * million), 1},
+        {"reopen/100m", "Reopening after a kill, ten times the backlog", measure_reopen, field::durable_products,
+         of(10'000, 100 * million), 1},
+        {"size", "Every reading in every queue", measure_fill, field::durable_products,
+         of(1000, std::clamp<std::uint64_t>(1000 * readings, 20 * million, 100 * million)), 1},
+        {"scaling/base", "Filling in turn", measure_fill, field::products, of(1000, 2 * million)},
+        {"scaling/queues", "Ten times the queues", measure_fill, field::products, of(10'000, 2 * million)},
+        {"scaling/values", "Ten times the values", measure_fill, field::products, of(1000, 20 * million)},
+        {"scaling/small", "Queueing events", measure_fill, field::products, of(100, 200'000, {100, 100})},
+        {"scaling/bytes", "Ten times the size", measure_fill, field::products, of(100, 200'000, {1000, 1000})},
+    };
+    for (const double seconds : {0.1, 1.0, 10.0, 60.0}) {
+        constexpr double commits = 1000;
+        all.push_back(
+            {fmt::format("gateway/{}s", seconds),
+             "A gateway at 1 Hz",
+             measure_gateway,
+             field::durable_products,
+             {.queues = 100, .values = static_cast<std::uint64_t>(100 * seconds * commits), .commit_seconds = seconds},
+             1});
+    }
+    return all;
+}
+
+/// Small enough for a smoke test, and still large enough that queues fill blocks.
+inline void shrink(workload& work) {
+    load& size = work.size;
+    size.queues = std::max<std::uint32_t>(size.queues / 500, std::min<std::uint32_t>(size.queues, 10));
+    size.values = size.sync_every == 1 || size.commit_seconds != 0 ? size.values / 500 : size.values / 1000;
+    size.values = std::max<std::uint64_t>(size.values, 10);
+    size.capacity = std::min<std::uint32_t>(size.capacity, size.capacity == load{}.capacity ? size.capacity : 500);
+    work.repeats = 1;
+}
+
+inline void apply_flags(const options& chosen, workload& work) {
+    if (chosen.quick) shrink(work);
+    load& size = work.size;
+    work.repeats = chosen.repeats.value_or(work.repeats);
+    if (size.sync_every > 1) size.sync_every = chosen.sync_every.value_or(size.sync_every);
+    // The members of a family differ by their sizes, and would all become the same.
+    if (work.name != work.family()) return;
+    size.queues = chosen.queues.value_or(size.queues);
+    size.values = chosen.count.value_or(size.values);
+    if (size.event_bytes.most == 0 || !chosen.value_bytes) return;
+    size.event_bytes = *chosen.value_bytes;
+    // Larger events, fewer of them: a run should not fill the disk unasked.
+    if (!chosen.count) size.values = std::min(size.values, (std::uint64_t{1} << 30U) / size.event_bytes.most);
+}
+
+} // namespace bench

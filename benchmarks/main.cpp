@@ -1,0 +1,198 @@
+// Measures duraq beside its peers. docs/benchmarks.md describes the workloads and the method.
+
+#include "../examples/support/readings.hpp"
+#include "contenders/contender.hpp"
+#include "harness/options.hpp"
+#include "harness/workloads.hpp"
+#include "report/chart.hpp"
+#include "report/json.hpp"
+#include "report/table.hpp"
+#include "report/targets.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <span>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include <fmt/core.h>
+
+namespace bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+void make_directory(const std::string& path) {
+    std::error_code failure;
+    fs::create_directories(path, failure);
+    if (failure) throw std::system_error{failure, fmt::format("cannot create the directory '{}'", path)};
+}
+
+/// A new directory, so that removing it cannot touch anything of the user's.
+class scratch_directory {
+public:
+    explicit scratch_directory(const std::string& parent) : path_{parent + "/scratch-XXXXXX"} {
+        make_directory(parent);
+        if (::mkdtemp(path_.data()) == nullptr)
+            throw std::system_error{errno, std::generic_category(), fmt::format("cannot write in '{}'", parent)};
+    }
+    scratch_directory(const scratch_directory&) = delete;
+    scratch_directory& operator=(const scratch_directory&) = delete;
+
+    ~scratch_directory() {
+        std::error_code ignored;
+        fs::remove_all(path_, ignored);
+        // Or the next run's first sync would pay for this removal.
+        write_back(fs::path{path_}.parent_path());
+    }
+
+    [[nodiscard]] const std::string& path() const noexcept { return path_; }
+
+private:
+    std::string path_;
+};
+
+template <class Named>
+std::string names_of(const std::vector<Named>& all) {
+    return json::joined(all, ", ", [](const Named& one) { return one.name; });
+}
+
+template <class Named, std::predicate<const Named&, const std::string&> Answers>
+std::vector<Named> select(const std::vector<Named>& all, const std::vector<std::string>& names, std::string_view kind,
+                          const Answers& answers) {
+    std::vector<Named> chosen;
+    for (const std::string& name : names) {
+        if (std::ranges::none_of(all, [&](const Named& one) { return answers(one, name); }))
+            throw usage_error{fmt::format("there is no {} '{}'; this build has {}", kind, name, names_of(all))};
+    }
+    std::ranges::copy_if(all, std::back_inserter(chosen), [&](const Named& one) {
+        return std::ranges::any_of(names, [&](const std::string& name) { return answers(one, name); });
+    });
+    return chosen;
+}
+
+class session {
+public:
+    explicit session(options chosen)
+        : options_{std::move(chosen)},
+          samples_{options_.values_file.empty() ? synthetic_readings() : examples::load_readings(options_.values_file)},
+          workloads_{standard_workloads(samples_.reading_count())}, entrants_{products()} {
+        std::ranges::copy(peers(), std::back_inserter(entrants_));
+    }
+
+    void print_help() const {
+        fmt::print("{}\nworkloads: {}\ncontenders: {}\n", usage, names_of(workloads_), names_of(entrants_));
+    }
+
+    void run_all(std::string command) {
+        choose();
+        make_directory(options_.output);
+        make_directory(options_.directory);
+        if (is_in_memory(options_.directory)) {
+            fmt::print(stderr, "warning: '{}' is on tmpfs, where a sync costs nothing; name a disk with --directory\n",
+                       options_.directory);
+        }
+        results all{describe_machine(), std::move(command), {}, {}};
+        fmt::print("{}\n\n", all.machine);
+        for (const workload& work : workloads_) {
+            all.workloads.push_back(measure(work, all.workloads.size() + 1));
+            fmt::print("{}", table_of(all.workloads.back()));
+        }
+        if (options_.standard_sizes()) all.targets = judge(all.workloads);
+        fmt::print("{}Every drained value was right.\n", table_of(all.targets));
+        save("benchmarks.json", json_of(all));
+        save("benchmarks.svg", chart{all}.svg());
+    }
+
+private:
+    void choose() {
+        if (options_.contenders.empty()) {
+            std::erase_if(entrants_, [&](const entrant& one) { return !one.by_default && !options_.quick; });
+        } else {
+            entrants_ = select(entrants_, options_.contenders, "contender",
+                               [](const entrant& one, const std::string& name) { return one.name == name; });
+        }
+        if (!options_.workloads.empty()) {
+            workloads_ =
+                select(workloads_, options_.workloads, "workload", [](const workload& one, const std::string& name) {
+                    return one.name == name || one.family() == name;
+                });
+        }
+        std::erase_if(workloads_, [&](const workload& work) {
+            return std::ranges::none_of(entrants_, [&](const entrant& one) { return work.admits(one.role); });
+        });
+        if (workloads_.empty()) throw usage_error{"none of those contenders takes part in those workloads"};
+        for (workload& work : workloads_) apply_flags(options_, work);
+    }
+
+    /// Contenders take turns, so that a slow spell of the disk falls on all of them.
+    [[nodiscard]] workload_result measure(const workload& work, std::size_t number) const {
+        workload_result result{work.name, work.title(), {}};
+        for (std::uint64_t repeat = 0; repeat < work.repeats; ++repeat) {
+            std::size_t row = 0;
+            for (const entrant& who : entrants_) {
+                if (!work.admits(who.role)) continue;
+                if (repeat == 0) result.contenders.push_back({who.name, who.role == role::database, {}});
+                show_progress(fmt::format("[{}/{}] {}: {}, run {} of {}", number, workloads_.size(), work.name,
+                                          who.name, repeat + 1, work.repeats));
+                for (const auto& [name, figure] : run_once(work, who)) result.contenders[row].add(name, figure);
+                ++row;
+            }
+        }
+        show_progress({});
+        return result;
+    }
+
+    [[nodiscard]] figures run_once(const workload& work, const entrant& who) const {
+        load size = work.size;
+        if (who.role == role::database) size.most_seconds = options_.peer_seconds;
+        const scratch_directory place{options_.directory};
+        try {
+            return in_child_process(
+                [&](const parent_link&) { return work.measure({who, size, samples_, place.path()}); });
+        } catch (const std::exception& failure) {
+            show_progress({});
+            throw std::runtime_error{fmt::format("{} failed in {}: {}", who.name, work.name, failure.what())};
+        }
+    }
+
+    void show_progress(const std::string& line) const {
+        std::ignore = std::fflush(stdout);
+        if (::isatty(STDERR_FILENO) != 0) {
+            fmt::print(stderr, "\r\033[K{}", line);
+        } else if (!line.empty() && !options_.quick) {
+            fmt::print(stderr, "{}\n", line);
+        }
+    }
+
+    void save(const char* name, const std::string& text) const {
+        const std::string path = fs::path{options_.output} / name;
+        if (!(std::ofstream{path} << text << std::flush))
+            throw std::system_error{errno, std::generic_category(), fmt::format("cannot write '{}'", path)};
+        fmt::print("Wrote {}\n", path);
+    }
+
+    options options_;
+    sample_source samples_;
+    std::vector<workload> workloads_;
+    std::vector<entrant> entrants_;
+};
+
+} // namespace
+} // namespace bench
+
+int main(int count, char** words) {
+    return examples::run_main("duraq_bench", [&] {
+        const bench::options chosen = bench::parse_options({count, words});
+        bench::session session{chosen};
+        std::string command = "duraq_bench";
+        for (const char* word : std::span{words + 1, words + count}) command.append(" ").append(word);
+        chosen.help ? session.print_help() : session.run_all(std::move(command));
+        return 0;
+    });
+}

@@ -1,0 +1,29 @@
+# The LMDB peer's 64-bit integer keys need a 64-bit build.
+peer_args = meson.get_compiler('cpp').sizeof('void*') == 8 ? ['-DDURAQ_BENCH_LMDB'] : []
+peer_deps = []
+foreach package, macro : {'sqlite3': 'DURAQ_BENCH_SQLITE', 'rocksdb': 'DURAQ_BENCH_ROCKSDB'}
+  peer = dependency(package, required: false, include_type: 'system')
+  if peer.found()
+    # Without its compiler flags: RocksDB's would select an older C++.
+    peer_deps += peer.partial_dependency(includes: true, link_args: true, links: true)
+    peer_args += '-D' + macro
+  endif
+endforeach
+
+executable(
+  'duraq_bench',
+  ['main.cpp', 'contenders/products.cpp', 'contenders/peers.cpp'],
+  cpp_args: peer_args,
+  dependencies: [duraq_dep, peer_deps],
+)
+
+google_benchmark = dependency('benchmark', required: false, include_type: 'system')
+if google_benchmark.found()
+  with_boost = not is_disabler(duraq_boost_dep) and duraq_boost_dep.found()
+  executable(
+    'duraq_operations',
+    'operations.cpp',
+    cpp_args: with_boost ? ['-DDURAQ_BENCH_BOOST'] : [],
+    dependencies: [with_boost ? duraq_boost_dep : duraq_dep, google_benchmark],
+  )
+endif

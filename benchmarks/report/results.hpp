@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/core.h>
+
+namespace bench {
+
+/// One quantity, once for each run.
+struct series {
+    std::string name;
+    std::vector<double> sorted;
+
+    [[nodiscard]] double median() const { return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2; }
+};
+
+struct contender_result {
+    std::string name;
+    bool is_database = false;
+    std::vector<series> quantities;
+
+    void add(const std::string& quantity, double number) {
+        auto found = std::ranges::find(quantities, quantity, &series::name);
+        if (found == quantities.end()) found = quantities.insert(found, {quantity, {}});
+        found->sorted.insert(std::ranges::upper_bound(found->sorted, number), number);
+    }
+
+    [[nodiscard]] const series* find(std::string_view quantity) const {
+        const auto found = std::ranges::find(quantities, quantity, &series::name);
+        return found == quantities.end() ? nullptr : &*found;
+    }
+};
+
+struct workload_result {
+    std::string name;
+    std::string title;
+    std::vector<contender_result> contenders;
+};
+
+/// A figure of duraq's beside the bound that it should keep.
+struct target_result {
+    std::string what;
+    double figure = 0;
+    bool at_least = true;
+    double bound = 0;
+
+    [[nodiscard]] bool met() const noexcept { return at_least ? figure >= bound : figure <= bound; }
+};
+
+struct results {
+    std::string machine;
+    std::string command;
+    std::vector<workload_result> workloads;
+    std::vector<target_result> targets;
+};
+
+/// Three significant digits, with k and M from ten thousand on.
+[[nodiscard]] inline std::string brief(double number) {
+    const bool millions = number >= 999'500;
+    const bool thousands = !millions && number >= 10'000;
+    const double scaled = number / (millions ? 1e6 : thousands ? 1e3 : 1);
+    const int decimals = scaled >= 99.95 || scaled == 0 ? 0 : scaled >= 9.995 ? 1 : 2;
+    return fmt::format("{:.{}f}{}", scaled, decimals, millions ? " M" : thousands ? " k" : "");
+}
+
+} // namespace bench
