@@ -14,6 +14,7 @@ struct data_model {
     duraq::queue_options options;
     duraq::queue_counters counters;
     std::deque<input> values;
+    std::optional<input> last_pushed;
     bool flag_next = false;
     duraq::ticks window_start = 0;
 
@@ -51,7 +52,7 @@ struct data_model {
         if (count == 0) return;
         drop(0, count);
         if (values.empty()) {
-            flag_next = flag_next || options.capacity > 1;
+            mark_gap();
         } else {
             set_flag(values.front(), true);
         }
@@ -59,10 +60,11 @@ struct data_model {
 
     void clear() {
         values.clear();
+        last_pushed.reset();
         flag_next = false;
     }
 
-    void mark_loss() { flag_next = options.capacity > 1; }
+    void mark_gap() { flag_next = flag_next || options.capacity > 1; }
 
 private:
     void set_flag(input& value, bool flagged) const {
@@ -72,6 +74,7 @@ private:
 
     void append(input value, bool flagged) {
         if (!options.keep_diagnostics) value.diagnostics.clear();
+        last_pushed = value;
         set_flag(value, std::exchange(flag_next, false) || flagged);
         values.push_back(std::move(value));
     }
@@ -105,7 +108,7 @@ struct event_model {
         if (size() == options.capacity && options.discard == duraq::discard::newest) {
             *nth(size() - 1) = event;
             ++counters.dropped;
-            return mark_loss();
+            return mark_gap();
         }
         values.emplace_back(event);
         skip(size() - std::min<std::size_t>(size(), options.capacity));
@@ -124,7 +127,7 @@ struct event_model {
         counters.dropped += size() - options.capacity;
         const auto after = values.erase(nth(options.capacity - 1), nth(size() - 2) + 1);
         if (!*after && after != values.begin() && !after[-1]) values.erase(after);
-        mark_loss();
+        mark_gap();
     }
 
     void skip(std::size_t count) {
@@ -137,7 +140,7 @@ struct event_model {
 
     void clear() { values.clear(); }
 
-    void mark_loss() {
+    void mark_gap() {
         if (values.empty() || values.back()) values.emplace_back();
     }
 

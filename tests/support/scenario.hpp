@@ -24,7 +24,7 @@ public:
 
     void mark_loss() {
         for_each_lane([](auto& one) {
-            if (one.model) one.model->mark_loss();
+            if (one.model) one.model->mark_gap();
         });
     }
 
@@ -55,6 +55,8 @@ public:
             result = one.queue->options() == one.model->options && one.queue->counters() == one.model->counters &&
                      one.queue->size() == one.model->size() &&
                      starts(one, one.queue->read(duraq::max_capacity), duraq::max_capacity);
+            if constexpr (requires { one.model->last_pushed; })
+                result = result && one.queue->last_pushed() == one.model->last_pushed;
         });
         return result;
     }
@@ -152,6 +154,7 @@ private:
         if (choice < 55) return both([options = random_options()](auto& queue) { queue.resize(options); });
         if (choice < 57) return both([count](auto& queue) { queue.skip(count); });
         if (choice < 58) return both([](auto& queue) { queue.clear(); });
+        if (choice < 59) return both([](auto& queue) { queue.mark_gap(); });
         if (choice < 76) return push_many(one, count);
         if (choice < 94) return take(one, count);
         if (!one.queue) return;

@@ -44,7 +44,7 @@ public:
         for (slot* queue : from.queues.scheduled()) {
             if (queue->contents.has_new_snapshot) from.queues.pin(*queue, start_);
             queue->state().cut_at = no_index;
-            queue->reclaimed = queue->state().head;
+            queue->reclaimed = queue->state().kept_from();
         }
         from.queues.clear_schedule();
         records_.swap(from.records);
@@ -96,7 +96,7 @@ public:
             queue_state& state = done.queue->state();
             state.sealed.drop_through(std::min(done.blocks.back()->end, state.cut_at));
             // Consumed while it was being written.
-            if (state.head >= done.blocks.front()->end) into.queues.schedule(*done.queue);
+            if (state.kept_from() >= done.blocks.front()->end) into.queues.schedule(*done.queue);
         }
     }
 
@@ -112,9 +112,9 @@ private:
 
     void plan_flush(slot& queue) {
         queue_state& state = queue.state();
-        state.sealed.drop_through(state.head);
+        state.drop_consumed_blocks();
         const auto blocks = state.sealed.view();
-        const std::uint64_t erase_through = state.head > queue.reclaimed ? state.head : 0;
+        const std::uint64_t erase_through = state.kept_from() > queue.reclaimed ? state.kept_from() : 0;
         const std::uint64_t erase_after = state.erased ? 0 : state.cut_at;
         if (blocks.empty() && erase_through == 0 && erase_after == no_index) return;
         flushes_.push_back({&queue, queue.number, erase_through, erase_after, {blocks.begin(), blocks.end()}});

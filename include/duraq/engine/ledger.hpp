@@ -121,6 +121,16 @@ public:
         finish(queue);
     }
 
+    /// Removes every value and mark, and forgets the last value.
+    void clear(slot& queue) {
+        transact([&] {
+            advance(queue, queue.state().size(), front_gap::as_stored, false);
+            queue.state().keeps_last = false;
+            queue.state().seal();
+            snapshot(queue);
+        });
+    }
+
     void count_duplicate(slot& queue) {
         touch(queue);
         write(queue, opcode::duplicate);
@@ -131,7 +141,7 @@ public:
     /// Journals a queue's state as it stands. In a transaction, this is how any rare change is recorded.
     void snapshot(slot& queue) {
         touch(queue);
-        queue.state().sealed.drop_through(queue.state().head);
+        queue.state().drop_consumed_blocks();
         if (queue.journalled) {
             scratch_.clear();
             queue.state().save_snapshot(scratch_);
@@ -151,6 +161,7 @@ public:
         block kept{byte_buffer{holder.bytes.view().substr(0, place.offset)}, index, holder.first, holder.base};
         if (index < queue.state().tail.first) cut(queue, kept.first);
         queue.state().set_tail(std::move(kept));
+        queue.state().keeps_last = false;
         forget_read_from(queue, index);
     }
 
@@ -208,7 +219,7 @@ public:
     }
 
     void apply_loss_mark() const noexcept {
-        for (slot* queue : queues.oldest_first()) queue->state().gap_at_end = queue->state().marks_gaps();
+        for (slot* queue : queues.oldest_first()) queue->state().gap_at_end |= queue->state().marks_gaps();
     }
 
     [[nodiscard]] std::size_t block_bytes(const slot& queue) const noexcept {

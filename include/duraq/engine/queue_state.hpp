@@ -35,6 +35,8 @@ struct queue_state {
     /// Values were lost after the newest one.
     bool gap_at_end = false;
     bool erased = false;
+    /// A data queue keeps the value pushed last even once it is consumed: it is the item's last value.
+    bool keeps_last = false;
     std::uint32_t newest_offset = 0;
     /// The server time at which the newest place was taken.
     ticks window_start = 0;
@@ -51,6 +53,9 @@ struct queue_state {
     [[nodiscard]] std::uint64_t end() const noexcept { return tail.end; }
     [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end() - head); }
     [[nodiscard]] bool full() const noexcept { return size() >= options.capacity; }
+
+    /// Values before this index are not needed any more.
+    [[nodiscard]] std::uint64_t kept_from() const noexcept { return keeps_last && head == end() ? head - 1 : head; }
 
     /// OPC UA gives a data queue of one value no overflow flag.
     [[nodiscard]] bool marks_gaps() const noexcept { return kind == queue_kind::event || options.capacity > 1; }
@@ -72,6 +77,7 @@ struct queue_state {
         last = after;
         newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
         ++tail.end;
+        keeps_last = kind == queue_kind::data;
         if (mode != append_mode::overwrite) window_start = after.server_time();
         if (mode == append_mode::evict) {
             ++head;
@@ -85,6 +91,7 @@ struct queue_state {
     void retract() noexcept {
         tail.bytes.truncate(newest_offset);
         --tail.end;
+        keeps_last = false;
         last = before_last;
     }
 
@@ -92,16 +99,21 @@ struct queue_state {
         head += count;
         front = new_front;
         gap_at_end = new_gap_at_end;
-        if (!sealed.empty()) sealed.drop_through(head);
+        if (!sealed.empty()) drop_consumed_blocks();
     }
+
+    void drop_consumed_blocks() noexcept { sealed.drop_through(kept_from()); }
 
     /// Frees the tail's consumed values if they are at least half of it. `place` saves decoding them again.
     void compact_tail(cursor& place) {
-        if (head <= tail.first || head - tail.first < end() - head) return;
-        place.seek(tail, head);
+        const std::uint64_t kept = kept_from();
+        if (kept <= tail.first || kept - tail.first < end() - kept) return;
+        if (kept + 1 == end() && newest_offset < tail.bytes.size())
+            place = {tail.first, kept, newest_offset, before_last};
+        place.seek(tail, kept);
         tail.bytes.remove_prefix(place.offset);
         newest_offset -= std::min(newest_offset, static_cast<std::uint32_t>(place.offset));
-        tail.first = place.block_first = head;
+        tail.first = place.block_first = kept;
         tail.base = place.state;
         place.offset = 0;
     }
@@ -115,8 +127,8 @@ struct queue_state {
     }
 
     void seal() {
-        sealed.drop_through(head);
-        if (head < end() && !tail.empty()) {
+        drop_consumed_blocks();
+        if (kept_from() < end() && !tail.empty()) {
             auto full_block = std::make_shared<block>();
             sealed.push_back(full_block);
             *full_block = std::move(tail);
@@ -149,8 +161,8 @@ struct queue_state {
              {head, std::uint64_t{options.capacity}, static_cast<std::uint64_t>(options.discard),
               static_cast<std::uint64_t>(options.keep_diagnostics),
               static_cast<std::uint64_t>(options.sampling_interval), static_cast<std::uint64_t>(front),
-              static_cast<std::uint64_t>(gap_at_end), static_cast<std::uint64_t>(window_start), counters.dropped,
-              counters.overwritten, counters.duplicates}) {
+              static_cast<std::uint64_t>(gap_at_end), static_cast<std::uint64_t>(keeps_last),
+              static_cast<std::uint64_t>(window_start), counters.dropped, counters.overwritten, counters.duplicates}) {
             put_varint(out, field);
         }
         tail.save(out);
@@ -165,13 +177,14 @@ struct queue_state {
         options.sampling_interval = static_cast<ticks>(in.varint());
         front = in.choice(front_gap::absent);
         gap_at_end = in.flag();
+        keeps_last = in.flag();
         window_start = static_cast<ticks>(in.varint());
         for (std::uint64_t* count : {&counters.dropped, &counters.overwritten, &counters.duplicates})
             *count = in.varint();
         set_tail(block::load(in));
-        if (options.capacity == 0 || head > end() || end() - head > options.capacity)
+        if (options.capacity == 0 || (keeps_last && end() == 0) || head > end() || end() - head > options.capacity)
             malformed("a queue's size is impossible");
-        sealed.drop_through(head);
+        drop_consumed_blocks();
     }
 };
 

@@ -108,7 +108,7 @@ private:
     }
 
     [[nodiscard]] std::uint64_t* address(field which) const noexcept {
-        return static_cast<std::uint64_t*>(static_cast<void*>(memory_.data())) + static_cast<std::size_t>(which);
+        return reinterpret_cast<std::uint64_t*>(memory_.data()) + static_cast<std::size_t>(which);
     }
 
     std::string path_;

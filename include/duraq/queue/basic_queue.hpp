@@ -23,6 +23,10 @@
 
 namespace duraq {
 
+namespace detail {
+struct queue_access;
+}
+
 /// The handle of one queue, durable or ordinary. Name it as data_queue<T> or event_queue<E>.
 ///
 /// One producer and one consumer may use it at the same time; the restore calls and moves need it alone.
@@ -135,6 +139,26 @@ public:
         return result;
     }
 
+    /// The value pushed last, as it was pushed, also once it is consumed and after a restart. Nothing after clear().
+    [[nodiscard]] std::optional<value_type> last_pushed() const
+        requires(!holds_events)
+    {
+        std::optional<value_type> result;
+        reader{handle_, 0}.read_last_pushed([&](detail::entry value, bool marker) {
+            value.gap = false;
+            return into(result)(value, marker);
+        });
+        return result;
+    }
+
+    /// Records that the host lost values here: the next value is flagged, or an overflow event is queued.
+    void mark_gap() {
+        change([](const access& held, detail::slot& queue) {
+            const detail::queue_state& state = queue.state();
+            if (state.marks_gaps() && !state.gap_at_end) held.state().advance(queue, 0, state.front, true);
+        });
+    }
+
     /// Drops up to `count` of the oldest unread, and marks the gap. This gets past a value that cannot be read. O(1).
     void skip(std::size_t count) {
         change([&](const access& held, detail::slot& queue) {
@@ -162,9 +186,8 @@ public:
     /// Removes every value and gap mark. That does not count as loss. O(1).
     void clear() {
         change([](const access& held, detail::slot& queue) {
-            if (queue.state().size() != 0 || queue.state().gap_at_end) {
-                held.state().advance(queue, queue.state().size(), detail::front_gap::as_stored, false);
-            }
+            const detail::queue_state& state = queue.state();
+            if (state.kept_from() != state.end() || state.gap_at_end) held.state().clear(queue);
         });
     }
 
@@ -242,6 +265,8 @@ public:
     }
 
 private:
+    friend detail::queue_access;
+
     using access = detail::engine::access;
     struct no_keys {};
 
@@ -311,4 +336,15 @@ using data_queue = basic_queue<detail::data_kind<T>, Serializer, Staging>;
 template <class E, serializer_policy Serializer = packed_serializer, staging_policy Staging = staged>
 using event_queue = basic_queue<detail::event_kind<E>, Serializer, Staging>;
 
+namespace detail {
+
+/// For the library's own upper layers.
+struct queue_access {
+    template <class Queue>
+    [[nodiscard]] static const queue_handle& handle_of(const Queue& queue) noexcept {
+        return queue.handle_;
+    }
+};
+
+} // namespace detail
 } // namespace duraq

@@ -47,13 +47,12 @@ using scan_visitor = std::function<bool(std::string_view key, std::string_view v
 /// | s.ideal_value_bytes() | The value size that is stored best, at least 128. The default is 4,096. |
 template <class S>
 concept storage_policy =
-    std::move_constructible<S> &&
     requires(S& storage, std::string_view key, const scan_visitor& each, std::span<const storage_write> writes) {
         { std::bool_constant<S::durable>::value } -> std::convertible_to<bool>;
         { storage.name() } -> std::convertible_to<std::string>;
         { storage.get(key) } -> std::same_as<std::optional<std::string>>;
         storage.scan(key, key, each);
         storage.apply(writes);
-    };
+    } && std::move_constructible<S>;
 
 } // namespace duraq

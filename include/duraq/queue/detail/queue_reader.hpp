@@ -63,14 +63,22 @@ public:
     template <entry_sink Sink>
     void read_last(Sink&& sink) {
         if (Markers && state().gap_at_end) return void(sink(marker_at_end(), true));
-        if (state().size() == 0) return;
+        if (state().size() != 0)
+            read_last_pushed([&](entry value, bool marker) {
+                value.gap = state().gap_before(state().end() - 1, value.gap);
+                return sink(value, marker);
+            });
+    }
+
+    /// Consumed or not.
+    template <entry_sink Sink>
+    void read_last_pushed(Sink&& sink) {
+        if (state().kept_from() == state().end()) return;
         explain_failure([&] {
             const block& holder = owner_->reader().find(*queue_, state().end() - 1, loaded_);
             cursor place;
             place.seek(holder, state().end() - 1);
-            entry value = place.next(holder);
-            value.gap = state().gap_before(state().end() - 1, value.gap);
-            sink(value, false);
+            sink(place.next(holder), false);
         });
     }
 
