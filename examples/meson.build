@@ -1,3 +1,3 @@
-foreach example : ['first', 'demo']
+foreach example : ['first', 'demo', 'own_logic_host', 'publish_host']
   test(example, executable(example, example + '.cpp', dependencies: duraq_dep), timeout: 600, workdir: meson.current_build_dir())
 endforeach

@@ -1,0 +1,311 @@
+#pragma once
+
+#include <duraq/publish/detail/subscription.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// Sessions, timers, and the matching of Publish requests with what subscriptions have to say.
+template <any_subscription_store Store>
+class dispatcher {
+public:
+    using response = publish_response<typename Store::value_type, typename Store::event_type>;
+    struct session;
+
+    /// A subscription, and its place in the schedule.
+    struct scheduled {
+        subscription<Store> own;
+        session* client = nullptr;
+        ticks next_tick = 0;
+        std::uint64_t idle_intervals = 0;
+        /// The client's count of requests at the last tick.
+        std::uint64_t requests_seen = 0;
+        /// It owes the client a message or a keep-alive.
+        bool due = false;
+        /// The first interval always ends in one of the two.
+        bool greeted = false;
+        std::uint64_t turn = 0;
+
+        [[nodiscard]] std::uint32_t id() const noexcept { return own.record().id; }
+    };
+
+    struct request {
+        std::uint64_t handle = 0;
+        std::vector<status_code> acknowledgement_results;
+    };
+
+    /// A status change for a subscription that the session no longer has.
+    struct notice {
+        std::uint32_t subscription_id;
+        std::uint32_t sequence_number;
+        status_code status;
+    };
+
+    struct session {
+        session_id id;
+        identity who;
+        std::uint32_t max_bytes = 0;
+        std::set<scheduled*> subscriptions{};
+        /// Those that are due or have unsent messages.
+        std::vector<scheduled*> active{};
+        std::deque<request> requests{};
+        std::uint64_t requests_received = 0;
+        std::deque<notice> notices{};
+    };
+
+    dispatcher(Store& store, const publish_options& options) noexcept : store_{&store}, options_{&options} {}
+
+    std::unordered_map<session_id, session> sessions;
+    std::unordered_map<std::uint32_t, scheduled> subscriptions;
+    publish_statistics totals;
+
+    scheduled& add(subscription_record record, bool durable) {
+        const std::uint32_t id = record.id;
+        scheduled added{{*store_, *options_, std::move(record), durable}};
+        added.next_tick = options_->steady_clock() + interval_of(added);
+        timers_.emplace(added.next_tick, id);
+        return subscriptions.emplace(id, std::move(added)).first->second;
+    }
+
+    /// After its publishing interval has changed.
+    void restart_timer(scheduled& one) { set_timer(one, options_->steady_clock() + interval_of(one)); }
+
+    /// Moves it to `client`, or with null detaches it. The session that had it is told `farewell`, if that is set.
+    void assign(scheduled& one, session* client, std::optional<status_code> farewell = {}) {
+        if (client != nullptr) {
+            client->active.reserve(client->subscriptions.size() + 1);
+            client->subscriptions.insert(&one);
+        }
+        if (session* previous = std::exchange(one.client, client)) {
+            previous->subscriptions.erase(&one);
+            std::erase(previous->active, &one);
+            if (farewell) previous->notices.push_back({one.id(), one.own.next_number(), *farewell});
+            wake(*previous);
+        }
+        if (one.due || one.own.unsent_count() != 0) activate(one);
+    }
+
+    /// It will be served at the next request, without waiting for its interval.
+    void make_due(scheduled& one) {
+        if (!std::exchange(one.due, true) && one.own.unsent_count() == 0) activate(one);
+    }
+
+    /// Forgets it, and leaves the store alone.
+    void drop(scheduled& one, std::optional<status_code> farewell = {}) {
+        assign(one, nullptr, farewell);
+        timers_.erase({one.next_tick, one.id()});
+        subscriptions.erase(one.id());
+    }
+
+    /// Deletes it with its data.
+    void erase(scheduled& one, std::optional<status_code> farewell = {}) {
+        const std::uint32_t id = one.id();
+        if (one.own.durable()) store_->erase_subscription(id);
+        drop(one, farewell);
+        if (options_->on_deleted) options_->on_deleted(id);
+    }
+
+    void enqueue(session& client, request next) {
+        client.requests.push_back(std::move(next));
+        ++client.requests_received;
+        if (client.requests.size() > options_->max_publish_requests)
+            answer(client, {.status = status::bad_too_many_publish_requests});
+        wake(client);
+    }
+
+    void refuse(session_id id, std::uint64_t request_handle, status_code reason) {
+        outbox_.push_back({id, request_handle, reason});
+    }
+
+    /// Its subscriptions must be gone.
+    void close(session& client) {
+        while (!client.requests.empty()) answer(client, {.status = status::bad_session_closed});
+        sessions.erase(session_id{client.id});
+    }
+
+    [[nodiscard]] static bool needs_request(const session& client) noexcept {
+        std::size_t wanted = client.notices.size();
+        for (const scheduled* one : client.active) wanted += std::max<std::size_t>(one->own.unsent_count(), 1);
+        return wanted > client.requests.size();
+    }
+
+    [[nodiscard]] std::optional<ticks> next_deadline() const {
+        if (has_work_ || !outbox_.empty()) return options_->steady_clock();
+        if (timers_.empty()) return std::nullopt;
+        return timers_.begin()->first;
+    }
+
+    [[nodiscard]] std::vector<response> poll() {
+        const ticks time = options_->steady_clock();
+        while (!timers_.empty() && timers_.begin()->first <= time) {
+            const auto found = subscriptions.find(timers_.begin()->second);
+            if (found != subscriptions.end() && found->second.next_tick == timers_.begin()->first) {
+                tick(found->second, time);
+            } else {
+                timers_.erase(timers_.begin());
+            }
+        }
+        for (auto next = awake_.begin(); next != awake_.end();) {
+            const auto found = sessions.find(*next);
+            next = found != sessions.end() && serve(found->second) ? std::next(next) : awake_.erase(next);
+        }
+        has_work_ = false;
+        return std::exchange(outbox_, {});
+    }
+
+private:
+    [[nodiscard]] static ticks interval_of(const scheduled& one) noexcept {
+        return static_cast<ticks>(
+            within(one.own.record().settings.publishing_interval_ms * ticks_per_millisecond, 1, 1e16));
+    }
+
+    void set_timer(scheduled& one, ticks when) {
+        if (when == one.next_tick) return;
+        timers_.emplace(when, one.id());
+        timers_.erase({std::exchange(one.next_tick, when), one.id()});
+    }
+
+    void wake(const session& client) {
+        awake_.insert(client.id);
+        has_work_ = true;
+    }
+
+    void activate(scheduled& one) {
+        if (one.client == nullptr) return;
+        one.turn = ++turns_;
+        one.client->active.push_back(&one);
+        wake(*one.client);
+    }
+
+    void tick(scheduled& one, ticks time) {
+        const ticks intervals = ((time - one.next_tick) / interval_of(one)) + 1;
+        set_timer(one, one.next_tick + (intervals * interval_of(one)));
+        const subscription_record& record = one.own.record();
+        one.idle_intervals += static_cast<std::uint64_t>(intervals);
+        if (one.own.has_notifications() || !one.greeted || one.idle_intervals >= record.settings.keep_alive_count)
+            make_due(one);
+
+        const session* client = one.client;
+        const bool present = client != nullptr && (std::exchange(one.requests_seen, client->requests_received) !=
+                                                       client->requests_received ||
+                                                   !client->requests.empty());
+        const std::uint64_t used = present ? 0 : record.lifetime_used + static_cast<std::uint64_t>(intervals);
+        try {
+            if (used < record.settings.lifetime_count)
+                return one.own.set_lifetime_used(static_cast<std::uint32_t>(used));
+            const std::uint32_t id = one.id();
+            erase(one, status::bad_timeout);
+            ++totals.subscriptions_expired;
+            write_log(subscription_access::log(*store_), log_level::info, "subscription {} has expired", id);
+        } catch (const error& failure) {
+            one.own.log_once(failure.what());
+        }
+    }
+
+    void answer(session& client, response reply) {
+        reply.session = client.id;
+        reply.request_handle = client.requests.front().handle;
+        reply.acknowledgement_results = client.requests.front().acknowledgement_results;
+        outbox_.push_back(std::move(reply));
+        client.requests.pop_front();
+    }
+
+    /// The highest priority, and among equals the one that has waited longest.
+    template <std::predicate<const scheduled&> Eligible>
+    [[nodiscard]] static scheduled* first_of(const session& client, const Eligible& eligible) {
+        const auto rank = [](const scheduled* one) {
+            return std::pair{-int{one->own.record().settings.priority}, one->turn};
+        };
+        scheduled* best = nullptr;
+        for (scheduled* one : client.active) {
+            if ((best == nullptr || rank(one) < rank(best)) && eligible(*one)) best = one;
+        }
+        return best;
+    }
+
+    /// Says whether requests are left waiting for the disk.
+    bool serve(session& client) {
+        for (; !client.requests.empty() && !client.notices.empty(); client.notices.pop_front()) {
+            const notice& next = client.notices.front();
+            answer(client, {.subscription_id = next.subscription_id,
+                            .message = {.sequence_number = next.sequence_number,
+                                        .publish_time = options_->wall_clock(),
+                                        .status_change = next.status}});
+        }
+        while (!client.requests.empty() && client.subscriptions.empty())
+            answer(client, {.status = status::bad_no_subscription});
+        while (send_one(client) || prepare_one(client)) {}
+        return !client.requests.empty() && !client.active.empty();
+    }
+
+    bool send_one(session& client) {
+        scheduled* one = client.requests.empty()
+                             ? nullptr
+                             : first_of(client, [](const scheduled& each) { return each.own.can_send(); });
+        if (one == nullptr) return false;
+        auto message = one->own.send();
+        const bool more = one->own.unsent_count() != 0 || (one->due && one->own.has_notifications());
+        deliver(*one, std::move(message), more);
+        return true;
+    }
+
+    /// Starts a message, or sends a keep-alive, for a request that no unsent message will take.
+    bool prepare_one(session& client) {
+        std::size_t unsent = 0;
+        for (const scheduled* each : client.active) unsent += each->own.unsent_count();
+        const bool has_request = client.requests.size() > unsent;
+        scheduled* one = first_of(client, [&](const scheduled& each) {
+            const bool ahead =
+                each.greeted && each.own.has_notifications() && each.own.unsent_count() < options_->messages_ahead;
+            return each.due && each.own.can_prepare() && (has_request || ahead);
+        });
+        if (one == nullptr) return false;
+
+        bool prepared = false;
+        try {
+            prepared = one->own.has_notifications() && one->own.prepare_message(client.max_bytes, totals);
+        } catch (const error& failure) {
+            one->own.log_once(failure.what());
+        }
+        one->due = prepared && one->own.has_notifications();
+        one->turn = ++turns_;
+        if (one->own.unsent_count() != 0) return true;
+        if (has_request && (!one->greeted || one->idle_intervals >= one->own.record().settings.keep_alive_count)) {
+            deliver(*one, {.sequence_number = one->own.next_number(), .publish_time = options_->wall_clock()}, false);
+        } else {
+            std::erase(client.active, one);
+        }
+        return true;
+    }
+
+    void deliver(scheduled& one, typename subscription<Store>::message_type message, bool more) {
+        one.greeted = true;
+        one.idle_intervals = 0;
+        one.turn = ++turns_;
+        if (!one.due && one.own.unsent_count() == 0) std::erase(one.client->active, &one);
+        answer(*one.client, {.subscription_id = one.id(),
+                             .message = std::move(message),
+                             .more_notifications = more,
+                             .available_sequence_numbers = one.own.available_sequence_numbers()});
+    }
+
+    Store* store_;
+    const publish_options* options_;
+    std::set<std::pair<ticks, std::uint32_t>> timers_;
+    /// Sessions that may have something to send.
+    std::set<session_id> awake_;
+    bool has_work_ = false;
+    std::uint64_t turns_ = 0;
+    std::vector<response> outbox_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <duraq/publish/detail/monitored_item.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// A subscription's items. Those with something to report wait in a line, so a message costs nothing for the others.
+template <any_subscription_store Store>
+class item_set {
+public:
+    using item = monitored_item<Store>;
+
+    /// What a message has read from one item.
+    struct share {
+        item* source;
+        std::size_t count;
+    };
+
+    [[nodiscard]] std::size_t size() const noexcept { return by_id_.size(); }
+    [[nodiscard]] bool has_notifications() const noexcept { return !waiting_.empty(); }
+
+    [[nodiscard]] item* find(std::uint32_t id) noexcept {
+        const auto found = by_id_.find(id);
+        return found == by_id_.end() ? nullptr : &found->second->own;
+    }
+
+    /// `action` may refresh() the item.
+    template <std::invocable<item&> Action>
+    void for_each(const Action& action) {
+        for (const auto& [id, position] : by_id_) action(position->own);
+    }
+
+    item& add(item_record record, typename Store::item_queue queue) {
+        const std::uint32_t id = record.id;
+        std::list<place> added;
+        added.push_back({item{std::move(record), std::move(queue)}});
+        by_id_.emplace(id, added.begin());
+        quiet_.splice(quiet_.end(), added);
+        return quiet_.back().own;
+    }
+
+    void remove(std::uint32_t id) noexcept {
+        const auto found = by_id_.find(id);
+        if (found == by_id_.end()) return;
+        line_of(*found->second).erase(found->second);
+        by_id_.erase(found);
+    }
+
+    /// After anything that may have changed whether the item has notifications.
+    void refresh(item& changed) { move(changed, changed.has_notifications(), false); }
+
+    /// After the item has queued a notification.
+    void note_queued(item& source) {
+        if (source.record.mode == monitoring_mode::reporting) move(source, true, false);
+        trigger_links(source);
+    }
+
+    void trigger_links(const item& source) {
+        for (const std::uint32_t id : source.record.links) {
+            item* linked = find(id);
+            if (linked == nullptr || linked->record.mode != monitoring_mode::sampling) continue;
+            linked->release();
+            refresh(*linked);
+        }
+    }
+
+    /// Fills the message from the front of the line, each item once. `unreadable` is called in a handler, for an item
+    /// that fails.
+    template <std::invocable<const item&> Unreadable>
+    [[nodiscard]] std::vector<share> read_into(message_builder<Store>& message, const Unreadable& unreadable) {
+        // Even shares, but not so small that visiting the queues costs more than reading them.
+        constexpr std::size_t least_share = 16;
+        std::vector<share> shares;
+        shares.reserve(std::min(waiting_.size(), message.room()));
+        auto next = waiting_.begin();
+        for (std::size_t left = waiting_.size(); left > 0 && message.room() > 0; --left) {
+            item& source = (next++)->own;
+            const std::size_t allowed = std::min(message.room(), std::max(least_share, message.room() / left));
+            try {
+                if (const std::size_t count = source.read_into(message, allowed)) shares.push_back({&source, count});
+            } catch (const error&) {
+                unreadable(source);
+                // To the back, so that it holds up no one and is tried again.
+                move(source, true, true);
+            }
+        }
+        return shares;
+    }
+
+    /// Once the shares are consumed: those with more go to the back of the line.
+    void rotate(const std::vector<share>& served) {
+        for (const share& one : served) move(*one.source, one.source->has_notifications(), true);
+    }
+
+private:
+    struct place {
+        item own;
+        bool waiting = false;
+    };
+
+    std::list<place>& line_of(const place& one) noexcept { return one.waiting ? waiting_ : quiet_; }
+
+    void move(const item& which, bool waits, bool to_back) noexcept {
+        const auto position = by_id_.find(which.record.id)->second;
+        if (position->waiting == waits && !to_back) return;
+        std::list<place>& from = line_of(*position);
+        position->waiting = waits;
+        line_of(*position).splice(line_of(*position).end(), from, position);
+    }
+
+    std::list<place> waiting_;
+    std::list<place> quiet_;
+    std::unordered_map<std::uint32_t, typename std::list<place>::iterator> by_id_;
+};
+
+} // namespace duraq::detail

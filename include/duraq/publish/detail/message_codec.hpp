@@ -1,0 +1,81 @@
+#pragma once
+
+#include <duraq/engine/entry.hpp>
+#include <duraq/publish/messages.hpp>
+#include <duraq/queue/detail/value_codec.hpp>
+#include <duraq/subscription/detail/record_codec.hpp>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// A retained message keeps its queues' entries as they are, so no value is serialized twice.
+namespace duraq::detail {
+
+enum class notification_kind : std::uint8_t { data_change, status_only, event, overflow_event };
+
+class message_writer {
+public:
+    explicit message_writer(ticks publish_time) {
+        put_varint(bytes_, record_version);
+        put_little(bytes_, static_cast<std::uint64_t>(publish_time));
+    }
+
+    /// All or nothing.
+    void add(notification_kind kind, item_handles item, const entry& value) {
+        const envelope encoded{last_, value};
+        const std::size_t start = bytes_.size();
+        bytes_.resize(start + (2 * max_varint_bytes) + encoded.entry_bytes() + envelope::overrun_bytes);
+        char* out = store_varint(bytes_.data() + start, (zigzag(std::uint64_t{item.item_id} - item_.item_id) << 2U) |
+                                                            static_cast<unsigned>(kind));
+        out = store_varint(out, zigzag(std::uint64_t{item.client_handle} - item_.client_handle));
+        encoded.write(out, value);
+        bytes_.resize(static_cast<std::size_t>(out - bytes_.data()) + encoded.entry_bytes());
+        last_ = encoded.after();
+        item_ = item;
+    }
+
+    [[nodiscard]] std::string take() noexcept { return std::move(bytes_); }
+
+private:
+    std::string bytes_;
+    context last_;
+    item_handles item_;
+};
+
+template <class Value, class Event, serializer_policy Serializer>
+void add_notification(notification_message<Value, Event>& message, notification_kind kind, item_handles item,
+                      const entry& value) {
+    if (kind == notification_kind::data_change) {
+        message.data_changes.push_back(
+            {item.item_id, item.client_handle, data_kind<Value>::template decode<Serializer>(value, false)});
+    } else if (kind == notification_kind::status_only) {
+        const status_code code = value.status | (value.gap ? status::overflow : 0);
+        message.data_changes.push_back(
+            {item.item_id,
+             item.client_handle,
+             {.status = code, .source_time = value.source_time, .server_time = value.server_time}});
+    } else {
+        const bool marker = kind == notification_kind::overflow_event;
+        message.events.push_back(
+            {item.item_id, item.client_handle, event_kind<Event>::template decode<Serializer>(value, marker)});
+    }
+}
+
+template <class Value, class Event, serializer_policy Serializer>
+[[nodiscard]] notification_message<Value, Event> decode_message(std::uint32_t sequence_number, std::string_view bytes) {
+    byte_reader in{bytes};
+    check_record_version(in);
+    notification_message<Value, Event> message{sequence_number, static_cast<ticks>(in.little<std::uint64_t>())};
+    context last;
+    for (item_handles item; !in.empty();) {
+        const std::uint64_t tag = in.varint();
+        item.item_id += static_cast<std::uint32_t>(unzigzag(tag >> 2U));
+        item.client_handle += static_cast<std::uint32_t>(unzigzag(in.varint()));
+        add_notification<Value, Event, Serializer>(message, static_cast<notification_kind>(tag & 3U), item,
+                                                   decode_entry(in, last));
+    }
+    return message;
+}
+
+} // namespace duraq::detail

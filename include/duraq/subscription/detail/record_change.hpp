@@ -1,0 +1,97 @@
+#pragma once
+
+#include <duraq/engine/ledger.hpp>
+#include <duraq/subscription/detail/record_codec.hpp>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// Writes that belong together, on behalf of one subscription, or with id 0 of the whole store.
+class record_change {
+public:
+    explicit record_change(std::uint32_t subscription_id) noexcept : subscription_{subscription_id} {}
+
+    [[nodiscard]] std::uint32_t subscription_id() const noexcept { return subscription_; }
+
+    void put(const subscription_record& record) {
+        if (record.id == 0) fail(errc::invalid_argument, "a subscription's id must not be 0");
+        if (!record.owner.storable()) {
+            fail(errc::not_supported, "subscription {} cannot be stored: its owner needs a user_id that is no secret",
+                 record.id);
+        }
+        put(keys::of(keys::subscriptions, record.id), encode_record(record));
+    }
+
+    void put(const item_record& record) {
+        if (record.id == 0 || record.subscription_id == 0)
+            fail(errc::invalid_argument, "an item's id and subscription_id must not be 0");
+        put(keys::of(keys::items, record.subscription_id, record.id), encode_record(record));
+    }
+
+    void put_message(std::uint32_t sequence_number, std::string bytes) {
+        if (bytes.size() > max_message_bytes) {
+            fail(errc::too_large, "a message of {} bytes is over the limit of {}; it was not stored", bytes.size(),
+                 max_message_bytes);
+        }
+        put(keys::of(keys::messages, subscription_, sequence_number), std::move(bytes));
+    }
+
+    void put(std::string key, std::string value) { records_.push_back({std::move(key), std::move(value), {}}); }
+
+    void erase_message(std::uint32_t sequence_number) {
+        erase(keys::of(keys::messages, subscription_, sequence_number));
+    }
+
+    /// With its queue.
+    void erase_item(std::uint32_t id) {
+        erase(keys::of(keys::items, subscription_, id));
+        queues_.emplace_back(id, id);
+    }
+
+    /// With its items, queues and messages.
+    void erase_subscription() {
+        if (subscription_ == 0) fail(errc::invalid_argument, "a subscription's id must not be 0");
+        for (const std::string_view family : {keys::subscriptions, keys::items, keys::messages}) {
+            records_.push_back({keys::of(family, subscription_), {}, keys::of(family, subscription_ + 1ULL)});
+        }
+        queues_.emplace_back(0, 0xFFFF'FFFF);
+    }
+
+    /// Both need a transaction.
+    void write_records(ledger& into) const {
+        for (const record_write& record : records_) {
+            if (record.end_key.empty()) {
+                into.put_record(record.key, record.value);
+            } else {
+                into.erase_records(record.key, record.end_key);
+            }
+        }
+    }
+
+    void erase_queues(ledger& from) const {
+        const auto& all = from.queues.by_key();
+        for (const auto& [first, last] : queues_) {
+            for (auto next = all.lower_bound({subscription_, first});
+                 next != all.end() && next->first <= queue_key{subscription_, last}; ++next) {
+                slot& queue = *next->second;
+                if (!queue.state().erased) from.erase(queue);
+                queue.shadow.reset();
+                queue.adoption_due = false;
+            }
+        }
+    }
+
+private:
+    void erase(const std::string& key) { records_.push_back({key, {}, keys::after(key)}); }
+
+    std::uint32_t subscription_;
+    std::vector<record_write> records_;
+    /// Inclusive ranges of item ids.
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> queues_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <duraq/engine/engine.hpp>
+#include <duraq/subscription/detail/record_change.hpp>
+#include <duraq/subscription/detail/stored_subscriptions.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// The subscription layer's records in one engine, whatever the value types.
+/// Its phase changes only in a restore, which has it alone; the rest is guarded by the engine's lock.
+class record_store {
+public:
+    enum class phase : std::uint8_t {
+        off,       ///< Switched off, or started without its store.
+        waiting,   ///< For a restore that succeeds.
+        restoring, ///< Writes are held back.
+        ready,
+    };
+
+    explicit record_store(bool enabled) : phase_{enabled ? phase::waiting : phase::off} {}
+
+    [[nodiscard]] phase current_phase() const noexcept { return phase_; }
+
+    /// The engine for durable queues, or the one for ordinary queues.
+    [[nodiscard]] const std::shared_ptr<engine>& engine_for(bool durable) const {
+        if (durable) require_store();
+        return durable ? stored_ : ordinary_;
+    }
+
+    /// It never waits for the disk.
+    void write(record_change change) {
+        engine& target = *engine_for(true);
+        target.atomically(
+            [&] {
+                if (phase_ == phase::restoring) return held_.push_back(std::move(change));
+                ledger& state = engine::access{target}.state();
+                change.write_records(state);
+                change.erase_queues(state);
+            },
+            false);
+    }
+
+    [[nodiscard]] std::optional<std::string> read_message(std::uint32_t subscription_id,
+                                                          std::uint32_t sequence_number) const {
+        engine& source = *engine_for(true);
+        const std::string key = keys::of(keys::messages, subscription_id, sequence_number);
+        if (auto found = source.storage().get(key)) return found;
+        source.flush();
+        return source.storage().get(key);
+    }
+
+    [[nodiscard]] id_marks used_ids() const {
+        const engine::access held{guard()};
+        return used_;
+    }
+
+    /// `raise` lifts the marks. Ids are reserved on disk ahead of their use, so that not even a power cut repeats one.
+    template <std::invocable<id_marks&> Raise>
+    id_marks use_ids(const Raise& raise) {
+        engine& owner = guard();
+        engine::access held{owner};
+        raise(used_);
+        const id_marks result = used_;
+        if (phase_ == phase::off) return result;
+        if (used_.subscription > reserved_.subscription || used_.item > reserved_.item) {
+            const auto ahead = [](std::uint32_t used) {
+                return used + std::min(ids_reserved_ahead, 0xFFFF'FFFF - used);
+            };
+            const id_marks marks{ahead(used_.subscription), ahead(used_.item)};
+            put_store_record(held, keys::used_ids, encode_record(marks));
+            // A group may yet be undone.
+            if (held.in_group()) return result;
+            reserved_ = marks;
+            reserved_at_ = {held.state().version};
+        }
+        if (!held.in_group() && !owner.is_durable(reserved_at_)) held.unlocked([&] { owner.sync(); });
+        return result;
+    }
+
+    [[nodiscard]] std::vector<std::string> namespaces() const {
+        const engine::access held{guard()};
+        return namespaces_;
+    }
+
+    [[nodiscard]] std::uint16_t namespace_index(std::string_view uri) {
+        const engine::access held{guard()};
+        const auto index = static_cast<std::size_t>(std::ranges::find(namespaces_, uri) - namespaces_.begin());
+        if (index > 0xFFFF) fail(errc::too_large, "a store's namespace table holds at most 65,536 URIs");
+        if (index == namespaces_.size()) {
+            if (held.in_group())
+                fail(errc::invalid_state, "a namespace cannot be added inside atomically(); add it before");
+            std::vector<std::string> longer = namespaces_;
+            longer.emplace_back(uri);
+            if (phase_ != phase::off) put_store_record(held, keys::namespace_table, encode_record(longer));
+            namespaces_ = std::move(longer);
+        }
+        return static_cast<std::uint16_t>(index);
+    }
+
+    /// Reads the store and holds back writes, until finish_restore() or abandon_restore().
+    [[nodiscard]] stored_subscriptions begin_restore(std::shared_ptr<engine> source) {
+        stored_subscriptions found{*source};
+        const auto ids = source->storage().get(keys::used_ids);
+        const auto table = source->storage().get(keys::namespace_table);
+        reserved_ = ids ? decode_record<id_marks>(*ids) : id_marks{};
+        namespaces_ = table ? decode_record<std::vector<std::string>>(*table) : std::vector<std::string>{};
+        used_ = {std::max(used_.subscription, reserved_.subscription), std::max(used_.item, reserved_.item)};
+        stored_ = std::move(source);
+        phase_ = phase::restoring;
+        return found;
+    }
+
+    void drop_held_writes(std::uint32_t subscription_id) noexcept {
+        std::erase_if(held_, [&](const record_change& change) { return change.subscription_id() == subscription_id; });
+    }
+
+    /// The point of no return: writes the held records as one change. Returns the changes, whose queues are still to be
+    /// erased.
+    [[nodiscard]] std::vector<record_change> finish_restore() {
+        stored_->atomically(
+            [&] {
+                for (const record_change& change : held_) change.write_records(engine::access{*stored_}.state());
+            },
+            false);
+        phase_ = phase::ready;
+        return std::exchange(held_, {});
+    }
+
+    void abandon_restore() noexcept {
+        held_.clear();
+        phase_ = phase::waiting;
+    }
+
+    /// Goes on with ordinary subscriptions only. The ids in use are unknown, so new ones start far from the likely
+    /// ones.
+    void start_without_store() {
+        constexpr std::uint32_t span = 1U << 30U;
+        used_.subscription = std::max(used_.subscription, span + static_cast<std::uint32_t>(os::random_word() % span));
+        phase_ = phase::off;
+    }
+
+private:
+    static constexpr std::uint32_t ids_reserved_ahead = 4096;
+
+    void require_store() const {
+        if (phase_ == phase::waiting)
+            fail(errc::invalid_state, "the subscription store is not ready; restore it first");
+        if (phase_ == phase::off) {
+            fail(errc::not_supported,
+                 "nothing can be stored: durable_subscriptions_enabled is off, or the store could not be read");
+        }
+    }
+
+    [[nodiscard]] engine& guard() const { return *engine_for(phase_ != phase::off); }
+
+    void put_store_record(const engine::access& held, std::string_view key, std::string value) {
+        if (phase_ != phase::restoring) return held.state().put_record(std::string{key}, std::move(value));
+        record_change change{0};
+        change.put(std::string{key}, std::move(value));
+        held_.push_back(std::move(change));
+    }
+
+    phase phase_;
+    std::shared_ptr<engine> stored_;
+    std::shared_ptr<engine> ordinary_ = std::make_shared<engine>();
+    std::vector<record_change> held_;
+    id_marks used_;
+    id_marks reserved_;
+    change_mark reserved_at_;
+    std::vector<std::string> namespaces_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <duraq/engine/engine.hpp>
+#include <duraq/subscription/detail/record_codec.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace duraq::detail {
+
+struct stored_subscription {
+    subscription_record record;
+    /// In the order of their ids.
+    std::vector<item_record> items;
+    /// Why it cannot be restored, if one of its records is unreadable.
+    std::string failure;
+};
+
+/// Every subscription in a store. A bad record fails only its own subscription.
+class stored_subscriptions {
+public:
+    explicit stored_subscriptions(engine& source) : storage_{&source.storage()} {
+        source.flush();
+        scan(keys::subscriptions, [this](queue_key ids, std::string_view key, std::string_view value) {
+            stored_subscription& found = by_id[ids.subscription];
+            decode(found, key, value, found.record);
+            found.record.id = ids.subscription;
+        });
+        scan(keys::items, [this](queue_key ids, std::string_view key, std::string_view value) {
+            const auto owner = by_id.find(ids.subscription);
+            if (owner == by_id.end()) return leftovers.push_back(ids);
+            item_record& item = owner->second.items.emplace_back();
+            decode(owner->second, key, value, item);
+            item.subscription_id = ids.subscription;
+            item.id = ids.id;
+        });
+        const engine::access held{source};
+        for (const auto& [key, queue] : held.state().queues.by_key()) {
+            if (key.subscription != 0 && !queue->state().erased && !has_item(key)) leftovers.push_back(key);
+        }
+    }
+
+    std::map<std::uint32_t, stored_subscription> by_id;
+    /// Items without a subscription, and queues without an item.
+    std::vector<queue_key> leftovers;
+
+private:
+    template <std::invocable<queue_key, std::string_view, std::string_view> Visitor>
+    void scan(std::string_view family, const Visitor& each) const {
+        storage_->scan_unchecked(keys::of(family, 1), keys::of(family, 1ULL << 32U),
+                                 [&](std::string_view key, std::string_view value) {
+                                     each(keys::ids_in(key), key, value);
+                                     return true;
+                                 });
+    }
+
+    template <class Record>
+    void decode(stored_subscription& owner, std::string_view key, std::string_view value, Record& record) const {
+        try {
+            record = decode_record<Record>(storage_->verified(key, value));
+        } catch (const error& failure) {
+            if (owner.failure.empty()) owner.failure = failure.what();
+        }
+    }
+
+    // What belongs to an unreadable subscription is kept with it.
+    [[nodiscard]] bool has_item(queue_key key) const {
+        const auto owner = by_id.find(key.subscription);
+        if (owner == by_id.end()) return false;
+        return !owner->second.failure.empty() ||
+               std::ranges::binary_search(owner->second.items, key.id, {}, &item_record::id);
+    }
+
+    const checked_storage* storage_;
+};
+
+} // namespace duraq::detail

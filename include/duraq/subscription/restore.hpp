@@ -1,0 +1,200 @@
+#pragma once
+
+#include <duraq/subscription/restore_types.hpp>
+#include <duraq/subscription/subscription_store.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace duraq {
+namespace detail {
+
+/// One attempt at a restore. Unless it reaches its point of no return, it undoes itself.
+template <any_subscription_store Store, restore_host<Store> Host>
+class restore_coordinator {
+public:
+    restore_coordinator(Store& store, Host& host, const restore_options& options)
+        : store_{&store}, host_{&host}, options_{&options}, records_{&subscription_access::records(store)} {}
+
+    restore_result run() {
+        try {
+            stored_subscriptions found = records_->begin_restore(subscription_access::open(*store_));
+            result_.stored = found.by_id.size();
+            if (recreate_all(found) && accept_failures()) return complete(records_->finish_restore(), found.leftovers);
+        } catch (...) {
+            undo();
+            result_.error = printable(current_failure());
+            return give_up();
+        }
+        undo();
+        return std::move(result_);
+    }
+
+private:
+    struct recreated {
+        std::uint32_t id = 0;
+        std::vector<typename Store::item_queue> queues;
+        bool reached_host = false;
+    };
+
+    template <class... Values>
+    void log(log_level level, fmt::format_string<const Values&...> format, const Values&... values) const noexcept {
+        write_log(subscription_access::log(*store_), level, format, values...);
+    }
+
+    bool recreate_all(stored_subscriptions& found) {
+        std::size_t done = 0;
+        for (auto& [id, stored] : found.by_id) {
+            if (!go_on(done++)) return false;
+            recreated& attempt = recreated_.emplace_back(recreated{id, {}});
+            try {
+                recreate(stored, attempt);
+            } catch (...) {
+                result_.failures.push_back({id, printable(current_failure())});
+                undo_last();
+            }
+        }
+        return go_on(done);
+    }
+
+    bool go_on(std::size_t done) {
+        if (options_->progress) options_->progress(done, result_.stored);
+        if (!options_->stop.stop_requested()) return true;
+        result_.status = status::bad_operation_abandoned;
+        result_.error = "the restore was cancelled, and the store is as it was";
+        return false;
+    }
+
+    void recreate(stored_subscription& stored, recreated& attempt) {
+        if (!stored.failure.empty()) throw error{errc::damaged, stored.failure};
+        restored_subscription<Store> handed{std::move(stored.record), {}};
+        handed.items.reserve(stored.items.size());
+        attempt.queues.reserve(stored.items.size());
+        for (item_record& item : stored.items) {
+            const auto& queue = attempt.queues.emplace_back(subscription_access::stored_queue(*store_, item));
+            with_queue(queue, [](auto& opened) { opened.begin_restore(); });
+            handed.items.push_back({std::move(item), queue});
+        }
+        stored.items = {};
+        attempt.reached_host = true;
+        host_->recreate(handed);
+        // The host may have moved the queues out of `handed`.
+        for (std::size_t index = 0; index < std::min(handed.items.size(), attempt.queues.size()); ++index) {
+            if (!handed.items[index].node_is_gone) continue;
+            log(log_level::warning, "the node of item {} of subscription {} is gone", handed.items[index].record.id,
+                attempt.id);
+            if (attempt.queues[index].data) report_gone(*attempt.queues[index].data);
+        }
+    }
+
+    void report_gone(typename Store::data_queue& queue) const {
+        const queue_handle& handle = queue_access::handle_of(queue);
+        bool reported = false;
+        {
+            const engine::access held{handle.owner()};
+            const queue_state& state = handle.queue().state();
+            reported = state.keeps_last && state.last.status == status::bad_node_id_unknown;
+        }
+        if (reported) return;
+        // The report must not push out any of the backlog.
+        if (const std::uint32_t size = queue.size(); size == queue.capacity() && size != max_capacity)
+            queue.resize(size + 1);
+        using value = typename Store::value_type;
+        data_value<typename data_kind<value>::payload_type> report{.status = status::bad_node_id_unknown,
+                                                                   .server_time = options_->time};
+        if constexpr (has_data_value_traits<value>) {
+            queue.push(data_value_traits<value>::from_data_value(std::move(report)));
+        } else {
+            queue.push(report);
+        }
+    }
+
+    bool accept_failures() {
+        if (result_.failures.empty()) return true;
+        result_.error = fmt::format("{} of {} subscriptions could not be restored, and stay in the store",
+                                    result_.failures.size(), result_.stored);
+        for (const restore_failure& failure : result_.failures) {
+            result_.error += fmt::format("; subscription {}: {}", failure.subscription_id, failure.cause);
+        }
+        log(log_level::error, "{}", result_.error);
+        if (!store_->config().continue_on_restore_failure) result_.status = status::bad_internal_error;
+        return result_.status == status::good;
+    }
+
+    restore_result give_up() {
+        log(log_level::error, "no subscription could be restored: {}", result_.error);
+        if (store_->config().continue_on_restore_failure) {
+            records_->start_without_store();
+        } else {
+            result_.status = status::bad_internal_error;
+        }
+        return std::move(result_);
+    }
+
+    restore_result complete(const std::vector<record_change>& written,
+                            const std::vector<queue_key>& leftovers) noexcept {
+        for (const recreated& subscription : recreated_) {
+            for (const auto& queue : subscription.queues)
+                with_queue(queue, [](auto& opened) { opened.commit_restore(); });
+        }
+        try {
+            engine& owner = *records_->engine_for(true);
+            owner.atomically(
+                [&] {
+                    for (const record_change& change : written) change.erase_queues(engine::access{owner}.state());
+                },
+                false);
+            for (const queue_key key : leftovers) store_->erase_item(key.subscription, key.id);
+        } catch (...) {
+            log(log_level::warning, "leftovers stay in the store until the next restore: {}", current_failure());
+        }
+        result_.restored = recreated_.size();
+        log(log_level::info, "restored {} of {} subscriptions", result_.restored, result_.stored);
+        return std::move(result_);
+    }
+
+    // The queues first, so that nothing the host does to them in remove() can reach the store.
+    void undo_last() noexcept {
+        const recreated& last = recreated_.back();
+        for (const auto& queue : last.queues) with_queue(queue, [](auto& opened) { opened.abort_restore(); });
+        try {
+            if (last.reached_host) host_->remove(last.id);
+        } catch (...) {
+            log(log_level::error, "the host could not remove subscription {} again: {}", last.id, current_failure());
+        }
+        records_->drop_held_writes(last.id);
+        recreated_.pop_back();
+    }
+
+    void undo() noexcept {
+        while (!recreated_.empty()) undo_last();
+        records_->abandon_restore();
+    }
+
+    Store* store_;
+    Host* host_;
+    const restore_options* options_;
+    record_store* records_;
+    std::vector<recreated> recreated_;
+    restore_result result_;
+};
+
+} // namespace detail
+
+/// Opens the store and hands `host` each stored subscription. Either all come back, or the host is asked to remove
+/// them again, the store is as it was, and the call can be repeated. With the switch off it does nothing.
+/// No other thread may use the store meanwhile, though any may use the queues.
+template <detail::any_subscription_store Store, restore_host<Store> Host>
+restore_result restore(Store& subscriptions, Host& host, const restore_options& options = {}) {
+    if (!subscriptions.config().durable_subscriptions_enabled) return {};
+    if (detail::subscription_access::records(subscriptions).current_phase() >= detail::record_store::phase::restoring) {
+        detail::fail(errc::invalid_state, "the subscription store has been restored already");
+    }
+    return detail::restore_coordinator<Store, Host>{subscriptions, host, options}.run();
+}
+
+} // namespace duraq

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <duraq/core/status.hpp>
+#include <duraq/core/time.hpp>
+#include <duraq/subscription/subscription_store.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+namespace duraq {
+
+/// One stored subscription, as restore() hands it to the host.
+template <detail::any_subscription_store Store>
+struct restored_subscription {
+    struct item {
+        item_record record;
+        /// Already in begin_restore(). The host keeps it, and leaves committing and aborting to restore().
+        typename Store::item_queue queue;
+        /// For the host to set. A data item then gets Bad_NodeIdUnknown after its backlog.
+        bool node_is_gone = false;
+    };
+
+    subscription_record record;
+    /// In the order of their ids.
+    std::vector<item> items;
+};
+
+/// The server's side of a restore. What it saves to or erases from the store meanwhile takes effect only on success.
+///
+/// | Expression                  | Meaning |
+/// |-----------------------------|---------|
+/// | host.recreate(subscription) | Makes the subscription and its items live. It throws the cause if it cannot. |
+/// | host.remove(id)             | Deletes what recreate() made, also if that threw part-way. Its queues have been
+/// aborted. |
+template <class Host, class Store>
+concept restore_host = requires(Host& host, restored_subscription<Store>& subscription, std::uint32_t id) {
+    host.recreate(subscription);
+    host.remove(id);
+};
+
+struct restore_options {
+    /// Checked before each subscription, and after the last.
+    std::stop_token stop{};
+    /// Called before each subscription, and after the last.
+    std::function<void(std::size_t done, std::size_t total)> progress{};
+    /// The server time of Bad_NodeIdUnknown values.
+    ticks time = now();
+};
+
+struct restore_failure {
+    std::uint32_t subscription_id = 0;
+    std::string cause{};
+};
+
+struct [[nodiscard]] restore_result {
+    /// Good if the server may start, Bad_OperationAbandoned if cancelled, and otherwise Bad_InternalError.
+    status_code status = status::good;
+    /// Every cause, in one text. With continue_on_restore_failure it can accompany Good.
+    std::string error{};
+    std::size_t stored = 0;
+    std::size_t restored = 0;
+    std::vector<restore_failure> failures{};
+
+    explicit operator bool() const noexcept { return status == status::good; }
+};
+
+} // namespace duraq

@@ -1,0 +1,250 @@
+#pragma once
+
+#include <duraq/store.hpp>
+#include <duraq/subscription/config.hpp>
+#include <duraq/subscription/detail/record_store.hpp>
+#include <duraq/subscription/records.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace duraq {
+
+namespace detail {
+struct subscription_access;
+}
+
+/// A server's durable subscriptions: their records, messages and queues, in one store and in the same commits.
+/// Data items queue data_value<Value>, and event items Event.
+///
+/// It opens its storage in restore(), which must succeed before anything else is called, unless the switch is off.
+/// After that any thread may call it. No save or erase waits for the disk.
+template <class Value, class Event, detail::policy_bundle Policies = policies<>>
+class subscription_store {
+public:
+    using store_type = basic_store<Policies>;
+    using value_type = Value;
+    using event_type = Event;
+    using data_queue = duraq::data_queue<Value, typename Policies::serializer, typename Policies::staging>;
+    using event_queue = duraq::event_queue<Event, typename Policies::serializer, typename Policies::staging>;
+
+    /// An item's queue: one of the two is set.
+    struct item_queue {
+        std::shared_ptr<data_queue> data{};
+        std::shared_ptr<event_queue> events{};
+    };
+
+    subscription_store(const subscription_config& config, const std::string& path, store_options options = {})
+        requires std::constructible_from<typename Policies::storage, const std::string&>
+        : subscription_store{config, [path] { return typename Policies::storage{path}; }, std::move(options)} {}
+
+    subscription_store(const subscription_config& config, std::function<typename Policies::storage()> open_storage,
+                       store_options options = {})
+        : config_{config}, open_storage_{std::move(open_storage)}, options_{std::move(options)},
+          records_{config.durable_subscriptions_enabled} {
+        config_.validate();
+        detail::validate(options_);
+    }
+
+    /// Queues and a publish engine refer to it.
+    subscription_store(const subscription_store&) = delete;
+    subscription_store& operator=(const subscription_store&) = delete;
+    ~subscription_store() = default;
+
+    [[nodiscard]] const subscription_config& config() const noexcept { return config_; }
+
+    /// Whether the switch is on, the storage outlives the process, and the store has been read.
+    [[nodiscard]] bool supports_durable_queues() const noexcept {
+        return Policies::storage::durable && records_.current_phase() >= detail::record_store::phase::restoring;
+    }
+
+    /// For sync(), commit(), mark(), atomically() and statistics(). It throws until restore() has opened it.
+    [[nodiscard]] store_type& store() {
+        if (!store_)
+            detail::fail(errc::invalid_state,
+                         "the subscription store is not open: the switch is off, or restore() has not opened it");
+        return *store_;
+    }
+
+    /// An id that no run has used, for durable and ordinary subscriptions alike. One call in 4,096 syncs.
+    [[nodiscard]] std::uint32_t new_subscription_id() { return new_id(&id_marks::subscription); }
+    [[nodiscard]] std::uint32_t new_item_id() { return new_id(&id_marks::item); }
+
+    /// For a host that counts ids itself: it goes on from these, and passes those of ordinary subscriptions to
+    /// claim_ids().
+    [[nodiscard]] id_marks used_ids() const { return records_.used_ids(); }
+
+    void claim_ids(id_marks ids) {
+        records_.use_ids([ids](id_marks& used) {
+            used = {std::max(used.subscription, ids.subscription), std::max(used.item, ids.item)};
+        });
+    }
+
+    /// The URI's place in a table that only grows. Bytes that hold namespace indexes stay right if they hold these.
+    [[nodiscard]] std::uint16_t namespace_index(std::string_view uri) { return records_.namespace_index(uri); }
+    [[nodiscard]] std::vector<std::string> namespaces() const { return records_.namespaces(); }
+
+    /// Creates or replaces one record. An owner that is not storable() throws errc::not_supported.
+    void save_subscription(const subscription_record& record) {
+        detail::record_change change{record.id};
+        change.put(record);
+        claim_ids({.subscription = record.id});
+        records_.write(std::move(change));
+    }
+
+    /// With its items, their queues and its messages. This also drops one that could not be restored.
+    void erase_subscription(std::uint32_t id) {
+        detail::record_change change{id};
+        change.erase_subscription();
+        records_.write(std::move(change));
+    }
+
+    /// Makes a new item's queue from its revised settings. If `durable`, it stores record and queue as one change.
+    [[nodiscard]] item_queue create_item(const item_record& record, bool durable) {
+        if (!durable) return open_queue(record, detail::opening::ordinary);
+        if (records_.current_phase() == detail::record_store::phase::restoring) {
+            detail::fail(errc::invalid_state,
+                         "a durable item cannot be created during a restore; use the queue that came with it");
+        }
+        claim_ids({record.subscription_id, record.id});
+        item_queue queue;
+        records_.engine_for(true)->atomically(
+            [&] {
+                save_item(record);
+                queue = open_queue(record, detail::opening::stored_or_new);
+            },
+            false);
+        return queue;
+    }
+
+    /// Replaces the record of an item that create_item() made. The host resizes the queue itself.
+    void save_item(const item_record& record) {
+        detail::record_change change{record.subscription_id};
+        change.put(record);
+        records_.write(std::move(change));
+    }
+
+    /// With its queue, open or not.
+    void erase_item(std::uint32_t subscription_id, std::uint32_t id) {
+        if (subscription_id == 0) detail::fail(errc::invalid_argument, "a subscription's id must not be 0");
+        detail::record_change change{subscription_id};
+        change.erase_item(id);
+        records_.write(std::move(change));
+    }
+
+    /// Stores `bytes` as the message with the record's next sequence number, and advances that, in `record` and in the
+    /// store. Returns the message's number. Send it only once it is on disk.
+    std::uint32_t save_message(subscription_record& record, std::string bytes) {
+        const std::uint32_t number = record.next_sequence_number;
+        subscription_record changed = record;
+        changed.next_sequence_number = sequence_number_after(number);
+        changed.unacknowledged.push_back({number, static_cast<std::uint32_t>(bytes.size())});
+        detail::record_change change{record.id};
+        change.put(changed);
+        change.put_message(number, std::move(bytes));
+        records_.write(std::move(change));
+        record = std::move(changed);
+        return number;
+    }
+
+    /// Takes the message from `record` and from the store. Says whether it was there.
+    bool erase_message(subscription_record& record, std::uint32_t sequence_number) {
+        subscription_record changed = record;
+        if (std::erase_if(changed.unacknowledged,
+                          [&](retained_message one) { return one.sequence_number == sequence_number; }) == 0)
+            return false;
+        detail::record_change change{record.id};
+        change.put(changed);
+        change.erase_message(sequence_number);
+        records_.write(std::move(change));
+        record = std::move(changed);
+        return true;
+    }
+
+    /// Nothing if `record` does not list it. If it is not yet in storage, this commits first.
+    [[nodiscard]] std::optional<std::string> load_message(const subscription_record& record,
+                                                          std::uint32_t sequence_number) const {
+        if (std::ranges::count(record.unacknowledged, sequence_number, &retained_message::sequence_number) == 0)
+            return std::nullopt;
+        auto bytes = records_.read_message(record.id, sequence_number);
+        if (!bytes)
+            records_.engine_for(true)->storage().fail_damaged(
+                fmt::format("message {} of subscription {} is missing", sequence_number, record.id));
+        return bytes;
+    }
+
+private:
+    friend detail::subscription_access;
+
+    std::uint32_t new_id(std::uint32_t id_marks::* kind) {
+        const auto next = [kind](id_marks& used) {
+            if (used.*kind == 0xFFFF'FFFF)
+                detail::fail(errc::too_large, "all 2^32 - 1 ids have been used; start a new store");
+            ++(used.*kind);
+        };
+        return records_.use_ids(next).*kind;
+    }
+
+    item_queue open_queue(const item_record& record, detail::opening how) const {
+        using serializer = typename Policies::serializer;
+        using staging = typename Policies::staging;
+        const auto& owner = records_.engine_for(how != detail::opening::ordinary);
+        const detail::queue_key key{record.subscription_id, record.id};
+        const queue_options options = config_.queue_options_for(record.settings);
+        if (record.kind() == queue_kind::data) {
+            return {.data = std::make_shared<data_queue>(
+                        detail::open_queue<detail::data_kind<Value>, serializer, staging>(owner, key, options, how))};
+        }
+        return {.events = std::make_shared<event_queue>(
+                    detail::open_queue<detail::event_kind<Event>, serializer, staging>(owner, key, options, how))};
+    }
+
+    subscription_config config_;
+    std::function<typename Policies::storage()> open_storage_;
+    store_options options_;
+    std::optional<store_type> store_;
+    detail::record_store records_;
+};
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_subscription_store = false;
+template <class Value, class Event, policy_bundle Policies>
+inline constexpr bool is_subscription_store<subscription_store<Value, Event, Policies>> = true;
+
+template <class T>
+concept any_subscription_store = is_subscription_store<T>;
+
+/// For the restore coordinator and the publish engine.
+struct subscription_access {
+    [[nodiscard]] static record_store& records(any_subscription_store auto& source) noexcept { return source.records_; }
+    [[nodiscard]] static const log_sink& log(const any_subscription_store auto& source) noexcept {
+        return source.options_.log;
+    }
+
+    [[nodiscard]] static const std::shared_ptr<engine>& open(any_subscription_store auto& source) {
+        return store_access::engine_of(source.store_ ? *source.store_
+                                                     : source.store_.emplace(source.open_storage_(), source.options_));
+    }
+
+    [[nodiscard]] static auto stored_queue(const any_subscription_store auto& source, const item_record& record) {
+        return source.open_queue(record, opening::stored);
+    }
+};
+
+/// Calls `action` with whichever queue an item has.
+template <class ItemQueue, class Action>
+decltype(auto) with_queue(const ItemQueue& queue, const Action& action) {
+    return queue.data ? action(*queue.data) : action(*queue.events);
+}
+
+} // namespace detail
+} // namespace duraq
