@@ -278,7 +278,7 @@ TEST_CASE("after a stop that may have lost values, each queue shows a gap") {
             write_file(store.path() + name, read_file(store.path() + name).replace(0, 64, 64, '\0'));
     }
     SUBCASE("side files that were deleted") {
-        for (const char* name : {"/side.0", "/side.1"}) fs::remove(store.path() + name);
+        for (const char* name : {"/side.0", "/side.1", "/synced.0", "/synced.1"}) fs::remove(store.path() + name);
         expected = "1 3*";
     }
     store.reopen();

@@ -36,6 +36,21 @@ template <std::unsigned_integral Word>
     return word;
 }
 
+/// Up to 16 bytes as two little-endian words, padded with zeros.
+struct short_bytes {
+    std::uint64_t low = 0;
+    std::uint64_t high = 0;
+
+    void write(char* out) const noexcept {
+        store_little(out, low);
+        store_little(out + sizeof low, high);
+    }
+};
+
+[[nodiscard]] constexpr std::size_t varint_bytes(std::uint64_t number) noexcept {
+    return static_cast<std::size_t>(70 - std::countl_zero(number | 1U)) / 7;
+}
+
 /// Returns the end of what it wrote.
 inline char* store_varint(char* target, std::uint64_t number) noexcept {
     for (; number >= 0x80; number >>= 7U) *target++ = static_cast<char>(number | 0x80U);
@@ -78,7 +93,7 @@ inline void put_sized(std::string& out, std::string_view bytes) {
 inline constexpr std::string_view malformed_prefix = "malformed data: ";
 
 /// Decoders do not know whose bytes they read, so their callers add that.
-[[noreturn]] inline void malformed(const char* what) {
+[[noreturn, gnu::cold, gnu::noinline]] inline void malformed(const char* what) {
     fail(errc::damaged, "{}{}", malformed_prefix, what);
 }
 
@@ -94,7 +109,7 @@ public:
     [[nodiscard]] bool empty() const noexcept { return next_ == end_; }
     [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(end_ - next_); }
 
-    std::string_view take(std::uint64_t count) {
+    [[gnu::always_inline]] std::string_view take(std::uint64_t count) {
         if (count > size()) malformed("a length runs past the end");
         const std::string_view taken{next_, static_cast<std::size_t>(count)};
         next_ += count;
@@ -105,27 +120,13 @@ public:
     std::string_view sized() { return take(varint()); }
 
     template <std::unsigned_integral Word>
-    Word little() {
+    [[gnu::always_inline]] Word little() {
         return load_little<Word>(take(sizeof(Word)).data());
     }
 
     template <std::unsigned_integral Word>
     Word big() {
         return reverse_bytes(little<Word>());
-    }
-
-    /// A little-endian number of 0 to 8 bytes.
-    std::uint64_t truncated(unsigned width) {
-        std::array<char, 8> padded{};
-        const char* source = next_;
-        if (size() < padded.size()) [[unlikely]] {
-            take(width).copy(padded.data(), width);
-            source = padded.data();
-        } else {
-            next_ += width;
-        }
-        // Two shifts, since one of 64 bits is undefined.
-        return load_little<std::uint64_t>(source) & ~(~std::uint64_t{0} << (4 * width) << (4 * width));
     }
 
     template <std::unsigned_integral Word = std::uint64_t>

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
+#include <span>
 #include <string>
 #include <system_error>
 #include <tuple>
@@ -76,6 +77,10 @@ public:
         if (result != 0) fail_call(result, "extend", path_);
     }
 
+    /// Fills all of `bytes`.
+    void read_at(std::size_t offset, std::span<char> bytes) const { transfer(::pread, "read", offset, bytes); }
+    void write_at(std::size_t offset, std::span<const char> bytes) const { transfer(::pwrite, "write", offset, bytes); }
+
     void sync_data() const {
         if (::fdatasync(descriptor_) != 0) fail_call(errno, "sync", path_);
     }
@@ -97,6 +102,16 @@ public:
     [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
 private:
+    template <class Call, class Byte>
+    void transfer(Call call, const char* action, std::size_t offset, std::span<Byte> bytes) const {
+        for (std::size_t done = 0; done < bytes.size();) {
+            const ssize_t count =
+                call(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+            if (count == 0 || (count < 0 && errno != EINTR)) fail_call(count == 0 ? EIO : errno, action, path_);
+            if (count > 0) done += static_cast<std::size_t>(count);
+        }
+    }
+
     std::string path_;
     int descriptor_ = -1;
 };
@@ -120,6 +135,9 @@ public:
     ~mapping() {
         if (data_ != nullptr) ::munmap(data_, size_);
     }
+
+    /// Read-ahead brings in runs of pages that the kernel then writes back whole, however little of one has changed.
+    void forbid_read_ahead() const noexcept { ::madvise(data_, size_, MADV_RANDOM); }
 
     [[nodiscard]] char* data() const noexcept { return data_; }
     [[nodiscard]] std::size_t size() const noexcept { return size_; }

@@ -75,17 +75,23 @@ struct cursor {
     std::size_t offset = 0;
     context state;
 
-    entry next(const block& source) {
-        byte_reader in{source.bytes.view().substr(offset)};
+    [[gnu::always_inline]] entry next(const block& source) {
+        const std::string_view bytes = source.bytes.view();
+        byte_reader in{bytes};
+        in.take(offset);
         const entry value = decode_entry(in, state);
-        offset = source.bytes.size() - in.size();
+        offset = bytes.size() - in.size();
         ++index;
         return value;
     }
 
     /// Goes on from here if it can, and otherwise from the block's start.
-    void seek(const block& source, std::uint64_t target) {
+    [[gnu::always_inline]] void seek(const block& source, std::uint64_t target) {
         if (block_first != source.first || index > target) *this = {source.first, source.first, 0, source.base};
+        if (index < target) skip_to(source, target);
+    }
+
+    [[gnu::noinline]] void skip_to(const block& source, std::uint64_t target) {
         while (index < target) next(source);
     }
 };

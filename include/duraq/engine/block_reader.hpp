@@ -30,15 +30,10 @@ public:
 
     /// Looks in memory, then in `loaded`, then in storage. The block lives until the queue or `loaded` changes.
     const block& find(slot& queue, std::uint64_t index, std::vector<shared_block>& loaded) {
-        const queue_state& state = queue.state();
-        if (index >= state.tail.first) return state.tail;
-        if (index >= state.first_in_memory()) return *required(find_block(state.sealed.view(), index), queue, index);
-        if (queue.cached && queue.cached->holds(index)) return *queue.cached;
-        if (find_block(loaded, index) == nullptr) {
-            loaded.clear();
-            load(queue.number, index, index + 1, loaded);
-        }
-        return *required(find_block(loaded, index), queue, index);
+        queue_state& state = queue.state();
+        if (index < state.tail.first) return find_before_tail(queue, index, loaded);
+        state.settle();
+        return state.tail;
     }
 
     /// Keeps the one of `loaded` that holds `index`, at the cost of the blocks kept longest.
@@ -62,6 +57,17 @@ private:
         const block* identity;
         std::size_t bytes;
     };
+
+    const block& find_before_tail(const slot& queue, std::uint64_t index, std::vector<shared_block>& loaded) const {
+        const queue_state& state = queue.state();
+        if (index >= state.first_in_memory()) return *required(find_block(state.sealed.view(), index), queue, index);
+        if (queue.cached && queue.cached->holds(index)) return *queue.cached;
+        if (find_block(loaded, index) == nullptr) {
+            loaded.clear();
+            load(queue.number, index, index + 1, loaded);
+        }
+        return *required(find_block(loaded, index), queue, index);
+    }
 
     const shared_block& required(const shared_block* found, const slot& queue, std::uint64_t index) const {
         if (found == nullptr)

@@ -23,13 +23,20 @@ public:
 
     /// Entry bytes in a full block: what fills one ideal value, or a half or a quarter of one if there are many queues.
     [[nodiscard]] std::size_t block_bytes(std::size_t queues) const noexcept {
-        constexpr std::size_t overhead = block::header_bytes + checksum_bytes;
         constexpr std::size_t key_allowance = 32;
-        const std::size_t share = total_ / 8 * 3 / std::max<std::size_t>(queues, 1);
+        const std::size_t share = tail_share(queues);
         if (share >= ideal_) return ideal_ - overhead;
         const std::size_t part = ideal_ / (share >= ideal_ / 2 ? 2 : 4);
         return std::max(part, key_allowance + overhead + 16) - key_allowance - overhead;
     }
+
+    /// For a queue of large entries, which would leave much of one ideal value unused.
+    [[nodiscard]] std::size_t wide_block_bytes(std::size_t queues) const noexcept {
+        constexpr std::size_t width = 4;
+        return tail_share(queues) >= width * ideal_ ? (width * ideal_) - overhead : block_bytes(queues);
+    }
+
+    [[nodiscard]] bool is_large_entry(std::size_t bytes) const noexcept { return bytes > ideal_ / 8; }
 
     /// Shortens a queue's first block by up to a half, so that queues filled in step do not all seal in one commit.
     /// Neighbours stay together, since they share the storage's index pages.
@@ -40,17 +47,30 @@ public:
                (block_bytes * static_cast<std::size_t>(queue_number / neighbours % phases) / (2 * phases));
     }
 
-    /// About the most that a snapshot of every queue takes.
-    [[nodiscard]] std::uint64_t snapshot_bytes(std::size_t queues) const noexcept {
-        return std::uint64_t{queues} * (block_bytes(queues) + 128);
+    /// About the most that a snapshot of every queue takes, if up to `wide` of them have wide blocks.
+    [[nodiscard]] std::uint64_t snapshot_bytes(std::size_t queues, std::size_t wide) const noexcept {
+        return (std::uint64_t{queues} * (block_bytes(queues) + 128)) +
+               (std::uint64_t{std::min(wide, queues)} * (wide_block_bytes(queues) - block_bytes(queues)));
+    }
+
+    /// From this many bytes of changes, a commit is a quicker sync than the side file: snapshots replace the segment,
+    /// so the values are written once and not twice.
+    [[nodiscard]] static std::uint64_t bulk_bytes(std::uint64_t snapshots) noexcept {
+        return std::max<std::uint64_t>(2 * snapshots, std::uint64_t{2} << 20U);
     }
 
     /// Beyond this, idle queues are logged again so that the journal can be trimmed. It bounds the time to reopen.
-    [[nodiscard]] std::uint64_t journal_bytes(std::size_t queues) const noexcept {
-        return (2 * snapshot_bytes(queues)) + (16 * ideal_);
+    [[nodiscard]] std::uint64_t journal_bytes(std::uint64_t snapshots) const noexcept {
+        return (2 * snapshots) + (16 * ideal_);
     }
 
 private:
+    static constexpr std::size_t overhead = block::header_bytes + checksum_bytes;
+
+    [[nodiscard]] std::size_t tail_share(std::size_t queues) const noexcept {
+        return total_ / 8 * 3 / std::max<std::size_t>(queues, 1);
+    }
+
     std::size_t total_;
     std::size_t ideal_;
 };

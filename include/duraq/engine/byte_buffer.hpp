@@ -36,12 +36,11 @@ public:
     [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
     [[nodiscard]] std::size_t room() const noexcept { return capacity_ - size_; }
 
-    /// Needs room. Returns where the new bytes go.
-    char* extend(std::size_t count) noexcept {
-        char* start = data_.get() + size_;
-        size_ += static_cast<std::uint32_t>(count);
-        return start;
-    }
+    /// Where the next bytes go.
+    [[nodiscard]] char* end() noexcept { return data_.get() + size_; }
+
+    /// Needs room.
+    void extend(std::size_t count) noexcept { size_ += static_cast<std::uint32_t>(count); }
 
     void truncate(std::size_t count) noexcept { size_ = static_cast<std::uint32_t>(count); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/engine/layout.hpp>
+#include <duraq/engine/lookahead.hpp>
 #include <duraq/engine/slot.hpp>
 
 #include <algorithm>
@@ -48,10 +49,16 @@ public:
         added->about = std::move(about);
         std::list<slot*> age{added.get()};
         if (scheduled_.capacity() <= size()) scheduled_.reserve((2 * size()) + 1);
+        ahead_.reserve(size() + 1);
         by_key_.emplace(added->about.key, added);
         added->age_position = age.begin();
         by_age_.splice(by_age_.end(), age);
         return *added;
+    }
+
+    /// Says that a value was just pushed to this queue, which tells what to fetch for the next pushes.
+    [[gnu::always_inline]] void note_push(slot& queue) noexcept {
+        ahead_.visit(queue.number, &queue, queue.state().next_place());
     }
 
     /// Cannot fail, since add() reserved a place for every queue.
@@ -85,6 +92,7 @@ private:
     key_map by_key_;
     std::list<slot*> by_age_;
     std::vector<slot*> scheduled_;
+    lookahead ahead_;
 };
 
 } // namespace duraq::detail

@@ -124,9 +124,9 @@ private:
     /// Adds snapshots of the queues that pin too old a segment. Where snapshots of all are shorter than the segment,
     /// they replace it, and values that went into blocks are written only once.
     std::vector<slot*> log_again(const ledger& from) {
-        const bool replaces_segment = segment_bytes_ >= from.limits.snapshot_bytes(from.queues.size());
+        const bool replaces_segment = segment_bytes_ >= from.snapshot_bytes();
         if (replaces_segment) segment_bytes_ = 0;
-        const std::uint64_t allowed_age = from.limits.journal_bytes(from.queues.size());
+        const std::uint64_t allowed_age = from.limits.journal_bytes(from.snapshot_bytes());
         // Enough to outrun the journal's growth, and little enough to hold the lock only briefly.
         const std::size_t allowance = 2 * (segment_bytes_ + chunk_bytes_);
 

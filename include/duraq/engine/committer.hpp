@@ -2,11 +2,11 @@
 
 #include <duraq/core/statistics.hpp>
 #include <duraq/core/store_options.hpp>
+#include <duraq/detail/brief_mutex.hpp>
 #include <duraq/engine/checked_storage.hpp>
 #include <duraq/engine/commit_plan.hpp>
 #include <duraq/engine/ledger.hpp>
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -24,7 +24,7 @@ namespace duraq::detail {
 /// Lock order: syncing, committing, the store's.
 class committer {
 public:
-    committer(ledger& source, std::mutex& store_lock, const checked_storage& storage,
+    committer(ledger& source, brief_mutex& store_lock, const checked_storage& storage,
               const store_options& options) noexcept
         : ledger_{&source}, lock_{&store_lock}, storage_{&storage}, options_{&options} {}
 
@@ -74,11 +74,14 @@ public:
     void sync() {
         const std::lock_guard turn{syncing_};
         std::exception_ptr earlier;
+        bool is_bulk = false;
         {
             const std::lock_guard guard{*lock_};
             earlier = std::exchange(unreported_, nullptr);
+            const std::uint64_t total = ledger_->log.total_size();
+            is_bulk = total - std::exchange(size_at_sync_, total) >= budget::bulk_bytes(ledger_->snapshot_bytes());
         }
-        if (earlier || !sync_side_files()) commit();
+        if (earlier || is_bulk || !sync_side_files()) commit();
         if (earlier) report(earlier);
     }
 
@@ -94,7 +97,7 @@ public:
         } catch (...) {
             failure = std::current_exception();
             // The side files keep what storage refused, and the next open commits it.
-            sync_side_files();
+            if (!sync_side_files() && ledger_->log.on_disk()) attempt([this] { ledger_->log.sync_files(); });
         }
         const std::lock_guard turn{committing_};
         finished_ = true;
@@ -173,7 +176,10 @@ private:
 
     /// One sequential write in place of a storage transaction, which goes on in the background meanwhile.
     bool sync_side_files() noexcept {
-        std::array<const side_file*, 2> files{};
+        journal& log = ledger_->log;
+        std::uint64_t commit = 0;
+        std::size_t size = 0;
+        std::size_t previous_size = 0;
         std::uint64_t version = 0;
         {
             const std::lock_guard guard{*lock_};
@@ -181,16 +187,14 @@ private:
             if (!side_files_sync_ || stored_.last.closed || !adoptions.empty()) return false;
             version = ledger_->version;
             if (is_durable(version)) return true;
-            journal& log = ledger_->log;
             log.fence();
-            const std::uint64_t commit = log.segment().commit;
-            if (plan_ && !is_durable(plan_->version())) files[0] = &log.file_of(commit - 1);
-            files[1] = &log.file_of(commit);
+            commit = log.segment().commit;
+            size = log.size();
+            if (plan_ && !is_durable(plan_->version())) previous_size = log.previous_size();
         }
         try {
-            for (const side_file* file : files) {
-                if (file != nullptr) file->sync();
-            }
+            if (previous_size != 0) log.sync(commit - 1, previous_size);
+            log.sync(commit, size);
         } catch (...) {
             // After one failed sync, a later success proves nothing.
             side_files_sync_ = false;
@@ -234,13 +238,14 @@ private:
     }
 
     ledger* ledger_;
-    std::mutex* lock_;
+    brief_mutex* lock_;
     const checked_storage* storage_;
     const store_options* options_;
     std::atomic<std::uint64_t> durable_ = 0;
 
     std::mutex syncing_;
     bool side_files_sync_ = false;
+    std::uint64_t size_at_sync_ = 0;
     std::mutex committing_;
     bool finished_ = false;
 

@@ -2,6 +2,7 @@
 
 #include <duraq/core/statistics.hpp>
 #include <duraq/core/store_options.hpp>
+#include <duraq/detail/brief_mutex.hpp>
 #include <duraq/engine/block_reader.hpp>
 #include <duraq/engine/checked_storage.hpp>
 #include <duraq/engine/committer.hpp>
@@ -46,15 +47,22 @@ public:
     /// Holds the store's lock, unless this thread has it already for an atomic group.
     class access {
     public:
-        explicit access(engine& owner) : access{owner, std::nothrow} { require_open(); }
+        [[gnu::always_inline]] explicit access(engine& owner) : access{owner, std::nothrow} { require_open(); }
 
         /// Also on a closed store.
-        access(engine& owner, std::nothrow_t /*tag*/) noexcept : owner_{&owner} {
-            if (!owner.in_own_group()) lock_ = std::unique_lock{owner.lock_};
+        [[gnu::always_inline]] access(engine& owner, std::nothrow_t /*tag*/) noexcept : owner_{&owner} {
+            if (!owner.in_own_group()) lock();
+        }
+
+        access(const access&) = delete;
+        access& operator=(const access&) = delete;
+
+        [[gnu::always_inline]] ~access() {
+            if (holds_lock_) unlock();
         }
 
         [[nodiscard]] ledger& state() const noexcept { return owner_->ledger_; }
-        [[nodiscard]] bool in_group() const noexcept { return !lock_.owns_lock(); }
+        [[nodiscard]] bool in_group() const noexcept { return !holds_lock_; }
         [[nodiscard]] bool closed() const noexcept { return owner_->closed_; }
 
         /// The queue with this key, or null. A committed restore that is still waiting comes first.
@@ -71,9 +79,9 @@ public:
         template <std::invocable Action>
         void unlocked(const Action& action) {
             if (in_group()) return action();
-            lock_.unlock();
+            unlock();
             action();
-            lock_.lock();
+            lock();
             require_open();
         }
 
@@ -95,6 +103,16 @@ public:
         }
 
     private:
+        void lock() noexcept {
+            owner_->lock_.lock();
+            holds_lock_ = true;
+        }
+
+        [[gnu::always_inline]] void unlock() noexcept {
+            holds_lock_ = false;
+            owner_->lock_.unlock();
+        }
+
         void require_open() const {
             if (closed()) owner_->storage_.fail_closed();
         }
@@ -103,12 +121,12 @@ public:
             if (owner_->options_.commits != commit_mode::every_change || in_group()) [[likely]] {
                 return false;
             }
-            lock_.unlock();
+            unlock();
             return true;
         }
 
         engine* owner_;
-        std::unique_lock<std::mutex> lock_;
+        bool holds_lock_ = false;
     };
 
     [[nodiscard]] const checked_storage& storage() const noexcept { return storage_; }
@@ -247,7 +265,7 @@ private:
 
     store_options options_;
     checked_storage storage_;
-    std::mutex lock_;
+    brief_mutex lock_;
     std::atomic<std::thread::id> group_owner_;
     bool closed_ = false;
     bool possible_loss_ = false;

@@ -5,6 +5,7 @@
 #include <duraq/detail/os.hpp>
 #include <duraq/engine/journal_format.hpp>
 #include <duraq/engine/side_file.hpp>
+#include <duraq/engine/synced_copy.hpp>
 
 #include <algorithm>
 #include <array>
@@ -37,6 +38,8 @@ public:
         std::uint32_t crc = 0;
         /// The writer's own last word on its length agrees.
         bool confirmed = false;
+        /// The bytes are those of the synced copy, and the side file lacks some.
+        bool from_copy = false;
     };
 
     /// To undo what was not yet published.
@@ -50,6 +53,8 @@ public:
         if (directory.empty()) return;
         directory_ = directory;
         files_ = {side_file{directory + "/side.0"}, side_file{directory + "/side.1"}};
+        copies_ = {synced_copy{directory + "/synced.0"}, synced_copy{directory + "/synced.1"}};
+        found_copies_ = {side_file{copies_[0].path()}, side_file{copies_[1].path()}};
     }
 
     [[nodiscard]] bool on_disk() const noexcept { return !directory_.empty(); }
@@ -72,8 +77,20 @@ public:
             file.get(side_file::field::commit) == wanted.commit ? file.published(wanted.seed) : std::nullopt;
         auto best = published && files_are_current() ? published : file.fenced(wanted.seed);
         if (published && (!best || published->size > best->size)) best = published;
+        const side_file& copy = found_copies_[wanted.commit % 2];
+        if (const auto synced = copy.fenced(wanted.seed); synced && (!best || synced->size > best->size))
+            return remains{{copy.data(), synced->size}, synced->crc, false, true};
         if (!best) return std::nullopt;
         return remains{{file.data(), best->size}, best->crc, published.has_value()};
+    }
+
+    /// Puts back into a side file what only its synced copy had kept, since commits read the side files.
+    void repair(std::uint64_t commit, std::string_view bytes) {
+        side_file& file = files_[commit % 2];
+        const bool creates = !file.is_mapped();
+        file.reserve(bytes.size() + reserved_bytes);
+        if (creates) os::file::directory(directory_).sync_all();
+        bytes.copy(file.data(), bytes.size());
     }
 
     /// Takes the position after `found`, and writes nothing.
@@ -93,6 +110,7 @@ public:
         files_[(segment.commit + 1) % 2].reserve(reserved_bytes);
         if (creates) os::file::directory(directory_).sync_all();
         start(segment, found, writer);
+        found_copies_ = {};
         if (!on_disk()) return;
         // A later segment of an abandoned history would look like a sign of loss at every start.
         const side_file& other = file_of(segment.commit + 1);
@@ -102,15 +120,33 @@ public:
     /// From here a power cut is detected. Any mark for an earlier loss must be in the journal first.
     void open_session() { set_session(this_session()); }
     /// Everything must be committed.
-    void close_session() { set_session(closed_session); }
+    void close_session() {
+        set_session(closed_session);
+        if (!on_disk()) return;
+        for (const synced_copy& copy : copies_) os::remove(copy.path());
+    }
+
+    /// Makes the first `size` bytes of a segment, which end in a fence, survive a power cut.
+    /// It needs no lock, but only one thread may call it at a time.
+    void sync(std::uint64_t commit, std::size_t size) { copies_[commit % 2].extend(file_of(commit), commit, size); }
+
+    /// Slower than sync(), but it needs no new disk space.
+    void sync_files() const {
+        for (const side_file& file : files_) file.sync();
+    }
 
     void detach() noexcept {
         files_ = {};
+        copies_ = {};
         active_ = nullptr;
     }
 
     [[nodiscard]] segment_id segment() const noexcept { return segment_; }
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
+    /// Of the segment before this one.
+    [[nodiscard]] std::size_t previous_size() const noexcept { return previous_size_; }
+    /// Of all segments since the store was opened.
+    [[nodiscard]] std::uint64_t total_size() const noexcept { return earlier_sizes_ + size_; }
     [[nodiscard]] std::uint32_t crc() const noexcept { return published_.crc; }
     [[nodiscard]] operation_writer writer() const noexcept { return writer_; }
     [[nodiscard]] const side_file& file_of(std::uint64_t commit) const noexcept { return files_[commit % 2]; }
@@ -122,8 +158,11 @@ public:
         }
     }
 
+    /// Whether there is room for one short operation without a reservation.
+    [[nodiscard]] bool has_reserve() const noexcept { return size_ + reserved_bytes <= capacity_; }
+
     /// Needs a reservation. Returns where the body goes.
-    char* begin(opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
+    [[gnu::always_inline]] char* begin(opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
         char* body = writer_.begin(data_ + size_, code, queue, body_bytes);
         size_ = static_cast<std::size_t>(body - data_) + body_bytes;
         return body;
@@ -133,11 +172,16 @@ public:
         body.copy(begin(code, queue, body.size()), body.size());
     }
 
+    [[gnu::always_inline]] void put(opcode code, std::uint64_t queue, short_bytes body,
+                                    std::size_t body_bytes) noexcept {
+        size_ = static_cast<std::size_t>(writer_.put(data_ + size_, code, queue, body, body_bytes) - data_);
+    }
+
     /// Makes everything written so far survive a kill, as one step. Says whether there was anything new.
-    bool publish() noexcept {
+    [[gnu::always_inline]] bool publish() noexcept {
         if (published_.size == size_) return false;
         if (on_disk()) {
-            published_.crc = crc32c(published_.crc, {data_ + published_.size, size_ - published_.size});
+            published_.crc = crc32c_padded(published_.crc, {data_ + published_.size, size_ - published_.size});
             active_->publish({size_, published_.crc});
         }
         published_.size = size_;
@@ -161,12 +205,14 @@ public:
 
     /// Starts the next segment in the other file, whose own segment must be in storage by now.
     void rotate() noexcept {
+        previous_size_ = size_;
+        earlier_sizes_ += size_;
         const segment_id following = segment_.next(published_.crc);
         start(following, {0, following.seed}, operation_writer{});
     }
 
 private:
-    /// Room for the headers of a few operations, an envelope's overrun and a fence.
+    /// Room for the headers of a few operations, a fence, and the overrun of an envelope or a checksum.
     static constexpr std::size_t reserved_bytes = 160;
     static constexpr std::uint64_t unknown_session = 0;
     static constexpr std::uint64_t closed_session = 1;
@@ -181,7 +227,7 @@ private:
     void set_session(std::uint64_t session) {
         if (!on_disk()) return;
         // In this order, so that the disk never calls the files current before they are.
-        for (const side_file& file : files_) file.sync();
+        sync_files();
         files_[0].set(side_file::field::session, session);
         files_[0].sync();
     }
@@ -214,8 +260,13 @@ private:
     side_file* active_ = nullptr;
     std::string directory_;
     std::size_t fenced_size_ = 0;
+    std::size_t previous_size_ = 0;
+    std::uint64_t earlier_sizes_ = 0;
     segment_id segment_;
     std::array<side_file, 2> files_;
+    std::array<synced_copy, 2> copies_;
+    /// The copies that the last run left, mapped until recovery ends.
+    std::array<side_file, 2> found_copies_;
 };
 
 } // namespace duraq::detail

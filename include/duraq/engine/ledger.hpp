@@ -6,7 +6,6 @@
 #include <duraq/engine/slot.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -72,7 +71,7 @@ public:
 
     /// Comes before any change to a queue's contents.
     void touch(slot& queue) {
-        if (in_transaction() && queue.saved_in != savepoint_) [[unlikely]] {
+        if (must_save(queue)) [[unlikely]] {
             save(queue);
         }
     }
@@ -84,8 +83,29 @@ public:
                state.newest_offset + envelope{state.before_last, value}.entry_bytes() <= block_bytes(queue);
     }
 
+    /// As append() for a mode that does not replace. This is the common case, and all of it that is worth inlining:
+    /// for anything else it changes nothing and returns false.
+    [[nodiscard, gnu::always_inline]] bool append_short(slot& queue, const entry& value, append_mode mode) noexcept {
+        queue_state& state = queue.state();
+        if (state.gap_at_end || must_save(queue) || (queue.journalled && !log.has_reserve())) return false;
+        const envelope encoded{state.last, value};
+        const std::size_t bytes = encoded.entry_bytes();
+        if (!encoded.is_short() || bytes > state.tail.bytes.room()) return false;
+        const short_bytes words = encoded.as_short();
+        words.write(state.place_for(bytes));
+        state.append(bytes, encoded.after(), mode);
+        count_push(mode);
+        if (queue.journalled) {
+            log.put(static_cast<opcode>(mode), queue.number, words, bytes);
+            queues.note_push(queue);
+        }
+        finish(queue);
+        return true;
+    }
+
     /// For a mode that replaces, the newest value must be gone already unless `retract` is set.
-    void append(slot& queue, const entry& value, append_mode mode, bool gap_at_end, bool retract = false) {
+    [[gnu::noinline]] void append(slot& queue, const entry& value, append_mode mode, bool gap_at_end,
+                                  bool retract = false) {
         touch(queue);
         queue_state& state = queue.state();
         const envelope encoded{retract ? state.before_last : state.last, value};
@@ -101,11 +121,14 @@ public:
             forget_read_from(queue, state.end());
             if (queue.journalled) log.put(opcode::retract, queue.number);
         }
-        encoded.write(state.append(bytes, encoded.after(), mode), value);
-        if (queue.journalled) encoded.write(log.begin(static_cast<opcode>(mode), queue.number, bytes), value);
+        encoded.write(state.place_for(bytes), value);
+        state.append(bytes, encoded.after(), mode);
+        if (queue.journalled) {
+            encoded.write(log.begin(static_cast<opcode>(mode), queue.number, bytes), value);
+            queues.note_push(queue);
+        }
         if (gap_at_end != state.gap_at_end) apply_advance(queue, 0, state.front, gap_at_end);
-        ++totals.pushed;
-        if (mode == append_mode::evict || mode == append_mode::displace) ++totals.dropped;
+        count_push(mode);
         finish(queue);
 
         // A value larger than a block must not stay in memory. If this fails, the next append seals it.
@@ -113,7 +136,7 @@ public:
     }
 
     /// Removes the `count` oldest values and sets the gap marks.
-    void advance(slot& queue, std::uint64_t count, front_gap front, bool gap_at_end) {
+    [[gnu::always_inline]] void advance(slot& queue, std::uint64_t count, front_gap front, bool gap_at_end) {
         touch(queue);
         if (queue.journalled) log.reserve(0);
         apply_advance(queue, count, front, gap_at_end);
@@ -223,8 +246,18 @@ public:
     }
 
     [[nodiscard]] std::size_t block_bytes(const slot& queue) const noexcept {
-        const std::size_t bytes = limits.block_bytes(queues.size());
+        const std::size_t bytes =
+            queue.wide ? limits.wide_block_bytes(queues.size()) : limits.block_bytes(queues.size());
         return queue.state().tail.first == 0 ? budget::staggered(bytes, queue.number) : bytes;
+    }
+
+    void widen(slot& queue) noexcept {
+        if (!queue.journalled || std::exchange(queue.wide, true)) return;
+        ++wide_queues_;
+    }
+
+    [[nodiscard]] std::uint64_t snapshot_bytes() const noexcept {
+        return limits.snapshot_bytes(queues.size(), wide_queues_);
     }
 
 private:
@@ -240,11 +273,20 @@ private:
         queue_contents contents;
     };
 
-    void finish() noexcept {
+    [[nodiscard]] bool must_save(const slot& queue) const noexcept {
+        return in_transaction() && queue.saved_in != savepoint_;
+    }
+
+    void count_push(append_mode mode) noexcept {
+        ++totals.pushed;
+        if (mode == append_mode::evict || mode == append_mode::displace) ++totals.dropped;
+    }
+
+    [[gnu::always_inline]] void finish() noexcept {
         if (!in_transaction() && log.publish()) ++version;
     }
 
-    void finish(slot& queue) noexcept {
+    [[gnu::always_inline]] void finish(slot& queue) noexcept {
         queue.changed = true;
         finish();
     }
@@ -285,25 +327,26 @@ private:
     }
 
     // Needs a reservation.
-    void apply_advance(slot& queue, std::uint64_t count, front_gap front, bool gap_at_end) noexcept {
+    [[gnu::always_inline]] void apply_advance(slot& queue, std::uint64_t count, front_gap front,
+                                              bool gap_at_end) noexcept {
         queue_state& state = queue.state();
-        const bool from_storage = state.head < state.first_in_memory();
+        const bool from_storage = state.head < state.tail.first && state.head < state.first_in_memory();
         state.advance(count, front, gap_at_end);
         if (from_storage && count != 0 && !(queue.cached && queue.cached->holds(state.head))) {
             queue.cached.reset();
             queues.schedule(queue);
         }
         if (!queue.journalled) return;
-        std::array<char, max_varint_bytes> body{};
-        const char* end =
-            store_varint(body.data(), (count << 3U) | (static_cast<unsigned>(front) << 1U) | (gap_at_end ? 1U : 0U));
-        log.put(opcode::advance, queue.number, {body.data(), end});
+        const std::uint64_t word = (count << 3U) | (static_cast<unsigned>(front) << 1U) | (gap_at_end ? 1U : 0U);
+        if (word < 0x80) return log.put(opcode::advance, queue.number, {word, 0}, 1);
+        store_varint(log.begin(opcode::advance, queue.number, varint_bytes(word)), word);
     }
 
     // No step here changes what the queue holds, so each may fail by itself.
     [[gnu::noinline]] void make_room(slot& queue, std::size_t bytes, bool replaces) {
         queue_state& state = queue.state();
         state.compact_tail(queue.contents.place);
+        if (limits.is_large_entry(bytes)) widen(queue);
         const std::size_t limit = block_bytes(queue);
         if (!replaces && !state.tail.empty() && state.tail.bytes.size() + bytes > limit) {
             seal(queue);
@@ -352,6 +395,8 @@ private:
         snapshot(queue);
     }
 
+    /// Erased ones stay in this count.
+    std::size_t wide_queues_ = 0;
     std::uint64_t savepoint_ = 0;
     std::uint64_t savepoints_made_ = 0;
     std::vector<undo_step> undo_;

@@ -5,8 +5,10 @@
 #include <duraq/engine/block.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <utility>
@@ -27,6 +29,9 @@ enum class front_gap : std::uint8_t { as_stored, present, absent };
 /// One queue's contents. Live calls and replay change it through the same members, and none of them reads storage.
 /// Values from `head` on lie in stored blocks, then in `sealed`, then in `tail`.
 struct queue_state {
+    static constexpr std::size_t waiting_limit = 176;
+    static constexpr std::size_t largest_waiting_entry = 32;
+
     // What every push touches comes first.
     std::uint64_t head = 0;
     queue_options options;
@@ -37,11 +42,13 @@ struct queue_state {
     bool erased = false;
     /// A data queue keeps the value pushed last even once it is consumed: it is the item's last value.
     bool keeps_last = false;
+    std::uint8_t waiting_size = 0;
     std::uint32_t newest_offset = 0;
     /// The server time at which the newest place was taken.
     ticks window_start = 0;
     context last;
     context before_last;
+    /// Call settle() before reading its bytes.
     block tail;
 
     queue_counters counters;
@@ -49,6 +56,9 @@ struct queue_state {
     block_list sealed;
     /// Stored blocks that end after this index are obsolete.
     std::uint64_t cut_at = no_index;
+    /// The tail's last `waiting_size` bytes wait here. Each tail has a page to itself, and thousands of those are
+    /// more than the processor's address cache holds, so it pays to visit one for a dozen entries at a time.
+    std::array<char, waiting_limit + envelope::overrun_bytes> waiting{};
 
     [[nodiscard]] std::uint64_t end() const noexcept { return tail.end; }
     [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end() - head); }
@@ -71,10 +81,33 @@ struct queue_state {
         return sealed.empty() ? tail.first : sealed.view().front()->first;
     }
 
-    /// Accounts for an entry of `bytes` that leaves the context `after`, and returns where to write it. Needs room.
-    char* append(std::size_t bytes, const context& after, append_mode mode) noexcept {
+    /// Where to write an entry of `bytes`, which append() must then add. Needs room.
+    [[nodiscard, gnu::always_inline]] char* place_for(std::size_t bytes) noexcept {
+        // A short queue is about to be read.
+        const bool waits = bytes <= largest_waiting_entry && size() >= 16;
+        if (!waits || waiting_size + bytes > waiting_limit) settle();
+        if (!waits) return tail.bytes.end();
+        return waiting.data() + std::exchange(waiting_size, static_cast<std::uint8_t>(waiting_size + bytes));
+    }
+
+    /// What the next push will probably write to.
+    [[nodiscard]] const char* next_place() noexcept {
+        const bool has_room = waiting_size != 0 && waiting_size + (largest_waiting_entry / 2) <= waiting_limit;
+        return has_room ? waiting.data() + waiting_size : tail.bytes.end() - waiting_size;
+    }
+
+    void settle() noexcept {
+        if (waiting_size == 0) return;
+        // Not memcpy, which GCC would expand to a slow string instruction here.
+        std::memmove(tail.bytes.end() - waiting_size, waiting.data(), waiting_size);
+        waiting_size = 0;
+    }
+
+    /// Accounts for an entry of `bytes` that leaves the context `after`.
+    [[gnu::always_inline]] void append(std::size_t bytes, const context& after, append_mode mode) noexcept {
         before_last = last;
-        last = after;
+        // Field by field, which keeps `after` in registers.
+        last = {after.source_time, after.step, after.lag, after.word, after.status, after.gap};
         newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
         ++tail.end;
         keeps_last = kind == queue_kind::data;
@@ -84,11 +117,12 @@ struct queue_state {
             front = front_after_loss();
         }
         if (mode != append_mode::add) ++(mode == append_mode::overwrite ? counters.overwritten : counters.dropped);
-        return tail.bytes.extend(bytes);
+        tail.bytes.extend(bytes);
     }
 
     /// Takes back the newest value, which must be in the tail. An append must follow.
     void retract() noexcept {
+        settle();
         tail.bytes.truncate(newest_offset);
         --tail.end;
         keeps_last = false;
@@ -108,6 +142,7 @@ struct queue_state {
     void compact_tail(cursor& place) {
         const std::uint64_t kept = kept_from();
         if (kept <= tail.first || kept - tail.first < end() - kept) return;
+        settle();
         if (kept + 1 == end() && newest_offset < tail.bytes.size())
             place = {tail.first, kept, newest_offset, before_last};
         place.seek(tail, kept);
@@ -122,11 +157,13 @@ struct queue_state {
     void grow_tail(std::size_t bytes, std::size_t limit) {
         constexpr std::size_t smallest = 104;
         if (bytes <= tail.bytes.room()) return;
+        settle();
         const std::size_t doubled = std::min(limit, std::max(smallest, 2 * tail.bytes.capacity()));
         tail.bytes = byte_buffer{tail.bytes.view(), std::max(doubled, tail.bytes.size() + bytes)};
     }
 
     void seal() {
+        settle();
         drop_consumed_blocks();
         if (kept_from() < end() && !tail.empty()) {
             auto full_block = std::make_shared<block>();
@@ -153,10 +190,12 @@ struct queue_state {
         before_last = newest.state;
         last = place.state;
         tail = std::move(new_tail);
+        waiting_size = 0;
     }
 
     /// Everything but the blocks before the tail.
-    void save_snapshot(std::string& out) const {
+    void save_snapshot(std::string& out) {
+        settle();
         for (const std::uint64_t field :
              {head, std::uint64_t{options.capacity}, static_cast<std::uint64_t>(options.discard),
               static_cast<std::uint64_t>(options.keep_diagnostics),

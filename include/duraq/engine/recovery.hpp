@@ -11,6 +11,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace duraq::detail {
 
@@ -27,6 +29,10 @@ public:
         } catch (const error& failure) {
             if (!is_malformed(failure)) throw;
             storage.fail_damaged(fmt::format("its journal or a queue's description has {}", failure.what()));
+        }
+        for (const auto& [commit, bytes] : repairs_) into.log.repair(commit, bytes);
+        for (slot* queue : into.queues.oldest_first()) {
+            if (queue->state().tail.bytes.size() > into.limits.block_bytes(into.queues.size())) into.widen(*queue);
         }
         into.log.resume(segment_, found_, writer_);
         if (possible_loss) into.mark_loss();
@@ -131,13 +137,14 @@ private:
             confirmed = take(more);
         }
         const bool whole = confirmed && log.files_are_current() && log.newest_commit_in_files() == segment_.commit;
-        possible_loss = log.found_no_file() ? !stored.last.closed : !whole;
+        possible_loss = log.found_no_file() ? !stored.last.closed || !repairs_.empty() : !whole;
     }
 
     bool take(const std::optional<journal::remains>& remains) {
         if (!remains) return false;
         writer_ = replay_.uncommitted(remains->bytes);
         found_ = {remains->bytes.size(), remains->crc};
+        if (remains->from_copy) repairs_.emplace_back(segment_.commit, remains->bytes);
         ++ledger_->version;
         return remains->confirmed;
     }
@@ -148,6 +155,7 @@ private:
     segment_id segment_;
     segment_prefix found_;
     operation_writer writer_;
+    std::vector<std::pair<std::uint64_t, std::string_view>> repairs_;
 };
 
 } // namespace duraq::detail

@@ -102,10 +102,7 @@ private:
         queue_state& state = queue.state();
         const auto mode = static_cast<append_mode>(next.code);
         if (mode != append_mode::evict && state.full()) malformed("a queue is over its capacity");
-        byte_reader in{next.body};
-        context after = state.last;
-        decode_entry(in, after);
-        in.expect_end();
+        if (next.body.empty()) malformed("an entry is empty");
         const std::size_t bytes = next.body.size();
         if (bytes > state.tail.bytes.room()) {
             state.compact_tail(queue.contents.place);
@@ -113,7 +110,12 @@ private:
             const std::size_t limit = ledger_->block_bytes(queue);
             state.grow_tail(bytes, state.tail.bytes.size() + bytes > limit ? max_value_bytes : limit);
         }
-        next.body.copy(state.append(bytes, after, mode), bytes);
+        // Decoded from the tail, which has room for the overrun.
+        byte_reader in{{state.tail.bytes.end(), next.body.copy(state.tail.bytes.end(), bytes)}};
+        context after = state.last;
+        decode_entry(in, after);
+        in.expect_end();
+        state.append(bytes, after, mode);
     }
 
     static void change(slot& queue, const operation& next) {

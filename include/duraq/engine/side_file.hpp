@@ -31,6 +31,8 @@ public:
     /// Words of the header. Each is stored at once, so a kill leaves it old or new.
     enum class field : std::uint8_t { session, commit, published };
 
+    static constexpr std::size_t header_bytes = 64;
+
     side_file() = default;
 
     /// Maps the file if it is there, and changes nothing.
@@ -41,6 +43,7 @@ public:
         memory_ = os::mapping{file_, static_cast<std::size_t>(found->size)};
     }
 
+    [[nodiscard]] const os::file& file() const noexcept { return file_; }
     [[nodiscard]] bool on_disk() const noexcept { return !path_.empty(); }
     [[nodiscard]] bool is_mapped() const noexcept { return memory_.data() != nullptr; }
     [[nodiscard]] char* data() const noexcept { return memory_.data() + header_bytes; }
@@ -55,6 +58,7 @@ public:
             file_.allocate(total);
         }
         os::mapping larger{file_, total};
+        larger.forbid_read_ahead();
         if (!on_disk() && is_mapped()) std::memcpy(larger.data(), memory_.data(), memory_.size());
         memory_ = std::move(larger);
     }
@@ -101,8 +105,6 @@ public:
     }
 
 private:
-    static constexpr std::size_t header_bytes = 64;
-
     static std::uint64_t little(std::uint64_t word) noexcept {
         return std::endian::native == std::endian::little ? word : reverse_bytes(word);
     }

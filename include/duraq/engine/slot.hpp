@@ -54,6 +54,8 @@ struct slot : std::enable_shared_from_this<slot> {
     bool adoption_due = false;
     /// For a shadow: it differs from its original.
     bool changed = false;
+    /// It holds large entries, so its blocks are wide.
+    bool wide = false;
     queue_contents contents;
 
     /// The stored block at the head.

@@ -18,6 +18,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -99,7 +100,7 @@ public:
     /// Removes and returns the oldest. Nothing means empty; a value that cannot be read throws, and stays.
     std::optional<value_type> pop() {
         std::optional<value_type> result;
-        reader{handle_, 1}.pop(1, into(result));
+        reader{handle_, 1}.pop_one(into(result));
         return result;
     }
 
@@ -274,16 +275,35 @@ private:
         return Kind::template encode<Serializer>(value, bytes);
     }
 
+    /// Converts to the value, which a container can then build in place and need not move.
+    struct decoding {
+        const detail::entry* source;
+        bool marker;
+
+        [[gnu::always_inline]] operator value_type() const {
+            return Kind::template decode<Serializer>(*source, marker);
+        }
+    };
+
+    static auto decoded(const detail::entry& source, bool marker) {
+        // A stack's own class might have a constructor that takes anything.
+        if constexpr (std::is_aggregate_v<value_type>) {
+            return decoding{&source, marker};
+        } else {
+            return Kind::template decode<Serializer>(source, marker);
+        }
+    }
+
     static auto into(std::optional<value_type>& result) noexcept {
         return [&result](const detail::entry& source, bool marker) {
-            result.emplace(Kind::template decode<Serializer>(source, marker));
+            result.emplace(decoded(source, marker));
             return true;
         };
     }
 
     static auto into(std::vector<value_type>& result) noexcept {
         return [&result](const detail::entry& source, bool marker) {
-            result.push_back(Kind::template decode<Serializer>(source, marker));
+            result.emplace_back(decoded(source, marker));
             return true;
         };
     }

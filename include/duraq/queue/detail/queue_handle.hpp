@@ -64,8 +64,7 @@ public:
     /// What this handle sees. Needs the lock.
     [[nodiscard]] slot& queue() const {
         slot& seen = slot_->current();
-        if (seen.state().erased)
-            fail(errc::invalid_state, "{} has been erased; open it again to make a new one", to_string(seen.about.key));
+        if (seen.state().erased) fail_erased(seen);
         return seen;
     }
 
@@ -128,6 +127,10 @@ public:
     }
 
 private:
+    [[noreturn, gnu::cold, gnu::noinline]] static void fail_erased(const slot& queue) {
+        fail(errc::invalid_state, "{} has been erased; open it again to make a new one", to_string(queue.about.key));
+    }
+
     static void make_ordinary(slot& queue, queue_key key, queue_kind kind, const queue_options& options) noexcept {
         queue.about.key = key;
         queue.about.kind = queue.state().kind = kind;

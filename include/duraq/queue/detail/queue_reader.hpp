@@ -21,20 +21,49 @@ template <bool Markers>
 class queue_reader {
 public:
     /// Fetches the stored blocks for the first `count` values.
-    queue_reader(const queue_handle& handle, std::size_t count)
+    [[gnu::always_inline]] queue_reader(const queue_handle& handle, std::size_t count)
         : owner_{&handle.owner()}, held_{*owner_}, queue_{&handle.queue()} {
-        if (state().head < state().first_in_memory() && count != 0) fetch(handle, count);
+        if (state().head < state().tail.first && state().head < state().first_in_memory() && count != 0)
+            fetch(handle, count);
     }
 
     /// Passes up to `count` elements to `sink` and removes them.
     template <entry_sink Sink>
     void pop(std::size_t count, Sink&& sink) {
+        // Before the cursor moves, so that a rollback does not leave it beyond the head.
+        held_.state().touch(*queue_);
         progress read;
-        walk(count, sink, read);
+        try {
+            walk(count, sink, queue_->contents.place, read);
+            if (read.count != 0) remove_through(read.index, read.after_marker);
+        } catch (...) {
+            // It may be beyond the head.
+            queue_->contents.place = {};
+            throw;
+        }
         if (read.count == 0) return;
-        remove_through(read.place.index, read.after_marker);
-        queue_->contents.place = read.place;
         keep_head_block();
+        held_.finish_quietly();
+    }
+
+    /// As pop(1, sink), for a sink that refuses nothing. It is quicker for a consumer that keeps up.
+    template <entry_sink Sink>
+    [[gnu::always_inline]] void pop_one(Sink&& sink) {
+        queue_state& queue = state();
+        if (Markers || queue.head < queue.tail.first || queue.size() == 0) return pop(1, sink);
+        held_.state().touch(*queue_);
+        queue.settle();
+        cursor& place = queue_->contents.place;
+        try {
+            place.seek(queue.tail, queue.head);
+            entry value = place.next(queue.tail);
+            value.gap = queue.gap_before(queue.head, value.gap);
+            sink(value, false);
+            held_.state().advance(*queue_, 1, front_gap::as_stored, queue.gap_at_end);
+        } catch (...) {
+            place = {};
+            explain_failure([] { throw; });
+        }
         held_.finish_quietly();
     }
 
@@ -50,13 +79,14 @@ public:
             if (marker) receipt.markers.push_back(read.count);
             return true;
         };
-        walk(count, noting, read);
+        cursor place;
+        walk(count, noting, place, read);
         keep_head_block();
         if (!for_consume) return;
         held_.state().touch(*queue_);
         receipt.start = state().head;
         receipt.count = read.count;
-        receipt.intact_end = read.place.index;
+        receipt.intact_end = read.index;
         queue_->contents.receipt = std::move(receipt);
     }
 
@@ -107,8 +137,8 @@ public:
 private:
     struct progress {
         std::size_t count = 0;
-        cursor place;
-        /// The marker before `place` has been passed on.
+        std::uint64_t index = 0;
+        /// The marker before `index` has been passed on.
         bool after_marker = false;
     };
 
@@ -116,7 +146,7 @@ private:
 
     [[nodiscard]] entry marker_at_end() const noexcept { return {.server_time = state().last.server_time()}; }
 
-    void fetch(const queue_handle& handle, std::size_t count) {
+    [[gnu::noinline]] void fetch(const queue_handle& handle, std::size_t count) {
         const std::uint64_t to =
             std::min(state().first_in_memory(), state().head + std::min<std::uint64_t>(count, state().size()));
         const std::uint64_t from =
@@ -154,41 +184,42 @@ private:
 
     /// Stops early at an element that cannot be read, and throws only if that is the first.
     template <entry_sink Sink>
-    void walk(std::size_t count, Sink& sink, progress& read) {
-        read.place.index = state().head;
+    void walk(std::size_t count, Sink& sink, cursor& place, progress& read) {
+        read.index = state().head;
         try {
-            explain_failure([&] { walk_blocks(count, sink, read); });
+            explain_failure([&] { walk_blocks(count, sink, place, read); });
         } catch (...) {
             if (read.count == 0) throw;
         }
     }
 
     template <entry_sink Sink>
-    void walk_blocks(std::size_t count, Sink& sink, progress& read) {
+    void walk_blocks(std::size_t count, Sink& sink, cursor& place, progress& read) {
         const auto pass = [&](const entry& value, bool marker) {
             if (read.count == count || !sink(value, marker)) return false;
             ++read.count;
             read.after_marker = marker;
             return true;
         };
-        while (read.count < count && read.place.index < state().end()) {
-            const block& holder = owner_->reader().find(*queue_, read.place.index, loaded_);
-            if (read.place.index == state().head) {
-                queue_->contents.place.seek(holder, state().head);
-                read.place = queue_->contents.place;
-            } else {
-                read.place.seek(holder, read.place.index);
+        while (read.count < count && read.index < state().end()) {
+            const block& holder = owner_->reader().find(*queue_, read.index, loaded_);
+            if (read.index == state().head && &place != &queue_->contents.place) {
+                // So that the next read need not start from the block's beginning.
+                queue_->contents.place.seek(holder, read.index);
+                place = queue_->contents.place;
             }
-            while (read.count < count && read.place.index < holder.end) {
-                cursor next = read.place;
+            place.seek(holder, read.index);
+            // A copy, which can live in registers.
+            cursor next = place;
+            for (; read.count < count && next.index < holder.end; read.index = next.index) {
                 entry value = next.next(holder);
-                value.gap = state().gap_before(read.place.index, value.gap);
+                value.gap = state().gap_before(read.index, value.gap);
                 if (Markers && value.gap && !pass(value, true)) return;
                 if (!pass(value, false)) return;
-                read.place = next;
             }
+            place = next;
         }
-        if (Markers && state().gap_at_end && read.place.index == state().end()) pass(marker_at_end(), true);
+        if (Markers && state().gap_at_end && read.index == state().end()) pass(marker_at_end(), true);
     }
 
     engine* owner_;

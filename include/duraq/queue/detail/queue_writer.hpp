@@ -16,7 +16,14 @@ public:
     queue_writer(engine& owner, const engine::access& held, slot& queue) noexcept
         : reader_{&owner.reader()}, ledger_{&held.state()}, queue_{&queue} {}
 
-    void push(const entry& value) const { put(value, Rules::place(state(), value)); }
+    [[gnu::always_inline]] void push(const entry& value) const {
+        const placement where = Rules::place(state(), value);
+        const bool is_plain = !where.replaces() && !where.gap_before && !where.gap_after && !value.gap;
+        if (is_plain && ledger_->append_short(*queue_, value, where.mode)) [[likely]] {
+            return;
+        }
+        put(value, where);
+    }
 
     /// On an empty queue it pushes.
     void overwrite_newest(const entry& value) const {
@@ -48,16 +55,14 @@ public:
 private:
     [[nodiscard]] queue_state& state() const noexcept { return queue_->state(); }
 
-    void put(entry value, placement where) const {
+    [[gnu::noinline]] void put(entry value, placement where) const {
         value.gap = where.gap_before;
         if (!state().options.keep_diagnostics) value.diagnostics = {};
-        if (where.replaces()) [[unlikely]] {
-            return replace_newest(value, where);
-        }
+        if (where.replaces()) return replace_newest(value, where);
         ledger_->append(*queue_, value, where.mode, where.gap_after);
     }
 
-    [[gnu::noinline]] void replace_newest(const entry& value, placement where) const {
+    void replace_newest(const entry& value, placement where) const {
         if (ledger_->can_replace_in_tail(*queue_, value))
             return ledger_->append(*queue_, value, where.mode, where.gap_after, true);
         ledger_->transact([&] {

@@ -1,0 +1,246 @@
+// The shortcuts that the engine takes for speed, each against the long way round.
+
+#include "support/rig.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <thread>
+
+using namespace testing;
+using namespace std::chrono_literals;
+using duraq::commit_mode;
+
+namespace {
+
+/// Commits happen only when asked for, and sync() goes to the synced copies.
+struct synced_rig : rig<> {
+    synced_rig() : rig{{.commits = commit_mode::background}} {
+        options.commit_interval = 24h;
+        reopen();
+        // A store's first sync is a commit.
+        (*this)->data_queue<int>(1).push({.value = 1});
+        (*this)->sync();
+    }
+
+    void push_and_sync(int first, int last) {
+        auto queue = (*this)->data_queue<int>(1);
+        push_range(queue, first, last);
+        (*this)->sync();
+    }
+
+    /// After kill(): as if the power had gone before any page of the side files reached the disk.
+    void lose_unsynced_pages() const {
+        for (const char* name : {"/side.0", "/side.1"}) write_file(path() + name, std::string(16384, '\0'));
+    }
+
+    /// The queue must hold the numbers from 1 to `last`, and then a gap.
+    void check_holds_through(int last) {
+        auto queue = (*this)->data_queue<int>(1);
+        queue.push({.value = 0});
+        const auto values = queue.read(duraq::max_capacity);
+        REQUIRE(values.size() == last + 1);
+        int next = 1;
+        CHECK(std::all_of(values.begin(), values.end() - 1, [&](const auto& one) { return one.value == next++; }));
+        CHECK(values.back().overflow());
+    }
+};
+
+} // namespace
+
+TEST_SUITE_BEGIN("engine");
+
+TEST_CASE("the checksum agrees with the portable one across its lanes, and ignores the padding") {
+    using namespace duraq::detail;
+    dice random{1};
+    std::string bytes(4200, '\0');
+    for (char& byte : bytes) byte = static_cast<char>(random.word());
+    for (std::size_t length = 0; length < 4100; ++length) {
+        const std::string_view part = std::string_view{bytes}.substr(length % 9, length);
+        const auto seed = static_cast<std::uint32_t>(random.word());
+        const std::uint32_t expected = crc32c_portable(seed, part);
+        REQUIRE((crc32c(seed, part) == expected && crc32c_padded(seed, part) == expected));
+    }
+}
+
+TEST_CASE("a short entry has the same bytes as one written in parts, at every width") {
+    using namespace duraq::detail;
+    const auto number = [](unsigned bytes) {
+        return unzigzag(bytes == 0 ? 0 : 0xF1E2'D3C4'B5A6'9788U >> (64 - (8 * bytes)));
+    };
+    std::size_t short_ones = 0;
+    for (unsigned widths = 0; widths < 9 * 9 * 9; ++widths) {
+        const std::uint64_t time = number(widths % 9);
+        const entry value{number(widths / 81), static_cast<std::int64_t>(time),
+                          static_cast<std::int64_t>(time + number(widths / 9 % 9))};
+        const envelope encoded{{}, value};
+        if (!encoded.is_short()) continue;
+        ++short_ones;
+        std::string body(64, '\0');
+        encoded.write(body.data(), value);
+        body.resize(encoded.entry_bytes());
+        for (const std::uint64_t queue : {0U, 1U, 2U, 100'000U}) {
+            std::string expected;
+            operation_writer{}.append(expected, opcode::evict, queue, body);
+            std::array<char, 64> found{};
+            const char* end =
+                operation_writer{}.put(found.data(), opcode::evict, queue, encoded.as_short(), body.size());
+            REQUIRE(std::string_view{found.data(), end} == expected);
+        }
+    }
+    CHECK(short_ones > 100);
+}
+
+TEST_CASE("the newest values of a long queue are there for every reader, and for every way of stopping") {
+    rig<> store;
+    for (int count = 15; count < 200; count += 7) {
+        CAPTURE(count);
+        {
+            auto queue = store->data_queue<int>(1);
+            push_range(queue, 1, count);
+            CHECK(notation(queue.peek_newest()) == std::to_string(count));
+            push_range(queue, count + 1, count + 2);
+            queue.overwrite_newest({.value = count + 2});
+            push_range(queue, count + 3, count + 4);
+        }
+        count % 2 == 0 ? store.kill_and_reopen() : store.reopen();
+        auto queue = store->data_queue<int>(1);
+        push_range(queue, count + 5, count + 6);
+        int next = 1;
+        while (const auto one = queue.pop()) REQUIRE(one->value == next++);
+        CHECK(next == count + 7);
+    }
+}
+
+TEST_CASE("a pop that is undone does not spoil a later overwrite") {
+    rig<> store;
+    auto queue = store->data_queue<int>(1);
+    queue.push({.value = 1});
+    const auto undone = [&](const std::function<void()>& pop) {
+        CHECK_THROWS(store->atomically([&] {
+            pop();
+            throw std::runtime_error{"undo"};
+        }));
+    };
+    SUBCASE("of one") {
+        undone([&] { queue.pop(); });
+    }
+    SUBCASE("of many") {
+        undone([&] { queue.pop(5); });
+    }
+    queue.overwrite_newest({.value = 1'000'000});
+    queue.push({.value = 1'000'001});
+    queue.skip(1);
+    CHECK(notation(queue.pop()) == "1000001*");
+}
+
+TEST_CASE("what sync() covered survives without a single page of the side files") {
+    synced_rig store;
+    const std::uint64_t batches = store.spy.batches;
+    store.push_and_sync(2, 100);
+    store.push_and_sync(101, 100'000);
+    CHECK(store.spy.batches == batches);
+    store->data_queue<int>(1).push({.value = -1});
+    store.kill();
+    store.lose_unsynced_pages();
+    store.reopen();
+    SUBCASE("and the next power cut") {
+        store.kill();
+        for (const char* name : {"/synced.0", "/synced.1"}) fs::remove(store.path() + name);
+        simulate_reboot(store.path());
+        store.reopen();
+    }
+    SUBCASE("and a clean close, which removes the copies") {
+        store.reopen();
+        CHECK_FALSE((fs::exists(store.path() + "/synced.0") || fs::exists(store.path() + "/synced.1")));
+    }
+    store.check_holds_through(100'000);
+}
+
+TEST_CASE("a sync during a commit also covers the segment that is being committed") {
+    synced_rig store;
+    std::promise<void> writing;
+    std::promise<void> may_go_on;
+    store.spy.before_write = [&, first = true]() mutable {
+        if (!std::exchange(first, false)) return;
+        writing.set_value();
+        may_go_on.get_future().wait();
+    };
+    store.push_and_sync(2, 10);
+    store->data_queue<int>(1).push({.value = 11});
+    store->request_commit();
+    writing.get_future().wait();
+    store.push_and_sync(12, 20);
+
+    const scratch image;
+    fs::copy(store.path(), image / "store");
+    may_go_on.set_value();
+    store.close();
+    fs::remove_all(store.path());
+    fs::copy(image / "store", store.path());
+    store.lose_unsynced_pages();
+    store.reopen();
+    store.check_holds_through(20);
+}
+
+TEST_CASE("a synced copy that was torn, or is left from an older segment, adds nothing") {
+    synced_rig store;
+    store.push_and_sync(2, 1000);
+    for (int last = 1001; last <= 1002; ++last) {
+        store->commit();
+        store.push_and_sync(last, last);
+    }
+    const auto before = files_in(store.path());
+    store.push_and_sync(1003, 1100);
+    store.kill();
+    for (const std::string name : {"synced.0", "synced.1"}) {
+        std::string bytes = read_file(store.path() + "/" + name);
+        const auto changed = std::ranges::mismatch(bytes, before.at(name)).in1;
+        if (changed != bytes.end()) changed[100] ^= 1;
+        write_file(store.path() + "/" + name, bytes);
+    }
+    store.lose_unsynced_pages();
+    store.reopen();
+    store.check_holds_through(1002);
+}
+
+TEST_CASE("large values are written about once, in full blocks, and their file levels off") {
+    synced_rig store;
+    std::vector<duraq::event_queue<std::string>> queues;
+    for (std::uint32_t id = 10; id < 20; ++id) queues.push_back(store->event_queue<std::string>(id, {.capacity = 300}));
+    dice random{3};
+    std::uint64_t pushed_bytes = 0;
+    std::uintmax_t half_way = 0;
+    for (int turnover = 1; turnover <= 40; ++turnover) {
+        for (std::size_t count = 0; count < 3000; ++count) {
+            const std::string event(100 + random.below(1900), 'x');
+            queues[count % queues.size()].push(event);
+            pushed_bytes += event.size();
+        }
+        store->sync();
+        if (turnover == 20) half_way = fs::file_size(store.path() + "/data.mdb");
+    }
+    CHECK(store.spy.bytes_written < pushed_bytes * 11 / 10);
+    CHECK_FALSE((fs::exists(store.path() + "/synced.0") || fs::exists(store.path() + "/synced.1")));
+    CHECK(fs::file_size(store.path() + "/data.mdb") < half_way * 11 / 10);
+}
+
+TEST_CASE("the store's lock excludes, also when waiters sleep") {
+    duraq::detail::brief_mutex lock;
+    std::uint64_t count = 0;
+    const auto work = [&] {
+        for (int round = 1; round <= 20'000; ++round) {
+            const std::lock_guard guard{lock};
+            const std::uint64_t before = count;
+            if (round % 1000 == 0) std::this_thread::sleep_for(200us);
+            count = before + 1;
+        }
+    };
+    {
+        const std::array<std::jthread, 4> threads{std::jthread{work}, std::jthread{work}, std::jthread{work},
+                                                  std::jthread{work}};
+    }
+    CHECK(count == 80'000);
+}
+
+TEST_SUITE_END();
