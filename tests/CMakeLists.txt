@@ -2,7 +2,7 @@ find_package(doctest REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS serialization)
 
 # Each NAME_test.cpp holds the doctest suite NAME.
-set(suites model open queue readings serializer store thread)
+set(suites engine model open publish queue readings restore serializer simulation store transfer thread)
 
 list(TRANSFORM suites APPEND _test.cpp OUTPUT_VARIABLE sources)
 add_executable(duraq_tests main.cpp ${sources})
@@ -15,7 +15,7 @@ foreach(suite IN LISTS suites)
     add_test(NAME ${suite} COMMAND duraq_tests --test-suite=${suite})
     set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 600)
 endforeach()
-set_tests_properties(model store thread PROPERTIES LABELS threaded)
+set_tests_properties(engine model store thread PROPERTIES LABELS threaded)
 
 if(DURAQ_BUILD_EXAMPLES)
     add_test(NAME demo COMMAND demo)

@@ -1,5 +1,5 @@
 # Each NAME_test.cpp holds the doctest suite NAME.
-suites = ['model', 'open', 'queue', 'readings', 'serializer', 'store', 'thread']
+suites = ['engine', 'model', 'open', 'publish', 'queue', 'readings', 'restore', 'serializer', 'simulation', 'store', 'transfer', 'thread']
 
 sources = ['main.cpp']
 foreach suite : suites

@@ -32,9 +32,13 @@ public:
     static_assert(!detail::has_data_value_traits<value_type>,
                   "duraq: the publish engine works on data_value<T>; give its store the payload type");
 
-    /// The store must outlive it.
-    explicit publish_engine(Store& subscriptions, publish_options options = {})
-        : store_{&subscriptions}, options_{std::move(options)}, schedule_{subscriptions, options_} {
+    /// Makes an item's EventQueueOverflowEventType event, from its select clauses and the time.
+    using overflow_renderer = detail::overflow_renderer<Store>;
+
+    /// The store must outlive it. With `render_overflow`, markers carry its event, which Republish then repeats.
+    explicit publish_engine(Store& subscriptions, publish_options options = {}, overflow_renderer render_overflow = {})
+        : store_{&subscriptions}, options_{std::move(options)},
+          schedule_{subscriptions, options_, std::move(render_overflow)} {
         detail::validate(options_);
     }
     publish_engine(const publish_engine&) = delete;
@@ -80,21 +84,39 @@ public:
         });
     }
 
-    /// Returns the revised record. A host that counts ids itself passes one; otherwise the store gives it.
+    /// For ActivateSession on an open session. Its subscriptions become the new identity's.
+    status_code update_session(session_id id, const identity& who, std::uint32_t max_bytes = 0) {
+        return with_session<status_code>(id, [&](session& client) {
+            const auto durable = [](const scheduled* one) { return one->own.durable(); };
+            if (!who.storable() && std::ranges::any_of(client.subscriptions, durable)) return status::bad_not_supported;
+            for (scheduled* one : client.subscriptions)
+                one->own.update([&](subscription_record& record) { record.owner = who; });
+            client.who = who;
+            client.max_bytes = max_bytes;
+            return status::good;
+        });
+    }
+
+    /// Returns the revised record.
     service_result<subscription_record> create_subscription(session_id id, const subscription_settings& settings,
-                                                            bool publishing_enabled = true,
-                                                            std::uint32_t subscription_id = 0) {
+                                                            bool publishing_enabled = true) {
+        return adopt_subscription(id, {.settings = settings, .publishing_enabled = publishing_enabled});
+    }
+
+    /// As create_subscription(), for one that the host has begun itself. Takes the record's id unless that is 0, its
+    /// settings, its publishing switch and its next sequence number.
+    service_result<subscription_record> adopt_subscription(session_id id, const subscription_record& begun) {
         using result = service_result<subscription_record>;
         return with_session<result>(id, [&](session& client) -> result {
             if (!has_room_for_another(client)) return {status::bad_too_many_subscriptions};
-            if (schedule_.subscriptions.contains(subscription_id)) return {status::bad_subscription_id_invalid};
-            store_->claim_ids({.subscription = subscription_id});
-            scheduled& added =
-                schedule_.add({.id = subscription_id != 0 ? subscription_id : store_->new_subscription_id(),
-                               .settings = revised(settings, false),
-                               .publishing_enabled = publishing_enabled,
-                               .owner = client.who},
-                              false);
+            if (schedule_.subscriptions.contains(begun.id)) return {status::bad_subscription_id_invalid};
+            store_->claim_ids({.subscription = begun.id});
+            scheduled& added = schedule_.add({.id = begun.id != 0 ? begun.id : store_->new_subscription_id(),
+                                              .settings = revised(begun.settings, false),
+                                              .publishing_enabled = begun.publishing_enabled,
+                                              .next_sequence_number = std::max(begun.next_sequence_number, 1U),
+                                              .owner = client.who},
+                                             false);
             schedule_.assign(added, &client);
             return {status::good, added.own.record()};
         });
@@ -184,6 +206,13 @@ public:
         return offer(subscription_id, item_id, queue_kind::event, [&](item& one) { return one.report(event, key); });
     }
 
+    /// Records that the host has lost a sample or an event of this item.
+    status_code mark_gap(std::uint32_t subscription_id, std::uint32_t item_id) {
+        const item_record* record = find_item(subscription_id, item_id);
+        return offer(subscription_id, item_id, record != nullptr ? record->kind() : queue_kind::data,
+                     [](item& one) { return one.mark_gap(); });
+    }
+
     /// Applies the acknowledgements and queues the request. A later poll() returns exactly one response to it.
     void publish(session_id id, std::uint64_t request_handle, std::span<const acknowledgement> acknowledgements = {}) {
         const auto client = schedule_.sessions.find(id);
@@ -214,6 +243,9 @@ public:
 
     /// The steady clock's time at which poll() next has work, other than from the disk.
     [[nodiscard]] std::optional<ticks> next_deadline() const { return schedule_.next_deadline(); }
+
+    /// Whether the last poll() left a response waiting for the disk, for a host whose loop no thread can wake.
+    [[nodiscard]] bool waits_for_disk() const noexcept { return schedule_.waits_for_disk(); }
 
     service_result<message> republish(session_id id, std::uint32_t subscription_id, std::uint32_t sequence_number) {
         return with_own<service_result<message>>(id, subscription_id, [&](scheduled& one) -> service_result<message> {
@@ -269,9 +301,15 @@ public:
     }
 
     [[nodiscard]] const item_record* find_item(std::uint32_t subscription_id, std::uint32_t item_id) {
-        scheduled* one = find(subscription_id);
-        const item* found = one != nullptr ? one->own.items.find(item_id) : nullptr;
+        const item* found = find(subscription_id, item_id);
         return found != nullptr ? &found->record : nullptr;
+    }
+
+    /// The value that a data item queued last, for a host that filters for itself. It throws if that cannot be read.
+    [[nodiscard]] std::optional<data_value<value_type>> last_value(std::uint32_t subscription_id,
+                                                                   std::uint32_t item_id) {
+        const item* found = find(subscription_id, item_id);
+        return found != nullptr && found->queue.data ? found->queue.data->last_pushed() : std::nullopt;
     }
 
     [[nodiscard]] const publish_statistics& statistics() const noexcept { return schedule_.totals; }
@@ -312,6 +350,11 @@ private:
     [[nodiscard]] scheduled* find(std::uint32_t subscription_id) noexcept {
         const auto found = schedule_.subscriptions.find(subscription_id);
         return found == schedule_.subscriptions.end() ? nullptr : &found->second;
+    }
+
+    [[nodiscard]] item* find(std::uint32_t subscription_id, std::uint32_t item_id) noexcept {
+        scheduled* one = find(subscription_id);
+        return one != nullptr ? one->own.items.find(item_id) : nullptr;
     }
 
     [[nodiscard]] detail::item_services<Store> items_of(scheduled& one) const noexcept {

@@ -62,7 +62,8 @@ public:
         std::deque<notice> notices{};
     };
 
-    dispatcher(Store& store, const publish_options& options) noexcept : store_{&store}, options_{&options} {}
+    dispatcher(Store& store, const publish_options& options, overflow_renderer<Store> render_overflow)
+        : store_{&store}, options_{&options}, render_overflow_{std::move(render_overflow)} {}
 
     std::unordered_map<session_id, session> sessions;
     std::unordered_map<std::uint32_t, scheduled> subscriptions;
@@ -143,6 +144,8 @@ public:
         if (timers_.empty()) return std::nullopt;
         return timers_.begin()->first;
     }
+
+    [[nodiscard]] bool waits_for_disk() const noexcept { return !awake_.empty(); }
 
     [[nodiscard]] std::vector<response> poll() {
         const ticks time = options_->steady_clock();
@@ -272,7 +275,8 @@ private:
 
         bool prepared = false;
         try {
-            prepared = one->own.has_notifications() && one->own.prepare_message(client.max_bytes, totals);
+            prepared =
+                one->own.has_notifications() && one->own.prepare_message(client.max_bytes, render_overflow_, totals);
         } catch (const error& failure) {
             one->own.log_once(failure.what());
         }
@@ -300,6 +304,7 @@ private:
 
     Store* store_;
     const publish_options* options_;
+    overflow_renderer<Store> render_overflow_;
     std::set<std::pair<ticks, std::uint32_t>> timers_;
     /// Sessions that may have something to send.
     std::set<session_id> awake_;

@@ -5,6 +5,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string>
 
 namespace duraq::detail {
 
@@ -21,14 +23,19 @@ struct message_limits {
     }
 };
 
+template <any_subscription_store Store>
+using overflow_renderer = std::function<typename Store::event_type(const item_record&, ticks)>;
+
 /// Gathers notifications into one message, both as values and as the bytes to retain, until a limit is reached.
 template <any_subscription_store Store>
 class message_builder {
 public:
     using message_type = notification_message<typename Store::value_type, typename Store::event_type>;
 
-    message_builder(std::uint32_t sequence_number, ticks publish_time, const message_limits& limits)
-        : message{sequence_number, publish_time}, stored{publish_time}, limits_{limits} {}
+    message_builder(std::uint32_t sequence_number, ticks publish_time, const message_limits& limits,
+                    const overflow_renderer<Store>& render_overflow)
+        : message{sequence_number, publish_time}, stored{publish_time}, limits_{limits},
+          render_overflow_{&render_overflow} {}
 
     message_type message;
     message_writer stored;
@@ -44,17 +51,23 @@ public:
         auto kind = is_event ? notification_kind::event : notification_kind::data_change;
         const bool too_large = !marker && limits_.client_bytes != 0 && size_of(value) > limits_.client_bytes;
         if (marker || too_large) {
-            kind = is_event ? notification_kind::overflow_event : notification_kind::status_only;
+            kind = is_event ? notification_kind::overflow_marker : notification_kind::status_only;
             value = {0, value.source_time, value.server_time, is_event ? 0 : status::bad_encoding_limits_exceeded,
                      value.gap};
+        }
+        std::string rendered;
+        if (kind == notification_kind::overflow_marker && *render_overflow_) {
+            kind = notification_kind::overflow_event;
+            save_payload<typename Store::event_type, serializer>((*render_overflow_)(item, value.server_time), value,
+                                                                 rendered);
         }
         out_of_bytes_ = count() != 0 && bytes_ + size_of(value) > limits_.bytes;
         if (out_of_bytes_) return false;
         if (!is_event) keep_wanted_times(value, item.settings.timestamps);
 
         const item_handles handles{item.id, item.settings.client_handle};
-        add_notification<typename Store::value_type, typename Store::event_type,
-                         typename Store::store_type::serializer_type>(message, kind, handles, value);
+        add_notification<typename Store::value_type, typename Store::event_type, serializer>(message, kind, handles,
+                                                                                             value);
         try {
             stored.add(kind, handles, value);
         } catch (...) {
@@ -67,6 +80,8 @@ public:
     }
 
 private:
+    using serializer = typename Store::store_type::serializer_type;
+
     // A packed number has no payload, and counts as its eight bytes.
     [[nodiscard]] std::size_t size_of(const entry& value) const noexcept {
         return limits_.overhead_bytes + (value.payload.empty() ? sizeof value.word : value.payload.size()) +
@@ -79,6 +94,7 @@ private:
     }
 
     message_limits limits_;
+    const overflow_renderer<Store>* render_overflow_;
     std::size_t bytes_ = 0;
     bool out_of_bytes_ = false;
 };

@@ -12,7 +12,9 @@
 // A retained message keeps its queues' entries as they are, so no value is serialized twice.
 namespace duraq::detail {
 
-enum class notification_kind : std::uint8_t { data_change, status_only, event, overflow_event };
+enum class notification_kind : std::uint8_t { data_change, status_only, event, overflow_marker, overflow_event };
+
+inline constexpr unsigned notification_kind_bits = 3;
 
 class message_writer {
 public:
@@ -26,8 +28,9 @@ public:
         const envelope encoded{last_, value};
         const std::size_t start = bytes_.size();
         bytes_.resize(start + (2 * max_varint_bytes) + encoded.entry_bytes() + envelope::overrun_bytes);
-        char* out = store_varint(bytes_.data() + start, (zigzag(std::uint64_t{item.item_id} - item_.item_id) << 2U) |
-                                                            static_cast<unsigned>(kind));
+        char* out = store_varint(bytes_.data() + start,
+                                 (zigzag(std::uint64_t{item.item_id} - item_.item_id) << notification_kind_bits) |
+                                     static_cast<unsigned>(kind));
         out = store_varint(out, zigzag(std::uint64_t{item.client_handle} - item_.client_handle));
         encoded.write(out, value);
         bytes_.resize(static_cast<std::size_t>(out - bytes_.data()) + encoded.entry_bytes());
@@ -56,9 +59,10 @@ void add_notification(notification_message<Value, Event>& message, notification_
              item.client_handle,
              {.status = code, .source_time = value.source_time, .server_time = value.server_time}});
     } else {
-        const bool marker = kind == notification_kind::overflow_event;
+        const bool marker = kind == notification_kind::overflow_marker;
         message.events.push_back(
             {item.item_id, item.client_handle, event_kind<Event>::template decode<Serializer>(value, marker)});
+        message.events.back().content.overflow = kind != notification_kind::event;
     }
 }
 
@@ -70,10 +74,11 @@ template <class Value, class Event, serializer_policy Serializer>
     context last;
     for (item_handles item; !in.empty();) {
         const std::uint64_t tag = in.varint();
-        item.item_id += static_cast<std::uint32_t>(unzigzag(tag >> 2U));
+        const auto kind = static_cast<notification_kind>(tag & ((1U << notification_kind_bits) - 1));
+        if (kind > notification_kind::overflow_event) malformed("a notification's kind is unknown");
+        item.item_id += static_cast<std::uint32_t>(unzigzag(tag >> notification_kind_bits));
         item.client_handle += static_cast<std::uint32_t>(unzigzag(in.varint()));
-        add_notification<Value, Event, Serializer>(message, static_cast<notification_kind>(tag & 3U), item,
-                                                   decode_entry(in, last));
+        add_notification<Value, Event, Serializer>(message, kind, item, decode_entry(in, last));
     }
     return message;
 }

@@ -47,6 +47,15 @@ public:
         return is_new;
     }
 
+    /// An overflow event counts as queued.
+    bool mark_gap() {
+        if (record.mode == monitoring_mode::disabled) return false;
+        forget_baseline();
+        gap_unmarked_ = true;
+        with_queue(queue, [this](auto& own) { push(own, [] {}); });
+        return queue.events != nullptr;
+    }
+
     /// The next sample passes the filter.
     void forget_baseline() noexcept {
         baseline_.reset();

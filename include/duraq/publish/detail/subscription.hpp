@@ -77,14 +77,16 @@ public:
     }
 
     /// Moves notifications from the queues into a new retained message, as one change. Says whether there were any.
-    bool prepare_message(std::size_t session_bytes, publish_statistics& totals) {
+    bool prepare_message(std::size_t session_bytes, const overflow_renderer<Store>& render_overflow,
+                         publish_statistics& totals) {
         const std::size_t client_bytes = message_limits::tighter(record_.settings.max_bytes, session_bytes);
         message_builder<Store> built{
             record_.next_sequence_number,
             options_->wall_clock(),
             {message_limits::tighter(record_.settings.max_notifications, options_->max_notifications),
              message_limits::tighter(client_bytes, options_->max_bytes), client_bytes,
-             options_->notification_overhead_bytes}};
+             options_->notification_overhead_bytes},
+            render_overflow};
         const auto shares = items.read_into(built, [this](const auto& /*item*/) { log_once(current_failure()); });
         if (shares.empty()) return false;
 
