@@ -34,3 +34,6 @@ if(benchmark_FOUND)
         target_compile_definitions(duraq_operations PRIVATE DURAQ_BENCH_BOOST)
     endif()
 endif()
+
+add_executable(duraq_subscription_bench subscriptions.cpp)
+target_link_libraries(duraq_subscription_bench PRIVATE duraq::duraq)

@@ -27,3 +27,5 @@ if google_benchmark.found()
     dependencies: [with_boost ? duraq_boost_dep : duraq_dep, google_benchmark],
   )
 endif
+
+executable('duraq_subscription_bench', 'subscriptions.cpp', dependencies: duraq_dep)

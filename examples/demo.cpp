@@ -2,11 +2,11 @@
 
 #include "support/arguments.hpp"
 #include "support/readings.hpp"
+#include "support/temporary_directory.hpp"
 
 #include <duraq/duraq.hpp>
 
 #include <atomic>
-#include <bit>
 #include <chrono>
 #include <cmath>
 #include <csignal>
@@ -199,15 +199,7 @@ int main(int count, char** words) {
         fmt::print("Signal   {} {} readings from {:g} to {:g}, with synthetic times\n", readings.size(),
                    values_path ? "recorded" : "built-in", low, high);
 
-        path += "/duraq-demo-XXXXXX";
-        if (mkdtemp(path.data()) == nullptr)
-            throw std::system_error{errno, std::generic_category(), "cannot create " + path};
-        const std::unique_ptr<std::string, void (*)(std::string*)> cleanup{&path, [](std::string* made) {
-                                                                               std::error_code ignored;
-                                                                               std::filesystem::remove_all(*made,
-                                                                                                           ignored);
-                                                                           }};
-        run(path, plant{std::move(readings)});
+        run(examples::temporary_directory{path}.path(), plant{std::move(readings)});
         return 0;
     });
 }
