@@ -225,6 +225,43 @@ TEST_CASE("large values are written about once, in full blocks, and their file l
     CHECK(fs::file_size(store.path() + "/data.mdb") < half_way * 11 / 10);
 }
 
+TEST_CASE("a push that finds its segment full waits for the background thread, and fails if that does") {
+    synced_rig store;
+    store.options.memory_budget_bytes = std::size_t{64} << 10U;
+    store.reopen();
+    std::atomic<bool> pusher_wrote = false;
+    store.spy.before_write = [&, pusher = std::this_thread::get_id()] {
+        if (std::this_thread::get_id() == pusher) pusher_wrote = true;
+    };
+    auto queue = store->data_queue<int>(1);
+    push_range(queue, 2, 20'000);
+    CHECK_FALSE(pusher_wrote.load());
+
+    store.spy.fail_writes = true;
+    check_error(duraq::errc::storage_failure, {"injected write fault"}, [&] { push_range(queue, 1, 20'000); });
+    store.spy.fail_writes = false;
+    push_range(queue, 1, 20'000);
+    CHECK(queue.size() > 40'000);
+    store.close();
+}
+
+TEST_CASE("queues that are filled in step seal their blocks at an even rate") {
+    rig<> store{{.on_lmdb = false, .tiny = true}};
+    store.options.memory_budget_bytes = std::size_t{128} << 20U;
+    store.reopen();
+    std::vector<duraq::data_queue<int>> queues;
+    for (std::uint32_t id = 0; id < 4096; ++id) queues.push_back(store->data_queue<int>(id));
+    std::vector<std::uint64_t> written;
+    // Blocks of 75 bytes take 37 of these values.
+    for (int round = 1; round <= 120; ++round) {
+        for (auto& queue : queues) queue.push({.value = round});
+        const std::uint64_t before = store.spy.bytes_written;
+        if (round % 10 == 0) store->commit();
+        if (round % 10 == 0 && round > 80) written.push_back(store.spy.bytes_written - before);
+    }
+    CHECK(std::ranges::max(written) < 2 * std::ranges::min(written));
+}
+
 TEST_CASE("the store's lock excludes, also when waiters sleep") {
     duraq::detail::brief_mutex lock;
     std::uint64_t count = 0;

@@ -264,6 +264,7 @@ template <item_source Source>
     traffic flow{job.samples, job.size.queues};
     auto target = job.open({.background_commits = false});
     const double before = bytes_written();
+    const double device_before = bytes_sent_to_device(job.directory);
     double now = 0;
     for (double next_writeback = writeback_seconds; flow.pushed() < job.size.values;) {
         now += job.size.commit_seconds;
@@ -274,11 +275,13 @@ template <item_source Source>
         for (const auto& file : std::filesystem::directory_iterator{job.directory}) write_back(file.path());
         next_writeback = now + writeback_seconds;
     }
-    const double written = bytes_written() - before;
+    const double to_mb_per_day = 86'400 / now / 1e6;
+    figures found{{"device_mb_per_day", (bytes_sent_to_device(job.directory) - device_before) * to_mb_per_day},
+                  {"process_mb_per_day", (bytes_written() - before) * to_mb_per_day}};
     target->close();
     target.reset();
     reopen_and_check(job, flow);
-    return {{"written_mb_per_day", written / now * 86'400 / 1e6}};
+    return found;
 }
 
 } // namespace bench

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -32,6 +33,17 @@ namespace bench {
 /// Bytes that this process has caused to be sent to a disk, through mappings too. 0 if the kernel does not count them.
 [[nodiscard]] inline double bytes_written() {
     return std::strtod(field_of("/proc/self/io", "write_bytes").c_str(), nullptr);
+}
+
+/// Bytes that the device under `path` has written, for any process. 0 if it is not one block device.
+/// Unlike bytes_written(), this does not count a whole run of cached pages when one of them is dirtied.
+[[nodiscard]] inline double bytes_sent_to_device(const std::string& path) {
+    struct stat found{};
+    if (::stat(path.c_str(), &found) != 0) return 0;
+    std::ifstream in{fmt::format("/sys/dev/block/{}:{}/stat", major(found.st_dev), minor(found.st_dev))};
+    double sectors = 0;
+    for (int column = 1; column <= 7; ++column) in >> sectors;
+    return 512 * sectors;
 }
 
 [[nodiscard]] inline double rss_anon_mib() {

@@ -26,7 +26,7 @@ inline constexpr std::array<std::uint32_t, 256> crc32c_table = [] {
     return table;
 }();
 
-[[nodiscard, gnu::noinline]] inline std::uint32_t crc32c_portable(std::uint32_t crc, std::string_view bytes) noexcept {
+[[nodiscard]] inline std::uint32_t crc32c_portable(std::uint32_t crc, std::string_view bytes) noexcept {
     crc = ~crc;
     for (const char byte : bytes) crc = (crc >> 8U) ^ crc32c_table[(crc ^ static_cast<unsigned char>(byte)) & 0xFFU];
     return ~crc;
@@ -70,7 +70,7 @@ inline constexpr auto crc32c_lane_table = [] {
     return moved;
 }
 
-[[nodiscard, gnu::noinline]] inline std::uint64_t crc32c_three_lanes(std::uint64_t first, const char* next) noexcept {
+[[nodiscard]] inline std::uint64_t crc32c_three_lanes(std::uint64_t first, const char* next) noexcept {
     std::uint64_t second = 0;
     std::uint64_t third = 0;
     for (const char* end = next + crc32c_lane_bytes; next != end; next += 8) {
@@ -84,12 +84,8 @@ inline constexpr auto crc32c_lane_table = [] {
 // False until initialised, which only selects the portable path.
 inline const bool has_crc32c_instructions = os::has_crc32c_instructions();
 
-/// As crc32c(), but it reads, and ignores, up to 8 bytes after `bytes`.
-[[nodiscard, gnu::always_inline]] inline std::uint32_t crc32c_padded(std::uint32_t crc,
-                                                                     std::string_view bytes) noexcept {
-    if (!has_crc32c_instructions) [[unlikely]] {
-        return crc32c_portable(crc, bytes);
-    }
+[[nodiscard, gnu::noinline]] inline std::uint32_t crc32c_any(std::uint32_t crc, std::string_view bytes) noexcept {
+    if (!has_crc32c_instructions) return crc32c_portable(crc, bytes);
     const char* next = bytes.data();
     std::size_t left = bytes.size();
     std::uint64_t state = std::uint32_t{~crc};
@@ -97,6 +93,16 @@ inline const bool has_crc32c_instructions = os::has_crc32c_instructions();
         state = crc32c_three_lanes(state, next);
     for (; left >= 8; left -= 8, next += 8) state = crc32c_step(state, load_little<std::uint64_t>(next));
     return ~static_cast<std::uint32_t>(crc32c_part(state, load_little<std::uint64_t>(next), left));
+}
+
+/// As crc32c(), but it reads, and ignores, up to 8 bytes after `bytes`.
+[[nodiscard, gnu::always_inline]] inline std::uint32_t crc32c_padded(std::uint32_t crc,
+                                                                     std::string_view bytes) noexcept {
+    if (!has_crc32c_instructions || bytes.size() >= 16) return crc32c_any(crc, bytes);
+    std::uint64_t state = std::uint32_t{~crc};
+    if (bytes.size() >= 8) state = crc32c_step(state, load_little<std::uint64_t>(bytes.data()));
+    const auto last = load_little<std::uint64_t>(bytes.data() + (bytes.size() & 8U));
+    return ~static_cast<std::uint32_t>(crc32c_part(state, last, bytes.size() & 7U));
 }
 
 #else

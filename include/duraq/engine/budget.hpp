@@ -15,18 +15,23 @@ public:
     budget(std::size_t total_bytes, std::size_t ideal_value_bytes) noexcept
         : total_{total_bytes}, ideal_{ideal_value_bytes} {}
 
-    /// A segment is held about four times over while it is committed: itself, its blocks, the batch and the storage's
-    /// pages.
-    [[nodiscard]] std::size_t segment_bytes() const noexcept { return total_ / 16; }
+    /// A segment is held about six times over: as its own blocks and the next segment's, as the batch and as the
+    /// storage's pages. Each block dirties a page however small it is, so smaller blocks mean shorter segments.
+    /// A few queues leave most of the tails' share unused, and their segments get it.
+    [[nodiscard]] std::size_t segment_bytes(std::size_t queues) const noexcept {
+        constexpr std::size_t always_allowed = std::size_t{256} << 10U;
+        if (tail_share(queues) >= 8 * ideal_) return total_ / 16;
+        return std::max(total_ / (blocks_per_ideal(queues) == 1 ? 32 : 64), std::min(total_ / 16, always_allowed));
+    }
+
     [[nodiscard]] std::size_t cache_bytes() const noexcept { return total_ / 8 * 3; }
     [[nodiscard]] std::size_t chunk_bytes() const noexcept { return ideal_ - checksum_bytes; }
 
     /// Entry bytes in a full block: what fills one ideal value, or a half or a quarter of one if there are many queues.
     [[nodiscard]] std::size_t block_bytes(std::size_t queues) const noexcept {
         constexpr std::size_t key_allowance = 32;
-        const std::size_t share = tail_share(queues);
-        if (share >= ideal_) return ideal_ - overhead;
-        const std::size_t part = ideal_ / (share >= ideal_ / 2 ? 2 : 4);
+        const std::size_t part = ideal_ / blocks_per_ideal(queues);
+        if (part == ideal_) return ideal_ - overhead;
         return std::max(part, key_allowance + overhead + 16) - key_allowance - overhead;
     }
 
@@ -38,7 +43,7 @@ public:
 
     [[nodiscard]] bool is_large_entry(std::size_t bytes) const noexcept { return bytes > ideal_ / 8; }
 
-    /// Shortens a queue's first block by up to a half, so that queues filled in step do not all seal in one commit.
+    /// Shortens a queue's first two blocks by up to a half each, so that queues filled in step seal at an even rate.
     /// Neighbours stay together, since they share the storage's index pages.
     [[nodiscard]] static std::size_t staggered(std::size_t block_bytes, std::uint64_t queue_number) noexcept {
         constexpr std::size_t neighbours = 32;
@@ -69,6 +74,11 @@ private:
 
     [[nodiscard]] std::size_t tail_share(std::size_t queues) const noexcept {
         return total_ / 8 * 3 / std::max<std::size_t>(queues, 1);
+    }
+
+    [[nodiscard]] std::size_t blocks_per_ideal(std::size_t queues) const noexcept {
+        const std::size_t share = tail_share(queues);
+        return share >= ideal_ ? 1 : share >= ideal_ / 2 ? 2 : 4;
     }
 
     std::size_t total_;

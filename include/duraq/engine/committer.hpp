@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -70,6 +71,14 @@ public:
         }
     }
 
+    /// Waits until another thread's commit has taken over this segment. False if commits are failing.
+    [[nodiscard]] bool wait_for_end_of(std::uint64_t segment) {
+        std::unique_lock guard{*lock_};
+        const auto ended = [&] { return ledger_->log.segment().commit != segment; };
+        progress_.wait(guard, [&] { return ended() || failing_; });
+        return ended();
+    }
+
     /// Makes every change so far survive a power cut.
     void sync() {
         const std::lock_guard turn{syncing_};
@@ -126,6 +135,7 @@ private:
         log.fence();
         plan_.emplace(*ledger_, stored_);
         log.rotate();
+        progress_.notify_all();
         return failure;
     }
 
@@ -226,6 +236,7 @@ private:
             is_news = !std::exchange(failing_, true) || statistics_.last_error != text;
             attempt([&] { statistics_.last_error = text; });
         }
+        progress_.notify_all();
         if (is_news) write_log(options_->log, log_level::error, "a commit failed, and will be tried again: {}", text);
     }
 
@@ -254,6 +265,7 @@ private:
     std::optional<commit_plan> plan_;
     statistics statistics_;
     bool failing_ = false;
+    std::condition_variable_any progress_;
     std::exception_ptr unreported_;
 };
 

@@ -85,11 +85,12 @@ public:
             require_open();
         }
 
+        /// Whether admit() has anything to do: from half a segment on, so that the commit overlaps the other half.
+        [[nodiscard]] bool is_behind() const noexcept { return state().log.size() >= state().segment_limit / 2; }
+
         /// Comes before a change that adds data. It may let go of the lock for a while.
         void admit() {
-            if (state().log.size() >= owner_->wake_bytes_) [[unlikely]] {
-                owner_->relieve(*this);
-            }
+            if (is_behind()) owner_->relieve(*this);
         }
 
         /// Ends a change. Nothing may follow it.
@@ -252,15 +253,22 @@ private:
     [[gnu::noinline]] void relieve(access& held) {
         if (held.in_group()) return;
         if (std::exchange(woken_for_, ledger_.log.segment().commit) != ledger_.log.segment().commit) background_.wake();
-        while (ledger_.log.size() >= ledger_.limits.segment_bytes()) {
+        while (ledger_.log.size() >= ledger_.segment_limit) {
             if (options_.when_busy == when_busy::refuse) {
                 fail(errc::busy,
                      "store '{}' has {} bytes waiting for the disk; try again after a commit, or raise "
                      "memory_budget_bytes",
                      storage_.name(), ledger_.log.size());
             }
-            held.unlocked([this] { committer_.commit(); });
+            const std::uint64_t full = ledger_.log.segment().commit;
+            held.unlocked([&] { end_segment(full); });
         }
+    }
+
+    /// The background thread makes room as soon as it starts a commit, and a commit of our own only when it ends.
+    void end_segment(std::uint64_t full) {
+        background_.wake();
+        if (options_.commits != commit_mode::background || !committer_.wait_for_end_of(full)) committer_.commit();
     }
 
     store_options options_;
@@ -270,8 +278,6 @@ private:
     bool closed_ = false;
     bool possible_loss_ = false;
     ledger ledger_{budget{options_.memory_budget_bytes, storage_.ideal_value_bytes()}};
-    /// Half a segment, so that the commit overlaps the other half.
-    std::size_t wake_bytes_ = ledger_.limits.segment_bytes() / 2;
     std::uint64_t woken_for_ = 0;
     block_reader reader_{storage_, ledger_.limits.cache_bytes()};
     committer committer_{ledger_, lock_, storage_, options_};

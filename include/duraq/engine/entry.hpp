@@ -105,7 +105,7 @@ public:
     /// Whether as_short() is the whole entry, as it is for most numbers.
     [[nodiscard]] bool is_short() const noexcept { return extras_ == 0 && step_.width + lag_.width < 7; }
 
-    [[nodiscard]] short_bytes as_short() const noexcept {
+    [[nodiscard, gnu::always_inline]] short_bytes as_short() const noexcept {
         const unsigned word_start = 8 * (1 + step_.width + lag_.width);
         const std::uint64_t times = step_.number | (lag_.number << (8 * step_.width));
         return {header() | (times << 8U) | (word_.number << word_start), word_.number >> (64 - word_start)};
@@ -138,7 +138,7 @@ private:
         return step_.code | (lag_.code << entry_format::lag_shift) | (word_.code << entry_format::word_shift);
     }
 
-    static context context_after(const context& before, const entry& value) noexcept {
+    [[gnu::always_inline]] static context context_after(const context& before, const entry& value) noexcept {
         const auto source_time = static_cast<std::uint64_t>(value.source_time);
         return {source_time,
                 source_time - before.source_time,
@@ -148,7 +148,7 @@ private:
                 value.gap};
     }
 
-    static unsigned extras_of(const context& before, const entry& value) noexcept {
+    [[gnu::always_inline]] static unsigned extras_of(const context& before, const entry& value) noexcept {
         using namespace entry_format;
         return (value.gap ? extra_gap : 0) | (value.status != before.status ? extra_status : 0) |
                (value.payload.empty() ? 0 : extra_payload) | (value.diagnostics.empty() ? 0 : extra_diagnostics);

@@ -40,6 +40,8 @@ public:
     catalog queues;
     std::vector<record_write> records;
     value_totals totals;
+    /// What `limits` allowed when a queue was last added. Every push looks at it.
+    std::size_t segment_limit = limits.segment_bytes(0);
     std::uint64_t next_queue_number = 0;
     /// Rises with every change.
     std::uint64_t version = 0;
@@ -83,11 +85,11 @@ public:
                state.newest_offset + envelope{state.before_last, value}.entry_bytes() <= block_bytes(queue);
     }
 
-    /// As append() for a mode that does not replace. This is the common case, and all of it that is worth inlining:
-    /// for anything else it changes nothing and returns false.
+    /// As append(), with no gap and a mode that does not replace. This is the common case, and all of it that is worth
+    /// inlining: for anything else it changes nothing and returns false.
     [[nodiscard, gnu::always_inline]] bool append_short(slot& queue, const entry& value, append_mode mode) noexcept {
         queue_state& state = queue.state();
-        if (state.gap_at_end || must_save(queue) || (queue.journalled && !log.has_reserve())) return false;
+        if (must_save(queue) || (queue.journalled && !log.has_reserve())) return false;
         const envelope encoded{state.last, value};
         const std::size_t bytes = encoded.entry_bytes();
         if (!encoded.is_short() || bytes > state.tail.bytes.room()) return false;
@@ -200,6 +202,7 @@ public:
     slot& create(descriptor about, const queue_options& options) {
         slot& queue = queues.add(next_queue_number++, std::move(about));
         queues.schedule(queue);
+        segment_limit = limits.segment_bytes(queues.size());
         transact([&] {
             touch(queue);
             queue.state().erased = false;
@@ -248,7 +251,7 @@ public:
     [[nodiscard]] std::size_t block_bytes(const slot& queue) const noexcept {
         const std::size_t bytes =
             queue.wide ? limits.wide_block_bytes(queues.size()) : limits.block_bytes(queues.size());
-        return queue.state().tail.first == 0 ? budget::staggered(bytes, queue.number) : bytes;
+        return queue.state().tail.first == 0 || queue.in_second_block ? budget::staggered(bytes, queue.number) : bytes;
     }
 
     void widen(slot& queue) noexcept {
@@ -359,6 +362,7 @@ private:
 
     void seal(slot& queue) {
         if (queue.journalled) log.reserve(0);
+        queue.in_second_block = queue.state().tail.first == 0;
         queue.state().seal();
         write(queue, opcode::seal);
         queues.schedule(queue);

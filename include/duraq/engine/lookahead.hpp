@@ -15,6 +15,7 @@ public:
     /// Call it for each queue that is added.
     void reserve(std::size_t queues) {
         if (queues > places_.size()) places_.resize(2 * places_.size());
+        mask_ = places_.size() - 1;
     }
 
     [[gnu::always_inline]] void visit(std::uint64_t number, const void* queue, const char* next_write) noexcept {
@@ -40,10 +41,11 @@ private:
         __builtin_prefetch(reinterpret_cast<const void*>(address), 1); // NOLINT(performance-no-int-to-ptr)
     }
 
-    place& place_of(std::uint64_t number) noexcept { return places_[number & (places_.size() - 1)]; }
+    place& place_of(std::uint64_t number) noexcept { return places_[number & mask_]; }
 
     /// Its size is a power of two.
     std::vector<place> places_ = std::vector<place>(1);
+    std::size_t mask_ = 0;
     std::uint64_t latest_ = 0;
 };
 

@@ -34,6 +34,7 @@ public:
         for (slot* queue : into.queues.oldest_first()) {
             if (queue->state().tail.bytes.size() > into.limits.block_bytes(into.queues.size())) into.widen(*queue);
         }
+        into.segment_limit = into.limits.segment_bytes(into.queues.size());
         into.log.resume(segment_, found_, writer_);
         if (possible_loss) into.mark_loss();
         into.log.open_session();

@@ -56,6 +56,8 @@ struct slot : std::enable_shared_from_this<slot> {
     bool changed = false;
     /// It holds large entries, so its blocks are wide.
     bool wide = false;
+    /// The tail is the queue's second block.
+    bool in_second_block = false;
     queue_contents contents;
 
     /// The stored block at the head.

@@ -315,7 +315,9 @@ private:
     template <std::invocable<const writer&> Action>
     void add(const Action& action) {
         access held{handle_.owner()};
-        admit(held);
+        if (held.is_behind()) [[unlikely]] {
+            admit(held);
+        }
         action(writer{handle_.owner(), held, handle_.queue()});
         held.finish();
     }

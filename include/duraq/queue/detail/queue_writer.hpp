@@ -17,12 +17,13 @@ public:
         : reader_{&owner.reader()}, ledger_{&held.state()}, queue_{&queue} {}
 
     [[gnu::always_inline]] void push(const entry& value) const {
-        const placement where = Rules::place(state(), value);
-        const bool is_plain = !where.replaces() && !where.gap_before && !where.gap_after && !value.gap;
-        if (is_plain && ledger_->append_short(*queue_, value, where.mode)) [[likely]] {
+        if (Rules::is_plain(state(), value) &&
+            ledger_->append_short(*queue_, value, state().full() ? append_mode::evict : append_mode::add)) [[likely]] {
             return;
         }
-        put(value, where);
+        // Copies, so that the originals need no address and can stay in registers.
+        queue_writer{*this}.push_by_rules({value.word, value.source_time, value.server_time, value.status, value.gap,
+                                           value.payload, value.diagnostics});
     }
 
     /// On an empty queue it pushes.
@@ -55,7 +56,9 @@ public:
 private:
     [[nodiscard]] queue_state& state() const noexcept { return queue_->state(); }
 
-    [[gnu::noinline]] void put(entry value, placement where) const {
+    [[gnu::noinline]] void push_by_rules(const entry& value) const { put(value, Rules::place(state(), value)); }
+
+    void put(entry value, placement where) const {
         value.gap = where.gap_before;
         if (!state().options.keep_diagnostics) value.diagnostics = {};
         if (where.replaces()) return replace_newest(value, where);

@@ -26,6 +26,7 @@ concept queue_rules = requires(const queue_state& queue, const entry& value) {
     { Rules::kind } -> std::convertible_to<queue_kind>;
     { Rules::default_capacity } -> std::convertible_to<std::uint32_t>;
     { Rules::place(queue, value) } -> std::same_as<placement>;
+    { Rules::is_plain(queue, value) } -> std::same_as<bool>;
     { Rules::overwrite(queue) } -> std::same_as<placement>;
     { Rules::displace(true) } -> std::same_as<placement>;
 };
@@ -34,6 +35,12 @@ concept queue_rules = requires(const queue_state& queue, const entry& value) {
 struct data_rules {
     static constexpr queue_kind kind = queue_kind::data;
     static constexpr std::uint32_t default_capacity = 1;
+
+    /// A quick test that place() would only add the value, dropping the oldest if the queue is full, with no gap.
+    [[nodiscard]] static bool is_plain(const queue_state& queue, const entry& value) noexcept {
+        return !supersedes_newest(queue, value) && !queue.gap_at_end &&
+               (queue.options.discard == discard::oldest || !queue.full());
+    }
 
     [[nodiscard]] static placement place(const queue_state& queue, const entry& value) noexcept {
         if (queue.size() != 0 && supersedes_newest(queue, value)) return overwrite(queue);
@@ -66,6 +73,10 @@ private:
 struct event_rules {
     static constexpr queue_kind kind = queue_kind::event;
     static constexpr std::uint32_t default_capacity = 1000;
+
+    [[nodiscard]] static bool is_plain(const queue_state& queue, const entry& /*value*/) noexcept {
+        return !queue.gap_at_end && (queue.options.discard == discard::oldest || !queue.full());
+    }
 
     [[nodiscard]] static placement place(const queue_state& queue, const entry& /*value*/) noexcept {
         if (queue.full() && queue.options.discard == discard::newest) return displace(queue.last.gap);
