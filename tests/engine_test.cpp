@@ -250,6 +250,7 @@ TEST_CASE("queues that are filled in step seal their blocks at an even rate") {
     store.options.memory_budget_bytes = std::size_t{128} << 20U;
     store.reopen();
     std::vector<duraq::data_queue<int>> queues;
+    queues.reserve(4096);
     for (std::uint32_t id = 0; id < 4096; ++id) queues.push_back(store->data_queue<int>(id));
     std::vector<std::uint64_t> written;
     // Blocks of 75 bytes take 37 of these values.

@@ -76,8 +76,8 @@ private:
 
 /// `make_storage` gets an empty scratch directory, and the same one again when a workload reopens its store.
 template <duraq::detail::policy_bundle Policies, std::invocable<const std::string&> MakeStorage>
-[[nodiscard]] entrant product(std::string name, MakeStorage make_storage) {
-    return {.name = std::move(name),
+[[nodiscard]] entrant product(const char* name, const MakeStorage& make_storage) {
+    return {.name = name,
             .role = Policies::storage::durable ? role::product : role::volatile_product,
             .open = [make_storage](const setup& wanted) {
                 return std::make_unique<product_contender<Policies>>(make_storage(wanted.directory), wanted);
@@ -86,9 +86,8 @@ template <duraq::detail::policy_bundle Policies, std::invocable<const std::strin
 
 /// For a storage policy that is constructed from a directory.
 template <duraq::detail::policy_bundle Policies>
-[[nodiscard]] entrant product(std::string name) {
-    return product<Policies>(std::move(name),
-                             [](const std::string& directory) { return typename Policies::storage{directory}; });
+[[nodiscard]] entrant product(const char* name) {
+    return product<Policies>(name, [](const std::string& directory) { return typename Policies::storage{directory}; });
 }
 
 } // namespace bench

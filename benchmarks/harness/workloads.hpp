@@ -14,6 +14,10 @@
 
 namespace bench {
 
+[[nodiscard]] inline std::string grouped(std::uint64_t number) {
+    return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
+}
+
 /// Who takes part. Each includes those before it.
 enum class field : std::uint8_t { durable_products, products, databases, everyone };
 
@@ -38,16 +42,17 @@ struct workload {
     }
 
     [[nodiscard]] std::string title() const {
-        std::string text = fmt::format("{}: {} queue{}", what, size.queues, size.queues == 1 ? "" : "s");
+        std::string text = fmt::format("{}: {} queue{}", what, grouped(size.queues), size.queues == 1 ? "" : "s");
         if (size.event_bytes.most != 0) {
             text += size.event_bytes.least == size.event_bytes.most
-                        ? fmt::format(", {} bytes each", size.event_bytes.most)
-                        : fmt::format(", {} to {} bytes each", size.event_bytes.least, size.event_bytes.most);
+                        ? fmt::format(", {} bytes each", grouped(size.event_bytes.most))
+                        : fmt::format(", {} to {} bytes each", grouped(size.event_bytes.least),
+                                      grouped(size.event_bytes.most));
         }
         if (size.commit_seconds != 0) return text + fmt::format(", a commit every {} s", size.commit_seconds);
         if (size.sync_every == 0) return text + ", background commits";
         if (size.sync_every == 1) return text + ", a sync after every value";
-        return text + fmt::format(", a sync every {} values", size.sync_every);
+        return text + fmt::format(", a sync every {} values", grouped(size.sync_every));
     }
 };
 
