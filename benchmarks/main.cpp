@@ -138,10 +138,11 @@ private:
             for (const entrant& who : entrants_) {
                 if (!work.admits(who.role)) continue;
                 if (repeat == 0) result.contenders.push_back({who.name, who.role == role::database, {}});
+                contender_result& own = result.contenders[row++];
+                if (repeat != 0 && !options_.repeats && result.is_far_behind(own)) continue;
                 show_progress(fmt::format("[{}/{}] {}: {}, run {} of {}", number, workloads_.size(), work.name,
                                           who.name, repeat + 1, work.repeats));
-                for (const auto& [name, figure] : run_once(work, who)) result.contenders[row].add(name, figure);
-                ++row;
+                for (const auto& [name, figure] : run_once(work, who)) own.add(name, figure);
             }
         }
         show_progress({});

@@ -27,11 +27,9 @@ public:
         // A reused log file needs no metadata written at a sync.
         options.recycle_log_file_num = 4;
         options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
-        if (wanted.only_fills) {
-            // Several times faster to fill than the default, but every read would sort it.
-            options.memtable_factory = std::make_shared<rocksdb::VectorRepFactory>();
-            options.allow_concurrent_memtable_write = false;
-        }
+        // Several times faster to fill than the default. A read would sort it, but reads here follow a reopening.
+        options.memtable_factory = std::make_shared<rocksdb::VectorRepFactory>();
+        options.allow_concurrent_memtable_write = false;
         rocksdb::DB* opened = nullptr;
         check(rocksdb::DB::Open(options, wanted.directory, &opened));
         database_.reset(opened);
@@ -49,7 +47,11 @@ public:
         }
         const sortable first{from};
         const sortable end{to};
-        for (reader_->Seek(first.slice()); reader_->Valid() && reader_->key().compare(end.slice()) < 0; reader_->Next())
+        // A needless seek would walk over every deleted key that follows, once for each queue.
+        if (from < read_until_ || (reader_->Valid() && reader_->key().compare(first.slice()) < 0))
+            reader_->Seek(first.slice());
+        read_until_ = to;
+        for (; reader_->Valid() && reader_->key().compare(end.slice()) < 0; reader_->Next())
             each(reader_->value().ToStringView());
         check(reader_->status());
         check(batch_.DeleteRange(first.slice(), end.slice()));
@@ -87,6 +89,8 @@ private:
 
     std::unique_ptr<rocksdb::DB> database_;
     std::unique_ptr<rocksdb::Iterator> reader_;
+    /// The reader is at the first key from this one on.
+    std::uint64_t read_until_ = ~std::uint64_t{0};
     rocksdb::WriteBatch batch_;
 };
 

@@ -25,7 +25,7 @@ inline constexpr std::string_view usage = R"(usage: duraq_bench [FLAG]...
   --count N          values, in place of each workload's own number
   --value-bytes N    the size of events, or a range such as 100-2000
   --sync-every N     values between syncs (default: 10000)
-  --repeats N        runs of each workload (default: 3, and 1 for the longest)
+  --repeats N        runs of each workload (default: 3, and 1 for the longest and for a database far behind)
   --seconds N        when a database peer may stop filling (default: 2)
   --values FILE      readings, one a line, in place of the synthetic signal
   --quick            tiny sizes: it checks values, and its figures mean nothing

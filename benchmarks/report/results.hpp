@@ -38,6 +38,14 @@ struct workload_result {
     std::string name;
     std::string title;
     std::vector<contender_result> contenders;
+
+    /// Whether this is a database with under half the rate of another, and so cannot be the best.
+    [[nodiscard]] bool is_far_behind(const contender_result& one) const {
+        const auto rate = [](const contender_result& of) { return of.quantities.front().median(); };
+        return one.is_database && std::ranges::any_of(contenders, [&](const contender_result& other) {
+                   return other.is_database && rate(other) > 2 * rate(one);
+               });
+    }
 };
 
 /// A figure of duraq's beside the bound that it should keep.
