@@ -399,3 +399,20 @@ TEST_CASE("a sample that is refused leaves a mark") {
 }
 
 TEST_SUITE_END();
+
+TEST_CASE("a host takes back the requests that no message waits for") {
+    server at;
+    at.start();
+    const auto session = at->open_session(alice);
+    const auto id = at.subscribe(session, true);
+    at.sample(id, at.monitor(session, id), {1});
+    at.pass_ms(1000);
+    for (const std::uint64_t handle : {1U, 2U, 3U}) at->publish(session, handle);
+    CHECK(at->poll().empty());
+    CHECK(at->withdraw_request(session) == 3);
+    CHECK(at->withdraw_request(session) == 2);
+    CHECK_FALSE(at->withdraw_request(session));
+    const auto responses = at.settle();
+    REQUIRE(responses.size() == 1);
+    CHECK(responses.front().request_handle == 1);
+}

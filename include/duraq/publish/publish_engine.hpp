@@ -237,6 +237,12 @@ public:
         return client != schedule_.sessions.end() && dispatcher::needs_request(client->second);
     }
 
+    /// After poll(), for such a host: gives back the newest request that no message waits for. It gets no response.
+    [[nodiscard]] std::optional<std::uint64_t> withdraw_request(session_id id) noexcept {
+        const auto client = schedule_.sessions.find(id);
+        return client != schedule_.sessions.end() ? dispatcher::withdraw_request(client->second) : std::nullopt;
+    }
+
     /// Runs the timers, and returns the responses that are ready. A durable message is ready once it is on disk:
     /// this never waits for that, so call it again after store_options::on_durable, or after commit() in manual mode.
     [[nodiscard]] std::vector<response> poll() { return schedule_.poll(); }

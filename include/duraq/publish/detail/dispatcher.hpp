@@ -139,6 +139,15 @@ public:
         return wanted > client.requests.size();
     }
 
+    [[nodiscard]] static std::optional<std::uint64_t> withdraw_request(session& client) noexcept {
+        std::size_t spoken_for = client.notices.size();
+        for (const scheduled* one : client.active) spoken_for += one->own.unsent_count();
+        if (client.requests.size() <= spoken_for) return std::nullopt;
+        const std::uint64_t handle = client.requests.back().handle;
+        client.requests.pop_back();
+        return handle;
+    }
+
     [[nodiscard]] std::optional<ticks> next_deadline() const {
         if (has_work_ || !outbox_.empty()) return options_->steady_clock();
         if (timers_.empty()) return std::nullopt;
