@@ -4,6 +4,7 @@ project(duraq VERSION 0.1.0 DESCRIPTION "Durable queues and subscriptions for OP
 option(DURAQ_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DURAQ_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(DURAQ_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(DURAQ_OPEN62541_SOURCE "" CACHE PATH "An open62541 source tree, for the target duraq::open62541")
 
 find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)
@@ -33,6 +34,10 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
     set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
     add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion;-Wshadow>")
+endif()
+
+if(DURAQ_OPEN62541_SOURCE OR TARGET open62541)
+    include(cmake/open62541.cmake)
 endif()
 
 if(DURAQ_BUILD_EXAMPLES)

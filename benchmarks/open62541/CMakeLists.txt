@@ -1,0 +1,10 @@
+add_executable(open62541_bench_durable server.cpp)
+target_link_libraries(open62541_bench_durable PRIVATE duraq::open62541)
+
+add_executable(open62541_bench_stock server.cpp)
+target_link_libraries(open62541_bench_stock PRIVATE duraq_open62541_stock)
+target_compile_definitions(open62541_bench_stock PRIVATE STOCK)
+
+add_executable(open62541_bench main.cpp)
+target_link_libraries(open62541_bench PRIVATE duraq_open62541_stock)
+add_dependencies(open62541_bench open62541_bench_durable open62541_bench_stock)

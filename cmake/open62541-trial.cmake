@@ -1,0 +1,5 @@
+# How ./dev configures open62541 (cmake -C): with encryption, and without the parts that nothing here uses.
+set(UA_ENABLE_ENCRYPTION OPENSSL CACHE STRING "")
+foreach(part IN ITEMS DEBUG_SANITIZER DISCOVERY DISCOVERY_SEMAPHORE HISTORIZING JSON_ENCODING PUBSUB PUBSUB_INFORMATIONMODEL)
+    set(UA_ENABLE_${part} OFF CACHE BOOL "")
+endforeach()

@@ -1,0 +1,124 @@
+// An open62541 server with durable subscriptions. Only enable_durability() concerns duraq.
+
+#include "support/arguments.hpp"
+#include "support/certificates.hpp"
+#include "support/open62541_server.hpp"
+#include "support/plant.hpp"
+
+#include <duraq/open62541.hpp>
+
+#include <open62541/plugin/accesscontrol_default.h>
+#include <open62541/server_config_default.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace {
+
+using namespace examples;
+
+constexpr std::string_view usage = R"(usage: durable_server --store DIR --port N [OPTIONS]
+
+  --store DIR           where subscriptions and the server's certificate are kept
+  --port N              0 picks a free one
+  --user NAME:PASSWORD  a user who may log in, beside anonymous ones; repeatable
+  --allow-insecure      permit passwords and anonymous transfer on an unsecured channel, for trials
+  --listen ADDRESS      instead of 127.0.0.1
+  --trust FILE          a client's or user's certificate, in DER; repeatable. Without any, all are accepted
+)";
+
+constexpr std::string_view application_uri = "urn:duraq:durable_server";
+
+struct settings {
+    std::string store;
+    std::optional<std::uint16_t> port;
+    std::string address = "127.0.0.1";
+    std::vector<std::pair<std::string, std::string>> users;
+    std::vector<std::string> trusted;
+    bool allow_insecure = false;
+    bool help = false;
+};
+
+void enable_durability(UA_Server* server, const settings& chosen) {
+    duraq::open62541::enable_durable_subscriptions(server, chosen.store,
+                                                   {.max_queue_size = 1'000'000,
+                                                    .max_event_queue_size = 1'000'000,
+                                                    .max_lifetime_hours = 720,
+                                                    .allow_insecure_transfer = chosen.allow_insecure});
+}
+
+std::pair<std::string, std::string> parse_user(const std::string& text) {
+    const std::size_t colon = text.find(':');
+    if (colon == 0 || colon == std::string::npos || colon + 1 == text.size())
+        throw usage_error{"--user needs NAME:PASSWORD, neither of them empty"};
+    return {text.substr(0, colon), text.substr(colon + 1)};
+}
+
+settings parse(arguments args) {
+    settings chosen;
+    while (args.next()) {
+        if (args.is("--store")) {
+            chosen.store = args.text();
+        } else if (args.is("--port")) {
+            chosen.port = static_cast<std::uint16_t>(args.number(0, 65'535));
+        } else if (args.is("--user")) {
+            chosen.users.push_back(parse_user(args.text()));
+        } else if (args.is("--allow-insecure")) {
+            chosen.allow_insecure = true;
+        } else if (args.is("--listen")) {
+            chosen.address = args.text();
+        } else if (args.is("--trust")) {
+            chosen.trusted.push_back(read_certificate_file(args.text()));
+        } else if (args.is("--help") || args.is("-h")) {
+            return chosen.help = true, chosen;
+        } else {
+            args.reject();
+        }
+    }
+    if (chosen.store.empty() || !chosen.port) throw usage_error{"--store and --port are required"};
+    if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
+    return chosen;
+}
+
+server_handle configure(const settings& chosen, const credentials& own) {
+    std::vector<UA_ByteString> trusted;
+    trusted.reserve(chosen.trusted.size());
+    for (const std::string& certificate : chosen.trusted) trusted.push_back(ua_text(certificate));
+    std::vector<UA_UsernamePasswordLogin> logins;
+    logins.reserve(chosen.users.size());
+    for (const auto& [name, password] : chosen.users) logins.push_back({ua_text(name), ua_text(password)});
+
+    const UA_ByteString certificate = ua_text(own.certificate);
+    const UA_ByteString key = ua_text(own.key);
+    UA_ServerConfig config{};
+    config.logging = warning_logger();
+    require(UA_ServerConfig_setDefaultWithSecurityPolicies(&config, *chosen.port, &certificate, &key, trusted.data(),
+                                                           trusted.size(), nullptr, 0, nullptr, 0),
+            "load the certificates");
+    if (trusted.empty()) accept_all_certificates(config);
+    require(UA_AccessControl_default(&config, true, nullptr, logins.size(), logins.data()), "add the users");
+    set_text(config.applicationDescription.applicationUri, application_uri);
+    set_text(config.applicationDescription.applicationName.text, "duraq durable_server");
+    config.allowNonePolicyPassword = chosen.allow_insecure;
+    config.publishingIntervalLimits.min = 10;
+    config.samplingIntervalLimits.min = 10;
+    return make_server(config, chosen.address, *chosen.port);
+}
+
+} // namespace
+
+int main(int count, char** words) {
+    return run_main("durable_server", [&] {
+        const settings chosen = parse({count, words});
+        if (chosen.help) return fmt::print("{}", usage), 0;
+        const credentials own{chosen.store, application_uri, chosen.address};
+        const server_handle server = configure(chosen, own);
+        plant simulated{server.get()};
+        enable_durability(server.get(), chosen);
+        own.keep();
+        serve(server.get());
+        return 0;
+    });
+}

@@ -1,0 +1,106 @@
+#pragma once
+
+#include "open62541_server.hpp"
+
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
+namespace examples {
+
+/// A tank that fills and empties. It raises an alarm when its level or `Input` goes above the limit, and when it is
+/// back.
+class plant {
+public:
+    explicit plant(UA_Server* server) : server_{server} {
+        UA_ObjectAttributes object = UA_ObjectAttributes_default;
+        object.displayName.text = ua_text("Plant");
+        object.eventNotifier = UA_EVENTNOTIFIER_SUBSCRIBE_TO_EVENT;
+        require(UA_Server_addObjectNode(server, named_node("Plant"), standard_node(UA_NS0ID_OBJECTSFOLDER),
+                                        standard_node(UA_NS0ID_ORGANIZES), {1, ua_text("Plant")},
+                                        standard_node(UA_NS0ID_BASEOBJECTTYPE), object, nullptr, nullptr),
+                "add the plant");
+        add_variable("Level", UA_ACCESSLEVELMASK_READ);
+        add_variable("Temperature", UA_ACCESSLEVELMASK_READ);
+        add_variable("Input", UA_ACCESSLEVELMASK_READ | UA_ACCESSLEVELMASK_WRITE);
+        step();
+
+        // A monitored item of the server's own sees each write, and leaves Input free to be sampled at interval 0.
+        UA_MonitoredItemCreateRequest watch{};
+        watch.itemToMonitor = {named_node("Input"), UA_ATTRIBUTEID_VALUE, {}, {}};
+        watch.monitoringMode = UA_MONITORINGMODE_REPORTING;
+        require(UA_Server_createDataChangeMonitoredItem(server, UA_TIMESTAMPSTORETURN_NEITHER, watch, this, on_input)
+                    .statusCode,
+                "watch the input");
+        const auto on_timer = [](UA_Server*, void* self) { static_cast<plant*>(self)->step(); };
+        require(UA_Server_addRepeatedCallback(server, on_timer, this, step_ms, nullptr), "start the plant");
+    }
+
+    plant(const plant&) = delete;
+    plant& operator=(const plant&) = delete;
+
+private:
+    static constexpr double step_ms = 100;
+    static constexpr double limit = 90;
+
+    static void on_input(UA_Server* /*server*/, UA_UInt32 /*item*/, void* self, const UA_NodeId* /*node*/,
+                         void* /*node_context*/, UA_UInt32 /*attribute*/, const UA_DataValue* input) {
+        auto& own = *static_cast<plant*>(self);
+        if (UA_Variant_hasScalarType(&input->value, &UA_TYPES[UA_TYPES_DOUBLE]))
+            own.watch("Input", *static_cast<const double*>(input->value.data), own.input_is_high_);
+    }
+
+    void add_variable(std::string_view name, UA_Byte access) const {
+        double zero = 0;
+        UA_VariableAttributes variable = UA_VariableAttributes_default;
+        variable.displayName.text = ua_text(name);
+        variable.dataType = UA_TYPES[UA_TYPES_DOUBLE].typeId;
+        variable.valueRank = UA_VALUERANK_SCALAR;
+        variable.accessLevel = access;
+        UA_Variant_setScalar(&variable.value, &zero, &UA_TYPES[UA_TYPES_DOUBLE]);
+        require(UA_Server_addVariableNode(server_, named_node(name), named_node("Plant"),
+                                          standard_node(UA_NS0ID_HASCOMPONENT), {1, ua_text(name)},
+                                          standard_node(UA_NS0ID_BASEDATAVARIABLETYPE), variable, nullptr, nullptr),
+                "add a variable");
+    }
+
+    void write(std::string_view name, double number) const noexcept {
+        UA_Variant value{};
+        UA_Variant_setScalar(&value, &number, &UA_TYPES[UA_TYPES_DOUBLE]);
+        UA_Server_writeValue(server_, named_node(name), value);
+    }
+
+    /// By the clock, so that the plant runs on while the server is down.
+    void step() noexcept {
+        const double seconds = static_cast<double>(UA_DateTime_now() - UA_DATETIME_UNIX_EPOCH) / UA_DATETIME_SEC;
+        const double level = 50 + (45 * std::sin(seconds));
+        write("Level", level);
+        write("Temperature", 60 + (15 * std::sin(seconds / 7)));
+        watch("Level", level, level_is_high_);
+    }
+
+    void watch(std::string_view name, double value, bool& is_high) const noexcept {
+        if (std::exchange(is_high, value > limit) == (value > limit)) return;
+        UA_NodeId event{};
+        if (UA_Server_createEvent(server_, standard_node(UA_NS0ID_BASEEVENTTYPE), &event) != UA_STATUSCODE_GOOD) return;
+        const auto set = [&](std::string_view field, const auto& content, std::size_t type_index) {
+            UA_Server_writeObjectProperty_scalar(server_, event, {0, ua_text(field)}, &content, &UA_TYPES[type_index]);
+        };
+        const std::string message = fmt::format("{} is {}: {:g}", name, is_high ? "high" : "normal", value);
+        set("Time", UA_DateTime_now(), UA_TYPES_DATETIME);
+        set("Severity", static_cast<UA_UInt16>(is_high ? 800 : 100), UA_TYPES_UINT16);
+        set("SourceName", ua_text(name), UA_TYPES_STRING);
+        set("Message", UA_LocalizedText{ua_text("en"), ua_text(message)}, UA_TYPES_LOCALIZEDTEXT);
+        UA_Server_triggerEvent(server_, event, named_node("Plant"), nullptr, true);
+    }
+
+    UA_Server* server_;
+    bool level_is_high_ = false;
+    bool input_is_high_ = false;
+};
+
+} // namespace examples

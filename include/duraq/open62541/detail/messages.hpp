@@ -1,0 +1,56 @@
+#pragma once
+
+#include <duraq/open62541/detail/core.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+// From the engine's messages to open62541's. What cannot be decoded is reported in its place.
+namespace duraq::open62541::detail {
+
+inline void render_values(core& state, const engine_type::message& source, UA_DataChangeNotification& target) {
+    auto next = allocate(target.monitoredItems, target.monitoredItemsSize, source.data_changes.size(),
+                         UA_TYPES_MONITOREDITEMNOTIFICATION)
+                    .begin();
+    for (const auto& change : source.data_changes) {
+        UA_MonitoredItemNotification& out = *next++;
+        out.clientHandle = change.client_handle;
+        try {
+            state.values.load_value(change.content, out.value);
+        } catch (const error& failure) {
+            state.log(log_level::error, "item {}: {}", change.item_id, failure.what());
+            out.value.hasStatus = true;
+            out.value.status = UA_STATUSCODE_BADDECODINGERROR;
+        }
+    }
+}
+
+inline void render_events(core& state, const engine_type::message& source, UA_EventNotificationList& target) {
+    auto next = allocate(target.events, target.eventsSize, source.events.size(), UA_TYPES_EVENTFIELDLIST).begin();
+    for (const auto& event : source.events) {
+        UA_EventFieldList& out = *next++;
+        try {
+            state.values.load(event.content.value, &out, UA_TYPES_EVENTFIELDLIST);
+        } catch (const error& failure) {
+            state.log(log_level::error, "item {}: {}", event.item_id, failure.what());
+            overflow_event{event.content.time}.render(nullptr, out);
+        }
+        out.clientHandle = event.client_handle;
+    }
+}
+
+inline void render(core& state, const engine_type::message& source, UA_NotificationMessage& target) {
+    target.sequenceNumber = source.sequence_number;
+    target.publishTime = source.publish_time;
+    const std::size_t parts =
+        (source.data_changes.empty() ? 0U : 1U) + (source.events.empty() ? 0U : 1U) + (source.status_change ? 1U : 0U);
+    auto next = allocate(target.notificationData, target.notificationDataSize, parts, UA_TYPES_EXTENSIONOBJECT).begin();
+    if (!source.data_changes.empty())
+        render_values(state, source, emplace<UA_DataChangeNotification>(*next++, UA_TYPES_DATACHANGENOTIFICATION));
+    if (!source.events.empty())
+        render_events(state, source, emplace<UA_EventNotificationList>(*next++, UA_TYPES_EVENTNOTIFICATIONLIST));
+    if (source.status_change)
+        emplace<UA_StatusChangeNotification>(*next, UA_TYPES_STATUSCHANGENOTIFICATION).status = *source.status_change;
+}
+
+} // namespace duraq::open62541::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <duraq/open62541/detail/item_services.hpp>
+#include <duraq/open62541/detail/subscription_services.hpp>
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+// Sends what names a durable subscription to the adapter, and the rest to `stock`, open62541's own service.
+namespace duraq::open62541::detail {
+
+template <class Stock>
+void route(adapter& state, client& /*caller*/, const UA_CreateSubscriptionRequest& request,
+           UA_CreateSubscriptionResponse& response, const Stock& stock) {
+    stock(request, response);
+    // A failing store must not stop ordinary subscriptions.
+    if (state.store.supports_durable_queues())
+        state.logging_failure([&] { state.store.claim_ids({.subscription = response.subscriptionId}); });
+}
+
+template <class Request, class Response, class Stock>
+    requires requires(Request request) { request.subscriptionId; }
+void route(adapter& state, client& caller, const Request& request, Response& response, const Stock& stock) {
+    durable* one = state.find_durable(request.subscriptionId);
+    if (one == nullptr || one->stack.session() != caller.stack.get()) return stock(request, response);
+    state.pump.run_soon();
+    response.responseHeader.serviceResult = serve(state, caller, *one, request, response);
+}
+
+template <class Request, class Response, class Stock>
+    requires requires(Request request) { request.subscriptionIds; }
+void route(adapter& state, client& caller, const Request& request, Response& response, const Stock& stock) {
+    const std::span ids{request.subscriptionIds, request.subscriptionIdsSize};
+    if (std::ranges::none_of(ids, [&](std::uint32_t id) { return state.durables.contains(id); }))
+        return stock(request, response);
+    state.pump.run_soon();
+    constexpr std::size_t result_type =
+        std::same_as<Request, UA_TransferSubscriptionsRequest> ? UA_TYPES_TRANSFERRESULT : UA_TYPES_STATUSCODE;
+    const auto results = allocate(response.results, response.resultsSize, ids.size(), result_type);
+    for (std::size_t index = 0; index < ids.size(); ++index) {
+        if (state.durables.contains(ids[index])) {
+            serve_id(state, caller, ids[index], request, results[index]);
+            continue;
+        }
+        Request single = request;
+        single.subscriptionIds = &ids[index];
+        single.subscriptionIdsSize = 1;
+        Response answer{};
+        stock(single, answer);
+        check(answer.responseHeader.serviceResult, "serve an ordinary subscription");
+        std::swap(results[index], answer.results[0]);
+        UA_Array_delete(answer.results, answer.resultsSize, &UA_TYPES[result_type]);
+    }
+}
+
+} // namespace duraq::open62541::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <duraq/core/store_options.hpp>
+#include <duraq/subscription/identity.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace duraq::open62541 {
+
+/// Other limits come from the server's own configuration. Both functions are called with the server locked.
+struct options {
+    std::uint32_t max_queue_size = 200'000;
+    std::uint32_t max_event_queue_size = 200'000;
+    std::uint32_t max_lifetime_hours = 10;
+    /// Start without the subscriptions that cannot be restored. They stay in the store.
+    bool continue_on_restore_failure = false;
+    /// Lets an anonymous session on an unsigned channel transfer by its ApplicationUri alone.
+    bool allow_insecure_transfer = false;
+    /// Any commit mode but manual.
+    store_options store{};
+
+    /// Makes the access control's session context for an owner who is away. If it throws, nothing is sampled for them.
+    /// Without it, a session that has a context cannot make a subscription durable.
+    std::function<std::shared_ptr<void>(const identity& owner)> session_context{};
+    /// Names the user behind an issued token, by an id that is stable and no secret. Without one, such a session
+    /// cannot make a subscription durable.
+    std::function<std::string(void* session_context)> issued_user_id{};
+};
+
+} // namespace duraq::open62541

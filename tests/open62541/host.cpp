@@ -1,0 +1,206 @@
+// A server with what the example lacks: access control of its own, structures, namespaces that move, and a thread.
+// With STOCK it is built without duraq.
+
+#include "../../examples/support/arguments.hpp"
+#include "../../examples/support/certificates.hpp"
+#include "../../examples/support/plant.hpp"
+
+#ifndef STOCK
+#include <duraq/open62541.hpp>
+#endif
+
+#include <open62541/plugin/accesscontrol_default.h>
+#include <open62541/server_config_default.h>
+
+#include <chrono>
+#include <cstddef>
+#include <set>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using namespace examples;
+
+struct settings {
+    std::string store;
+    std::vector<std::string> namespaces;
+    /// Nodes that are not added, users who have been removed, and hooks that are not set.
+    std::set<std::string, std::less<>> missing;
+    bool count = false;
+};
+
+std::string_view text_of(const UA_String& text) {
+    return {reinterpret_cast<const char*>(text.data), text.length};
+}
+
+/// A session's context is its user's name. Anonymous and certificate users have none.
+UA_StatusCode activate(UA_Server* /*server*/, UA_AccessControl* /*control*/, const UA_EndpointDescription* /*endpoint*/,
+                       const UA_ByteString* /*certificate*/, const UA_NodeId* /*session*/,
+                       const UA_ExtensionObject* token, void** context) {
+    delete static_cast<std::string*>(std::exchange(*context, nullptr));
+    const auto& [type, data] = token->content.decoded;
+    if (type == &UA_TYPES[UA_TYPES_USERNAMEIDENTITYTOKEN])
+        *context = new std::string{text_of(static_cast<UA_UserNameIdentityToken*>(data)->userName)};
+    if (type == &UA_TYPES[UA_TYPES_ISSUEDIDENTITYTOKEN]) {
+        const std::string_view secret = text_of(static_cast<UA_IssuedIdentityToken*>(data)->tokenData);
+        *context = new std::string{secret.substr(0, secret.find('.'))};
+    }
+    return UA_STATUSCODE_GOOD;
+}
+
+/// Anyone writes. Only alice reads ByContext and ByAttribute, which look her up in the two ways that there are.
+UA_Byte access_level(UA_Server* server, UA_AccessControl* /*control*/, const UA_NodeId* session, void* context,
+                     const UA_NodeId* node, void* /*node_context*/) {
+    const std::string_view name = node->identifierType == UA_NODEIDTYPE_STRING ? text_of(node->identifier.string) : "";
+    bool reads = true;
+    if (name == "ByContext") reads = context != nullptr && *static_cast<std::string*>(context) == "alice";
+    if (name == "ByAttribute") {
+        UA_String user{};
+        UA_Server_getSessionAttribute_scalar(server, session, {0, ua_text("clientUserId")}, &UA_TYPES[UA_TYPES_STRING],
+                                             &user);
+        reads = text_of(user) == "alice";
+    }
+    return reads ? 0xFF : UA_ACCESSLEVELMASK_WRITE;
+}
+
+server_handle configure(const credentials& own) {
+    const UA_ByteString certificate = ua_text(own.certificate);
+    const UA_ByteString key = ua_text(own.key);
+    UA_ServerConfig config{};
+    config.logging = warning_logger();
+    require(UA_ServerConfig_setDefaultWithSecurityPolicies(&config, 0, &certificate, &key, nullptr, 0, nullptr, 0,
+                                                           nullptr, 0),
+            "configure");
+    accept_all_certificates(config);
+    const UA_UsernamePasswordLogin anyone{ua_text("any"), ua_text("any")};
+    UA_AccessControl& control = config.accessControl;
+    require(UA_AccessControl_default(&config, true, nullptr, 1, &anyone), "set up access control");
+    const UA_UserTokenPolicy issued{ua_text("issued"), UA_USERTOKENTYPE_ISSUEDTOKEN, {}, {}, {}};
+    require(UA_Array_appendCopy(reinterpret_cast<void**>(&control.userTokenPolicies), &control.userTokenPoliciesSize,
+                                &issued, &UA_TYPES[UA_TYPES_USERTOKENPOLICY]),
+            "add a token policy");
+    control.activateSession = activate;
+    control.closeSession = [](UA_Server*, UA_AccessControl*, const UA_NodeId*, void* context) {
+        delete static_cast<std::string*>(context);
+    };
+    control.getUserAccessLevel = access_level;
+    set_text(config.applicationDescription.applicationUri, "urn:test:host");
+    config.publishingIntervalLimits.min = config.samplingIntervalLimits.min = 10;
+    config.maxSubscriptionsPerSession = 4;
+    config.maxMonitoredItemsPerCall = 100;
+    return make_server(config, "127.0.0.1", 0);
+}
+
+/// struct { NodeId target; optional QualifiedName name; ExtensionObject next; }, encoded as i=5001.
+void add_structure(UA_Server* server, UA_UInt16 space) {
+    struct link {
+        UA_NodeId target;
+        UA_QualifiedName* name;
+        UA_ExtensionObject next;
+    };
+    static std::array<UA_DataTypeMember, 3> members{{{"Target", &UA_TYPES[UA_TYPES_NODEID], 0, false, false},
+                                                     {"Name", &UA_TYPES[UA_TYPES_QUALIFIEDNAME], 0, false, true},
+                                                     {"Next", &UA_TYPES[UA_TYPES_EXTENSIONOBJECT], 0, false, false}}};
+    static const UA_DataType type{"Link",
+                                  UA_NODEID_NUMERIC(space, 5000),
+                                  UA_NODEID_NUMERIC(space, 5001),
+                                  sizeof(link),
+                                  UA_DATATYPEKIND_OPTSTRUCT,
+                                  false,
+                                  false,
+                                  members.size(),
+                                  members.data()};
+    static const UA_DataTypeArray types{nullptr, 1, &type, false};
+    UA_Server_getConfig(server)->customDataTypes = &types;
+}
+
+void add_nodes(UA_Server* server, const settings& chosen, UA_UInt16 space) {
+    const auto add = [&](std::string_view name, const UA_NodeId& parent, const UA_DataType& type, void* first) {
+        if (chosen.missing.contains(name)) return;
+        UA_VariableAttributes variable = UA_VariableAttributes_default;
+        variable.accessLevel = 0xFF;
+        variable.dataType = type.typeId;
+        if (first != nullptr) UA_Variant_setScalar(&variable.value, first, &type);
+        require(UA_Server_addVariableNode(server, named_node(name, space), parent, standard_node(UA_NS0ID_HASCOMPONENT),
+                                          {0, ua_text(name)}, standard_node(UA_NS0ID_BASEDATAVARIABLETYPE), variable,
+                                          nullptr, nullptr),
+                "add a variable");
+    };
+    const UA_NodeId folder = standard_node(UA_NS0ID_OBJECTSFOLDER);
+    double zero = 0;
+    UA_Range range{0, 200};
+    for (const char* name : {"A", "B", "ByContext", "ByAttribute", "Counter"})
+        add(name, folder, UA_TYPES[UA_TYPES_DOUBLE], &zero);
+    add("Any", folder, UA_TYPES[UA_TYPES_VARIANT], nullptr);
+    add("Duration", folder, UA_TYPES[UA_TYPES_DURATION], &zero);
+    add("EURange", named_node("A", space), UA_TYPES[UA_TYPES_RANGE], &range);
+}
+
+void enable_durability([[maybe_unused]] UA_Server* server, const settings& chosen) {
+#ifdef STOCK
+    std::filesystem::create_directories(chosen.store);
+#else
+    duraq::open62541::options options{.allow_insecure_transfer = true};
+    options.store.log = [](duraq::log_level, std::string_view line) { fmt::print(stderr, "duraq: {}\n", line); };
+    if (!chosen.missing.contains("session_context")) {
+        options.session_context = [&chosen](const duraq::identity& owner) -> std::shared_ptr<void> {
+            if (chosen.missing.contains(owner.user_id)) throw std::runtime_error{"no such user"};
+            return std::make_shared<std::string>(owner.user_id);
+        };
+    }
+    if (!chosen.missing.contains("issued_user_id"))
+        options.issued_user_id = [](void* context) { return *static_cast<std::string*>(context); };
+    duraq::open62541::enable_durable_subscriptions(server, chosen.store, options);
+#endif
+}
+
+/// Raises one event from each of two new objects.
+void start_machines(UA_Server* server, UA_UInt16 space) {
+    for (const char* name : {"Pump", "Valve"}) {
+        require(UA_Server_addObjectNode(server, named_node(name, space), standard_node(UA_NS0ID_OBJECTSFOLDER),
+                                        standard_node(UA_NS0ID_ORGANIZES), {space, ua_text(name)},
+                                        standard_node(UA_NS0ID_BASEOBJECTTYPE), {}, nullptr, nullptr),
+                "add an object");
+        UA_NodeId event{};
+        require(UA_Server_createEvent(server, standard_node(UA_NS0ID_BASEEVENTTYPE), &event), "make an event");
+        require(UA_Server_triggerEvent(server, event, named_node(name, space), nullptr, true), "raise an event");
+    }
+}
+
+void count_up(const std::stop_token& stop, UA_Server* server, UA_UInt16 space) {
+    for (double next = 1; !stop.stop_requested(); ++next) {
+        UA_Variant value{};
+        UA_Variant_setScalar(&value, &next, &UA_TYPES[UA_TYPES_DOUBLE]);
+        UA_Server_writeValue(server, named_node("Counter", space), value);
+        std::this_thread::sleep_for(std::chrono::microseconds{200});
+    }
+}
+
+} // namespace
+
+int main(int count, char** words) {
+    return run_main("host", [&] {
+        settings chosen;
+        for (arguments args{count, words}; args.next();) {
+            if (args.is("--store")) chosen.store = args.text();
+            if (args.is("--namespace")) chosen.namespaces.push_back(args.text());
+            if (args.is("--without")) chosen.missing.insert(args.text());
+            if (args.is("--count")) chosen.count = true;
+        }
+        const credentials own{chosen.store, "urn:test:host", "127.0.0.1"};
+        const server_handle server = configure(own);
+        for (const std::string& uri : chosen.namespaces) UA_Server_addNamespace(server.get(), uri.c_str());
+        const UA_UInt16 space = UA_Server_addNamespace(server.get(), "urn:test:nodes");
+        add_structure(server.get(), space);
+        add_nodes(server.get(), chosen, space);
+        plant simulated{server.get()};
+        enable_durability(server.get(), chosen);
+        own.keep();
+        start_machines(server.get(), space);
+        std::jthread counter;
+        if (chosen.count) counter = std::jthread{count_up, server.get(), space};
+        serve(server.get());
+        return 0;
+    });
+}
