@@ -332,15 +332,19 @@ TEST_CASE("messages can go to disk ahead of their requests") {
     at.start();
     const auto session = at->open_session(alice);
     const auto id = at.subscribe(session, true, {.max_notifications = 1});
-    at.sample(id, at.monitor(session, id), {1, 2, 3, 4});
+    at.sample(id, at.monitor(session, id), {1, 2, 3, 4, 5, 6});
     at.publish(session);
+    CHECK(at->statistics().messages == 1);
+    at->publish(session, 0);
+    at->publish(session, 0);
+    CHECK(at.settle().size() == 2);
     at.settle();
     at->publish(session, 0);
     const auto replies = at->poll();
     REQUIRE(replies.size() == 1);
-    CHECK(notation(replies[0]) == "2");
-    CHECK(replies[0].available_sequence_numbers == numbers{1, 2});
-    CHECK(notation(at.publish(at.take_over(id))) == "3");
+    CHECK(notation(replies[0]) == "4");
+    CHECK(replies[0].available_sequence_numbers == numbers{1, 2, 3, 4});
+    CHECK(notation(at.publish(at.take_over(id))) == "5");
 }
 
 TEST_CASE("every Publish request gets one response") {

@@ -46,7 +46,8 @@ struct publish_options {
     /// Unacknowledged messages kept for each subscription. Beyond either limit, the oldest goes.
     std::uint32_t max_retained_messages = 1024;
     std::uint64_t max_retained_bytes = std::uint64_t{64} << 20U;
-    /// While a backlog drains, this many messages go to disk before the client asks for them.
+    /// While a backlog drains to a client that sends several requests at once, this many messages go to disk before it
+    /// asks for them. After a restart they are available only to Republish.
     std::uint32_t messages_ahead = 0;
 
     /// Lets an anonymous session on an unsigned channel transfer by its ApplicationUri alone.

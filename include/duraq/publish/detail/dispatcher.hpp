@@ -33,6 +33,8 @@ public:
         bool due = false;
         /// The first interval always ends in one of the two.
         bool greeted = false;
+        /// Its present client has been told that more is waiting, and sends several requests at once.
+        bool draining = false;
         std::uint64_t turn = 0;
 
         [[nodiscard]] std::uint32_t id() const noexcept { return own.record().id; }
@@ -86,6 +88,7 @@ public:
             client->active.reserve(client->subscriptions.size() + 1);
             client->subscriptions.insert(&one);
         }
+        one.draining = false;
         if (session* previous = std::exchange(one.client, client)) {
             previous->subscriptions.erase(&one);
             std::erase(previous->active, &one);
@@ -277,7 +280,7 @@ private:
         const bool has_request = client.requests.size() > unsent;
         scheduled* one = first_of(client, [&](const scheduled& each) {
             const bool ahead =
-                each.greeted && each.own.has_notifications() && each.own.unsent_count() < options_->messages_ahead;
+                each.draining && each.own.has_notifications() && each.own.unsent_count() < options_->messages_ahead;
             return each.due && each.own.can_prepare() && (has_request || ahead);
         });
         if (one == nullptr) return false;
@@ -302,6 +305,7 @@ private:
 
     void deliver(scheduled& one, typename subscription<Store>::message_type message, bool more) {
         one.greeted = true;
+        one.draining = more && (one.draining || one.client->requests.size() > 1);
         one.idle_intervals = 0;
         one.turn = ++turns_;
         if (!one.due && one.own.unsent_count() == 0) std::erase(one.client->active, &one);

@@ -77,7 +77,7 @@ public:
     template <std::invocable<const item&> Unreadable>
     [[nodiscard]] std::vector<share> read_into(message_builder<Store>& message, const Unreadable& unreadable) {
         // Even shares, but not so small that visiting the queues costs more than reading them.
-        constexpr std::size_t least_share = 16;
+        const std::size_t least_share = std::clamp<std::size_t>(message.room() / 4, 16, 256);
         std::vector<share> shares;
         shares.reserve(std::min(waiting_.size(), message.room()));
         auto next = waiting_.begin();

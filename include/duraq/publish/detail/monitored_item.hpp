@@ -52,7 +52,7 @@ public:
         if (record.mode == monitoring_mode::disabled) return false;
         forget_baseline();
         gap_unmarked_ = true;
-        with_queue(queue, [this](auto& own) { push(own, [] {}); });
+        with_queue(queue, [this](auto& own) { this->push(own, [] {}); });
         return queue.events != nullptr;
     }
 
