@@ -10,7 +10,7 @@
 #include <open62541/plugin/accesscontrol_default.h>
 #include <open62541/server_config_default.h>
 
-#include <optional>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -33,7 +33,8 @@ constexpr std::string_view application_uri = "urn:duraq:durable_server";
 
 struct settings {
     std::string store;
-    std::optional<std::uint16_t> port;
+    std::uint16_t port = 0;
+    bool has_port = false;
     std::string address = "127.0.0.1";
     std::vector<std::pair<std::string, std::string>> users;
     std::vector<std::string> trusted;
@@ -63,6 +64,7 @@ settings parse(arguments args) {
             chosen.store = args.text();
         } else if (args.is("--port")) {
             chosen.port = static_cast<std::uint16_t>(args.number(0, 65'535));
+            chosen.has_port = true;
         } else if (args.is("--user")) {
             chosen.users.push_back(parse_user(args.text()));
         } else if (args.is("--allow-insecure")) {
@@ -77,7 +79,7 @@ settings parse(arguments args) {
             args.reject();
         }
     }
-    if (chosen.store.empty() || !chosen.port) throw usage_error{"--store and --port are required"};
+    if (chosen.store.empty() || !chosen.has_port) throw usage_error{"--store and --port are required"};
     if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
     return chosen;
 }
@@ -94,7 +96,7 @@ server_handle configure(const settings& chosen, const credentials& own) {
     const UA_ByteString key = ua_text(own.key);
     UA_ServerConfig config{};
     config.logging = warning_logger();
-    require(UA_ServerConfig_setDefaultWithSecurityPolicies(&config, *chosen.port, &certificate, &key, trusted.data(),
+    require(UA_ServerConfig_setDefaultWithSecurityPolicies(&config, chosen.port, &certificate, &key, trusted.data(),
                                                            trusted.size(), nullptr, 0, nullptr, 0),
             "load the certificates");
     if (trusted.empty()) accept_all_certificates(config);
@@ -104,7 +106,7 @@ server_handle configure(const settings& chosen, const credentials& own) {
     config.allowNonePolicyPassword = chosen.allow_insecure;
     config.publishingIntervalLimits.min = 10;
     config.samplingIntervalLimits.min = 10;
-    return make_server(config, chosen.address, *chosen.port);
+    return make_server(config, chosen.address, chosen.port);
 }
 
 } // namespace

@@ -126,7 +126,8 @@ int tell_story() {
     std::optional<child_server> server{std::in_place, command, scratch / "log"};
     fmt::print("1. durable_server, an open62541 server, listens on {}.\n", server->url());
     const UA_UInt32 id = subscribe(connect(*server).get());
-    fmt::print("2. A client subscribes to Input, Level and the alarms, makes subscription {} durable, and leaves.\n", id);
+    fmt::print("2. A client subscribes to Input, Level and the alarms, makes subscription {} durable, and leaves.\n",
+               id);
     history expected;
     operate(*server, expected);
     for (const int step : {3, 4}) {

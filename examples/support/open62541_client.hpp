@@ -53,8 +53,8 @@ public:
         for (std::string& word : command) words.push_back(word.data());
         words.push_back(nullptr);
         std::array<int, 2> ends{};
-        if (::pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = ::fork()) < 0)
-            throw std::runtime_error{"could not start a process"};
+        if (::pipe2(ends.data(), O_CLOEXEC) == 0) pid_ = ::fork();
+        if (pid_ < 0) throw std::runtime_error{"could not start a process"};
         if (pid_ == 0) {
             ::prctl(PR_SET_PDEATHSIG, SIGKILL);
             ::dup2(ends[1], STDOUT_FILENO);
@@ -118,8 +118,9 @@ inline void set_durable(UA_Client* client, UA_UInt32 subscription, UA_UInt32 hou
     std::array<UA_Variant, 2> input{};
     UA_Variant_setScalar(input.data(), &subscription, &UA_TYPES[UA_TYPES_UINT32]);
     UA_Variant_setScalar(&input[1], &hours, &UA_TYPES[UA_TYPES_UINT32]);
-    require(UA_Client_call(client, standard_node(UA_NS0ID_SERVER), standard_node(UA_NS0ID_SERVER_SETSUBSCRIPTIONDURABLE),
-                           input.size(), input.data(), nullptr, nullptr),
+    require(UA_Client_call(client, standard_node(UA_NS0ID_SERVER),
+                           standard_node(UA_NS0ID_SERVER_SETSUBSCRIPTIONDURABLE), input.size(), input.data(), nullptr,
+                           nullptr),
             "make the subscription durable");
 }
 

@@ -103,7 +103,8 @@ inline void serve(UA_Server* server) {
     const auto text = [](const UA_String& url) { return std::string{reinterpret_cast<char*>(url.data), url.length}; };
     if (UA_Server_run_startup(server) != UA_STATUSCODE_GOOD) {
         throw std::runtime_error{
-            fmt::format("could not listen on {}; is the address this machine's, and the port allowed?", text(config.serverUrls[0]))};
+            fmt::format("could not listen on {}; is the address this machine's, and the port allowed?",
+                        text(config.serverUrls[0]))};
     }
     fmt::print("listening on {}\n", text(config.applicationDescription.discoveryUrls[0]));
     std::fflush(stdout);

@@ -26,7 +26,8 @@ public:
                 "add the plant");
         add_variable("Level", UA_ACCESSLEVELMASK_READ);
         add_variable("Temperature", UA_ACCESSLEVELMASK_READ);
-        add_variable("Input", UA_ACCESSLEVELMASK_READ | UA_ACCESSLEVELMASK_WRITE);
+        add_variable("Input", UA_ACCESSLEVELMASK_READ | UA_ACCESSLEVELMASK_WRITE | UA_ACCESSLEVELMASK_STATUSWRITE |
+                                  UA_ACCESSLEVELMASK_TIMESTAMPWRITE);
         step();
 
         // A monitored item of the server's own sees each write, and leaves Input free to be sampled at interval 0.

@@ -23,7 +23,8 @@ namespace {
 using namespace examples;
 
 struct settings {
-    std::string store;
+    /// Each is tried in turn. The last also holds the certificate.
+    std::vector<std::string> stores;
     std::vector<std::string> namespaces;
     /// Nodes that are not added, users who have been removed, and hooks that are not set.
     std::set<std::string, std::less<>> missing;
@@ -61,7 +62,7 @@ UA_Byte access_level(UA_Server* server, UA_AccessControl* /*control*/, const UA_
                                              &user);
         reads = text_of(user) == "alice";
     }
-    return reads ? 0xFF : UA_ACCESSLEVELMASK_WRITE;
+    return reads ? 0xFF : 0xFF ^ UA_ACCESSLEVELMASK_READ;
 }
 
 server_handle configure(const credentials& own) {
@@ -139,7 +140,7 @@ void add_nodes(UA_Server* server, const settings& chosen, UA_UInt16 space) {
 
 void enable_durability([[maybe_unused]] UA_Server* server, const settings& chosen) {
 #ifdef STOCK
-    std::filesystem::create_directories(chosen.store);
+    std::filesystem::create_directories(chosen.stores.back());
 #else
     duraq::open62541::options options{.allow_insecure_transfer = true};
     options.store.log = [](duraq::log_level, std::string_view line) { fmt::print(stderr, "duraq: {}\n", line); };
@@ -151,7 +152,13 @@ void enable_durability([[maybe_unused]] UA_Server* server, const settings& chose
     }
     if (!chosen.missing.contains("issued_user_id"))
         options.issued_user_id = [](void* context) { return *static_cast<std::string*>(context); };
-    duraq::open62541::enable_durable_subscriptions(server, chosen.store, options);
+    for (const std::string& directory : chosen.stores) {
+        try {
+            duraq::open62541::enable_durable_subscriptions(server, directory, options);
+        } catch (const duraq::error& failure) {
+            fmt::print(stderr, "refused: {}\n", failure.what());
+        }
+    }
 #endif
 }
 
@@ -183,12 +190,12 @@ int main(int count, char** words) {
     return run_main("host", [&] {
         settings chosen;
         for (arguments args{count, words}; args.next();) {
-            if (args.is("--store")) chosen.store = args.text();
+            if (args.is("--store")) chosen.stores.insert(chosen.stores.begin(), args.text());
             if (args.is("--namespace")) chosen.namespaces.push_back(args.text());
             if (args.is("--without")) chosen.missing.insert(args.text());
             if (args.is("--count")) chosen.count = true;
         }
-        const credentials own{chosen.store, "urn:test:host", "127.0.0.1"};
+        const credentials own{chosen.stores.back(), "urn:test:host", "127.0.0.1"};
         const server_handle server = configure(own);
         for (const std::string& uri : chosen.namespaces) UA_Server_addNamespace(server.get(), uri.c_str());
         const UA_UInt16 space = UA_Server_addNamespace(server.get(), "urn:test:nodes");

@@ -13,7 +13,7 @@ from asyncua import Client, ua
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from asyncua.ua.ua_binary import struct_from_binary
 
-logging.getLogger("asyncua").setLevel(logging.CRITICAL)
+logging.disable(logging.ERROR)
 
 PATIENCE_S = 60  # Only ends a test that hangs.
 OVERFLOW = 0x0480

@@ -1,6 +1,7 @@
 """Each service on a durable subscription, with a kill between the call and its effect."""
 
 import asyncio
+import signal
 
 from asyncua import ua
 from rig import INPUT, PLANT, Case, Mode, Received, alarm_filter, field, names
@@ -179,10 +180,13 @@ class Services(Case):
         self.assertEqual(names(await self.session.transfer(self.id)), ["BadSubscriptionIdInvalid"])
 
     async def test_republish_and_acknowledgements(self):
+        await self.session.ask("SetPublishingMode", PublishingEnabled=False, SubscriptionIds=[self.id])
         await self.session.monitor(self.id, self.a)
         await self.session.monitor(self.id, PLANT, handle=2, size=1, only=alarm_filter())
         await self.session.write([91, 1])
-        sent = await self.session.publish()
+        await self.session.ask("SetPublishingMode", PublishingEnabled=True, SubscriptionIds=[self.id])
+        while not (sent := await self.session.publish()).NotificationMessage.NotificationData:
+            pass
         self.assertEqual((len(sent.NotificationMessage.NotificationData), sent.AvailableSequenceNumbers), (2, [1]))
         await self.resume()
         self.assertEqual(await self.session.services.republish(self.id, 1), sent.NotificationMessage)
@@ -228,6 +232,28 @@ class Services(Case):
         self.assertEqual((await self.session.take_over(self.id, initial=True)).values(), [0])
         await self.session.call(RESEND_DATA, self.id)
         self.assertEqual((await self.session.drain(self.id, until=Received.values)).values(), [0])
+
+    async def test_enabling_can_be_tried_again_but_succeeds_once(self):
+        (self.directory / "file").write_text("text")
+        await self.session.monitor(self.id, self.a)
+        await self.restart("--store", self.server.store, "--store", self.directory / "file")
+        first, second = [line for line in self.server.log().splitlines() if line.startswith("refused")]
+        self.assertIn("directory", first)
+        self.assertIn("has durable subscriptions already", second)
+        self.assertEqual((await self.session.take_over(self.id)).values(), [0])
+        ordinary = await self.session.subscribe(durable=False)
+        self.assertEqual(await self.session.call(GET_MONITORED_ITEMS, ordinary), [[], []])
+
+    async def test_a_power_cut_leaves_marks(self):
+        await self.session.monitor(self.id, self.a)
+        await self.session.monitor(self.id, PLANT, handle=2, only=alarm_filter())
+        await self.session.publish()
+        self.server.stop(signal.SIGKILL)
+        for unsynced in self.server.store.glob("side.*"):
+            unsynced.write_bytes(bytes(unsynced.stat().st_size))
+        self.server.start()
+        received = await (await self.connect()).take_over(self.id)
+        self.assertEqual((received.values(), received.alarms(2)), ([0, "0*"], ["OVF"]))
 
     async def test_bad_requests_change_nothing(self):
         ask, both = self.session.ask, ua.TimestampsToReturn.Both

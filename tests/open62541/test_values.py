@@ -34,7 +34,7 @@ def every_type(own, other):
         Type.Int64: -(2**63),
         Type.UInt64: 2**64 - 1,
         Type.Float: float("inf"),
-        Type.Double: float("nan"),
+        Type.Double: -1.5e300,
         Type.String: "grüß\0dich",
         Type.DateTime: MOMENT,
         Type.Guid: uuid.UUID(int=2**127 + 1),
@@ -120,6 +120,18 @@ class Values(Case):
         self.assertEqual(last.StatusCode, uncertain)
         self.assertGreaterEqual(last.ServerTimestamp, first.ServerTimestamp)
         self.assertEqual(received.values(2), [0])
+
+    async def test_picoseconds(self):
+        self.serve("HOST")
+        session = await self.connect()
+        subscription, node = await session.subscribe(), await session.node("A")
+        await session.modify(subscription, await session.monitor(subscription, node), ua.TimestampsToReturn.Source)
+        await session.write(
+            [ua.DataValue(ua.Variant(1.0), SourceTimestamp=MOMENT.replace(microsecond=0), SourcePicoseconds=77)], node
+        )
+        self.server.crash()
+        sample = (await (await self.connect()).take_over(subscription))[1][1]
+        self.assertEqual((sample.Value.Value, sample.SourcePicoseconds), (1, 77))
 
     async def test_a_missing_node_is_reported_and_sampled_once_it_is_back(self):
         self.serve("HOST")

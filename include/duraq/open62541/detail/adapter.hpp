@@ -37,9 +37,8 @@ public:
     bool closing_deletes = false;
 
     void restore() {
-        if (const restore_result result = engine.restore(samplers); !result) {
-            fail(errc::damaged, "{}", result.error);
-        }
+        if (const restore_result result = engine.restore(samplers); !result)
+            fail(errc::storage_failure, "{}", result.error);
         if (store.supports_durable_queues()) values.has_moved();
         // Ordinary subscriptions go on from there too, or a client of the last run could claim one of this run's.
         last_subscription_id(server) = std::max(last_subscription_id(server), store.used_ids().subscription);

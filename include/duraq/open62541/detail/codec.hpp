@@ -96,6 +96,7 @@ private:
     /// Namespace 1 is the server's own, whatever its ApplicationUri has become.
     static constexpr std::string_view own_namespace = "urn:duraq:this-server";
 
+    /// Whether it is of a type that holds no namespace index.
     [[nodiscard]] static bool is_plain(const UA_Variant& value) noexcept {
         return value.type == nullptr || value.type->typeKind <= UA_DATATYPEKIND_XMLELEMENT;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/open62541/detail/core.hpp>
+#include <duraq/open62541/detail/data_change_writer.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -8,21 +9,17 @@
 // From the engine's messages to open62541's. What cannot be decoded is reported in its place.
 namespace duraq::open62541::detail {
 
-inline void render_values(core& state, const engine_type::message& source, UA_DataChangeNotification& target) {
-    auto next = allocate(target.monitoredItems, target.monitoredItemsSize, source.data_changes.size(),
-                         UA_TYPES_MONITOREDITEMNOTIFICATION)
-                    .begin();
+inline void render_values(core& state, const engine_type::message& source, UA_ExtensionObject& target) {
+    data_change_writer writer{state.values, source.data_changes.size()};
     for (const auto& change : source.data_changes) {
-        UA_MonitoredItemNotification& out = *next++;
-        out.clientHandle = change.client_handle;
         try {
-            state.values.load_value(change.content, out.value);
+            writer.add(change.client_handle, change.content);
         } catch (const error& failure) {
             state.log(log_level::error, "item {}: {}", change.item_id, failure.what());
-            out.value.hasStatus = true;
-            out.value.status = UA_STATUSCODE_BADDECODINGERROR;
+            writer.add(change.client_handle, {.status = UA_STATUSCODE_BADDECODINGERROR});
         }
     }
+    writer.finish(target);
 }
 
 inline void render_events(core& state, const engine_type::message& source, UA_EventNotificationList& target) {
@@ -45,8 +42,7 @@ inline void render(core& state, const engine_type::message& source, UA_Notificat
     const std::size_t parts =
         (source.data_changes.empty() ? 0U : 1U) + (source.events.empty() ? 0U : 1U) + (source.status_change ? 1U : 0U);
     auto next = allocate(target.notificationData, target.notificationDataSize, parts, UA_TYPES_EXTENSIONOBJECT).begin();
-    if (!source.data_changes.empty())
-        render_values(state, source, emplace<UA_DataChangeNotification>(*next++, UA_TYPES_DATACHANGENOTIFICATION));
+    if (!source.data_changes.empty()) render_values(state, source, *next++);
     if (!source.events.empty())
         render_events(state, source, emplace<UA_EventNotificationList>(*next++, UA_TYPES_EVENTNOTIFICATIONLIST));
     if (source.status_change)
