@@ -52,7 +52,10 @@ struct server {
         const std::uint32_t id = engine.create_subscription(session, {}).value.id;
         require(engine.set_subscription_durable(session, id, 0).status == 0, "a subscription was refused");
         for (std::uint32_t item = 1; item <= items; ++item) {
-            require(engine.create_item(session, id, {.id = item, .settings = {.queue_size = 200'000}}).status == 0,
+            const duraq::item_target target{"urn:example:plant:boilers",
+                                            fmt::format("s=Line{}.Sensor{}.Temperature", id, item)};
+            require(engine.create_item(session, id, {.id = item, .target = target, .settings = {.queue_size = 200'000}})
+                            .status == 0,
                     "an item was refused");
         }
         return id;

@@ -117,7 +117,7 @@ public:
     }
 
     std::string_view rest() { return take(size()); }
-    std::string_view sized() { return take(varint()); }
+    [[gnu::always_inline]] std::string_view sized() { return take(varint()); }
 
     template <std::unsigned_integral Word>
     [[gnu::always_inline]] Word little() {
@@ -130,7 +130,7 @@ public:
     }
 
     template <std::unsigned_integral Word = std::uint64_t>
-    Word varint(Word limit = std::numeric_limits<Word>::max()) {
+    [[gnu::always_inline]] Word varint(Word limit = std::numeric_limits<Word>::max()) {
         std::uint64_t number = 0;
         for (unsigned shift = 0; shift < 64; shift += 7) {
             const std::uint64_t byte = little<std::uint8_t>();

@@ -94,7 +94,7 @@ public:
     [[nodiscard]] std::size_t bytes_left() const noexcept { return in_.size(); }
     [[nodiscard]] std::uint64_t previous_queue() const noexcept { return queue_; }
 
-    operation next() {
+    [[gnu::always_inline]] operation next() {
         const std::uint64_t tag = in_.varint();
         const auto code = static_cast<opcode>(tag & ((1U << opcode_bits) - 1));
         if (code > opcode::fence) malformed("a journal operation is unknown");

@@ -124,6 +124,7 @@ private:
         if (start.chunk != stored.last.end_chunk)
             storage_->fail_damaged(fmt::format("journal chunk {} is missing", next_chunk));
         stored.end_offset = start.offset;
+        replay_.settle();
     }
 
     void load_side_files() {

@@ -3,10 +3,12 @@
 #include <duraq/engine/journal_format.hpp>
 #include <duraq/engine/layout.hpp>
 #include <duraq/engine/ledger.hpp>
+#include <duraq/engine/replay_lane.hpp>
 
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,22 +22,26 @@ public:
     explicit replay(ledger& into) noexcept : ledger_{&into} {}
 
     /// Queues must come in the order of their numbers.
-    void describe_queue(std::string_view key, std::string_view value) {
+    slot& describe_queue(std::string_view key, std::string_view value) {
         const std::uint64_t number = keys::number_in(key);
         descriptor about = descriptor::load(value);
-        if (slot* known = find(number)) {
-            known->about.revision = about.revision;
-            return;
+        if (replay_lane* known = find(number)) {
+            slot& queue = known->settled();
+            queue.about.revision = about.revision;
+            return queue;
         }
-        if (!by_number_.empty() && number <= by_number_.back().first) malformed("a queue's number is used twice");
-        by_number_.emplace_back(number, ledger_->queues.add(number, std::move(about)).shared_from_this());
+        if (!lanes_.empty() && number <= lanes_.back().number()) malformed("a queue's number is used twice");
+        slot& added = ledger_->queues.add(number, std::move(about));
+        owned_.push_back(added.shared_from_this());
+        lanes_.emplace_back(number, added);
         ledger_->next_queue_number = std::max(ledger_->next_queue_number, number + 1);
+        return added;
     }
 
-    /// For a segment whose blocks and records are in storage.
+    /// For a segment whose blocks and records are in storage. The queues are whole only after settle().
     void committed(std::string_view segment, journal_place place) {
-        for (operation_reader in{segment}; !in.done();) {
-            const operation next = in.next();
+        operation_reader in{segment};
+        for (operation next; next_outside_runs(in, next);) {
             slot* queue = apply(next);
             if (queue == nullptr || next.code < opcode::seal) continue;
             queue->state().sealed = {};
@@ -47,29 +53,31 @@ public:
     /// For a segment from a side file: the next commit has to write its effects. Returns how to go on with it.
     operation_writer uncommitted(std::string_view segment) {
         operation_reader in{segment};
-        while (!in.done()) {
-            const operation next = in.next();
+        for (operation next; next_outside_runs(in, next);) {
             if (next.code == opcode::put_record || next.code == opcode::erase_records) add_record(next);
             slot* queue = apply(next);
-            if (queue == nullptr || next.code < opcode::advance) continue;
+            if (queue == nullptr) continue;
             ledger_->queues.schedule(*queue);
             if (next.code == opcode::snapshot) queue->contents.has_new_snapshot = true;
         }
+        settle();
         return operation_writer{in.previous_queue()};
     }
 
+    void settle() {
+        for (replay_lane& lane : lanes_) lane.settled();
+    }
+
 private:
-    [[nodiscard]] slot* find(std::uint64_t number) noexcept {
-        // Queues are mostly used in turn, or one many times.
-        for (const std::size_t guess : {recent_ + 1, recent_}) {
-            if (guess < by_number_.size() && by_number_[guess].first == number)
-                return by_number_[recent_ = guess].second.get();
-        }
-        const auto found = std::partition_point(by_number_.begin(), by_number_.end(),
-                                                [number](const auto& one) { return one.first < number; });
-        if (found == by_number_.end() || found->first != number) return nullptr;
-        recent_ = static_cast<std::size_t>(found - by_number_.begin());
-        return found->second.get();
+    [[nodiscard]] replay_lane* find(std::uint64_t number) noexcept {
+        if (lanes_.empty()) return nullptr;
+        // Right unless a queue between this one and the last has been erased.
+        const std::uint64_t guess = recent_ + (number - lanes_[recent_].number());
+        if (guess < lanes_.size() && lanes_[guess].number() == number) return &lanes_[recent_ = guess];
+        const auto found = std::ranges::lower_bound(lanes_, number, {}, &replay_lane::number);
+        if (found == lanes_.end() || found->number() != number) return nullptr;
+        recent_ = static_cast<std::size_t>(found - lanes_.begin());
+        return &*found;
     }
 
     void add_record(const operation& write) {
@@ -77,45 +85,64 @@ private:
         record_write record{std::string{in.sized()}, {}, {}};
         (write.code == opcode::put_record ? record.value : record.end_key) = in.rest();
         if (write.code == opcode::put_record && record.key.starts_with(keys::queues)) {
-            describe_queue(record.key, record.value);
-            ledger_->queues.schedule(*find(keys::number_in(record.key)));
+            ledger_->queues.schedule(describe_queue(record.key, record.value));
         }
         ledger_->records.push_back(std::move(record));
     }
 
-    /// Returns the queue that changed, if one did.
-    slot* apply(const operation& next) {
-        if (next.code == opcode::mark_loss) ledger_->apply_loss_mark();
-        if (next.code > opcode::erase_queue) return nullptr;
-        slot* queue = find(next.queue);
-        // Until its first snapshot in the kept journal, a queue's operations are history.
-        if (queue == nullptr || (queue->state().erased && next.code != opcode::snapshot)) return nullptr;
-        if (next.code <= opcode::displace) {
-            append(*queue, next);
-        } else {
-            change(*queue, next);
+    /// Reads on while operations only continue their queues' runs, which is nearly all of a journal. False at the end.
+    [[gnu::noinline]] bool next_outside_runs(operation_reader& source, operation& found) {
+        constexpr std::size_t prefetch_distance = 16;
+        // Local copies stay in registers.
+        operation_reader in = source;
+        const std::span<replay_lane> lanes{lanes_};
+        const std::uint64_t offset = lanes.empty() ? 0 : lanes[recent_].number() - recent_;
+        while (!in.done()) {
+            const operation next = in.next();
+            const std::uint64_t guess = next.queue - offset;
+            if (guess + prefetch_distance < lanes.size()) lanes[guess + prefetch_distance].prefetch();
+            if (guess < lanes.size() && lanes[guess].number() == next.queue &&
+                lanes[guess].extend(next, in.bytes_left() >= envelope::overrun_bytes))
+                continue;
+            source = in;
+            found = next;
+            return true;
         }
-        return queue;
+        source = in;
+        return false;
     }
 
-    void append(slot& queue, const operation& next) const {
-        queue_state& state = queue.state();
-        const auto mode = static_cast<append_mode>(next.code);
-        if (mode != append_mode::evict && state.full()) malformed("a queue is over its capacity");
-        if (next.body.empty()) malformed("an entry is empty");
-        const std::size_t bytes = next.body.size();
-        if (bytes > state.tail.bytes.room()) {
-            state.compact_tail(queue.contents.place);
-            // Past a block's size only if the store was written with a larger budget.
-            const std::size_t limit = ledger_->block_bytes(queue);
-            state.grow_tail(bytes, state.tail.bytes.size() + bytes > limit ? max_value_bytes : limit);
+    /// Returns the queue, if something other than an append changed one.
+    slot* apply(const operation& next) {
+        if (next.code == opcode::mark_loss) ledger_->apply_loss_mark();
+        replay_lane* lane = next.code <= opcode::erase_queue ? find(next.queue) : nullptr;
+        if (lane == nullptr) return nullptr;
+        if (lane->extend(next, false)) return nullptr;
+
+        slot& queue = lane->settled();
+        // Until its first snapshot in the kept journal, a queue's operations are history.
+        if (queue.state().erased && next.code != opcode::snapshot) return nullptr;
+        if (next.code > opcode::displace) {
+            change(queue, next);
+            return &queue;
         }
-        // Decoded from the tail, which has room for the overrun.
-        byte_reader in{{state.tail.bytes.end(), next.body.copy(state.tail.bytes.end(), bytes)}};
-        context after = state.last;
-        decode_entry(in, after);
-        in.expect_end();
-        state.append(bytes, after, mode);
+        make_room(queue, next.body.size());
+        lane->begin(next.code);
+        if (!lane->extend(next, false)) malformed("an entry is empty");
+        return nullptr;
+    }
+
+    void make_room(slot& queue, std::size_t bytes) const {
+        queue_state& state = queue.state();
+        if (bytes <= state.tail.bytes.room()) return;
+        state.compact_tail(queue.contents.place);
+        if (bytes <= state.tail.bytes.room()) return;
+        // Past a block's size only if the store was written with a larger budget.
+        const std::size_t block = ledger_->block_bytes(queue);
+        const std::size_t size = state.tail.bytes.size();
+        // In few steps, since each one ends the run.
+        state.grow_tail(size + bytes > block ? bytes : std::max(bytes, std::min(block - size, 15 * size)),
+                        size + bytes > block ? max_value_bytes : block);
     }
 
     static void change(slot& queue, const operation& next) {
@@ -146,7 +173,10 @@ private:
     }
 
     ledger* ledger_;
-    std::vector<std::pair<std::uint64_t, std::shared_ptr<slot>>> by_number_;
+    /// In the order of their numbers.
+    std::vector<replay_lane> lanes_;
+    /// Keeps alive those that the catalog lets go of.
+    std::vector<std::shared_ptr<slot>> owned_;
     std::size_t recent_ = 0;
 };
 

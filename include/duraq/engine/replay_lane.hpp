@@ -1,0 +1,69 @@
+#pragma once
+
+#include <duraq/engine/journal_format.hpp>
+#include <duraq/engine/slot.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace duraq::detail {
+
+/// A queue during replay. A journal visits all queues in turn, and reaching each one's state for each value would wait
+/// for memory. So a run of appends is only copied to the free end of the tail, and is decoded later in one go.
+class replay_lane {
+public:
+    replay_lane(std::uint64_t queue_number, slot& queue) noexcept : number_{queue_number}, queue_{&queue} {}
+
+    [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
+
+    /// Says whether the operation continues the run. With `overrun_readable`, bytes after its body may be read.
+    [[gnu::always_inline]] bool extend(const operation& next, bool overrun_readable) noexcept {
+        const std::size_t bytes = next.body.size();
+        if (next.code != code_ || bytes == 0 || bytes > room_) return false;
+        if (bytes <= envelope::overrun_bytes && overrun_readable) {
+            std::memcpy(end_, next.body.data(), envelope::overrun_bytes);
+        } else {
+            next.body.copy(end_, bytes);
+        }
+        end_ += bytes;
+        room_ -= static_cast<std::uint32_t>(bytes);
+        return true;
+    }
+
+    /// Starts a run of appends like `code`, in the room that the tail has.
+    void begin(opcode code) noexcept {
+        byte_buffer& tail = queue_->state().tail.bytes;
+        code_ = code;
+        end_ = tail.end();
+        room_ = static_cast<std::uint32_t>(tail.room());
+    }
+
+    /// Ends the run, and returns the queue with all of it applied.
+    slot& settled() {
+        if (end_ == nullptr) return *queue_;
+        queue_state& state = queue_->state();
+        const auto mode = static_cast<append_mode>(code_);
+        context after = state.last;
+        for (byte_reader in{{state.tail.bytes.end(), end_}}; !in.empty();) {
+            if (mode != append_mode::evict && state.full()) malformed("a queue is over its capacity");
+            const std::size_t before = in.size();
+            decode_entry(in, after);
+            state.append(before - in.size(), after, mode);
+        }
+        end_ = nullptr;
+        room_ = 0;
+        return *queue_;
+    }
+
+    void prefetch() const noexcept { __builtin_prefetch(end_, 1); }
+
+private:
+    std::uint64_t number_;
+    slot* queue_;
+    char* end_ = nullptr;
+    std::uint32_t room_ = 0;
+    opcode code_ = opcode::add;
+};
+
+} // namespace duraq::detail
