@@ -19,7 +19,7 @@ struct server {
         subscription& added = live[stored.record.id];
         added.record = stored.record;
         for (auto& item : stored.items) {
-            item.node_is_gone = item.record.target.node != "s=Temperature";
+            if (item.record.target.node != "s=Temperature") item.report_missing_node();
             added.queues.push_back(item.queue.data);
         }
     }
@@ -53,13 +53,12 @@ int main() {
     // disk.
     server::subscription& found = stack.live.begin()->second;
     if (!duraq::may_transfer(found.record.owner, client)) return 1;
-    std::uint32_t number = 0;
-    store.store().atomically([&] {
-        std::string encoded;
+    const std::uint32_t number = store.save_message(found.record.id, [&](std::uint32_t sequence_number) {
+        std::string encoded = fmt::format("message {}\n", sequence_number);
         for (const auto& sample : found.queues.front()->pop(100)) encoded += fmt::format("received {}\n", sample);
-        number = store.save_message(found.record, encoded);
+        return encoded;
     });
     store.store().sync();
-    fmt::print("{}", store.load_message(found.record, number).value_or(""));
+    fmt::print("{}", store.load_message(found.record.id, number).value_or(""));
     store.erase_subscription(found.record.id);
 }

@@ -228,4 +228,19 @@ TEST_CASE("a damaged or missing block is an error, never an empty queue, and ski
     CHECK(notation(queue.pop(2)) == "3001* 3002");
 }
 
+TEST_CASE("by option a damaged block is skipped, logged and marked as a gap") {
+    const scratch directory;
+    make_store(directory.root(), 5000);
+    alter_record(directory.root(), 'b', flip_a_bit);
+    log_capture log;
+    duraq::store store{directory.root(), {.skip_damaged_blocks = true, .log = log.sink()}};
+    auto queue = store.data_queue<double>(1);
+    const auto values = queue.pop(5000);
+    const std::uint64_t lost = queue.counters().dropped;
+    REQUIRE((lost > 0 && lost < 2000));
+    CHECK(values.size() == 5000 - lost);
+    CHECK(notation(values.front()) == fmt::format("{}*", lost + 1));
+    CHECK(log.has(fmt::format("{} values of queue 1 are skipped", lost)));
+}
+
 TEST_SUITE_END();

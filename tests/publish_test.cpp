@@ -239,10 +239,8 @@ TEST_CASE("from 0xFFFFFFFE, four messages and a restart: the numbers wrap, and t
     at.limits.max_retained_messages = 4;
     at.start();
     auto session = at->open_session(alice);
-    const auto id = at.subscribe(session, true, {.max_notifications = 1});
+    const auto id = at.subscribe(session, true, {.max_notifications = 1}, 0xFFFFFFFE);
     at.sample(id, at.monitor(session, id), {1, 2, 3, 4, 5});
-    at.restart_at_sequence_number(id, 0xFFFFFFFE);
-    session = at.take_over(id);
     for (int count = 0; count < 4; ++count) at.publish(session);
     at.kill_and_start();
     session = at->open_session(alice);

@@ -9,6 +9,10 @@ namespace status = duraq::status;
 
 namespace {
 
+auto saying(const char* text) {
+    return [text](std::uint32_t /*sequence_number*/) { return std::string{text}; };
+}
+
 template <class Store>
 recording_host<Store> start(site<Store>& disk) {
     recording_host<Store> host;
@@ -21,8 +25,8 @@ template <class Store>
 void populate(site<Store>& disk) {
     start(disk);
     for (const std::uint32_t id : {1U, 2U, 3U}) {
-        duraq::subscription_record record{.id = id, .owner = alice};
-        disk->save_message(record, "message");
+        disk->save_subscription({.id = id, .owner = alice});
+        disk->save_message(id, saying("message"));
         push_range(*disk->create_item({id, 1, {}, {.queue_size = 1500}}, true).data, 1, 1500);
         disk->create_item({id, 2, {.attribute_id = 12}, {.queue_size = 5}}, true).events->push("alarm");
     }
@@ -37,7 +41,7 @@ void meddle(recording_host<>& host, site<>& disk) {
         one.items[0].record.settings.queue_size = 2;
         disk->save_item(one.items[0].record);
         disk->erase_item(one.record.id, 2);
-        disk->erase_message(one.record, 1);
+        disk->erase_message(one.record.id, 1);
         (void)disk->namespace_index("urn:new");
         disk->store().sync();
     };
@@ -61,7 +65,7 @@ void check_untouched(site<>& disk, const restored& one) {
     CHECK(one.items[0].queue.data->read(5000).size() == 1500);
     CHECK(notation(one.items[0].queue.data->peek_oldest()) == "1");
     CHECK(contents(*one.items[1].queue.events) == "ealarm");
-    CHECK(disk->load_message(one.record, 1) == "message");
+    CHECK(disk->load_message(one.record.id, 1) == "message");
 }
 
 void put_raw(const std::string& path, const std::string& key, const std::string& value) {
@@ -158,10 +162,15 @@ TEST_CASE("every field survives a kill") {
     const duraq::data_value<double> last{4.5, status::bad_timeout, 1, 2, "why"};
     site<> disk;
     start(disk);
-    CHECK(disk->save_message(subscription, "first") == 99);
-    CHECK(disk->save_message(subscription, "second") == 100);
-    CHECK(disk->erase_message(subscription, 99));
-    CHECK_FALSE(disk->erase_message(subscription, 99));
+    disk->save_subscription(subscription);
+    CHECK(disk->save_message(subscription.id, saying("first")) == 99);
+    CHECK(disk->save_message(subscription.id, saying("second")) == 100);
+    CHECK(disk->erase_message(subscription.id, 99));
+    CHECK_FALSE(disk->erase_message(subscription.id, 99));
+    // A stale record does not turn the numbers back.
+    disk->save_subscription(subscription);
+    subscription.next_sequence_number = 101;
+    subscription.unacknowledged = {{100, 6}};
     const auto queue = disk->create_item(item, true).data;
     queue->push(last);
     queue->pop();
@@ -173,8 +182,8 @@ TEST_CASE("every field survives a kill") {
     CHECK(found.record == subscription);
     CHECK(found.items.at(0).record == item);
     CHECK(found.items.at(0).queue.data->last_pushed() == last);
-    CHECK(disk->load_message(found.record, 100) == "second");
-    CHECK_FALSE(disk->load_message(found.record, 99));
+    CHECK(disk->load_message(found.record.id, 100) == "second");
+    CHECK_FALSE(disk->load_message(found.record.id, 99));
     CHECK(disk->namespace_index("urn:a") == 1);
     CHECK(disk->used_ids() == duraq::id_marks{0xFFFFFFFF, 0xFFFFFFFF});
     check_error(errc::too_large, {"ids"}, [&] { (void)disk->new_item_id(); });
@@ -218,7 +227,25 @@ TEST_CASE("bad records are refused before they are stored") {
                 [&] { (void)disk->create_item({1, 1, {}, {.host_data = std::string(2 << 20, 'x')}}, true); });
     check_error(errc::invalid_argument, {"monitoring_mode"},
                 [&] { disk->save_item({.subscription_id = 1, .id = 1, .mode = duraq::monitoring_mode{9}}); });
+    check_error(errc::invalid_argument, {"subscription 1", "save it first"},
+                [&] { (void)disk->create_item({1, 1}, true); });
+    disk->save_subscription({.id = 1});
+    check_error(errc::invalid_argument, {"create_item"}, [&] { disk->save_item({1, 1}); });
+    check_error(errc::invalid_state, {"new id"}, [&] { disk->store().atomically([&] { (void)disk->new_item_id(); }); });
     CHECK(disk->store().queues().empty());
+    (void)disk->create_item({1, 1}, true);
+    check_error(errc::invalid_argument, {"stored already"}, [&] { (void)disk->create_item({1, 1}, true); });
+}
+
+TEST_CASE("a message that is rolled back uses no number") {
+    site<> disk;
+    populate(disk);
+    start(disk);
+    CHECK_THROWS(
+        disk->store().atomically([&] { disk->save_message(1, saying("lost")), throw std::runtime_error{"no"}; }));
+    CHECK(disk->save_message(1, saying("kept")) == 2);
+    CHECK(disk->load_message(1, 2) == "kept");
+    CHECK(disk->find_subscription(1)->unacknowledged.size() == 2);
 }
 
 TEST_CASE("no token reaches the disk") {
@@ -320,6 +347,22 @@ TEST_CASE("a kill during a restore loses nothing") {
     for (const auto& [id, one] : live) check_untouched(disk, one);
 }
 
+TEST_CASE("a kill while a restore commits its queues finds it undone") {
+    using store_type =
+        duraq::subscription_store<double, std::string,
+                                  duraq::policies<probed_storage, duraq::packed_serializer, unlucky_staging>>;
+    site<store_type> disk;
+    populate(disk);
+    site<> killed;
+    disk.options.log = [&](duraq::log_level, std::string_view) {
+        fs::exists(killed.path()) ? void() : fs::copy(disk.path(), killed.path());
+    };
+    recording_host<store_type> host;
+    host.on_recreate = [&](auto& one) { one.items[0].queue.data->clear(), disk->erase_message(one.record.id, 1); };
+    CHECK(duraq::restore(disk.open(), host));
+    check_untouched(killed, start(killed).live.at(1));
+}
+
 TEST_CASE("with continue_on_restore_failure the others start, and the failed stay until they are dropped") {
     site<> disk;
     populate(disk);
@@ -336,6 +379,7 @@ TEST_CASE("with continue_on_restore_failure the others start, and the failed sta
     CHECK(progress == "0/3 1/3 2/3 3/3 ");
     CHECK(disk.log.has("1 of 3 subscriptions"));
     CHECK(host.removed == std::set{2U});
+    check_error(errc::in_use, {"could not be restored"}, [&] { disk->save_subscription({.id = 2}); });
     disk.kill();
 
     const auto live = start(disk).live;
@@ -383,14 +427,21 @@ TEST_CASE("leftovers go only after a restore has succeeded, and the host's own q
     site<> disk;
     populate(disk);
     start(disk);
+    disk->save_subscription({.id = 9});
     (void)disk->create_item({9, 1}, true);
     disk->store().data_queue<double>(1).push({});
+    disk.close();
+    namespace keys = duraq::detail::keys;
+    duraq::detail::write_batch batch;
+    batch.erase(keys::of(keys::items, 9), keys::of(keys::items, 10));
+    duraq::lmdb_storage{disk.path()}.apply(batch.writes());
     recording_host<> host;
     also_fail(host, {3});
     CHECK_FALSE(duraq::restore(disk.open(), host));
     CHECK(disk->store().queues().size() == 8);
     start(disk);
     CHECK(disk->store().queues().size() == 7);
+    CHECK(disk.log.has("item 1 of subscription 9 has no item"));
     CHECK(disk->store().queues().front().subscription_id == 0);
 }
 
@@ -398,7 +449,10 @@ TEST_CASE("an item whose node is gone keeps its backlog, and then reports so onc
     site<> disk;
     populate(disk);
     recording_host<> host;
-    host.on_recreate = [](restored& one) { one.items[0].node_is_gone = true; };
+    host.on_recreate = [](restored& one) {
+        one.items[0].queue.data->resize({.capacity = one.items[0].queue.data->capacity(), .sampling_interval = 100});
+        for (const auto& item : one.items) item.report_missing_node(1);
+    };
     for (int run = 0; run < 2; ++run) CHECK(duraq::restore(disk.open(), host));
     const auto values = host.live.at(1).items[0].queue.data->pop(5000);
     REQUIRE(values.size() == 1501);

@@ -78,6 +78,28 @@ TEST_CASE("a host commits every change, or when it chooses") {
     }
 }
 
+TEST_CASE("with a commit at every change, a failed commit says that the change was made") {
+    rig<> store{{.commits = commit_mode::every_change}};
+    auto queue = store->data_queue<int>(1);
+    store.spy.fail_writes = true;
+    check_error(errc::not_durable, {"injected write fault"}, [&] { queue.push_all({{1}, {2}}); });
+    CHECK(notation(queue.pop()) == "1");
+    store.spy.fail_writes = false;
+}
+
+TEST_CASE("a group that was undone is announced as durable too") {
+    rig<> store;
+    int notices = 0;
+    store.options.on_durable = [&] { ++notices; };
+    store.reopen();
+    store->commit();
+    notices = 0;
+    store->atomically([] {});
+    store->commit();
+    CHECK(notices == 1);
+    store.close();
+}
+
 TEST_CASE("an idle store writes nothing") {
     rig<> store;
     auto queue = store->data_queue<int>(1);

@@ -226,6 +226,38 @@ TEST_CASE("the old session is told of a transfer, which uses up no number") {
     const auto reply = at.publish(after);
     CHECK(reply.message.sequence_number == 1);
     CHECK(notation(reply) == "1");
+
+    CHECK(at->transfer(before, id, false));
+    CHECK(at->transfer(after, id, false));
+    CHECK(at.publish(after).message.is_keep_alive());
+}
+
+TEST_CASE("the id of a subscription that could not be restored goes to no one else") {
+    server at;
+    at.disk.config.continue_on_restore_failure = true;
+    at.start();
+    const auto id = at.subscribe(at->open_session(alice), true);
+    at.launch();
+    recording_host<> host;
+    host.on_recreate = [](restored& /*one*/) { throw std::runtime_error{"no"}; };
+    CHECK(at->restore(host));
+    CHECK(at->adopt_subscription(at->open_session(bob), {.id = id}).status == status::bad_subscription_id_invalid);
+}
+
+TEST_CASE("a message that is waiting when its subscription becomes durable is still sent") {
+    server at;
+    at.limits.messages_ahead = 1;
+    at.start();
+    const auto session = at->open_session(alice);
+    const auto id = at.subscribe(session, false, {.max_notifications = 1});
+    const auto item = at.monitor(session, id);
+    for (int value = 0; value < 31; ++value) at.sample(id, item, {1.0 * value});
+    at.pass_ms(1000);
+    for (int count = 0; count < 30; ++count) at->publish(session, 0);
+    CHECK(at.settle().size() == 30);
+    at->delete_item(session, id, item);
+    CHECK(at->set_subscription_durable(session, id, 0));
+    CHECK(notation(at.publish(session)) == "30");
 }
 
 TEST_CASE("initial values and ResendData repeat the last value of reporting items with an empty queue") {
@@ -294,11 +326,12 @@ TEST_CASE("a restore applies lowered limits and reports missing nodes, but only 
     CHECK(at->find_subscription(id) == nullptr);
     CHECK(at.disk->store().queues().at(0).size == 5);
 
-    host.on_recreate = [](restored& one) { one.items[0].node_is_gone = true; };
+    host.on_recreate = [](restored& one) { one.items[0].report_missing_node(); };
     CHECK(at->restore(host));
     at.start();
     const auto reply = at.publish(at.take_over(id));
     CHECK(notation(reply) == "3* 4 5 0");
+    CHECK(at.disk.log.has("drops 2 values"));
     CHECK(reply.message.data_changes.back().content.status == status::bad_node_id_unknown);
 }
 

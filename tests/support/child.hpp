@@ -33,6 +33,8 @@ public:
     explicit child(const std::function<int()>& body) : id_{fork()} {
         REQUIRE(id_ >= 0);
         if (id_ != 0) return;
+        // A crash here is for the parent to judge, not for doctest to report.
+        for (const int fault : {SIGSEGV, SIGBUS, SIGABRT}) std::ignore = std::signal(fault, SIG_DFL);
         try {
             _exit(body());
         } catch (const duraq::error& failure) {

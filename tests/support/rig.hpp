@@ -19,6 +19,7 @@ struct probe {
     std::atomic<bool> fail_after_writing = false;
     std::atomic<bool> fail_reads = false;
     std::function<void()> before_write;
+    std::function<void()> before_call;
 };
 
 /// A real storage, chosen at run time so that each test is compiled once, seen through a probe.
@@ -41,20 +42,23 @@ public:
     }
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
+        if (probe_->before_call) probe_->before_call();
         if (probe_->fail_reads) throw std::runtime_error{"injected read fault"};
         return std::visit([&](const auto& real) { return real.get(key); }, real_);
     }
 
     void scan(std::string_view from, std::string_view to, const duraq::scan_visitor& each) const {
+        if (probe_->before_call) probe_->before_call();
         if (probe_->fail_reads) throw std::runtime_error{"injected read fault"};
         const auto counting = [&](std::string_view key, std::string_view value) {
-            if (key.front() == duraq::detail::keys::blocks) ++probe_->blocks_read;
+            if (key.starts_with(duraq::detail::keys::blocks)) ++probe_->blocks_read;
             return each(key, value);
         };
         std::visit([&](const auto& real) { real.scan(from, to, counting); }, real_);
     }
 
     void apply(std::span<const duraq::storage_write> writes) {
+        if (probe_->before_call) probe_->before_call();
         if (probe_->before_write) probe_->before_write();
         if (probe_->fail_writes) throw std::runtime_error{"injected write fault"};
         std::visit([&](auto& real) { real.apply(writes); }, real_);
@@ -159,7 +163,9 @@ void on_every_setup(const std::function<void(Rig&)>& test) {
 inline void simulate_reboot(const std::string& store_path) {
     using side_file = duraq::detail::side_file;
     const side_file first{store_path + "/side.0"};
-    first.set(side_file::field::session, first.get(side_file::field::session) ^ 0xFF00U);
+    // 0 and 1 stand for no boot at all.
+    if (const std::uint64_t session = first.get(side_file::field::session); session > 1)
+        first.set(side_file::field::session, 0xB007);
 }
 
 } // namespace testing

@@ -8,6 +8,12 @@
 
 namespace testing {
 
+/// The scenario's queues: 0 to 2 hold data, and 3 to 5 events.
+struct models {
+    std::array<std::optional<data_model>, 3> data;
+    std::array<std::optional<event_model>, 3> events;
+};
+
 /// A seeded series of random steps, each one atomic change, applied to the models and to a store if one is attached.
 /// The series does not depend on the store, so a process without one can work out the state after any step.
 template <class Store>
@@ -22,9 +28,26 @@ public:
         for_each_lane([](auto& one) { one.queue.reset(); });
     }
 
-    void mark_loss() {
-        for_each_lane([](auto& one) {
-            if (one.model) one.model->mark_gap();
+    [[nodiscard]] models state() const {
+        return {{data_[0].model, data_[1].model, data_[2].model},
+                {events_[0].model, events_[1].model, events_[2].model}};
+    }
+
+    /// Closes the handles too.
+    void rewind(const models& to) {
+        for (std::size_t index = 0; index < 3; ++index) {
+            data_[index].model = to.data[index];
+            events_[index].model = to.events[index];
+        }
+        for_each_lane([](auto& one) { one.queue.reset(); });
+    }
+
+    /// A step that is sure not to commit.
+    void plain_step() {
+        with_random_lane([this](auto& one) {
+            if (!one.model) return;
+            open(one);
+            push_many(one, dice_.below(20));
         });
     }
 
@@ -202,8 +225,7 @@ private:
     }
 
     void group() {
-        const std::array data_before{data_[0].model, data_[1].model, data_[2].model};
-        const std::array events_before{events_[0].model, events_[1].model, events_[2].model};
+        const models before = state();
         const auto changes = [this] {
             for (std::uint32_t left = dice_.below(8); left > 0; --left) {
                 with_random_lane([this](auto& one) {
@@ -217,11 +239,7 @@ private:
         try {
             return store_ ? store_->atomically(changes) : changes();
         } catch (const abandoned&) {
-            for (std::size_t index = 0; index < 3; ++index) {
-                data_[index].model = data_before[index];
-                events_[index].model = events_before[index];
-            }
-            for_each_lane([](auto& one) { one.queue.reset(); });
+            rewind(before);
         }
     }
 

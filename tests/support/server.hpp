@@ -130,9 +130,10 @@ public:
         return responses.front();
     }
 
-    std::uint32_t subscribe(duraq::session_id session, bool durable,
-                            const duraq::subscription_settings& settings = {}) {
-        const auto created = engine_->create_subscription(session, settings);
+    std::uint32_t subscribe(duraq::session_id session, bool durable, const duraq::subscription_settings& settings = {},
+                            std::uint32_t first_number = 1) {
+        const auto created =
+            engine_->adopt_subscription(session, {.settings = settings, .next_sequence_number = first_number});
         REQUIRE(created.status == 0);
         if (durable) REQUIRE(engine_->set_subscription_durable(session, created.value.id, 0).status == 0);
         return created.value.id;
@@ -157,14 +158,6 @@ public:
         const auto session = engine_->open_session(who);
         REQUIRE(engine_->transfer(session, subscription, false).status == 0);
         return session;
-    }
-
-    /// Edits the stored record between two runs.
-    void restart_at_sequence_number(std::uint32_t subscription, std::uint32_t number) {
-        duraq::subscription_record record = *engine_->find_subscription(subscription);
-        record.next_sequence_number = number;
-        disk->save_subscription(record);
-        kill_and_start();
     }
 
     site<> disk;

@@ -28,7 +28,7 @@ struct queue_options {
     duraq::discard discard = duraq::discard::oldest;
     /// Data queues: whether each value's diagnostics are kept.
     bool keep_diagnostics = false;
-    /// Data queues: a value whose server time is less than this after that of the value which took the newest
+    /// Data queues, in ticks: a value whose server time is less than this after that of the value which took the newest
     /// place overwrites that place. 0 turns it off.
     ticks sampling_interval = 0;
 

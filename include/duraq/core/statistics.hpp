@@ -14,11 +14,15 @@ struct statistics {
     std::uint64_t values_consumed = 0;
     /// Lost to full or shrunken queues, or skipped.
     std::uint64_t values_dropped = 0;
+    /// Not queued for lack of space.
+    std::uint64_t values_refused = 0;
     std::uint64_t commits = 0;
     std::uint64_t commit_failures = 0;
     /// Keys and values handed to the storage policy.
     std::uint64_t bytes_committed = 0;
     std::uint64_t bytes_uncommitted = 0;
+    /// At the last commit, if the storage policy says.
+    std::uint64_t bytes_stored = 0;
     /// What reopening the store would replay.
     std::uint64_t journal_bytes = 0;
     std::chrono::nanoseconds last_commit_time{};

@@ -22,6 +22,12 @@ enum class when_busy : std::uint8_t {
     refuse, ///< Throw errc::busy.
 };
 
+/// What push does to a queue that holds more than its share, once three quarters of the store's space are used.
+enum class when_full : std::uint8_t {
+    discard, ///< Treat the queue as full: its discard rule makes room, and marks the gap.
+    refuse,  ///< Mark a gap, and throw errc::no_space.
+};
+
 struct store_options {
     commit_mode commits = commit_mode::background;
     /// From 1 ms to 24 hours.
@@ -29,6 +35,11 @@ struct store_options {
     /// For the open ends of all queues, blocks being read and uncommitted changes. At least 4 KiB.
     std::size_t memory_budget_bytes = std::size_t{128} << 20U;
     duraq::when_busy when_busy = duraq::when_busy::wait;
+    /// The most that the storage may hold: at least 4 MiB, or 0 for as much as the disk has room for.
+    std::uint64_t quota_bytes = 0;
+    duraq::when_full when_full = duraq::when_full::discard;
+    /// A reader that meets a damaged block logs that, drops its values and marks the gap, in place of throwing.
+    bool skip_damaged_blocks = false;
     /// May be empty.
     log_sink log = log_to_stderr;
     /// Called when more changes are on disk, by the thread that put them there. It must not call the store.

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -23,10 +22,9 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-// Every operating-system call of the core library.
+// With os_process.hpp, every operating-system call of the core library.
 namespace duraq::detail::os {
 
 inline constexpr mode_t private_file = 0600;
@@ -64,6 +62,7 @@ public:
     }
 
     static file existing(std::string path) { return {std::move(path), O_RDWR}; }
+    static file for_reading(std::string path) { return {std::move(path), O_RDONLY}; }
     static file created(std::string path) { return {std::move(path), O_RDWR | O_CREAT}; }
     static file directory(std::string path) { return {std::move(path), O_RDONLY | O_DIRECTORY}; }
 
@@ -80,6 +79,25 @@ public:
     /// Fills all of `bytes`.
     void read_at(std::size_t offset, std::span<char> bytes) const { transfer(::pread, "read", offset, bytes); }
     void write_at(std::size_t offset, std::span<const char> bytes) const { transfer(::pwrite, "write", offset, bytes); }
+
+    /// Takes disk space up to `end` without changing the length. False if the file system cannot do that at all.
+    [[nodiscard]] bool set_aside(std::uint64_t start, std::uint64_t end) const noexcept {
+        return ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(start),
+                           static_cast<off_t>(end - start)) == 0 ||
+               errno != EOPNOTSUPP;
+    }
+
+    /// Gives back what was set aside.
+    void trim() const noexcept {
+        struct stat found{};
+        if (::fstat(descriptor_, &found) == 0) std::ignore = ::ftruncate(descriptor_, found.st_size);
+    }
+
+    [[nodiscard]] struct stat status() const {
+        struct stat found{};
+        if (::fstat(descriptor_, &found) != 0) fail_call(errno, "measure", path_);
+        return found;
+    }
 
     void sync_data() const {
         if (::fdatasync(descriptor_) != 0) fail_call(errno, "sync", path_);
@@ -116,13 +134,14 @@ private:
     int descriptor_ = -1;
 };
 
-/// Writable memory: the start of a file, or anonymous if the file is not open.
+/// Memory: the start of a file, or anonymous if the file is not open.
 class mapping {
 public:
     mapping() = default;
-    mapping(const file& source, std::size_t bytes) : size_{bytes} {
+    mapping(const file& source, std::size_t bytes, bool writable = true) : size_{bytes} {
         const int flags = source.is_open() ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
-        void* address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, source.descriptor(), 0);
+        void* address =
+            ::mmap(nullptr, bytes, writable ? PROT_READ | PROT_WRITE : PROT_READ, flags, source.descriptor(), 0);
         if (address == MAP_FAILED) fail_call(errno, "map", source.is_open() ? source.path() : "memory");
         data_ = static_cast<char*>(address);
     }
@@ -219,29 +238,6 @@ struct disk_space {
     const ssize_t length = ::read(descriptor, text.data(), text.size());
     ::close(descriptor);
     return {text.data(), length > 0 ? static_cast<std::size_t>(length) : 0};
-}
-
-/// Runs `check` in a child process, where a fault harms no one. A crash or an exception counts as false.
-template <class Check>
-[[nodiscard]] bool holds_in_child(const Check& check) {
-    // The answer comes by pipe, since a host that reaps every child would take an exit status.
-    std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_call(errno, "create", "a pipe");
-    const pid_t child = ::fork();
-    const int fork_error = errno;
-    char answer = 0;
-    if (child == 0) {
-        for (const int fault : {SIGBUS, SIGSEGV, SIGABRT, SIGFPE})
-            std::ignore = std::signal(fault, [](int) { ::_exit(1); });
-        attempt([&] { answer = check() ? 1 : 0; });
-        ::_exit(::write(ends[1], &answer, 1) == 1 ? 0 : 1);
-    }
-    ::close(ends[1]);
-    while (child > 0 && ::read(ends[0], &answer, 1) < 0 && errno == EINTR) {}
-    ::close(ends[0]);
-    if (child < 0) fail_call(fork_error, "start", "a checking process");
-    while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {}
-    return answer == 1;
 }
 
 [[nodiscard]] inline bool has_crc32c_instructions() noexcept {

@@ -8,10 +8,22 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 namespace duraq::detail {
+
+/// A stored block, or nothing if it is damaged.
+[[nodiscard]] inline std::optional<block> intact_block(const checked_storage& storage, std::string_view key,
+                                                       std::string_view value) {
+    try {
+        byte_reader in{storage.verified(key, value)};
+        return block::load(in);
+    } catch (const error&) {
+        return std::nullopt;
+    }
+}
 
 /// Finds the block that holds a value, and keeps the stored blocks at queues' heads within their budget.
 class block_reader {
@@ -26,6 +38,18 @@ public:
                            byte_reader in{value};
                            return out.emplace_back(std::make_shared<block>(block::load(in)))->end < to;
                        });
+    }
+
+    /// The first index after `index` that an intact stored block holds, or else `end`.
+    [[nodiscard]] std::uint64_t next_intact(std::uint64_t queue_number, std::uint64_t index, std::uint64_t end) const {
+        storage_->scan_unchecked(keys::block(queue_number, index + 1), keys::block(queue_number, end + 1),
+                                 [&](std::string_view key, std::string_view value) {
+                                     const auto found = intact_block(*storage_, key, value);
+                                     if (!found || found->first <= index) return true;
+                                     end = std::min(end, found->first);
+                                     return false;
+                                 });
+        return end;
     }
 
     /// Looks in memory, then in `loaded`, then in storage. The block lives until the queue or `loaded` changes.

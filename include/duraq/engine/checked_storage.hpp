@@ -32,6 +32,7 @@ public:
             ideal_value_bytes_ = std::clamp<std::size_t>(storage.ideal_value_bytes(), 128, std::size_t{1} << 20U);
         }
         if constexpr (requires { Storage::concurrent_reads; }) concurrent_reads_ = Storage::concurrent_reads;
+        measures_space_ = requires { storage.reserve(0); };
         policy_ = std::make_unique<holder<Storage>>(std::move(storage));
     }
 
@@ -39,12 +40,20 @@ public:
     [[nodiscard]] const std::string& directory() const noexcept { return directory_; }
     [[nodiscard]] std::size_t ideal_value_bytes() const noexcept { return ideal_value_bytes_; }
 
+    [[nodiscard]] bool measures_space() const noexcept { return measures_space_; }
+
+    [[nodiscard]] storage_space reserve(std::uint64_t bytes) const {
+        storage_space space;
+        call("measure", [&](any_policy& policy) { space = policy.reserve(bytes); });
+        return space;
+    }
+
     [[noreturn]] void fail_closed() const {
         fail(errc::closed, "store '{}' is closed; keep it open while its queues are in use", name_);
     }
 
     [[noreturn]] void fail_damaged(std::string_view what) const {
-        fail(errc::damaged, "store '{}' is damaged: {}; restore it from a backup", name_, what);
+        fail(errc::damaged, "store '{}' is damaged: {}; restore it from a backup, or salvage it", name_, what);
     }
 
     /// The value as stored, checksum and all.
@@ -96,6 +105,7 @@ private:
         virtual std::optional<std::string> get(std::string_view key) = 0;
         virtual void scan(std::string_view from, std::string_view to, const scan_visitor& each) = 0;
         virtual void apply(std::span<const storage_write> writes) = 0;
+        virtual storage_space reserve(std::uint64_t bytes) = 0;
     };
 
     template <storage_policy Storage>
@@ -107,6 +117,10 @@ private:
             storage.scan(from, to, each);
         }
         void apply(std::span<const storage_write> writes) override { storage.apply(writes); }
+        storage_space reserve([[maybe_unused]] std::uint64_t bytes) override {
+            if constexpr (requires { storage.reserve(bytes); }) return storage.reserve(bytes);
+            return {};
+        }
 
         Storage storage;
     };
@@ -131,6 +145,7 @@ private:
     std::string directory_;
     std::size_t ideal_value_bytes_ = 4096;
     bool concurrent_reads_ = false;
+    bool measures_space_ = false;
     std::unique_ptr<any_policy> policy_;
     mutable std::shared_mutex lifetime_;
     mutable std::mutex one_at_a_time_;

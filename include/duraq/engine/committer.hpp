@@ -6,6 +6,7 @@
 #include <duraq/engine/checked_storage.hpp>
 #include <duraq/engine/commit_plan.hpp>
 #include <duraq/engine/ledger.hpp>
+#include <duraq/engine/space_keeper.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -25,9 +26,9 @@ namespace duraq::detail {
 /// Lock order: syncing, committing, the store's.
 class committer {
 public:
-    committer(ledger& source, brief_mutex& store_lock, const checked_storage& storage,
-              const store_options& options) noexcept
-        : ledger_{&source}, lock_{&store_lock}, storage_{&storage}, options_{&options} {}
+    committer(ledger& source, space_keeper& space, brief_mutex& store_lock, const checked_storage& storage,
+              const store_options& options)
+        : ledger_{&source}, space_{&space}, lock_{&store_lock}, storage_{&storage}, options_{&options} {}
 
     /// Restores that could not be adopted when they were committed. Guarded by the store's lock.
     std::vector<std::shared_ptr<slot>> adoptions;
@@ -50,8 +51,11 @@ public:
         if (finished_) return;
         try {
             if (plan_) write_plan();
-            const std::exception_ptr adoption_failure = make_plan();
+            std::uint64_t version = 0;
+            const std::exception_ptr adoption_failure = make_plan(version);
             if (plan_) write_plan();
+            // Versions also count changes that were undone, or made in memory only.
+            if (!is_durable(version)) announce(version);
             if (adoption_failure) std::rethrow_exception(adoption_failure);
         } catch (...) {
             note_failure();
@@ -84,13 +88,16 @@ public:
         const std::lock_guard turn{syncing_};
         std::exception_ptr earlier;
         bool is_bulk = false;
+        bool short_of_space = false;
         {
             const std::lock_guard guard{*lock_};
             earlier = std::exchange(unreported_, nullptr);
+            // Room that was freed counts only once it is committed.
+            short_of_space = space_->gauge().level() != space_level::roomy;
             const std::uint64_t total = ledger_->log.total_size();
             is_bulk = total - std::exchange(size_at_sync_, total) >= budget::bulk_bytes(ledger_->snapshot_bytes());
         }
-        if (earlier || is_bulk || !sync_side_files()) commit();
+        if (earlier || is_bulk || short_of_space || !sync_side_files()) commit();
         if (earlier) report(earlier);
     }
 
@@ -123,18 +130,20 @@ public:
     }
 
 private:
-    std::exception_ptr make_plan() {
+    std::exception_ptr make_plan(std::uint64_t& version) {
         const std::lock_guard guard{*lock_};
         std::exception_ptr failure = adopt_due_shadows();
         journal& log = ledger_->log;
+        version = ledger_->version;
         if (log.size() == 0 && ledger_->queues.scheduled().empty()) {
-            // Versions also count changes that were undone, or made in memory only.
-            raise_durable(ledger_->version);
+            // Someone may have freed disk space.
+            if (space_->gauge().level() != space_level::roomy) space_->measure();
             return failure;
         }
         log.fence();
         plan_.emplace(*ledger_, stored_);
         log.rotate();
+        space_->set_in_flight(log.previous_size());
         progress_.notify_all();
         return failure;
     }
@@ -161,6 +170,8 @@ private:
             const std::lock_guard guard{*lock_};
             plan_->complete(*ledger_);
             stored_ = plan_->after();
+            space_->set_in_flight(0);
+            space_->measure();
             // Its blocks are freed outside the lock.
             done.swap(plan_);
             ++statistics_.commits;
@@ -216,13 +227,10 @@ private:
         return true;
     }
 
-    void raise_durable(std::uint64_t version) noexcept {
+    void announce(std::uint64_t version) noexcept {
         std::uint64_t known = durable_.load(std::memory_order_relaxed);
         while (known < version && !durable_.compare_exchange_weak(known, version, std::memory_order_release)) {}
-    }
 
-    void announce(std::uint64_t version) noexcept {
-        raise_durable(version);
         if (options_->on_durable) attempt(options_->on_durable);
     }
 
@@ -249,6 +257,7 @@ private:
     }
 
     ledger* ledger_;
+    space_keeper* space_;
     brief_mutex* lock_;
     const checked_storage* storage_;
     const store_options* options_;

@@ -9,6 +9,7 @@
 #include <duraq/engine/ledger.hpp>
 #include <duraq/engine/periodic_thread.hpp>
 #include <duraq/engine/recovery.hpp>
+#include <duraq/engine/space_keeper.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -25,6 +26,9 @@ inline void validate(const store_options& options) {
     if (options.commit_interval < std::chrono::milliseconds{1} || options.commit_interval > std::chrono::hours{24}) {
         fail(errc::invalid_argument, "commit_interval is {} ms, but must be from 1 ms to 24 hours",
              options.commit_interval.count());
+    }
+    if (options.quota_bytes != 0 && options.quota_bytes < (4U << 20U)) {
+        fail(errc::invalid_argument, "quota_bytes is {}, but must be 0 or at least 4 MiB", options.quota_bytes);
     }
     if (options.memory_budget_bytes < 4096) {
         fail(errc::invalid_argument, "memory_budget_bytes is {}, but must be at least 4096",
@@ -95,7 +99,7 @@ public:
 
         /// Ends a change. Nothing may follow it.
         void finish() {
-            if (must_commit()) owner_->committer_.commit();
+            if (must_commit()) owner_->commit_change();
         }
 
         /// Ends a change that must not throw, as when it has taken values that the caller has yet to get.
@@ -119,7 +123,9 @@ public:
         }
 
         bool must_commit() noexcept {
-            if (owner_->options_.commits != commit_mode::every_change || in_group()) [[likely]] {
+            const bool due = owner_->options_.commits == commit_mode::every_change ||
+                             state().log.size() >= owner_->space_.commit_from();
+            if (!due || in_group()) [[likely]] {
                 return false;
             }
             unlock();
@@ -132,6 +138,9 @@ public:
 
     [[nodiscard]] const checked_storage& storage() const noexcept { return storage_; }
     [[nodiscard]] const log_sink& log() const noexcept { return options_.log; }
+    [[nodiscard]] bool skips_damaged_blocks() const noexcept { return options_.skip_damaged_blocks; }
+    /// Needs the lock.
+    [[nodiscard]] space_keeper& space() noexcept { return space_; }
     [[nodiscard]] block_reader& reader() noexcept { return reader_; }
 
     /// Stands in for a queue where there is no memory for one.
@@ -146,15 +155,20 @@ public:
         access held{*this};
         if (held.in_group()) return ledger_.transact(std::forward<Changes>(changes));
         if (adds_data) held.admit();
-        group_owner_.store(std::this_thread::get_id(), std::memory_order_relaxed);
-        try {
-            ledger_.transact(std::forward<Changes>(changes));
-        } catch (...) {
-            group_owner_.store({}, std::memory_order_relaxed);
-            throw;
-        }
-        group_owner_.store({}, std::memory_order_relaxed);
+        as_group([&] { ledger_.transact(std::forward<Changes>(changes)); });
         return adds_data ? held.finish() : held.finish_quietly();
+    }
+
+    /// As atomically(), except that what `changes` has done stays if it throws. So it may commit restores.
+    template <std::invocable Changes>
+    void unbroken(const Changes& changes) {
+        forbid_in_group("a restore");
+        access held{*this};
+        as_group([&] {
+            ledger_.set_unbroken(true);
+            changes();
+        });
+        held.finish_quietly();
     }
 
     /// Has the next commit adopt a queue's shadow. Needs the lock, and room that hold_place_for_adoption() made.
@@ -200,6 +214,8 @@ public:
         result.values_pushed = ledger_.totals.pushed;
         result.values_consumed = ledger_.totals.consumed;
         result.values_dropped = ledger_.totals.dropped;
+        result.values_refused = ledger_.totals.refused;
+        result.bytes_stored = space_.gauge().used();
         result.bytes_uncommitted = ledger_.log.size();
         result.opened_after_possible_loss = possible_loss_;
         return result;
@@ -226,6 +242,7 @@ private:
     void recover() {
         recovery found{storage_, ledger_};
         committer_.resume(found.stored, std::move(found.unfinished));
+        space_.measure();
         possible_loss_ = found.possible_loss;
         if (possible_loss_) {
             write_log(options_.log, log_level::warning,
@@ -234,6 +251,32 @@ private:
         }
         if (options_.commits == commit_mode::background)
             background_.start(options_.commit_interval, [this] { committer_.commit_quietly(); });
+    }
+
+    template <std::invocable Changes>
+    void as_group(const Changes& changes) {
+        const auto end = [this] {
+            ledger_.set_unbroken(false);
+            group_owner_.store({}, std::memory_order_relaxed);
+        };
+        group_owner_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+        try {
+            changes();
+        } catch (...) {
+            end();
+            throw;
+        }
+        end();
+    }
+
+    [[gnu::noinline]] void commit_change() {
+        if (options_.commits != commit_mode::every_change) return void(committer_.commit_quietly());
+        try {
+            committer_.commit();
+        } catch (...) {
+            fail(errc::not_durable, "the change was made, so do not repeat it, but it is not on disk yet: {}",
+                 current_failure());
+        }
     }
 
     [[nodiscard]] bool in_own_group() const noexcept {
@@ -277,10 +320,11 @@ private:
     std::atomic<std::thread::id> group_owner_;
     bool closed_ = false;
     bool possible_loss_ = false;
-    ledger ledger_{budget{options_.memory_budget_bytes, storage_.ideal_value_bytes()}};
+    ledger ledger_{budget{space_keeper::memory_budget(storage_, options_), storage_.ideal_value_bytes()}};
+    space_keeper space_{ledger_, storage_, options_};
     std::uint64_t woken_for_ = 0;
     block_reader reader_{storage_, ledger_.limits.cache_bytes()};
-    committer committer_{ledger_, lock_, storage_, options_};
+    committer committer_{ledger_, space_, lock_, storage_, options_};
     slot erased_;
     periodic_thread background_;
 };

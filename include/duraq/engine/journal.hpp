@@ -57,6 +57,12 @@ public:
         found_copies_ = {side_file{copies_[0].path()}, side_file{copies_[1].path()}};
     }
 
+    /// Whether the side files in `directory`, if it has any, were closed.
+    [[nodiscard]] static bool was_closed(const std::string& directory) {
+        const side_file first{directory + "/side.0"};
+        return !first.is_mapped() || first.get(side_file::field::session) == closed_session;
+    }
+
     [[nodiscard]] bool on_disk() const noexcept { return !directory_.empty(); }
     [[nodiscard]] bool found_no_file() const noexcept { return !files_[0].is_mapped() && !files_[1].is_mapped(); }
     [[nodiscard]] bool found_files() const noexcept { return files_[0].is_mapped() && files_[1].is_mapped(); }
@@ -143,6 +149,10 @@ public:
 
     [[nodiscard]] segment_id segment() const noexcept { return segment_; }
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
+    /// What either side file holds without growing.
+    [[nodiscard]] std::size_t least_capacity() const noexcept {
+        return std::min(files_[0].capacity(), files_[1].capacity());
+    }
     /// Of the segment before this one.
     [[nodiscard]] std::size_t previous_size() const noexcept { return previous_size_; }
     /// Of all segments since the store was opened.

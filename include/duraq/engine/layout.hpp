@@ -56,7 +56,7 @@ inline constexpr std::string_view past_all = "\xff";
         return fmt::format("the block of values before number {}", number_in(key.substr(8)));
     if (key.size() == 9 && key.front() == journal_chunks) return fmt::format("journal chunk {}", number_in(key));
     if (key.size() == 9 && key.front() == queues) return "a queue's description";
-    return fmt::format("the record '{}'", key);
+    return fmt::format("the record '{}'", printable(key));
 }
 
 } // namespace keys

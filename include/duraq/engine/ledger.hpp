@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -27,13 +28,14 @@ struct value_totals {
     std::uint64_t pushed = 0;
     std::uint64_t consumed = 0;
     std::uint64_t dropped = 0;
+    std::uint64_t refused = 0;
 };
 
 /// A store's present state, and the only way to change it: each change is applied and journalled together,
 /// or throws and does neither. Guarded by the store's lock.
 class ledger {
 public:
-    explicit ledger(budget shares) noexcept : limits{shares} {}
+    explicit ledger(budget shares) : limits{shares} {}
 
     budget limits;
     journal log;
@@ -53,7 +55,7 @@ public:
     /// Runs `changes` as one change, and undoes it if it throws. Transactions nest.
     template <std::invocable Changes>
     void transact(Changes&& changes) {
-        const savepoint start{log.tell(), undo_.size(), records.size(), totals};
+        const savepoint start{log.tell(), undo_.size(), reverts_.size(), records.size(), totals};
         const std::uint64_t outer = std::exchange(savepoint_, ++savepoints_made_);
         try {
             std::forward<Changes>(changes)();
@@ -67,8 +69,19 @@ public:
         savepoint_ = outer;
         if (outer != 0) return;
         undo_.clear();
+        reverts_.clear();
+        if (unbroken_) return;
         log.publish();
         ++version;
+    }
+
+    /// For state outside the ledger: `revert` runs if the present transaction is undone. It must not throw.
+    void on_rollback(std::function<void()> revert) { reverts_.push_back(std::move(revert)); }
+
+    /// While set, changes are not undone together, but after a kill they are there together or not at all.
+    void set_unbroken(bool unbroken) noexcept {
+        unbroken_ = unbroken;
+        finish();
     }
 
     /// Comes before any change to a queue's contents.
@@ -267,6 +280,7 @@ private:
     struct savepoint {
         journal::position log;
         std::size_t undo_count;
+        std::size_t revert_count;
         std::size_t record_count;
         value_totals totals;
     };
@@ -286,7 +300,7 @@ private:
     }
 
     [[gnu::always_inline]] void finish() noexcept {
-        if (!in_transaction() && log.publish()) ++version;
+        if (!in_transaction() && !unbroken_ && log.publish()) ++version;
     }
 
     [[gnu::always_inline]] void finish(slot& queue) noexcept {
@@ -320,6 +334,7 @@ private:
             undo_.back().queue->contents = std::move(undo_.back().contents);
             undo_.back().queue->cached.reset();
         }
+        for (; reverts_.size() > start.revert_count; reverts_.pop_back()) reverts_.back()();
         records.resize(start.record_count);
         totals = start.totals;
         log.rewind(start.log);
@@ -403,7 +418,9 @@ private:
     std::size_t wide_queues_ = 0;
     std::uint64_t savepoint_ = 0;
     std::uint64_t savepoints_made_ = 0;
+    bool unbroken_ = false;
     std::vector<undo_step> undo_;
+    std::vector<std::function<void()>> reverts_;
     std::string scratch_;
 };
 

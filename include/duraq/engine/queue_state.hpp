@@ -52,6 +52,8 @@ struct queue_state {
     block tail;
 
     queue_counters counters;
+    /// The mean size of the values before the tail, in sixteenths of a byte.
+    std::uint32_t mean_size = 0;
     /// Full blocks that are not known to be in storage.
     block_list sealed;
     /// Stored blocks that end after this index are obsolete.
@@ -80,6 +82,12 @@ struct queue_state {
     [[nodiscard]] std::uint64_t first_in_memory() const noexcept {
         return sealed.empty() ? tail.first : sealed.view().front()->first;
     }
+
+    /// An estimate, since the sizes of dropped values are not known.
+    [[nodiscard]] std::uint64_t backlog_bytes() const noexcept {
+        return (values_before_tail() * mean_size / 16) + tail.bytes.size();
+    }
+    [[nodiscard]] std::uint64_t values_before_tail() const noexcept { return tail.first - std::min(head, tail.first); }
 
     /// Where to write an entry of `bytes`, which append() must then add. Needs room.
     [[nodiscard, gnu::always_inline]] char* place_for(std::size_t bytes) noexcept {
@@ -168,6 +176,7 @@ struct queue_state {
         if (kept_from() < end() && !tail.empty()) {
             auto full_block = std::make_shared<block>();
             sealed.push_back(full_block);
+            mean_size = static_cast<std::uint32_t>(16 * backlog_bytes() / (values_before_tail() + end() - tail.first));
             *full_block = std::move(tail);
             tail.end = full_block->end;
         }
@@ -201,7 +210,8 @@ struct queue_state {
               static_cast<std::uint64_t>(options.keep_diagnostics),
               static_cast<std::uint64_t>(options.sampling_interval), static_cast<std::uint64_t>(front),
               static_cast<std::uint64_t>(gap_at_end), static_cast<std::uint64_t>(keeps_last),
-              static_cast<std::uint64_t>(window_start), counters.dropped, counters.overwritten, counters.duplicates}) {
+              static_cast<std::uint64_t>(window_start), counters.dropped, counters.overwritten, counters.duplicates,
+              std::uint64_t{mean_size}}) {
             put_varint(out, field);
         }
         tail.save(out);
@@ -220,6 +230,7 @@ struct queue_state {
         window_start = static_cast<ticks>(in.varint());
         for (std::uint64_t* count : {&counters.dropped, &counters.overwritten, &counters.duplicates})
             *count = in.varint();
+        mean_size = in.varint<std::uint32_t>();
         set_tail(block::load(in));
         if (options.capacity == 0 || (keeps_last && end() == 0) || head > end() || end() - head > options.capacity)
             malformed("a queue's size is impossible");

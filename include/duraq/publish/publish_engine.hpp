@@ -36,9 +36,8 @@ public:
     using overflow_renderer = detail::overflow_renderer<Store>;
 
     /// The store must outlive it. With `render_overflow`, markers carry its event, which Republish then repeats.
-    explicit publish_engine(Store& subscriptions, publish_options options = {}, overflow_renderer render_overflow = {})
-        : store_{&subscriptions}, options_{std::move(options)},
-          schedule_{subscriptions, options_, std::move(render_overflow)} {
+    explicit publish_engine(Store& source, publish_options options = {}, overflow_renderer render_overflow = {})
+        : store_{&source}, options_{std::move(options)}, schedule_{source, options_, std::move(render_overflow)} {
         detail::validate(options_);
     }
     publish_engine(const publish_engine&) = delete;
@@ -68,7 +67,7 @@ public:
     /// `max_bytes` is the room for notifications in one of this client's responses, or 0 for no limit.
     [[nodiscard]] session_id open_session(identity who, std::uint32_t max_bytes = 0) {
         const session_id id{++sessions_opened_};
-        schedule_.sessions.emplace(id, session{id, std::move(who), max_bytes});
+        schedule_.open(session{id, std::move(who), max_bytes});
         return id;
     }
 
@@ -109,7 +108,8 @@ public:
         using result = service_result<subscription_record>;
         return with_session<result>(id, [&](session& client) -> result {
             if (!has_room_for_another(client)) return {status::bad_too_many_subscriptions};
-            if (schedule_.subscriptions.contains(begun.id)) return {status::bad_subscription_id_invalid};
+            if (find(begun.id) != nullptr || detail::subscription_access::records(*store_).is_stored(begun.id))
+                return {status::bad_subscription_id_invalid};
             store_->claim_ids({.subscription = begun.id});
             scheduled& added = schedule_.add({.id = begun.id != 0 ? begun.id : store_->new_subscription_id(),
                                               .settings = revised(begun.settings, false),
@@ -117,8 +117,14 @@ public:
                                               .next_sequence_number = std::max(begun.next_sequence_number, 1U),
                                               .owner = client.who},
                                              false);
-            schedule_.assign(added, &client);
-            return {status::good, added.own.record()};
+            try {
+                result created{status::good, added.own.record()};
+                schedule_.assign(added, &client);
+                return created;
+            } catch (...) {
+                schedule_.drop(added);
+                throw;
+            }
         });
     }
 
@@ -275,9 +281,10 @@ public:
                 return {status::bad_too_many_subscriptions};
             if (send_initial_values) items_of(*one).repeat_last_values();
             one->own.update([&](subscription_record& record) { record.owner = client.who, record.lifetime_used = 0; });
+            result taken{status::good, one->own.available_sequence_numbers()};
             schedule_.assign(*one, &client, status::good_subscription_transferred);
             if (one->own.has_notifications()) schedule_.make_due(*one);
-            return {status::good, one->own.available_sequence_numbers()};
+            return taken;
         });
     }
 

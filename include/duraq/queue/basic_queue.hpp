@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -30,8 +31,9 @@ struct queue_access;
 
 /// The handle of one queue, durable or ordinary. Name it as data_queue<T> or event_queue<E>.
 ///
-/// One producer and one consumer may use it at the same time; the restore calls and moves need it alone.
-/// Each call happens whole or, if it throws, not at all. Destroying the handle leaves the stored queue as it is.
+/// One producer and one consumer may use it at the same time; a move or begin_restore() needs it alone.
+/// Each call happens whole or, if it throws anything but errc::not_durable, not at all. Destroying the handle leaves
+/// the stored queue as it is.
 template <detail::value_kind Kind, serializer_for<typename Kind::payload_type> Serializer, staging_policy Staging>
 class basic_queue {
     using rules = typename Kind::rules;
@@ -80,15 +82,18 @@ public:
         access held{handle_.owner()};
         admit(held);
         const writer queue{handle_.owner(), held, handle_.queue()};
-        held.state().transact([&] {
+        const auto push_each = [&] {
             std::string bytes;
             for (const input_type& value : values) {
                 bytes.clear();
                 queue.push(encode(value, bytes));
             }
-        });
+        };
+        queue.marking_refusal(values.size(), [&] { held.state().transact(push_each); });
         held.finish();
     }
+
+    void push_all(std::initializer_list<input_type> values) { push_all(std::span{values}); }
 
     /// Replaces the newest value, which keeps its gap mark. When empty, pushes.
     void overwrite_newest(const input_type& value) {
@@ -154,10 +159,7 @@ public:
 
     /// Records that the host lost values here: the next value is flagged, or an overflow event is queued.
     void mark_gap() {
-        change([](const access& held, detail::slot& queue) {
-            const detail::queue_state& state = queue.state();
-            if (state.marks_gaps() && !state.gap_at_end) held.state().advance(queue, 0, state.front, true);
-        });
+        change([&](const access& held, detail::slot& queue) { writer{handle_.owner(), held, queue}.mark_gap(); });
     }
 
     /// Drops up to `count` of the oldest unread, and marks the gap. This gets past a value that cannot be read. O(1).
@@ -177,7 +179,7 @@ public:
         });
     }
 
-    /// Sets every option. A shrink follows the new discard rule.
+    /// Sets every option, so start from options(). A shrink follows the new discard rule.
     void resize(const queue_options& options) {
         change([&](const access& held, detail::slot& queue) {
             writer{handle_.owner(), held, queue}.resize(detail::revised<rules>(options));

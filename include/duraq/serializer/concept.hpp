@@ -13,16 +13,15 @@ namespace duraq {
 /// |-----------------------|---------|
 /// | S::name()             | Stored with each queue; opening it under another name is an error. |
 /// | S::save(value, bytes) | Appends the value to the empty string `bytes`. May throw. |
-/// | S::load(bytes, value) | Fills a default-constructed value from exactly those bytes, or throws. It must not call
-/// the store. |
+/// | S::load(bytes, value) | Fills a new value from exactly those bytes, or throws. It must not call the store. |
 ///
 /// Optional members:
 ///
-/// | Expression                            | Meaning |
-/// |---------------------------------------|---------|
-/// | S::revision<T>()                      | A number that rises with the encoding. A queue once opened with a higher
-/// one is refused. | | S::pack(value), S::unpack(word, value) | Used in place of save and load. The 64-bit word is
-/// stored as a difference from the last. |
+/// | Expression             | Meaning |
+/// |------------------------|---------|
+/// | S::revision<T>()       | Rises with the encoding. A queue once opened with a higher one is refused. |
+/// | S::pack(value)         | In place of save: a 64-bit word, which is stored as a difference from the last. |
+/// | S::unpack(word, value) | In place of load. |
 template <class S>
 concept serializer_policy = requires {
     { S::name() } -> std::convertible_to<std::string>;

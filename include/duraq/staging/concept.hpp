@@ -21,12 +21,13 @@ protected:
 
 /// What a queue does between begin_restore() and its end. Each queue handle has its own policy object.
 ///
-/// | Expression       | Meaning |
-/// |------------------|---------|
-/// | s.begin(queue)   | A restore starts. If it throws, so does begin_restore(), and no restore has begun. |
-/// | s.commit(queue)  | The restore succeeded. Called once, and only after begin(). If it throws, that is logged and
-/// held writes are released. | | s.abort(queue)   | The restore failed. Called once, and only after begin(). Afterwards
-/// the queue drops the writes still held. |
+/// | Expression      | Meaning |
+/// |-----------------|---------|
+/// | s.begin(queue)  | A restore starts. If it throws, so does begin_restore(), and no restore has begun. |
+/// | s.commit(queue) | It succeeded. If this throws, that is logged and the held writes are released. |
+/// | s.abort(queue)  | It failed. Afterwards the queue drops the writes still held. |
+///
+/// Each begin() is followed by one commit() or abort().
 template <class S>
 concept staging_policy =
     std::default_initializable<S> && std::movable<S> && requires(S& staging, staging_control& queue) {

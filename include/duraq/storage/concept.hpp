@@ -22,6 +22,15 @@ struct storage_write {
     std::string_view end_key{};
 };
 
+/// What reserve() reports.
+struct storage_space {
+    std::uint64_t used_bytes = 0;
+    /// Room that no one else can take.
+    std::uint64_t reserved_bytes = 0;
+    /// Room beyond that.
+    std::uint64_t free_bytes = 0;
+};
+
 /// Gets each key and value of a scan, which live until it returns. It returns false to stop, and may throw.
 using scan_visitor = std::function<bool(std::string_view key, std::string_view value)>;
 
@@ -33,8 +42,7 @@ using scan_visitor = std::function<bool(std::string_view key, std::string_view v
 /// | s.name()               | Names the storage in errors and logs. It must hold no secret. |
 /// | s.get(key)             | The value, or nothing if there is none. A read that fails throws. |
 /// | s.scan(from, to, each) | Visits the keys from `from` up to, but without, `to`, in order. |
-/// | s.apply(writes)        | Performs the steps in order, all or none, and returns once they would survive a power
-/// cut. |
+/// | s.apply(writes)        | Performs the steps in order, all or none, and returns once they are on disk. |
 ///
 /// If apply() throws, either outcome is allowed, and the store repeats the batch. Any thread may call, one at a time.
 ///
@@ -42,9 +50,10 @@ using scan_visitor = std::function<bool(std::string_view key, std::string_view v
 ///
 /// | Expression            | Meaning |
 /// |-----------------------|---------|
-/// | S::concurrent_reads   | If true, get() and scan() may overlap each other and apply(). |
-/// | s.directory()         | A local directory for the side files, with which a killed process loses nothing. |
+/// | S::concurrent_reads   | If true, get(), scan() and reserve() may overlap each other and apply(). |
+/// | s.directory()         | An existing local directory for the side files, with which a kill loses nothing. |
 /// | s.ideal_value_bytes() | The value size that is stored best, at least 128. The default is 4,096. |
+/// | s.reserve(bytes)      | Sets aside up to that much room, and returns the storage_space. A quota needs it. |
 template <class S>
 concept storage_policy =
     requires(S& storage, std::string_view key, const scan_visitor& each, std::span<const storage_write> writes) {

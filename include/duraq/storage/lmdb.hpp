@@ -64,32 +64,73 @@ public:
 
     void apply(std::span<const storage_write> writes) {
         if (!state_->database) open();
+        database().clear_dead_readers();
         try {
-            detail::lmdb::transaction batch{database(), 0};
-            for (const storage_write& write : writes) {
-                if (write.what == storage_write::action::put) {
-                    batch.put(write.key, write.value);
-                } else {
-                    batch.erase(write.key, write.end_key);
-                }
-            }
-            batch.commit();
-        } catch (const error&) {
+            write(writes);
+        } catch (const error& failure) {
             // A failed write of the meta page leaves the handle unusable.
-            detail::attempt([this] { open(); });
-            throw;
+            if (!detail::attempt([this] { open(); }) || failure.code() != errc::no_space) throw;
+            // Pages that were freed can be used again only two commits later.
+            for (int commits = 0; commits < 2; ++commits) detail::lmdb::write_marker(database());
+            write(writes);
         }
+    }
+
+    /// Reserved room is the file's free pages, and disk space beyond its end.
+    storage_space reserve(std::uint64_t bytes) {
+        const std::shared_lock reading{state_->reopening};
+        const std::uint64_t used = database().pages_in_use() * database().page_bytes();
+        const std::uint64_t claimed = database().page_count() * database().page_bytes();
+        const auto owned = [&] {
+            return std::max(claimed, static_cast<std::uint64_t>(state_->data.status().st_blocks) * 512);
+        };
+        const std::uint64_t limit = std::max<std::uint64_t>(state_->map_bytes, claimed);
+        std::uint64_t end = owned();
+        if (end < std::min(used + bytes, limit)) {
+            // A quarter more, so that this is seldom needed.
+            const std::uint64_t target =
+                std::min({used + bytes + (bytes / 4), limit, end + state_->directory.space().free_bytes});
+            end = target <= end || state_->data.set_aside(claimed, target) ? owned() : target;
+        }
+        end = std::min(end, limit);
+        return {used, end - std::min(end, used), std::min(state_->directory.space().free_bytes, limit - end)};
     }
 
 private:
     struct state {
-        explicit state(const std::string& path) : directory{path} {}
+        explicit state(const std::string& path)
+            : directory{path}, data{detail::os::file::existing(directory.data_path())} {}
+        state(const state&) = delete;
+        state& operator=(const state&) = delete;
+
+        // On a disk that is nearly full, the room is kept for the next run to drain with.
+        ~state() {
+            detail::attempt([this] {
+                const auto file = data.status();
+                const auto set_aside = (file.st_blocks * 512) - file.st_size;
+                if (set_aside > 0 && directory.space().free_bytes / 16 > static_cast<std::uint64_t>(set_aside))
+                    data.trim();
+            });
+        }
 
         detail::lmdb::directory directory;
+        detail::os::file data;
         std::size_t map_bytes = 0;
         std::shared_mutex reopening;
         std::optional<detail::lmdb::environment> database;
     };
+
+    void write(std::span<const storage_write> writes) const {
+        detail::lmdb::transaction batch{database(), 0};
+        for (const storage_write& step : writes) {
+            if (step.what == storage_write::action::put) {
+                batch.put(step.key, step.value);
+            } else {
+                batch.erase(step.key, step.end_key);
+            }
+        }
+        batch.commit();
+    }
 
     void open() {
         const std::unique_lock alone{state_->reopening};

@@ -24,7 +24,7 @@ public:
         try {
             stored_subscriptions found = records_->begin_restore(subscription_access::open(*store_));
             result_.stored = found.by_id.size();
-            if (recreate_all(found) && accept_failures()) return complete(records_->finish_restore(), found.leftovers);
+            if (recreate_all(found) && accept_failures()) return complete(found.leftovers);
         } catch (...) {
             undo();
             result_.error = printable(current_failure());
@@ -54,8 +54,8 @@ private:
             try {
                 recreate(stored, attempt);
             } catch (...) {
-                result_.failures.push_back({id, printable(current_failure())});
                 undo_last();
+                result_.failures.push_back({id, printable(current_failure())});
             }
         }
         return go_on(done);
@@ -82,35 +82,6 @@ private:
         stored.items = {};
         attempt.reached_host = true;
         host_->recreate(handed);
-        // The host may have moved the queues out of `handed`.
-        for (std::size_t index = 0; index < std::min(handed.items.size(), attempt.queues.size()); ++index) {
-            if (!handed.items[index].node_is_gone) continue;
-            log(log_level::warning, "the node of item {} of subscription {} is gone", handed.items[index].record.id,
-                attempt.id);
-            if (attempt.queues[index].data) report_gone(*attempt.queues[index].data);
-        }
-    }
-
-    void report_gone(typename Store::data_queue& queue) const {
-        const queue_handle& handle = queue_access::handle_of(queue);
-        bool reported = false;
-        {
-            const engine::access held{handle.owner()};
-            const queue_state& state = handle.queue().state();
-            reported = state.keeps_last && state.last.status == status::bad_node_id_unknown;
-        }
-        if (reported) return;
-        // The report must not push out any of the backlog.
-        if (const std::uint32_t size = queue.size(); size == queue.capacity() && size != max_capacity)
-            queue.resize(size + 1);
-        using value = typename Store::value_type;
-        data_value<typename data_kind<value>::payload_type> report{.status = status::bad_node_id_unknown,
-                                                                   .server_time = options_->time};
-        if constexpr (has_data_value_traits<value>) {
-            queue.push(data_value_traits<value>::from_data_value(std::move(report)));
-        } else {
-            queue.push(report);
-        }
     }
 
     bool accept_failures() {
@@ -135,26 +106,36 @@ private:
         return std::move(result_);
     }
 
-    restore_result complete(const std::vector<record_change>& written,
-                            const std::vector<queue_key>& leftovers) noexcept {
-        for (const recreated& subscription : recreated_) {
-            for (const auto& queue : subscription.queues)
-                with_queue(queue, [](auto& opened) { opened.commit_restore(); });
-        }
-        try {
-            engine& owner = *records_->engine_for(true);
-            owner.atomically(
-                [&] {
-                    for (const record_change& change : written) change.erase_queues(engine::access{owner}.state());
-                },
-                false);
-            for (const queue_key key : leftovers) store_->erase_item(key.subscription, key.id);
-        } catch (...) {
-            log(log_level::warning, "leftovers stay in the store until the next restore: {}", current_failure());
-        }
+    /// Records and queues change together, as far as a kill can tell.
+    restore_result complete(const std::vector<queue_key>& leftovers) {
+        engine& owner = *records_->engine_for(true);
+        owner.unbroken([&] {
+            const std::vector<record_change> written = records_->finish_restore();
+            for (const recreated& subscription : recreated_) {
+                for (const auto& queue : subscription.queues)
+                    with_queue(queue, [](auto& opened) { opened.commit_restore(); });
+            }
+            clean_up(owner, written, leftovers);
+        });
         result_.restored = recreated_.size();
         log(log_level::info, "restored {} of {} subscriptions", result_.restored, result_.stored);
         return std::move(result_);
+    }
+
+    void clean_up(engine& owner, const std::vector<record_change>& written,
+                  const std::vector<queue_key>& leftovers) noexcept {
+        try {
+            owner.atomically([&] {
+                for (const record_change& change : written) change.erase_queues(engine::access{owner}.state());
+            });
+            for (const queue_key key : leftovers) {
+                log(log_level::warning, "the queue of item {} of subscription {} has no item, and is erased", key.id,
+                    key.subscription);
+                store_->erase_item(key.subscription, key.id);
+            }
+        } catch (...) {
+            log(log_level::warning, "leftovers stay in the store until the next restore: {}", current_failure());
+        }
     }
 
     // The queues first, so that nothing the host does to them in remove() can reach the store.
@@ -166,7 +147,7 @@ private:
         } catch (...) {
             log(log_level::error, "the host could not remove subscription {} again: {}", last.id, current_failure());
         }
-        records_->drop_held_writes(last.id);
+        records_->leave_unrestored(last.id);
         recreated_.pop_back();
     }
 
@@ -187,14 +168,14 @@ private:
 
 /// Opens the store and hands `host` each stored subscription. Either all come back, or the host is asked to remove
 /// them again, the store is as it was, and the call can be repeated. With the switch off it does nothing.
-/// No other thread may use the store meanwhile, though any may use the queues.
+/// No other thread may use the store meanwhile, though any may push to the queues.
 template <detail::any_subscription_store Store, restore_host<Store> Host>
-restore_result restore(Store& subscriptions, Host& host, const restore_options& options = {}) {
-    if (!subscriptions.config().durable_subscriptions_enabled) return {};
-    if (detail::subscription_access::records(subscriptions).current_phase() >= detail::record_store::phase::restoring) {
+restore_result restore(Store& source, Host& host, const restore_options& options = {}) {
+    if (!source.config().durable_subscriptions_enabled) return {};
+    if (detail::subscription_access::records(source).current_phase() >= detail::record_store::phase::restoring) {
         detail::fail(errc::invalid_state, "the subscription store has been restored already");
     }
-    return detail::restore_coordinator<Store, Host>{subscriptions, host, options}.run();
+    return detail::restore_coordinator<Store, Host>{source, host, options}.run();
 }
 
 } // namespace duraq

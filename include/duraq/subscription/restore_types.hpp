@@ -13,6 +13,32 @@
 
 namespace duraq {
 
+namespace detail {
+
+template <class Value, class Queue>
+void report_missing_node(Queue& queue, ticks time) {
+    const queue_handle& handle = queue_access::handle_of(queue);
+    {
+        const engine::access held{handle.owner()};
+        const queue_state& state = handle.queue().state();
+        if (state.keeps_last && state.last.status == status::bad_node_id_unknown) return;
+    }
+    // The report must neither push out nor overwrite any of the backlog.
+    queue_options options = queue.options();
+    if (queue.size() == options.capacity && options.capacity != max_capacity) ++options.capacity;
+    queue.resize({options.capacity, options.discard, options.keep_diagnostics});
+    data_value<typename data_kind<Value>::payload_type> report{.status = status::bad_node_id_unknown,
+                                                               .server_time = time};
+    if constexpr (has_data_value_traits<Value>) {
+        queue.push(data_value_traits<Value>::from_data_value(std::move(report)));
+    } else {
+        queue.push(report);
+    }
+    queue.resize(options);
+}
+
+} // namespace detail
+
 /// One stored subscription, as restore() hands it to the host.
 template <detail::any_subscription_store Store>
 struct restored_subscription {
@@ -20,8 +46,12 @@ struct restored_subscription {
         item_record record;
         /// Already in begin_restore(). The host keeps it, and leaves committing and aborting to restore().
         typename Store::item_queue queue;
-        /// For the host to set. A data item then gets Bad_NodeIdUnknown after its backlog.
-        bool node_is_gone = false;
+
+        /// For a node that is gone: queues Bad_NodeIdUnknown after a data item's backlog, unless that was its last
+        /// status. A full queue gets one more place for it, so call this after any resize.
+        void report_missing_node(ticks time = now()) const {
+            if (queue.data) detail::report_missing_node<typename Store::value_type>(*queue.data, time);
+        }
     };
 
     subscription_record record;
@@ -34,8 +64,7 @@ struct restored_subscription {
 /// | Expression                  | Meaning |
 /// |-----------------------------|---------|
 /// | host.recreate(subscription) | Makes the subscription and its items live. It throws the cause if it cannot. |
-/// | host.remove(id)             | Deletes what recreate() made, also if that threw part-way. Its queues have been
-/// aborted. |
+/// | host.remove(id)             | Deletes what recreate() made, even in part. Its queues have been aborted. |
 template <class Host, class Store>
 concept restore_host = requires(Host& host, restored_subscription<Store>& subscription, std::uint32_t id) {
     host.recreate(subscription);
@@ -47,8 +76,6 @@ struct restore_options {
     std::stop_token stop{};
     /// Called before each subscription, and after the last.
     std::function<void(std::size_t done, std::size_t total)> progress{};
-    /// The server time of Bad_NodeIdUnknown values.
-    ticks time = now();
 };
 
 struct restore_failure {

@@ -12,6 +12,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,11 @@ struct subscription_access;
 /// After that any thread may call it. No save or erase waits for the disk.
 template <class Value, class Event, detail::policy_bundle Policies = policies<>>
 class subscription_store {
+    static_assert(serializer_for<typename Policies::serializer, typename detail::data_kind<Value>::payload_type> &&
+                      serializer_for<typename Policies::serializer, Event>,
+                  "duraq: the serializer cannot store Value or Event. For a class with a serialize function, use "
+                  "duraq::boost_serializer.");
+
 public:
     using store_type = basic_store<Policies>;
     using value_type = Value;
@@ -73,7 +79,8 @@ public:
         return *store_;
     }
 
-    /// An id that no run has used, for durable and ordinary subscriptions alike. One call in 4,096 syncs.
+    /// An id that no run has used, for durable and ordinary subscriptions alike. One call in 4,096 syncs, so none may
+    /// come inside atomically() or a restore.
     [[nodiscard]] std::uint32_t new_subscription_id() { return new_id(&id_marks::subscription); }
     [[nodiscard]] std::uint32_t new_item_id() { return new_id(&id_marks::item); }
 
@@ -82,21 +89,34 @@ public:
     [[nodiscard]] id_marks used_ids() const { return records_.used_ids(); }
 
     void claim_ids(id_marks ids) {
-        records_.use_ids([ids](id_marks& used) {
-            used = {std::max(used.subscription, ids.subscription), std::max(used.item, ids.item)};
-        });
+        records_.use_ids(
+            [ids](id_marks& used) {
+                used = {std::max(used.subscription, ids.subscription), std::max(used.item, ids.item)};
+            },
+            false);
     }
 
     /// The URI's place in a table that only grows. Bytes that hold namespace indexes stay right if they hold these.
     [[nodiscard]] std::uint16_t namespace_index(std::string_view uri) { return records_.namespace_index(uri); }
     [[nodiscard]] std::vector<std::string> namespaces() const { return records_.namespaces(); }
 
-    /// Creates or replaces one record. An owner that is not storable() throws errc::not_supported.
-    void save_subscription(const subscription_record& record) {
-        detail::record_change change{record.id};
-        change.put(record);
+    /// Creates or replaces one record. The store alone changes `unacknowledged`, and after the first save also
+    /// `next_sequence_number`. An owner that is not storable() throws errc::not_supported.
+    void save_subscription(subscription_record record) {
         claim_ids({.subscription = record.id});
-        records_.write(std::move(change));
+        atomically([&] {
+            const auto stored = records_.find(record.id);
+            record.unacknowledged = stored ? stored->unacknowledged : std::vector<retained_message>{};
+            record.next_sequence_number =
+                stored ? stored->next_sequence_number : std::max(record.next_sequence_number, 1U);
+            write(record, detail::record_change{record.id});
+        });
+    }
+
+    /// The record as it stands, with the available and the next sequence numbers.
+    [[nodiscard]] std::optional<subscription_record> find_subscription(std::uint32_t id) const {
+        const auto stored = records_.find(id);
+        return stored ? std::optional{*stored} : std::nullopt;
     }
 
     /// With its items, their queues and its messages. This also drops one that could not be restored.
@@ -106,7 +126,8 @@ public:
         records_.write(std::move(change));
     }
 
-    /// Makes a new item's queue from its revised settings. If `durable`, it stores record and queue as one change.
+    /// Makes a new item's queue from its revised settings. If `durable`, its subscription must have been saved, and
+    /// record and queue are stored as one change.
     [[nodiscard]] item_queue create_item(const item_record& record, bool durable) {
         if (!durable) return open_queue(record, detail::opening::ordinary);
         if (records_.current_phase() == detail::record_store::phase::restoring) {
@@ -115,20 +136,16 @@ public:
         }
         claim_ids({record.subscription_id, record.id});
         item_queue queue;
-        records_.engine_for(true)->atomically(
-            [&] {
-                save_item(record);
-                queue = open_queue(record, detail::opening::stored_or_new);
-            },
-            false);
+        atomically([&] {
+            write(record, false);
+            queue = open_queue(record, detail::opening::stored_or_new);
+        });
         return queue;
     }
 
-    /// Replaces the record of an item that create_item() made. The host resizes the queue itself.
+    /// Replaces the record of a durable item. The host resizes the queue itself.
     void save_item(const item_record& record) {
-        detail::record_change change{record.subscription_id};
-        change.put(record);
-        records_.write(std::move(change));
+        atomically([&] { write(record, true); });
     }
 
     /// With its queue, open or not.
@@ -139,49 +156,81 @@ public:
         records_.write(std::move(change));
     }
 
-    /// Stores `bytes` as the message with the record's next sequence number, and advances that, in `record` and in the
-    /// store. Returns the message's number. Send it only once it is on disk.
-    std::uint32_t save_message(subscription_record& record, std::string bytes) {
-        const std::uint32_t number = record.next_sequence_number;
-        subscription_record changed = record;
-        changed.next_sequence_number = sequence_number_after(number);
-        changed.unacknowledged.push_back({number, static_cast<std::uint32_t>(bytes.size())});
-        detail::record_change change{record.id};
-        change.put(changed);
-        change.put_message(number, std::move(bytes));
-        records_.write(std::move(change));
-        record = std::move(changed);
+    /// Stores the message that `encode` makes for the subscription's next sequence number, and returns that number.
+    /// Send the message only once it is on disk.
+    template <std::invocable<std::uint32_t> Encode>
+    std::uint32_t save_message(std::uint32_t subscription_id, const Encode& encode) {
+        std::uint32_t number = 0;
+        atomically([&] {
+            subscription_record record = saved(subscription_id);
+            number = std::exchange(record.next_sequence_number, sequence_number_after(record.next_sequence_number));
+            std::string bytes = encode(number);
+            record.unacknowledged.push_back({number, static_cast<std::uint32_t>(bytes.size())});
+            detail::record_change change{subscription_id};
+            change.put_message(number, std::move(bytes));
+            write(record, std::move(change));
+        });
         return number;
     }
 
-    /// Takes the message from `record` and from the store. Says whether it was there.
-    bool erase_message(subscription_record& record, std::uint32_t sequence_number) {
-        subscription_record changed = record;
-        if (std::erase_if(changed.unacknowledged,
-                          [&](retained_message one) { return one.sequence_number == sequence_number; }) == 0)
-            return false;
-        detail::record_change change{record.id};
-        change.put(changed);
-        change.erase_message(sequence_number);
-        records_.write(std::move(change));
-        record = std::move(changed);
-        return true;
+    /// Says whether it was there.
+    bool erase_message(std::uint32_t subscription_id, std::uint32_t sequence_number) {
+        bool found = false;
+        atomically([&] {
+            subscription_record record = saved(subscription_id);
+            found = std::erase_if(record.unacknowledged,
+                                  [&](retained_message one) { return one.sequence_number == sequence_number; }) != 0;
+            detail::record_change change{subscription_id};
+            change.erase_message(sequence_number);
+            if (found) write(record, std::move(change));
+        });
+        return found;
     }
 
-    /// Nothing if `record` does not list it. If it is not yet in storage, this commits first.
-    [[nodiscard]] std::optional<std::string> load_message(const subscription_record& record,
+    /// Nothing unless it is unacknowledged. If it is not yet in storage, this commits first.
+    [[nodiscard]] std::optional<std::string> load_message(std::uint32_t subscription_id,
                                                           std::uint32_t sequence_number) const {
-        if (std::ranges::count(record.unacknowledged, sequence_number, &retained_message::sequence_number) == 0)
-            return std::nullopt;
-        auto bytes = records_.read_message(record.id, sequence_number);
+        const auto listed = saved(subscription_id).unacknowledged;
+        if (std::ranges::count(listed, sequence_number, &retained_message::sequence_number) == 0) return std::nullopt;
+        auto bytes = records_.read_message(subscription_id, sequence_number);
         if (!bytes)
             records_.engine_for(true)->storage().fail_damaged(
-                fmt::format("message {} of subscription {} is missing", sequence_number, record.id));
+                fmt::format("message {} of subscription {} is missing", sequence_number, subscription_id));
         return bytes;
     }
 
 private:
     friend detail::subscription_access;
+
+    template <std::invocable Changes>
+    void atomically(const Changes& changes) {
+        records_.engine_for(true)->atomically(changes, false);
+    }
+
+    [[nodiscard]] subscription_record saved(std::uint32_t id) const {
+        const auto stored = records_.find(id);
+        if (!stored) detail::fail(errc::invalid_argument, "subscription {} is not stored; save it first", id);
+        return *stored;
+    }
+
+    void write(const subscription_record& record, detail::record_change change) {
+        change.put(record);
+        records_.write(std::move(change));
+    }
+
+    void write(const item_record& record, bool must_exist) {
+        detail::record_change change{record.subscription_id};
+        change.put(record);
+        if (!records_.find(record.subscription_id)) std::ignore = saved(record.subscription_id);
+        const detail::slot* queue =
+            detail::engine::access{*records_.engine_for(true)}.state().queues.find({record.subscription_id, record.id});
+        if (must_exist ? queue == nullptr || queue->about.kind != record.kind() : queue != nullptr) {
+            detail::fail(errc::invalid_argument, "item {} of subscription {} is {}", record.id, record.subscription_id,
+                         must_exist ? "not stored, or not as this kind; use create_item"
+                                    : "stored already; use save_item");
+        }
+        records_.write(std::move(change));
+    }
 
     std::uint32_t new_id(std::uint32_t id_marks::* kind) {
         const auto next = [kind](id_marks& used) {
@@ -189,7 +238,7 @@ private:
                 detail::fail(errc::too_large, "all 2^32 - 1 ids have been used; start a new store");
             ++(used.*kind);
         };
-        return records_.use_ids(next).*kind;
+        return records_.use_ids(next, true).*kind;
     }
 
     item_queue open_queue(const item_record& record, detail::opening how) const {

@@ -38,14 +38,18 @@ public:
         grant_rights(one, stored.record);
         // After a loss the first sample carries the mark, so it must pass the filter.
         const bool after_loss = state_->store.store().statistics().opened_after_possible_loss;
-        for (auto& [record, queue, node_is_gone] : stored.items) {
+        for (const auto& item : stored.items) {
+            const auto& [record, queue] = item;
             std::optional<stored_value> last = queue.data ? queue.data->last_pushed() : std::nullopt;
             if (last && status::has_overflow(last->status)) last->status &= ~status::overflow;
             const status_code outcome = start(one, record, after_loss ? std::nullopt : last);
             if (outcome == status::good) continue;
             one.dormant.insert(record.id);
-            node_is_gone = outcome == status::bad_node_id_unknown;
-            if (!node_is_gone && (!last || last->status != outcome)) report_dormant(record, outcome);
+            if (outcome == status::bad_node_id_unknown) {
+                item.report_missing_node();
+            } else if (!last || last->status != outcome) {
+                report_dormant(record, outcome);
+            }
         }
     }
 

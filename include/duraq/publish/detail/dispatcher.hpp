@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <list>
 #include <optional>
 #include <set>
 #include <unordered_map>
@@ -61,7 +62,9 @@ public:
         std::vector<scheduled*> active{};
         std::deque<request> requests{};
         std::uint64_t requests_received = 0;
-        std::deque<notice> notices{};
+        std::list<notice> notices{};
+        /// It may have something to send.
+        bool awake = false;
     };
 
     dispatcher(Store& store, const publish_options& options, overflow_renderer<Store> render_overflow)
@@ -70,6 +73,11 @@ public:
     std::unordered_map<session_id, session> sessions;
     std::unordered_map<std::uint32_t, scheduled> subscriptions;
     publish_statistics totals;
+
+    void open(session client) {
+        if (awake_.capacity() <= sessions.size()) awake_.reserve((2 * sessions.size()) + 1);
+        sessions.emplace(session_id{client.id}, std::move(client));
+    }
 
     scheduled& add(subscription_record record, bool durable) {
         const std::uint32_t id = record.id;
@@ -84,15 +92,19 @@ public:
 
     /// Moves it to `client`, or with null detaches it. The session that had it is told `farewell`, if that is set.
     void assign(scheduled& one, session* client, std::optional<status_code> farewell = {}) {
+        // What can fail comes first.
+        std::list<notice> told;
+        if (farewell && one.client != nullptr) told.push_back({one.id(), one.own.next_number(), *farewell});
         if (client != nullptr) {
             client->active.reserve(client->subscriptions.size() + 1);
             client->subscriptions.insert(&one);
+            std::erase_if(client->notices, [&](const notice& old) { return old.subscription_id == one.id(); });
         }
         one.draining = false;
         if (session* previous = std::exchange(one.client, client)) {
             previous->subscriptions.erase(&one);
             std::erase(previous->active, &one);
-            if (farewell) previous->notices.push_back({one.id(), one.own.next_number(), *farewell});
+            previous->notices.splice(previous->notices.end(), told);
             wake(*previous);
         }
         if (one.due || one.own.unsent_count() != 0) activate(one);
@@ -119,6 +131,7 @@ public:
     }
 
     void enqueue(session& client, request next) {
+        make_room_for_answer();
         client.requests.push_back(std::move(next));
         ++client.requests_received;
         if (client.requests.size() > options_->max_publish_requests)
@@ -133,6 +146,7 @@ public:
     /// Its subscriptions must be gone.
     void close(session& client) {
         while (!client.requests.empty()) answer(client, {.status = status::bad_session_closed});
+        std::erase(awake_, &client);
         sessions.erase(session_id{client.id});
     }
 
@@ -169,9 +183,13 @@ public:
                 timers_.erase(timers_.begin());
             }
         }
-        for (auto next = awake_.begin(); next != awake_.end();) {
-            const auto found = sessions.find(*next);
-            next = found != sessions.end() && serve(found->second) ? std::next(next) : awake_.erase(next);
+        for (std::size_t index = 0; index < awake_.size();) {
+            if (serve(*awake_[index])) {
+                ++index;
+            } else {
+                std::exchange(awake_[index], awake_.back())->awake = false;
+                awake_.pop_back();
+            }
         }
         has_work_ = false;
         return std::exchange(outbox_, {});
@@ -189,8 +207,9 @@ private:
         timers_.erase({std::exchange(one.next_tick, when), one.id()});
     }
 
-    void wake(const session& client) {
-        awake_.insert(client.id);
+    /// Cannot fail, since open() reserved a place.
+    void wake(session& client) noexcept {
+        if (!std::exchange(client.awake, true)) awake_.push_back(&client);
         has_work_ = true;
     }
 
@@ -226,10 +245,15 @@ private:
         }
     }
 
+    void make_room_for_answer() {
+        if (outbox_.size() == outbox_.capacity()) outbox_.reserve((2 * outbox_.size()) + 1);
+    }
+
     void answer(session& client, response reply) {
+        make_room_for_answer();
         reply.session = client.id;
         reply.request_handle = client.requests.front().handle;
-        reply.acknowledgement_results = client.requests.front().acknowledgement_results;
+        reply.acknowledgement_results = std::move(client.requests.front().acknowledgement_results);
         outbox_.push_back(std::move(reply));
         client.requests.pop_front();
     }
@@ -267,9 +291,12 @@ private:
                              ? nullptr
                              : first_of(client, [](const scheduled& each) { return each.own.can_send(); });
         if (one == nullptr) return false;
+        make_room_for_answer();
+        auto available = one->own.available_sequence_numbers();
+        available.push_back(one->own.next_number());
         auto message = one->own.send();
         const bool more = one->own.unsent_count() != 0 || (one->due && one->own.has_notifications());
-        deliver(*one, std::move(message), more);
+        deliver(*one, std::move(message), std::move(available), more);
         return true;
     }
 
@@ -289,21 +316,22 @@ private:
         try {
             prepared =
                 one->own.has_notifications() && one->own.prepare_message(client.max_bytes, render_overflow_, totals);
-        } catch (const error& failure) {
-            one->own.log_once(failure.what());
+        } catch (...) {
+            one->own.log_once(current_failure());
         }
         one->due = prepared && one->own.has_notifications();
         one->turn = ++turns_;
         if (one->own.unsent_count() != 0) return true;
+        std::erase(client.active, one);
         if (has_request && (!one->greeted || one->idle_intervals >= one->own.record().settings.keep_alive_count)) {
-            deliver(*one, {.sequence_number = one->own.next_number(), .publish_time = options_->wall_clock()}, false);
-        } else {
-            std::erase(client.active, one);
+            deliver(*one, {.sequence_number = one->own.next_number(), .publish_time = options_->wall_clock()},
+                    one->own.available_sequence_numbers(), false);
         }
         return true;
     }
 
-    void deliver(scheduled& one, typename subscription<Store>::message_type message, bool more) {
+    void deliver(scheduled& one, typename subscription<Store>::message_type message,
+                 std::vector<std::uint32_t> available, bool more) {
         one.greeted = true;
         one.draining = more && (one.draining || one.client->requests.size() > 1);
         one.idle_intervals = 0;
@@ -312,15 +340,14 @@ private:
         answer(*one.client, {.subscription_id = one.id(),
                              .message = std::move(message),
                              .more_notifications = more,
-                             .available_sequence_numbers = one.own.available_sequence_numbers()});
+                             .available_sequence_numbers = std::move(available)});
     }
 
     Store* store_;
     const publish_options* options_;
     overflow_renderer<Store> render_overflow_;
     std::set<std::pair<ticks, std::uint32_t>> timers_;
-    /// Sessions that may have something to send.
-    std::set<session_id> awake_;
+    std::vector<session*> awake_;
     bool has_work_ = false;
     std::uint64_t turns_ = 0;
     std::vector<response> outbox_;

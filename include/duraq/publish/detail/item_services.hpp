@@ -106,7 +106,7 @@ public:
 
     /// Takes over restored items. The limits may have been lowered since they were stored.
     void adopt(restored_subscription<Store>& restored, bool values_may_be_lost) const {
-        for (auto& [record, queue, gone] : restored.items) {
+        for (auto& [record, queue] : restored.items) {
             const std::uint32_t size =
                 store_->config().revise_queue_size(record.kind(), true, record.settings.queue_size);
             if (std::exchange(record.settings.queue_size, size) != size) owner_->save(record);
@@ -114,6 +114,11 @@ public:
                 queue_options wanted = store_->config().queue_options_for(settings);
                 // One more is the room that a report of a missing node was given.
                 if (own.capacity() - 1 == size) wanted.capacity = own.capacity();
+                if (own.size() > wanted.capacity) {
+                    write_log(subscription_access::log(*store_), log_level::warning,
+                              "a lowered queue size drops {} values of subscription {}", own.size() - wanted.capacity,
+                              owner_->record().id);
+                }
                 own.resize(wanted);
             });
             item& added = items_->add(record, queue);

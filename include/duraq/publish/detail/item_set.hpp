@@ -59,7 +59,8 @@ public:
 
     /// After the item has queued a notification.
     void note_queued(item& source) {
-        if (source.record.mode == monitoring_mode::reporting) move(source, true, false);
+        // Overflow may have taken what a sampling item had released.
+        move(source, source.record.mode == monitoring_mode::reporting || source.has_notifications(), false);
         trigger_links(source);
     }
 
@@ -85,8 +86,12 @@ public:
             item& source = (next++)->own;
             const std::size_t allowed = std::min(message.room(), std::max(least_share, message.room() / left));
             try {
-                if (const std::size_t count = source.read_into(message, allowed)) shares.push_back({&source, count});
-            } catch (const error&) {
+                if (const std::size_t count = source.read_into(message, allowed)) {
+                    shares.push_back({&source, count});
+                } else {
+                    refresh(source);
+                }
+            } catch (...) {
                 unreadable(source);
                 // To the back, so that it holds up no one and is tried again.
                 move(source, true, true);

@@ -63,6 +63,7 @@ public:
         record_ = std::move(changed);
         durable_ = true;
         bodies_.clear();
+        for (unsent_message& waiting : unsent_) waiting.stored_at = owner().mark();
     }
 
     /// Stored at each hundredth of the lifetime, so that an absent client does not cost a write at each interval.
@@ -80,11 +81,13 @@ public:
     bool prepare_message(std::size_t session_bytes, const overflow_renderer<Store>& render_overflow,
                          publish_statistics& totals) {
         const std::size_t client_bytes = message_limits::tighter(record_.settings.max_bytes, session_bytes);
+        const std::size_t allowance = message_allowance();
+        if (allowance == 0) return false;
         message_builder<Store> built{
             record_.next_sequence_number,
             options_->wall_clock(),
             {message_limits::tighter(record_.settings.max_notifications, options_->max_notifications),
-             message_limits::tighter(client_bytes, options_->max_bytes), client_bytes,
+             std::min(allowance, message_limits::tighter(client_bytes, options_->max_bytes)), client_bytes,
              options_->notification_overhead_bytes},
             render_overflow};
         const auto shares = items.read_into(built, [this](const auto& /*item*/) { log_once(current_failure()); });
@@ -137,14 +140,18 @@ public:
 
     bool acknowledge(std::uint32_t number) {
         if (!is_available(number)) return false;
-        if (durable_) return store_->erase_message(record_, number);
-        std::erase_if(record_.unacknowledged, [number](retained_message one) { return one.sequence_number == number; });
-        return bodies_.erase(number) != 0;
+        subscription_record changed = record_;
+        std::erase_if(changed.unacknowledged, [number](retained_message one) { return one.sequence_number == number; });
+        record_change change{record_.id};
+        change.erase_message(number);
+        write(std::move(changed), std::move(change));
+        bodies_.erase(number);
+        return true;
     }
 
     [[nodiscard]] std::optional<message_type> republish(std::uint32_t number) const {
         if (!is_available(number)) return std::nullopt;
-        const std::string bytes = durable_ ? store_->load_message(record_, number).value_or("") : bodies_.at(number);
+        const std::string bytes = durable_ ? store_->load_message(record_.id, number).value_or("") : bodies_.at(number);
         return decode_message<typename Store::value_type, typename Store::event_type,
                               typename Store::store_type::serializer_type>(number, bytes);
     }
@@ -163,6 +170,11 @@ private:
     };
 
     [[nodiscard]] engine& owner() const { return *subscription_access::records(*store_).engine_for(durable_); }
+
+    [[nodiscard]] std::size_t message_allowance() const {
+        const engine::access held{owner()};
+        return owner().space().message_allowance();
+    }
 
     [[nodiscard]] std::span<const retained_message> sent() const noexcept {
         return std::span{record_.unacknowledged}.first(record_.unacknowledged.size() - unsent_.size());

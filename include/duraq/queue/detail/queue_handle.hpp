@@ -98,7 +98,7 @@ public:
             engine::access held{*engine_, std::nothrow};
             if (!slot_->shadow || held.closed()) return;
             // A group may yet be undone, and a committed restore may not.
-            if (held.in_group()) return engine_->adopt_later(*slot_);
+            if (held.state().in_transaction()) return engine_->adopt_later(*slot_);
             try {
                 held.state().adopt_shadow(*slot_);
                 return held.finish_quietly();
@@ -148,6 +148,7 @@ private:
             fail(errc::too_large, "store '{}' has its limit of {} queues; erase some", engine_->storage().name(),
                  max_queues);
         }
+        engine_->space().require_room(0);
         return state.create(std::move(wanted), *options);
     }
 

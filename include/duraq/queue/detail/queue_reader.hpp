@@ -2,6 +2,7 @@
 
 #include <duraq/engine/engine.hpp>
 #include <duraq/queue/detail/queue_handle.hpp>
+#include <duraq/queue/detail/queue_writer.hpp>
 
 #include <algorithm>
 #include <concepts>
@@ -158,6 +159,22 @@ private:
         held_.unlocked([&] { attempt([&] { owner_->reader().load(number, from, to, loaded_); }); });
         if (held_.state().cuts != cuts) loaded_.clear();
         queue_ = &handle.queue();
+        while (owner_->skips_damaged_blocks() && state().head < state().first_in_memory() && skip_if_damaged()) {}
+    }
+
+    bool skip_if_damaged() {
+        try {
+            owner_->reader().find(*queue_, state().head, loaded_);
+            return false;
+        } catch (const error& failure) {
+            if (failure.code() != errc::damaged) throw;
+            const std::uint64_t count =
+                owner_->reader().next_intact(queue_->number, state().head, state().first_in_memory()) - state().head;
+            queue_writer<data_rules>{*owner_, held_, *queue_}.skip(static_cast<std::uint32_t>(count));
+            write_log(owner_->log(), log_level::error, "{} values of {} are skipped: {}", count,
+                      to_string(queue_->about.key), failure.what());
+            return true;
+        }
     }
 
     void keep_head_block() noexcept {

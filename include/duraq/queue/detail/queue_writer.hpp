@@ -14,10 +14,10 @@ template <queue_rules Rules>
 class queue_writer {
 public:
     queue_writer(engine& owner, const engine::access& held, slot& queue) noexcept
-        : reader_{&owner.reader()}, ledger_{&held.state()}, queue_{&queue} {}
+        : owner_{&owner}, ledger_{&held.state()}, queue_{&queue} {}
 
     [[gnu::always_inline]] void push(const entry& value) const {
-        if (Rules::is_plain(state(), value) &&
+        if (Rules::is_plain(state(), value) && !owner_->space().needs_check() &&
             ledger_->append_short(*queue_, value, state().full() ? append_mode::evict : append_mode::add)) [[likely]] {
             return;
         }
@@ -28,7 +28,28 @@ public:
 
     /// On an empty queue it pushes.
     void overwrite_newest(const entry& value) const {
-        put(value, state().size() == 0 ? Rules::place(state(), value) : Rules::overwrite(state()));
+        if (state().size() == 0) return push_by_rules(value);
+        marking_refusal(1, [&] {
+            if (needs_check(value)) owner_->space().require_room(value.payload.size());
+            put(value, Rules::overwrite(state()));
+        });
+    }
+
+    void mark_gap() const {
+        if (state().marks_gaps() && !state().gap_at_end) ledger_->advance(*queue_, 0, state().front, true);
+    }
+
+    /// Runs `add`. If that fails for lack of space, its `count` values are counted and marked as lost.
+    template <std::invocable Add>
+    void marking_refusal(std::size_t count, const Add& add) const {
+        try {
+            add();
+        } catch (const error& failure) {
+            if (failure.code() != errc::no_space) throw;
+            ledger_->totals.refused += count;
+            attempt([this] { mark_gap(); });
+            throw;
+        }
     }
 
     void resize(const queue_options& options) const {
@@ -56,7 +77,16 @@ public:
 private:
     [[nodiscard]] queue_state& state() const noexcept { return queue_->state(); }
 
-    [[gnu::noinline]] void push_by_rules(const entry& value) const { put(value, Rules::place(state(), value)); }
+    [[gnu::noinline]] void push_by_rules(const entry& value) const {
+        marking_refusal(1, [&] {
+            const bool out_of_space = needs_check(value) && owner_->space().must_discard(state(), value.payload.size());
+            put(value, Rules::place(state(), value, out_of_space || state().full()));
+        });
+    }
+
+    [[nodiscard]] bool needs_check(const entry& value) const noexcept {
+        return queue_->journalled && owner_->space().needs_check(value.payload.size());
+    }
 
     void put(entry value, placement where) const {
         value.gap = where.gap_before;
@@ -71,7 +101,7 @@ private:
         ledger_->transact([&] {
             std::vector<shared_block> loaded;
             const std::uint64_t newest = state().end() - 1;
-            ledger_->truncate(*queue_, newest, reader_->find(*queue_, newest, loaded));
+            ledger_->truncate(*queue_, newest, owner_->reader().find(*queue_, newest, loaded));
             ledger_->snapshot(*queue_);
             ledger_->append(*queue_, value, where.mode, where.gap_after);
         });
@@ -94,11 +124,11 @@ private:
     void drop_before_newest(std::uint32_t count) const {
         std::vector<shared_block> loaded;
         const std::uint64_t newest_index = state().end() - 1;
-        const block newest_block = reader_->find(*queue_, newest_index, loaded);
+        const block newest_block = owner_->reader().find(*queue_, newest_index, loaded);
         entry newest = entry_at(newest_block, newest_index);
 
         const std::uint64_t first_lost = newest_index - count;
-        const block& holder = reader_->find(*queue_, first_lost, loaded);
+        const block& holder = owner_->reader().find(*queue_, first_lost, loaded);
         const placement where = Rules::displace(newest.gap || entry_at(holder, first_lost).gap);
         const bool gap_after = where.gap_after || state().gap_at_end;
         ledger_->truncate(*queue_, first_lost, holder);
@@ -115,7 +145,7 @@ private:
         return place.next(holder);
     }
 
-    block_reader* reader_;
+    engine* owner_;
     ledger* ledger_;
     slot* queue_;
 };

@@ -25,7 +25,7 @@ template <class Rules>
 concept queue_rules = requires(const queue_state& queue, const entry& value) {
     { Rules::kind } -> std::convertible_to<queue_kind>;
     { Rules::default_capacity } -> std::convertible_to<std::uint32_t>;
-    { Rules::place(queue, value) } -> std::same_as<placement>;
+    { Rules::place(queue, value, true) } -> std::same_as<placement>;
     { Rules::is_plain(queue, value) } -> std::same_as<bool>;
     { Rules::overwrite(queue) } -> std::same_as<placement>;
     { Rules::displace(true) } -> std::same_as<placement>;
@@ -42,9 +42,9 @@ struct data_rules {
                (queue.options.discard == discard::oldest || !queue.full());
     }
 
-    [[nodiscard]] static placement place(const queue_state& queue, const entry& value) noexcept {
+    [[nodiscard]] static placement place(const queue_state& queue, const entry& value, bool full) noexcept {
         if (queue.size() != 0 && supersedes_newest(queue, value)) return overwrite(queue);
-        if (!queue.full()) return {append_mode::add, queue.gap_at_end && queue.marks_gaps()};
+        if (!full) return {append_mode::add, queue.gap_at_end && queue.marks_gaps()};
         if (!queue.marks_gaps()) return {append_mode::evict};
         return queue.options.discard == discard::oldest ? placement{append_mode::evict, queue.gap_at_end}
                                                         : displace(true);
@@ -78,9 +78,9 @@ struct event_rules {
         return !queue.gap_at_end && (queue.options.discard == discard::oldest || !queue.full());
     }
 
-    [[nodiscard]] static placement place(const queue_state& queue, const entry& /*value*/) noexcept {
-        if (queue.full() && queue.options.discard == discard::newest) return displace(queue.last.gap);
-        return {queue.full() ? append_mode::evict : append_mode::add, queue.gap_at_end};
+    [[nodiscard]] static placement place(const queue_state& queue, const entry& /*value*/, bool full) noexcept {
+        if (full && queue.options.discard == discard::newest) return displace(queue.last.gap);
+        return {full ? append_mode::evict : append_mode::add, queue.gap_at_end};
     }
 
     [[nodiscard]] static placement overwrite(const queue_state& queue) noexcept {

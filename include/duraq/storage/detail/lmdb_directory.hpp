@@ -1,107 +1,183 @@
 #pragma once
 
 #include <duraq/detail/os.hpp>
+#include <duraq/detail/os_process.hpp>
 #include <duraq/detail/text.hpp>
 #include <duraq/storage/detail/lmdb_handles.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 namespace duraq::detail::lmdb {
 
 /// Tells our databases from other people's. It sorts before every key of a store.
 inline constexpr std::string_view marker_key{"\0duraq", 6};
 
+inline constexpr std::size_t small_map_bytes = std::size_t{1} << 20U;
+
+inline void write_marker(const environment& database) {
+    transaction only{database, 0};
+    only.put(marker_key, "duraq");
+    only.commit();
+}
+
+template <std::invocable<std::size_t> Visitor>
+void for_each_free_page(transaction& lists, const Visitor& each) {
+    while (lists.next()) {
+        // A count, then that many page numbers. The record may be longer than those.
+        const auto word = [list = lists.value()](std::size_t index) {
+            std::size_t number = 0;
+            if (index >= list.size() / sizeof number) malformed("a list of free pages is cut short");
+            std::memcpy(&number, list.data() + (index * sizeof number), sizeof number);
+            return number;
+        };
+        for (std::size_t index = 1; index <= word(0); ++index) each(word(index));
+    }
+}
+
 /// Whether every page from `first_missing` on is free. LMDB need not write free pages, so such a file is healthy.
 [[nodiscard]] inline bool only_free_pages_from(const environment& database, std::uint64_t first_missing) {
     std::uint64_t free_and_missing = 0;
     transaction lists{database, MDB_RDONLY, transaction::database::free_pages};
-    while (lists.next()) {
-        // A count, then that many page numbers.
-        for (std::size_t at = sizeof at; at + sizeof at <= lists.value().size(); at += sizeof at) {
-            std::size_t page = 0;
-            std::memcpy(&page, lists.value().data() + at, sizeof page);
-            if (page >= first_missing) ++free_and_missing;
-        }
-    }
+    for_each_free_page(lists, [&](std::size_t page) { free_and_missing += page >= first_missing ? 1 : 0; });
     return free_and_missing == database.page_count() - first_missing;
 }
+
+/// Checks, without writing, that the directory's data file is ours and whole.
+inline void inspect(const std::string& path) {
+    const std::string data = path + "/data.mdb";
+    const auto found = os::status_of(data);
+    if (!found) fail(errc::bad_path, "'{}' holds no store; name a store's directory", path);
+    if (found->size == 0) fail(errc::damaged, "'{}' is empty; restore it from a backup", data);
+    const environment database{data, MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, small_map_bytes};
+    // The length is read second, since a store that is in use may be growing.
+    const std::uint64_t claimed = database.page_count();
+    const std::uint64_t file_bytes = os::status_of(data).value_or(*found).size;
+    const std::uint64_t pages = file_bytes / database.page_bytes();
+    // Reading a page that was cut off raises SIGBUS.
+    const auto check = [&](const os::message_sink& /*send*/) {
+        if (!only_free_pages_from(database, pages)) malformed("pages are missing");
+    };
+    if (pages < claimed && !os::run_in_child(check, {})) {
+        fail(errc::damaged, "'{}' is truncated to {} bytes; restore it from a backup", data, file_bytes);
+    }
+    if (!transaction{database, MDB_RDONLY}.find(marker_key)) {
+        if (os::status_of(path + "/side.0"))
+            fail(errc::damaged, "'{}' has lost its first key; restore it from a backup", data);
+        fail(errc::not_a_store, "'{}' holds another program's LMDB database; choose another directory", path);
+    }
+}
+
+inline void refuse_missing_data_file(const std::string& path) {
+    if (os::status_of(path + "/data.mdb") || !(os::status_of(path + "/lock.mdb") || os::status_of(path + "/side.0")))
+        return;
+    fail(errc::damaged,
+         "'{}/data.mdb' is missing from an existing store; restore it from a backup, or empty the directory to start "
+         "anew",
+         path);
+}
+
+/// So that a mistyped path does not become a new store.
+[[nodiscard]] inline std::string existing_store(const std::string& path) {
+    refuse_missing_data_file(path);
+    inspect(path);
+    return path;
+}
+
+/// A process's one use of a directory, to write or to read. Opening an environment twice would break LMDB's locks.
+class claim {
+public:
+    explicit claim(const os::file& place) : key_{os::process_id(), place.status().st_dev, place.status().st_ino} {
+        const std::lock_guard guard{lock()};
+        if (!claimed().insert(key_).second)
+            fail(errc::in_use, "store '{}' is already open in this process; close it first", place.path());
+    }
+    claim(const claim&) = delete;
+    claim& operator=(const claim&) = delete;
+    ~claim() {
+        const std::lock_guard guard{lock()};
+        claimed().erase(key_);
+    }
+
+private:
+    using key = std::tuple<int, std::uint64_t, std::uint64_t>;
+
+    static std::mutex& lock() noexcept {
+        static std::mutex shared;
+        return shared;
+    }
+
+    static std::set<key>& claimed() noexcept {
+        static std::set<key> shared;
+        return shared;
+    }
+
+    key key_;
+};
 
 /// Exclusive ownership of a directory whose data file is ours and whole. Until that is known, it writes nothing.
 class directory {
 public:
-    explicit directory(const std::string& path) {
-        if (path.empty() || path.find('\0') != std::string::npos) {
-            fail(errc::bad_path, "'{}' is not a path; name the store's directory", path);
-        }
-        if (const auto found = os::status_of(path); found && !found->is_directory) {
-            fail(errc::bad_path, "'{}' is a file, but a store is a directory; choose another path", path);
-        }
-        os::create_directories(path);
-        os::require_writable(path);
-        // Absolute, since the host may change its working directory.
-        handle_ = os::file::directory(os::absolute_path(path));
-        if (!handle_.try_lock()) {
-            fail(errc::in_use, "store '{}' is already open, in this process or another; close it there first", path);
-        }
-        if (const auto data = os::status_of(data_path())) {
-            inspect(data->size);
-        } else {
-            create();
-        }
+    explicit directory(const std::string& path) : handle_{prepared(path)}, claim_{handle_} {
+        if (!handle_.try_lock())
+            fail(errc::in_use, "store '{}' is already open in another process; close it there first", path);
+        refuse_missing_data_file(this->path());
+        if (!os::status_of(data_path())) create();
+        os::require_writable(data_path());
+        inspect(this->path());
     }
     directory(const directory&) = delete;
     directory& operator=(const directory&) = delete;
     ~directory() { handle_.unlock(); }
 
     [[nodiscard]] const std::string& path() const noexcept { return handle_.path(); }
+    [[nodiscard]] std::string data_path() const { return path() + "/data.mdb"; }
     [[nodiscard]] os::disk_space space() const { return os::space_of(handle_); }
 
-private:
-    static constexpr std::size_t small_map_bytes = std::size_t{1} << 20U;
-
-    [[nodiscard]] std::string data_path() const { return path() + "/data.mdb"; }
-
-    // Under another name first, so that an empty data file always means damage.
-    void create() const {
-        for (const char* companion : {"/lock.mdb", "/side.0"}) {
-            if (!os::status_of(path() + companion)) continue;
-            fail(errc::damaged,
-                 "'{}' is missing from an existing store; restore it from a backup, or empty the directory to start "
-                 "anew",
-                 data_path());
-        }
+    /// Makes the data file under another name first, so that an interrupted attempt leaves the old one or none.
+    template <std::invocable<const std::string&> Fill>
+    void replace_data_file(const Fill& fill) const {
         const std::string draft = path() + "/creating.mdb";
         os::remove(draft);
-        {
-            const environment database{draft, MDB_NOSUBDIR | MDB_NOLOCK, small_map_bytes};
-            transaction first{database, 0};
-            first.put(marker_key, "duraq");
-            first.commit();
+        try {
+            fill(draft);
+        } catch (...) {
+            attempt([&] { os::remove(draft); });
+            throw;
         }
+        // A reader of the old file would keep that file's transaction number alive in the lock file.
+        os::remove(path() + "/lock.mdb");
         os::rename(draft, data_path());
         handle_.sync_all();
     }
 
-    void inspect(std::uint64_t file_bytes) const {
-        if (file_bytes == 0) fail(errc::damaged, "'{}' is empty; restore it from a backup", data_path());
-        os::require_writable(data_path());
-        const environment database{data_path(), MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, small_map_bytes};
-        const std::uint64_t pages = file_bytes / database.page_bytes();
-        // Reading a page that was cut off raises SIGBUS.
-        if (pages < database.page_count() &&
-            !os::holds_in_child([&] { return only_free_pages_from(database, pages); })) {
-            fail(errc::damaged, "'{}' is truncated to {} bytes; restore it from a backup", data_path(), file_bytes);
+private:
+    static os::file prepared(const std::string& path) {
+        if (path.empty() || path.find('\0') != std::string::npos)
+            fail(errc::bad_path, "'{}' is not a path; name the store's directory", path);
+        if (const auto found = os::status_of(path); found && !found->is_directory) {
+            fail(errc::bad_path, "'{}' is a file, but a store is a directory; choose another path", path);
         }
-        if (!transaction{database, MDB_RDONLY}.find(marker_key)) {
-            fail(errc::not_a_store, "'{}' holds another program's LMDB database; choose another directory", path());
-        }
+        os::create_directories(path);
+        os::require_writable(path);
+        // Absolute, since the host may change its working directory.
+        return os::file::directory(os::absolute_path(path));
+    }
+
+    void create() const {
+        replace_data_file([](const std::string& draft) {
+            write_marker(environment{draft, MDB_NOSUBDIR | MDB_NOLOCK, small_map_bytes});
+        });
     }
 
     os::file handle_;
+    claim claim_;
 };
 
 } // namespace duraq::detail::lmdb

@@ -45,12 +45,22 @@ public:
         return found.ms_psize;
     }
 
+    /// Those of the main database, and the two meta pages.
+    [[nodiscard]] std::uint64_t pages_in_use() const {
+        MDB_stat found{};
+        check(mdb_env_stat(get(), &found), "measure");
+        return std::uint64_t{found.ms_branch_pages} + found.ms_leaf_pages + found.ms_overflow_pages + 2;
+    }
+
     /// Pages that the last commit had claimed, in use or free.
     [[nodiscard]] std::uint64_t page_count() const {
         MDB_envinfo found{};
         check(mdb_env_info(get(), &found), "measure");
         return std::uint64_t{found.me_last_pgno} + 1;
     }
+
+    /// A reader that was killed would keep pages from being reused.
+    void clear_dead_readers() const noexcept { mdb_reader_check(get(), nullptr); }
 
     void check(int result, const char* action) const {
         if (result != MDB_SUCCESS) [[unlikely]] {
@@ -88,6 +98,8 @@ private:
                  "size ({}); restore it from a backup",
                  action, path_, cause);
         case MDB_CORRUPTED:
+        case MDB_CURSOR_FULL:
+        case MDB_INCOMPATIBLE:
         case MDB_PAGE_NOTFOUND:
             fail(errc::damaged, "cannot {} '{}': its pages are damaged ({}); restore it from a backup", action, path_,
                  cause);

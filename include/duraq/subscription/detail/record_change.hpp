@@ -4,6 +4,7 @@
 #include <duraq/subscription/detail/record_codec.hpp>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,10 @@ class record_change {
 public:
     explicit record_change(std::uint32_t subscription_id) noexcept : subscription_{subscription_id} {}
 
+    /// What it does to the subscription's own record.
+    std::shared_ptr<const subscription_record> saved;
+    bool erases = false;
+
     [[nodiscard]] std::uint32_t subscription_id() const noexcept { return subscription_; }
 
     void put(const subscription_record& record) {
@@ -24,6 +29,7 @@ public:
                  record.id);
         }
         put(keys::of(keys::subscriptions, record.id), encode_record(record));
+        saved = std::make_shared<subscription_record>(record);
     }
 
     void put(const item_record& record) {
@@ -59,6 +65,7 @@ public:
             records_.push_back({keys::of(family, subscription_), {}, keys::of(family, subscription_ + 1ULL)});
         }
         queues_.emplace_back(0, 0xFFFF'FFFF);
+        erases = true;
     }
 
     /// Both need a transaction.

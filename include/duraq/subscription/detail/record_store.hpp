@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,12 +42,31 @@ public:
         engine& target = *engine_for(true);
         target.atomically(
             [&] {
-                if (phase_ == phase::restoring) return held_.push_back(std::move(change));
                 ledger& state = engine::access{target}.state();
+                remember(state, change);
+                if (phase_ == phase::restoring) {
+                    state.on_rollback([this, count = held_.size()] {
+                        held_.erase(held_.begin() + static_cast<std::ptrdiff_t>(count), held_.end());
+                    });
+                    return held_.push_back(std::move(change));
+                }
                 change.write_records(state);
                 change.erase_queues(state);
             },
             false);
+    }
+
+    /// The record as it was last written, or null.
+    [[nodiscard]] std::shared_ptr<const subscription_record> find(std::uint32_t id) const {
+        const engine::access held{guard()};
+        const auto found = known_.find(id);
+        return found == known_.end() ? nullptr : found->second.record;
+    }
+
+    [[nodiscard]] bool is_stored(std::uint32_t id) const {
+        const engine::access held{guard()};
+        const auto found = known_.find(id);
+        return found != known_.end() && (found->second.record || found->second.unrestored);
     }
 
     [[nodiscard]] std::optional<std::string> read_message(std::uint32_t subscription_id,
@@ -65,9 +85,13 @@ public:
 
     /// `raise` lifts the marks. Ids are reserved on disk ahead of their use, so that not even a power cut repeats one.
     template <std::invocable<id_marks&> Raise>
-    id_marks use_ids(const Raise& raise) {
+    id_marks use_ids(const Raise& raise, bool must_be_new) {
         engine& owner = guard();
         engine::access held{owner};
+        if (must_be_new && (held.in_group() || phase_ == phase::restoring)) {
+            fail(errc::invalid_state,
+                 "a new id cannot be taken inside atomically() or a restore; take it before or after");
+        }
         raise(used_);
         const id_marks result = used_;
         if (phase_ == phase::off) return result;
@@ -114,12 +138,16 @@ public:
         reserved_ = ids ? decode_record<id_marks>(*ids) : id_marks{};
         namespaces_ = table ? decode_record<std::vector<std::string>>(*table) : std::vector<std::string>{};
         used_ = {std::max(used_.subscription, reserved_.subscription), std::max(used_.item, reserved_.item)};
+        known_.clear();
+        for (const auto& [id, one] : found.by_id) known_[id].record = std::make_shared<subscription_record>(one.record);
         stored_ = std::move(source);
         phase_ = phase::restoring;
         return found;
     }
 
-    void drop_held_writes(std::uint32_t subscription_id) noexcept {
+    /// It stays in the store as it was.
+    void leave_unrestored(std::uint32_t subscription_id) noexcept {
+        known_.find(subscription_id)->second = {nullptr, true};
         std::erase_if(held_, [&](const record_change& change) { return change.subscription_id() == subscription_id; });
     }
 
@@ -132,6 +160,7 @@ public:
             },
             false);
         phase_ = phase::ready;
+        reserved_at_ = stored_->mark();
         return std::exchange(held_, {});
     }
 
@@ -150,6 +179,23 @@ public:
 
 private:
     static constexpr std::uint32_t ids_reserved_ahead = 4096;
+
+    struct known_subscription {
+        /// Null once erased.
+        std::shared_ptr<const subscription_record> record;
+        bool unrestored = false;
+    };
+
+    void remember(ledger& state, const record_change& change) {
+        if (!change.saved && !change.erases) return;
+        known_subscription& known = known_[change.subscription_id()];
+        if (change.saved && known.unrestored) {
+            fail(errc::in_use, "subscription {} is stored but could not be restored; erase it first",
+                 change.subscription_id());
+        }
+        state.on_rollback([&known, before = known] { known = before; });
+        known = {change.saved};
+    }
 
     void require_store() const {
         if (phase_ == phase::waiting)
@@ -172,6 +218,7 @@ private:
     phase phase_;
     std::shared_ptr<engine> stored_;
     std::shared_ptr<engine> ordinary_ = std::make_shared<engine>();
+    std::map<std::uint32_t, known_subscription> known_;
     std::vector<record_change> held_;
     id_marks used_;
     id_marks reserved_;

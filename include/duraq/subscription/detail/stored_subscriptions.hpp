@@ -30,8 +30,9 @@ public:
             found.record.id = ids.subscription;
         });
         scan(keys::items, [this](queue_key ids, std::string_view key, std::string_view value) {
-            const auto owner = by_id.find(ids.subscription);
-            if (owner == by_id.end()) return leftovers.push_back(ids);
+            const auto [owner, is_orphan] = by_id.try_emplace(ids.subscription);
+            if (is_orphan)
+                owner->second = {{.id = ids.subscription}, {}, "the store is damaged: its record is missing"};
             item_record& item = owner->second.items.emplace_back();
             decode(owner->second, key, value, item);
             item.subscription_id = ids.subscription;
@@ -44,7 +45,7 @@ public:
     }
 
     std::map<std::uint32_t, stored_subscription> by_id;
-    /// Items without a subscription, and queues without an item.
+    /// Queues without an item.
     std::vector<queue_key> leftovers;
 
 private:
