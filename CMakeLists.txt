@@ -27,6 +27,7 @@ if(Boost_FOUND)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
+    install(DIRECTORY include/duraq TYPE INCLUDE)
     if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
         set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
     endif()

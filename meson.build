@@ -25,6 +25,7 @@ if boost_dep.found()
 endif
 
 if not meson.is_subproject()
+  install_subdir('include/duraq', install_dir: get_option('includedir'))
   subdir('examples')
   subdir('benchmarks')
   subdir('tests')

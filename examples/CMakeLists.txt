@@ -2,6 +2,15 @@ foreach(example IN ITEMS first demo own_logic_host publish_host)
     add_executable(${example} ${example}.cpp)
     target_link_libraries(${example} PRIVATE duraq::duraq)
 endforeach()
+# Their speed is of no interest, and optimising takes most of the build's time.
+foreach(example IN ITEMS first own_logic_host publish_host)
+    target_compile_options(${example} PRIVATE -O0)
+endforeach()
+
+add_executable(duraq_tool tool/main.cpp)
+set_target_properties(duraq_tool PROPERTIES OUTPUT_NAME duraq)
+target_link_libraries(duraq_tool PRIVATE duraq::duraq)
+install(TARGETS duraq_tool)
 
 if(TARGET duraq::open62541 AND UA_ENABLE_ENCRYPTION)
     # Apart, so that tests can link the same code with other builds of open62541.

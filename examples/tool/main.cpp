@@ -1,0 +1,170 @@
+// The duraq command.
+
+#include "../support/arguments.hpp"
+#include "info.hpp"
+#include "text_formats.hpp"
+
+#include <duraq/maintenance.hpp>
+
+#include <chrono>
+#include <filesystem>
+#include <iostream>
+
+namespace {
+
+constexpr std::string_view usage = R"(usage: duraq COMMAND ...
+
+These change nothing, and work on a store that is in use:
+  info STORE [--json]           list subscriptions, their owners, and queues
+  dump STORE QUEUE [--json]     write a queue's values as CSV, or as JSON Lines
+  verify STORE                  read everything, and list what is damaged
+  export STORE ARCHIVE          write a backup that any machine and LMDB version can import
+
+These make a new store:
+  import ARCHIVE NEW_STORE
+  salvage STORE NEW_STORE       copy what is intact, and list what is not
+
+These need the server stopped:
+  compact STORE                 give free space back to the disk
+  drop STORE queue ID           erase a queue that belongs to no subscription
+  drop STORE subscription ID    erase a subscription with all its data
+                                Both ask first, unless --yes is given.
+
+QUEUE is a name from info: ID, or SUBSCRIPTION/ITEM.
+Exit codes: 0 done, 1 failed or declined, 2 bad usage, 3 damage found, 4 the store is in use.
+)";
+
+enum exit_code : std::uint8_t { done = 0, failed = 1, damage_found = 3, in_use = 4 };
+
+struct request {
+    std::vector<std::string> words;
+    bool json = false;
+    bool yes = false;
+
+    /// Whether it is this command, with the right number of operands.
+    [[nodiscard]] bool is(std::string_view command, std::size_t count, std::string_view operands) const {
+        if (words.front() != command) return false;
+        if (words.size() != count + 1) throw examples::usage_error{fmt::format("{} takes {}", command, operands)};
+        if (json && command != "info" && command != "dump")
+            throw examples::usage_error{fmt::format("{} has no --json", command)};
+        return true;
+    }
+};
+
+std::uint32_t parse_id(std::string_view text) {
+    std::uint32_t id = 0;
+    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), id);
+    if (failure != std::errc{} || end != text.data() + text.size())
+        throw examples::usage_error{fmt::format("'{}' is not an id", text)};
+    return id;
+}
+
+/// A line on standard error each second, so that short work is silent.
+duraq::progress_sink show_progress() {
+    using clock = std::chrono::steady_clock;
+    return [shown = clock::now()](std::uint64_t part, std::uint64_t whole) mutable {
+        if (clock::now() - shown < std::chrono::seconds{1}) return;
+        shown = clock::now();
+        fmt::print(stderr, "{}%\n", 100 * part / std::max<std::uint64_t>(whole, 1));
+    };
+}
+
+exit_code report(const std::vector<std::string>& findings, std::string_view if_none) {
+    for (const std::string& finding : findings) fmt::print("{}\n", finding);
+    if (findings.empty()) fmt::print("{}\n", if_none);
+    return findings.empty() ? done : damage_found;
+}
+
+void dump(const std::string& path, std::string_view queue, bool json) {
+    const std::size_t slash = queue.find('/');
+    const std::uint32_t subscription = slash == std::string_view::npos ? 0 : parse_id(queue.substr(0, slash));
+    const std::uint32_t id = parse_id(queue.substr(slash + 1));
+    bool started = json;
+    const auto start = [&] { std::exchange(started, true) ? void() : fmt::print("{}\n", tool::csv_heading); };
+    duraq::store_reader{path}.read_queue(subscription, id, [&](const duraq::stored_value& value) {
+        start();
+        fmt::print("{}\n", tool::dump_line(value, json));
+    });
+    start();
+}
+
+void compact(const std::string& path) {
+    std::error_code unknown;
+    const std::uintmax_t before = std::filesystem::file_size(path + "/data.mdb", unknown);
+    if (!unknown) fmt::print(stderr, "copying what is in use of {} bytes\n", before);
+    duraq::compact_store(path);
+    fmt::print("the data file went from {} to {} bytes\n", before, std::filesystem::file_size(path + "/data.mdb"));
+}
+
+exit_code drop(const request& asked) {
+    const std::string& path = asked.words[1];
+    const std::string& kind = asked.words[2];
+    if (kind != "queue" && kind != "subscription")
+        throw examples::usage_error{"drop takes 'queue' or 'subscription' after the store"};
+    const std::uint32_t id = parse_id(asked.words[3]);
+    if (!asked.yes) {
+        std::uint64_t values = 0;
+        for (const auto& [info, bytes, oldest] : duraq::store_reader{path}.queues()) {
+            if (kind == "queue" ? info.subscription_id == 0 && info.id == id : info.subscription_id == id)
+                values += info.size;
+        }
+        fmt::print(stderr, "Erase {} {} and its {} values for good? Type yes: ", kind, id, values);
+        if (std::string answer; !(std::cin >> answer) || answer != "yes")
+            return fmt::print(stderr, "nothing was erased\n"), failed;
+    }
+    if (!(kind == "queue" ? duraq::drop_queue(path, id) : duraq::drop_subscription(path, id))) {
+        throw std::runtime_error{fmt::format("store '{}' has no {} {}", path, kind, id)};
+    }
+    fmt::print("{} {} is erased\n", kind, id);
+    return done;
+}
+
+exit_code run(const request& asked) {
+    const auto& words = asked.words;
+    if (asked.is("verify", 1, "STORE"))
+        return report(duraq::verify_store(words[1], show_progress()), "the store is intact");
+    if (asked.is("salvage", 2, "STORE NEW_STORE"))
+        return report(duraq::salvage_store(words[1], words[2], show_progress()), "everything was copied");
+    if (asked.is("drop", 3, "STORE queue|subscription ID")) return drop(asked);
+    if (asked.is("info", 1, "STORE")) {
+        const duraq::store_reader store{words[1]};
+        (asked.json ? tool::print_info_as_json : tool::print_info)(store.subscriptions(), store.queues());
+    } else if (asked.is("dump", 2, "STORE QUEUE")) {
+        dump(words[1], words[2], asked.json);
+    } else if (asked.is("export", 2, "STORE ARCHIVE")) {
+        duraq::export_store(words[1], words[2], show_progress());
+    } else if (asked.is("import", 2, "ARCHIVE NEW_STORE")) {
+        duraq::import_store(words[1], words[2], show_progress());
+    } else if (asked.is("compact", 1, "STORE")) {
+        compact(words[1]);
+    } else {
+        throw examples::usage_error{fmt::format("'{}' is not a command", words.front())};
+    }
+    return done;
+}
+
+} // namespace
+
+int main(int count, char** words) {
+    return examples::run_main("duraq", [&]() -> int {
+        request asked;
+        for (examples::arguments args{count, words}; args.next();) {
+            if (args.is("--help") || args.is("-h")) return fmt::print("{}", usage), done;
+            asked.json = asked.json || args.is("--json");
+            asked.yes = asked.yes || args.is("--yes");
+            if (!args.current().starts_with('-')) asked.words.emplace_back(args.current());
+            if (args.current().starts_with('-') && !args.is("--json") && !args.is("--yes")) args.reject();
+        }
+        if (asked.words.empty()) throw examples::usage_error{"name a command"};
+        try {
+            const exit_code outcome = run(asked);
+            if (std::fflush(stdout) != 0)
+                throw std::system_error{errno, std::generic_category(), "cannot write the output"};
+            return outcome;
+        } catch (const duraq::error& failure) {
+            fmt::print(stderr, "duraq: {}\n", failure.what());
+            if (failure.code() == duraq::errc::in_use) return in_use;
+            return failure.code() == duraq::errc::damaged ? damage_found : failed;
+        }
+    });
+}

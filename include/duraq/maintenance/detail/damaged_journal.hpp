@@ -1,0 +1,112 @@
+#pragma once
+
+#include <duraq/engine/replay.hpp>
+#include <duraq/maintenance/detail/examination.hpp>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// Replays what is intact of a store that does not open. After a hole in the journal a queue is exact again from its
+/// next snapshot; without one it is stale, and keeps the state that it had before the hole.
+class damaged_journal {
+public:
+    damaged_journal(const checked_storage& storage, const examiner& report) : storage_{&storage}, report_{&report} {
+        for_each_intact(keys::queues, [&](std::string_view key, std::string_view value) {
+            attempt([&] { replay_.describe_queue(key, value); });
+        });
+        std::optional<std::uint64_t> expected;
+        for_each_intact(keys::journal_chunks, [&](std::string_view key, std::string_view chunk) {
+            const std::uint64_t number = keys::number_in(key);
+            if (std::exchange(expected, number + 1).value_or(number) != number) note_hole();
+            chunks_.emplace_back(chunk);
+        });
+        replay_chunks();
+        std::optional<commit_record> last;
+        attempt([&] { last = commit_record::load(storage.get(keys::last_commit).value_or("")); });
+        if (!last || last->end_chunk != expected) note_hole();
+        if (last && last->queue_count > state_.queues.size()) {
+            report.found(
+                fmt::format("{} queues are lost with their descriptions", last->queue_count - state_.queues.size()));
+        }
+        for (const auto& [key, queue] : state_.queues.by_key()) {
+            if (queue->state().erased) restore_stale(*queue);
+        }
+    }
+
+    [[nodiscard]] const catalog& queues() const noexcept { return state_.queues; }
+    [[nodiscard]] bool is_stale(const slot& queue) const { return stale_.contains(queue.number); }
+
+private:
+    template <std::invocable<std::string_view, std::string_view> Visitor>
+    void for_each_intact(char family, const Visitor& each) const {
+        storage_->scan_unchecked(keys::numbered(family, 0), keys::numbered(family, no_index),
+                                 [&](std::string_view key, std::string_view value) {
+                                     if (attempt([&] { value = storage_->verified(key, value); })) {
+                                         each(key, value);
+                                     } else {
+                                         report_->found(keys::describe(key) + " fails its checksum");
+                                     }
+                                     return true;
+                                 });
+    }
+
+    /// A segment starts where a length says exactly how many whole chunks it takes.
+    void replay_chunks() {
+        for (std::size_t first = 0; first < chunks_.size();) {
+            const std::size_t length =
+                chunks_[first].size() < 4 ? 0 : std::size_t{load_little<std::uint32_t>(chunks_[first].data())} + 4;
+            std::size_t end = first;
+            std::size_t total = 0;
+            while (end < chunks_.size() && total < length) total += chunks_[end++].size();
+            const bool replayed = length != 0 && total == length && attempt([&] {
+                                      std::string segment;
+                                      for (std::size_t next = first; next < end; ++next) segment += chunks_[next];
+                                      replay_.committed(std::string_view{segment}.substr(4), {});
+                                  });
+            if (!replayed) forget_states();
+            first = replayed ? end : first + 1;
+        }
+        chunks_.clear();
+        replay_.settle();
+    }
+
+    void note_hole() {
+        replay_chunks();
+        forget_states();
+    }
+
+    void forget_states() {
+        replay_.settle();
+        for (slot* queue : state_.queues.oldest_first()) {
+            if (!queue->state().erased) before_hole_.insert_or_assign(queue->number, queue->state());
+            queue->state().erased = true;
+        }
+    }
+
+    void restore_stale(slot& queue) {
+        stale_.insert(queue.number);
+        if (const auto known = before_hole_.find(queue.number); known != before_hole_.end())
+            queue.state() = std::move(known->second);
+        report_->found(
+            fmt::format("{} lost its latest changes: its newest values may be missing, and consumed ones may be back",
+                        to_string(queue.about.key)));
+    }
+
+    const checked_storage* storage_;
+    const examiner* report_;
+    ledger state_{budget{store_options{}.memory_budget_bytes, storage_->ideal_value_bytes()}};
+    replay replay_{state_};
+    std::vector<std::string> chunks_;
+    std::map<std::uint64_t, queue_state> before_hole_;
+    std::set<std::uint64_t> stale_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <duraq/detail/os_process.hpp>
+#include <duraq/maintenance/detail/snapshot.hpp>
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace duraq {
+
+/// Told how far a long task is, in queues or in bytes.
+using progress_sink = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
+namespace detail {
+
+/// What work on a suspect store has to tell.
+struct examiner {
+    std::function<void(std::string_view finding)> found;
+    progress_sink progress;
+    /// For the side files' copies.
+    std::string scratch;
+};
+
+/// Runs `work` in a child process, since damaged LMDB pages can crash their reader. Returns its findings.
+/// Damage that stops it is a finding too; any other failure is thrown here.
+template <std::invocable<const examiner&> Work>
+[[nodiscard]] std::vector<std::string> examine(const Work& work, const progress_sink& progress) {
+    const os::temporary_directory scratch;
+    const auto in_child = [&](const os::message_sink& send) {
+        const auto tell = [&](std::uint64_t done, std::uint64_t total) {
+            std::string message = "p";
+            put_varint(message, done);
+            put_varint(message, total);
+            send(message);
+        };
+        try {
+            work(examiner{[&](std::string_view finding) { send("f" + printable(finding)); }, tell, scratch.path()});
+        } catch (const error& failure) {
+            send((failure.code() == errc::damaged ? "f" : std::string{'e', static_cast<char>(failure.code())}) +
+                 failure.what());
+        }
+    };
+    std::vector<std::string> findings;
+    std::optional<error> failure;
+    const bool finished = os::run_in_child(in_child, [&](std::string_view message) {
+        byte_reader in{message.substr(1)};
+        if (message.front() == 'f') return void(findings.emplace_back(in.rest()));
+        const std::uint64_t first = in.varint();
+        if (message.front() == 'e') return void(failure.emplace(static_cast<errc>(first), std::string{in.rest()}));
+        if (progress) progress(first, in.varint());
+    });
+    if (failure) throw error{*failure};
+    if (!finished) findings.emplace_back("LMDB's own pages are damaged: reading them crashed the checking process");
+    return findings;
+}
+
+} // namespace detail
+} // namespace duraq

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <duraq/maintenance/detail/snapshot.hpp>
+#include <duraq/subscription/detail/stored_subscriptions.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace duraq {
+
+struct queue_report {
+    queue_info info;
+    /// An estimate.
+    std::uint64_t bytes = 0;
+    /// Of the oldest value: its server time, or else its source time. Nothing if the queue is empty or that is damaged.
+    std::optional<ticks> oldest_time;
+};
+
+struct subscription_report {
+    subscription_record record;
+    std::vector<item_record> items;
+    /// Why it could not be restored, if its records are unreadable.
+    std::string failure;
+};
+
+/// A value whose C++ type is not known.
+struct stored_value {
+    /// The shipped serializers' numbers and strings are decoded. Anything else is its serialized bytes.
+    std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string, std::vector<std::byte>> value;
+    status_code status = 0;
+    ticks source_time = 0;
+    ticks server_time = 0;
+    /// Values were lost before this one. A gap after the newest is an element of its own, without a value.
+    bool after_gap = false;
+};
+
+/// Looks into an LMDB store without changing it, also while another process uses it.
+/// It sees the store as it was when it was made. Keep it briefly: until it goes, the store cannot reuse freed space.
+class store_reader {
+public:
+    explicit store_reader(const std::string& path) : engine_{detail::open_snapshot({path, scratch_.path()})} {}
+
+    [[nodiscard]] std::vector<queue_report> queues() const {
+        std::vector<queue_report> reports;
+        for (detail::slot* queue : detail::queues_of(*engine_)) {
+            queue_report& report =
+                reports.emplace_back(queue_report{queue->info(), queue->state().backlog_bytes(), {}});
+            detail::walk_intact(engine_->storage(), *queue, false, [&](const detail::entry& oldest) {
+                report.oldest_time = oldest.server_time != 0 ? oldest.server_time : oldest.source_time;
+                return false;
+            });
+        }
+        return reports;
+    }
+
+    [[nodiscard]] std::vector<subscription_report> subscriptions() const {
+        std::vector<subscription_report> reports;
+        for (auto& [id, one] : detail::stored_subscriptions{*engine_}.by_id) {
+            reports.push_back({std::move(one.record), std::move(one.items), std::move(one.failure)});
+        }
+        return reports;
+    }
+
+    /// Passes on each value of a queue, oldest first. If some are damaged, it passes on the others and then throws.
+    void read_queue(std::uint32_t subscription_id, std::uint32_t id,
+                    const std::function<void(const stored_value&)>& each) const {
+        const detail::queue_key key{subscription_id, id};
+        detail::slot* queue = detail::engine::access{*engine_}.find(key);
+        if (queue == nullptr)
+            detail::fail(errc::invalid_argument, "store '{}' does not hold {}", engine_->storage().name(),
+                         to_string(key));
+        const std::uint64_t lost =
+            detail::walk_intact(engine_->storage(), *queue, false, [&](const detail::entry& value) {
+                each({decoded(queue->about, value), value.status, value.source_time, value.server_time, value.gap});
+                return true;
+            });
+        if (queue->state().gap_at_end) each({.value = {}, .after_gap = true});
+        if (lost != 0)
+            engine_->storage().fail_damaged(fmt::format("{} values of {} cannot be read", lost, to_string(key)));
+    }
+
+private:
+    [[nodiscard]] static decltype(stored_value::value) decoded(const detail::descriptor& about,
+                                                               const detail::entry& value) {
+        const bool is_shipped = about.serializer == "packed" || about.serializer == "native";
+        const std::string& type = about.value_type;
+        std::array<char, 8> bytes{};
+        detail::store_little(bytes.data(), value.word);
+        value.payload.copy(bytes.data(), bytes.size());
+        const auto word = detail::load_little<std::uint64_t>(bytes.data());
+        if (is_shipped && type == "string") return std::string{value.payload};
+        if (is_shipped && type == "bool") return word != 0;
+        if (is_shipped && type == "float64") return std::bit_cast<double>(word);
+        if (is_shipped && type == "float32") return double{std::bit_cast<float>(static_cast<std::uint32_t>(word))};
+        for (const unsigned bits : {8U, 16U, 32U, 64U}) {
+            if (is_shipped && type == fmt::format("uint{}", bits)) return word;
+            if (is_shipped && type == fmt::format("int{}", bits))
+                return static_cast<std::int64_t>(word << (64 - bits)) >> (64 - bits);
+        }
+        if (value.payload.empty() && about.serializer == "packed" && !type.starts_with("vector<")) return word;
+        const auto raw = std::as_bytes(std::span{value.payload});
+        return std::vector<std::byte>{raw.begin(), raw.end()};
+    }
+
+    detail::os::temporary_directory scratch_;
+    std::unique_ptr<detail::engine> engine_;
+};
+
+} // namespace duraq
