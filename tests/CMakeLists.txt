@@ -1,26 +1,61 @@
 find_package(doctest REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS serialization)
 
-# Each NAME_test.cpp holds the doctest suite NAME.
-set(suites engine model open publish queue readings restore serializer simulation store transfer thread)
+# add_suites(PROGRAM DIRECTORY SUITE...): each DIRECTORY/SUITE_test.cpp holds the doctest suite of that name.
+# They are compiled as one unit, and not optimised: the library's headers cost more than the tests' run.
+function(add_suites program directory)
+    set(suites ${ARGN})
+    if(DURAQ_TEST_SUITES)
+        list(FILTER suites INCLUDE REGEX ${DURAQ_TEST_SUITES})
+    endif()
+    add_executable(${program} $<TARGET_OBJECTS:doctest_main>)
+    set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    target_link_libraries(${program} PRIVATE duraq::boost doctest::doctest)
+    target_compile_options(${program} PRIVATE -O0)
+    target_compile_definitions(${program} PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS _GLIBCXX_ASSERTIONS)
+    if(NOT suites)
+        set_target_properties(${program} PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
+    foreach(suite IN LISTS suites)
+        target_sources(${program} PRIVATE ${directory}/${suite}_test.cpp)
+        add_test(NAME ${suite} COMMAND ${program} --test-suite=${suite})
+        set_tests_properties(${suite} PROPERTIES
+            FAIL_REGULAR_EXPRESSION "test cases: +0 " SKIP_REGULAR_EXPRESSION "SKIPPED:.*Status: SUCCESS" TIMEOUT 3600)
+    endforeach()
+endfunction()
 
-list(TRANSFORM suites APPEND _test.cpp OUTPUT_VARIABLE sources)
-add_executable(duraq_tests main.cpp ${sources})
-target_link_libraries(duraq_tests PRIVATE duraq::boost doctest::doctest)
-# Optimising the tests would take longer than it saves.
-target_compile_options(duraq_tests PRIVATE -O0)
-target_compile_definitions(duraq_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS _GLIBCXX_ASSERTIONS)
+# For the units that are made here.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 
-foreach(suite IN LISTS suites)
-    add_test(NAME ${suite} COMMAND duraq_tests --test-suite=${suite})
-    set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 600)
-endforeach()
-set_tests_properties(engine model store thread PROPERTIES LABELS threaded)
+set(DURAQ_TEST_SUITES "" CACHE STRING "A regular expression for the test suites to build; all if empty")
+add_library(doctest_main OBJECT main.cpp)
+target_link_libraries(doctest_main PRIVATE doctest::doctest)
+target_compile_options(doctest_main PRIVATE -O0)
+
+add_suites(queue_tests . decoder engine model open queue readings serializer store thread)
+add_suites(subscription_tests . damage maintenance publish restore simulation transfer)
+add_suites(fault_tests faults full_disk kill nth_failure power_cut)
+target_sources(fault_tests PRIVATE faults/interposers.cpp)
+
+if(TEST nth_failure AND IS_DIRECTORY /dev/shm)
+    # It opens thousands of stores, and a disk's syncs would add nothing but time.
+    set_tests_properties(nth_failure PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+endif()
+
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
+target_link_libraries(fuzzer PRIVATE duraq::boost)
+target_compile_options(fuzzer PRIVATE -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
 
 if(DURAQ_BUILD_EXAMPLES)
     add_test(NAME demo COMMAND demo)
     add_test(NAME first COMMAND first)
     set_tests_properties(first PROPERTIES PASS_REGULAR_EXPRESSION "^21.5 status=0x00000000 ")
+    add_test(NAME tool COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tool_test.sh $<TARGET_FILE_DIR:duraq_tool>)
+endif()
+if(DURAQ_BUILD_BENCHMARKS)
+    add_test(NAME bench COMMAND duraq_bench --quick --output ${CMAKE_CURRENT_BINARY_DIR}/bench)
+    add_test(NAME subscription_bench COMMAND duraq_subscription_bench --quick)
 endif()
 
 if(TARGET durable_server)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+namespace testing {
+
+/// Makes this thread's allocations fail. interposers.cpp has the operator new that asks.
+struct allocation_fault {
+    /// Allocations are counted only while this is set.
+    static inline thread_local bool armed = false;
+    /// The allocation that brings this to 0 fails, and if `lasting` so do all after it.
+    static inline thread_local std::int64_t countdown = -1;
+    static inline thread_local bool lasting = false;
+    static inline thread_local bool struck = false;
+
+    static bool strikes() noexcept {
+        if (!armed || !(--countdown == 0 || (lasting && struck))) return false;
+        return struck = true;
+    }
+};
+
+} // namespace testing

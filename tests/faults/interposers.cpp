@@ -1,0 +1,85 @@
+// Takes the place of the C library's calls for the whole program, the real LMDB included.
+
+#include "allocation_fault.hpp"
+#include "disk_recorder.hpp"
+
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <new>
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+using testing::disk_recorder;
+
+namespace {
+
+int recorded_sync(long call, int descriptor) {
+    if (disk_recorder::active == nullptr) return static_cast<int>(syscall(call, descriptor));
+    disk_recorder::active->note_sync(descriptor);
+    return 0;
+}
+
+} // namespace
+
+extern "C" int fsync(int descriptor) {
+    return recorded_sync(SYS_fsync, descriptor);
+}
+
+extern "C" int fdatasync(int descriptor) {
+    return recorded_sync(SYS_fdatasync, descriptor);
+}
+
+// LMDB writes its meta page through a descriptor that syncs by itself. Other writes show at the next sync.
+extern "C" ssize_t pwrite(int descriptor, const void* bytes, size_t count, off_t offset) {
+    const bool syncs = disk_recorder::active != nullptr && (fcntl(descriptor, F_GETFL) & O_DSYNC) != 0;
+    const auto written = syscall(SYS_pwrite64, descriptor, bytes, count, offset);
+    if (syncs) disk_recorder::active->note_sync(descriptor);
+    return written;
+}
+
+extern "C" ssize_t pwrite64(int descriptor, const void* bytes, size_t count, off64_t offset) {
+    return pwrite(descriptor, bytes, count, offset);
+}
+
+// Random bytes and the time of day end up in the files, and a recording must depend on its seed alone.
+extern "C" int getentropy(void* bytes, size_t count) {
+    if (disk_recorder::active == nullptr) return syscall(SYS_getrandom, bytes, count, 0) < 0 ? -1 : 0;
+    std::memset(bytes, 0x5A, count);
+    return 0;
+}
+
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+    if (disk_recorder::active == nullptr || clock != CLOCK_REALTIME)
+        return static_cast<int>(syscall(SYS_clock_gettime, clock, time));
+    *time = {1'700'000'000, 0};
+    return 0;
+}
+
+void* operator new(std::size_t bytes) {
+    void* memory = testing::allocation_fault::strikes() ? nullptr : std::malloc(std::max<std::size_t>(bytes, 1));
+    if (memory == nullptr) throw std::bad_alloc{};
+    return memory;
+}
+
+void* operator new[](std::size_t bytes) {
+    return operator new(bytes);
+}
+
+void operator delete(void* memory) noexcept {
+    std::free(memory);
+}
+
+void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
+    std::free(memory);
+}
+
+void operator delete[](void* memory) noexcept {
+    std::free(memory);
+}
+
+void operator delete[](void* memory, std::size_t /*bytes*/) noexcept {
+    std::free(memory);
+}

@@ -1,0 +1,127 @@
+#include "../support/child.hpp"
+#include "../support/scenario.hpp"
+#include "../support/server.hpp"
+#include "../support/soak.hpp"
+
+#include <thread>
+
+using namespace testing;
+
+namespace {
+
+/// Kills `body` a seeded while after it starts. A third of the whiles are short enough to hit its opening.
+void kill_soon(dice& luck, const std::function<void()>& body) {
+    child victim{[&] { return body(), 98; }};
+    std::this_thread::sleep_for(std::chrono::microseconds{luck.below(luck.one_in(3) ? 4000 : 25'000)});
+    REQUIRE(victim.kill() == -SIGKILL);
+}
+
+void idle() {
+    for (;;) pause();
+}
+
+/// Two kills a round: one at work, and one while recovering from that.
+void kill_queues(std::uint64_t seed, int rounds) {
+    CAPTURE(seed);
+    using store_type = rig<>::store_type;
+    dice luck{~seed};
+    rig<> store{{.tiny = seed % 2 == 0, .commits = duraq::commit_mode::background}};
+    store.options.commit_interval = std::chrono::milliseconds{1};
+    store.close();
+    fs::remove_all(store.path());
+
+    models state;
+    for (int round = 0; round < rounds; ++round) {
+        scenario<store_type> run{luck.word()};
+        run.rewind(state);
+        const shared<std::atomic<std::uint32_t>> finished;
+        kill_soon(luck, [&] {
+            store.reopen();
+            for (run.attach(*store);; ++*finished) {
+                run.step();
+                if (*finished % 20 == 0) store->sync();
+            }
+        });
+        kill_soon(luck, [&] { store.reopen(), idle(); });
+
+        // Every finished step is there, and at most the one that was under way.
+        store.reopen();
+        for (std::uint32_t step = 0; step < *finished; ++step) run.step();
+        run.attach(*store);
+        if (!run.agrees()) {
+            run.detach();
+            run.step();
+            run.attach(*store);
+            REQUIRE(run.agrees());
+        }
+        CHECK((store->queues().empty() || !store->statistics().opened_after_possible_loss));
+        state = run.state();
+        run.detach();
+        store.close();
+    }
+}
+
+/// What the killed server and its client had done, by the values of one item that counts up from 1.
+struct tally {
+    std::atomic<std::uint32_t> accepted;
+    std::atomic<std::uint32_t> received;
+    std::atomic<std::uint32_t> faults;
+};
+
+/// Restores, catches up with the store, and then samples and publishes `rounds` times.
+void serve(server& at, std::uint32_t id, std::uint32_t item, tally& done, std::uint32_t rounds) {
+    at.start();
+    const auto session = at->open_session(alice);
+    const auto take = [&](const server::engine_type::message& message, bool may_repeat) {
+        for (const auto& change : message.data_changes) {
+            if (change.content.value == done.received + 1 && !change.content.overflow()) {
+                ++done.received;
+            } else if (!may_repeat || change.content.value > done.received) {
+                ++done.faults;
+            }
+        }
+        at->acknowledge(session, {id, message.sequence_number});
+    };
+    for (const std::uint32_t number : at->transfer(session, id, false).value)
+        take(at->republish(session, id, number).value, true);
+    const auto stored =
+        static_cast<std::uint32_t>(at->last_value(id, item).value_or(duraq::data_value<double>{}).value);
+    if (stored != done.accepted && stored != done.accepted + 1) ++done.faults;
+    done.accepted = stored;
+    for (std::uint32_t round = 0; round < rounds || done.received < done.accepted; ++round) {
+        for (int count = 0; count < 9 && round < rounds; ++count, ++done.accepted)
+            at.sample(id, item, {done.accepted + 1.0});
+        const auto reply = at.publish(session);
+        if (reply.message.is_keep_alive()) return void(++done.faults);
+        take(reply.message, false);
+    }
+}
+
+} // namespace
+
+TEST_SUITE_BEGIN("kill");
+
+TEST_CASE("a process killed at work, in creation or in recovery leaves every accepted change, synced or not") {
+    for (std::uint64_t seed = 0; seed < cases(80, 8000) / 8; ++seed) kill_queues(seed, 4);
+}
+
+TEST_CASE("a server killed at work or in its restore gives its client every accepted value once") {
+    for (std::uint64_t seed = 0; seed < cases(40, 2000) / 20; ++seed) {
+        CAPTURE(seed);
+        server at;
+        at.start();
+        const auto session = at->open_session(alice);
+        const auto id = at.subscribe(session, true, {.max_notifications = 7});
+        const auto item = at.monitor(session, id, {.queue_size = 100'000});
+        at.kill();
+
+        dice luck{seed};
+        const shared<tally> done;
+        for (int kill = 0; kill < 20; ++kill) kill_soon(luck, [&] { serve(at, id, item, *done, UINT32_MAX); });
+        serve(at, id, item, *done, 1);
+        CHECK(done->faults == 0);
+        CHECK(done->received == done->accepted);
+    }
+}
+
+TEST_SUITE_END();

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <duraq/maintenance.hpp>
+#include <duraq/publish.hpp>
+#include <duraq/serializer/boost.hpp>
+
+#include <boost/serialization/map.hpp>
+#include <boost/serialization/vector.hpp>
+
+#include "../../examples/support/readings.hpp"
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Every decoder, fed directly or behind checksums that are made to fit. Each has one valid input to start from.
+namespace fuzzing {
+
+namespace detail = duraq::detail;
+
+struct decoder {
+    std::string valid_input;
+    std::function<void(std::string_view)> decode;
+};
+
+struct plant_log {
+    std::string text;
+    std::map<std::wstring, std::vector<double>> series;
+    long double total = 0;
+
+    void serialize(auto& archive, unsigned /*version*/) { archive & text & series & total; }
+};
+
+using memory_store = duraq::basic_store<duraq::policies<duraq::memory_storage>>;
+inline const duraq::store_options quiet{.commits = duraq::commit_mode::manual, .log = nullptr};
+
+/// A data and an event queue with a block each, and nearly every journal operation.
+inline std::map<std::string, std::string> sample_records() {
+    const duraq::memory_storage storage;
+    {
+        memory_store store{storage, quiet};
+        auto values = store.data_queue<double>(1, {.keep_diagnostics = true});
+        auto events = store.event_queue<std::string>(2, {4, duraq::discard::newest});
+        for (int number = 0; number < 600; ++number) values.push({number / 7.0});
+        store.sync();
+        for (int number = 0; number < 6; ++number)
+            values.push({1.5 * number, 7, number, 9, "why"}), events.push("event", duraq::event_key{number % 5U});
+        values.overwrite_newest({});
+        events.pop();
+        events.resize(2);
+    }
+    std::map<std::string, std::string> records;
+    detail::checked_storage{storage}.scan(detail::keys::first, detail::keys::past_all,
+                                          [&](auto key, auto value) { return records.emplace(key, value).second; });
+    return records;
+}
+
+inline void open_and_use(const duraq::memory_storage& storage) {
+    memory_store store{storage, {.commits = duraq::commit_mode::manual, .skip_damaged_blocks = true, .log = nullptr}};
+    auto values = store.data_queue<double>(1);
+    auto events = store.event_queue<std::string>(2);
+    std::ignore = values.peek_newest();
+    values.overwrite_newest({});
+    events.push("more");
+    values.resize({3, duraq::discard::newest});
+    store.sync();
+    values.pop(100);
+    events.pop(100);
+}
+
+/// Replaces the last record of a family in the sample store.
+inline decoder stored_record(char family) {
+    const auto records = sample_records();
+    const std::string key = std::prev(records.lower_bound(std::string{static_cast<char>(family + 1)}))->first;
+    // A segment's length is a second checksum of sorts.
+    const bool is_segment = family == detail::keys::journal_chunks;
+    return {records.at(key).substr(is_segment ? 4 : 0), [=](std::string_view input) {
+                detail::write_batch batch;
+                for (const auto& [other, value] : records) batch.put(other, value);
+                batch.put(key, [&](std::string& out) {
+                    if (is_segment) detail::put_little(out, static_cast<std::uint32_t>(input.size()));
+                    out += input;
+                });
+                duraq::memory_storage storage;
+                storage.apply(batch.writes());
+                open_and_use(storage);
+            }};
+}
+
+/// The search for fences, and the replay of operations whose blocks and records are not yet stored.
+inline decoder side_segment() {
+    const auto records = sample_records();
+    std::string valid;
+    detail::operation_writer writer;
+    std::string description;
+    const auto& [key, value] = *records.lower_bound(std::string{detail::keys::queues});
+    detail::put_sized(description, key);
+    writer.append(valid, detail::opcode::put_record, 0, description + value);
+    return {valid + stored_record(detail::keys::journal_chunks).valid_input, [](std::string_view input) {
+                detail::side_file file;
+                file.reserve(input.size());
+                input.copy(file.data(), input.size());
+                std::ignore = file.fenced(0);
+                detail::ledger state{detail::budget{1 << 20, 4096}};
+                state.log.resume({}, {}, detail::operation_writer{});
+                detail::replay{state}.uncommitted(input);
+                std::ignore = detail::commit_plan{state, {}}.batch(state.log);
+            }};
+}
+
+inline decoder archive() {
+    std::string body;
+    for (const auto& [key, value] : sample_records()) detail::put_sized(body, key), detail::put_sized(body, value);
+    return {body, [](std::string_view input) {
+                const duraq::memory_storage storage;
+                detail::load_archive(input, detail::checked_storage{storage}, {});
+                detail::engine opened{storage, quiet};
+                detail::require_intact(opened, {});
+            }};
+}
+
+template <class Record>
+decoder record(const Record& valid) {
+    return {detail::encode_record(valid),
+            [](std::string_view input) { std::ignore = detail::decode_record<Record>(input); }};
+}
+
+template <class Serializer, class T>
+decoder serialized(const T& valid) {
+    std::string bytes;
+    Serializer::save(valid, bytes);
+    return {bytes, [](std::string_view input) {
+                T value;
+                detail::load_payload<T, Serializer>({.payload = input}, value);
+            }};
+}
+
+inline decoder message() {
+    detail::message_writer writer{1};
+    writer.add(detail::notification_kind::data_change, {1, 2}, {.word = 5, .status = 3, .diagnostics = "why"});
+    writer.add(detail::notification_kind::event, {2, 2}, {.payload = "event"});
+    return {writer.take(), [](std::string_view input) {
+                std::ignore = detail::decode_message<double, std::string, duraq::packed_serializer>(1, input);
+            }};
+}
+
+inline std::map<std::string, decoder> all_decoders() {
+    return {
+        {"journal", stored_record(detail::keys::journal_chunks)},
+        {"block", stored_record(detail::keys::blocks)},
+        {"commit", stored_record('m')},
+        {"description", stored_record(detail::keys::queues)},
+        {"side_file", side_segment()},
+        {"archive", archive()},
+        {"subscription", record(duraq::subscription_record{.unacknowledged = {{1, 2}}, .owner = {.user_id = "user"}})},
+        {"item", record(duraq::item_record{.target = {"urn:a", "i=1"}, .links = {1, 2}})},
+        {"message", message()},
+        {"native", serialized<duraq::native_serializer>(std::vector<std::vector<std::string>>{{"a", "b"}, {}})},
+        {"boost", serialized<duraq::boost_serializer>(plant_log{"text", {{L"a", {1, 2}}}, 1.5L})},
+        {"readings", {"value\n1.5\n", [](std::string_view input) {
+                          detail::attempt([&] { examples::parse_readings(input, "file"); });
+                      }}}};
+}
+
+/// Says whether the input was accepted. The only other outcome allowed is a duraq::error.
+inline bool accepts(const decoder& target, std::string_view input) {
+    try {
+        target.decode(input);
+        return true;
+    } catch (const duraq::error&) {
+        return false;
+    }
+}
+
+} // namespace fuzzing
