@@ -3,11 +3,23 @@
 #include <duraq/serializer/native.hpp>
 #include <duraq/storage/memory.hpp>
 
+namespace {
+
+/// Shows what surviving a kill costs.
+struct without_side_files : duraq::lmdb_storage {
+    using lmdb_storage::lmdb_storage;
+
+    [[nodiscard]] static std::string directory() { return {}; }
+};
+
+} // namespace
+
 // To measure a policy of your own, add a line here and name it with --contenders.
 std::vector<bench::entrant> bench::products() {
     std::vector<entrant> all{
         product<duraq::policies<>>("duraq"),
         product<duraq::policies<duraq::lmdb_storage, duraq::native_serializer>>("duraq-native"),
+        product<duraq::policies<without_side_files>>("duraq-no-side-files"),
         // Each run has a process of its own, so it finds this storage empty.
         product<duraq::policies<duraq::memory_storage>>(
             "duraq-memory", [shared = duraq::memory_storage{}](const std::string&) { return shared; }),
