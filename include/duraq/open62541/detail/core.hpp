@@ -132,8 +132,8 @@ private:
         made.max_lifetime_ms = options.max_lifetime_hours * 3'600'000.0;
         if (config().maxNotificationsPerPublish != 0) made.max_notifications = config().maxNotificationsPerPublish;
         // So that a backlog is not held up by each sync. Together they bound the memory that this takes.
-        made.messages_ahead = 48;
-        made.max_bytes = 512U << 10U;
+        made.messages_ahead = 128;
+        made.max_bytes = 256U << 10U;
         made.allow_insecure_transfer = options.allow_insecure_transfer;
         made.steady_clock = [this] { return steady_time(); };
         made.on_deleted = [this](std::uint32_t id) { attempt([&] { deleted.push_back(id); }); };
