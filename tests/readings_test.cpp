@@ -19,7 +19,9 @@ TEST_CASE("anything else gets its line number and cause") {
     CHECK_THROWS_WITH(parse_readings("value\r\n\r\n1\r\nn/a", "file"), "file, line 4: 'n/a' is not a number");
     CHECK_THROWS_WITH(parse_readings("1,5\n2", "file"), Contains{"line 1: '1,5' has a comma"});
     CHECK_THROWS_WITH(parse_readings("1.5 C\n2", "file"), Contains{"line 1: '1.5 C' has more"});
-    CHECK_THROWS_WITH(parse_readings("\u22121.5\n2", "file"), Contains{"line 1"});
+    for (const char* text : {"\u22121.5\n2", "\uFF11\n2", "N/A\n2", "#DIV/0!\n2", "about 1.5\n2"}) {
+        CHECK_THROWS_WITH(parse_readings(text, "file"), Contains{"line 1"});
+    }
     CHECK_THROWS_WITH(parse_readings("NaN\n2", "file"), Contains{"line 1: 'NaN' is not a finite"});
     CHECK_THROWS_WITH(parse_readings("1\n1e999", "file"), Contains{"line 2: '1e999' is out of"});
     CHECK_THROWS_WITH(parse_readings("1\n\x1b[2J", "file"), Contains{R"('\x1b[2J')"});

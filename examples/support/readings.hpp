@@ -43,18 +43,23 @@ inline const char* parse_reading(std::string_view text, double& value) {
     return "has more after the number; write one number a line, with no unit";
 }
 
-/// A heading starts with a word, so that a mistyped first reading is not taken for one.
+/// A heading starts with a word and holds no reading, so that a mistyped or missing first reading is not taken for one.
 inline bool is_heading(std::string_view text) {
-    for (const std::string_view sign : {"\u2212", "\u2013", "\u00a0"}) {
-        if (text.starts_with(sign)) return false;
+    std::string lower;
+    for (const char letter : text) lower += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    for (const std::string_view missing : {"n/a", "na", "null", "none", "nan", "inf", "infinity"}) {
+        if (lower == missing) return false;
     }
-    const std::size_t start = text.find_first_not_of("\"'#[( ");
+    const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+    for (std::size_t point = 1; point + 1 < text.size(); ++point) {
+        if (text[point] == '.' && is_digit(text[point - 1]) && is_digit(text[point + 1])) return false;
+    }
+    // A comment starts with "# ", and a spreadsheet's error with "#" alone.
+    const std::size_t start = text.find_first_not_of("\"'[( ", text.starts_with("# ") ? 1 : 0);
     if (start == std::string_view::npos) return false;
+    // Beyond ASCII: anything but the blocks that hold spaces, signs and wide digits.
     const auto first = static_cast<unsigned char>(text[start]);
-    double value = 0;
-    const bool spells_number =
-        std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.data() + text.size();
-    return (std::isalpha(first) != 0 || first >= 0xC3) && !spells_number;
+    return std::isalpha(first) != 0 || (first >= 0xC3 && first != 0xE2 && first != 0xEF);
 }
 
 } // namespace detail
