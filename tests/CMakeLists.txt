@@ -66,6 +66,9 @@ endif()
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
 add_library(duraq_headers OBJECT EXCLUDE_FROM_ALL)
 target_link_libraries(duraq_headers PRIVATE duraq::boost)
+# Other people's headers would otherwise take most of the time.
+target_precompile_headers(duraq_headers PRIVATE <algorithm> <chrono> <condition_variable> <deque> <filesystem> <functional>
+    <list> <map> <memory> <set> <shared_mutex> <thread> <unordered_map> <variant> <vector> <fmt/format.h>)
 if(TARGET duraq::open62541)
     target_link_libraries(duraq_headers PRIVATE duraq_open62541_hooks)
 else()

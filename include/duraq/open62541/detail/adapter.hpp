@@ -91,6 +91,12 @@ public:
         }
     }
 
+    /// A power cut must not remove an item that the client was told of: no queue would be left to mark that.
+    /// If the sync fails the change still stands, and the store goes on trying.
+    void sync_before_answering() noexcept {
+        logging_failure([this] { store.store().sync(); });
+    }
+
     /// For C callbacks. Says whether `action` succeeded.
     template <std::invocable Action>
     bool logging_failure(const Action& action) const noexcept {

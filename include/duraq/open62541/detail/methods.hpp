@@ -46,7 +46,10 @@ inline status_code make_durable(const method_call& call, std::uint32_t hours, st
         if (stored) call.state.durables.try_emplace(call.subscription_id, call.state.server, found->subscription);
         revised = stored;
     });
-    if (revised) state.durables.at(id).stack.show(state.engine.find_subscription(id)->settings);
+    if (revised) {
+        state.durables.at(id).stack.show(state.engine.find_subscription(id)->settings);
+        state.sync_before_answering();
+    }
     if (!revised && is_new) {
         state.engine.delete_subscription(caller.id, id);
         state.remove_deleted_twins();

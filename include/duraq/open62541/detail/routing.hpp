@@ -28,6 +28,7 @@ void route(adapter& state, client& caller, const Request& request, Response& res
     if (one == nullptr || one->stack.session() != caller.stack.get()) return stock(request, response);
     state.pump.run_soon();
     response.responseHeader.serviceResult = serve(state, caller, *one, request, response);
+    if constexpr (!std::same_as<Request, UA_RepublishRequest>) state.sync_before_answering();
 }
 
 template <class Request, class Response, class Stock>
@@ -54,6 +55,7 @@ void route(adapter& state, client& caller, const Request& request, Response& res
         std::swap(results[index], answer.results[0]);
         UA_Array_delete(answer.results, answer.resultsSize, &UA_TYPES[result_type]);
     }
+    state.sync_before_answering();
 }
 
 } // namespace duraq::open62541::detail
