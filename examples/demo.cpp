@@ -150,6 +150,7 @@ std::uint64_t drain_alarms(plant_queues& queues, const plant& signal, std::uint6
 
 std::vector<double> built_in_signal() {
     std::vector<double> readings;
+    readings.reserve(20'000);
     for (int step = 0; step < 20'000; ++step)
         readings.push_back(80 + (10 * std::sin(step / 300.0)) + std::sin(step * 1.7));
     return readings;

@@ -17,7 +17,8 @@ void damage_a_record(const std::string& path, dice& luck) {
     if (luck.one_in(3)) {
         value.resize(luck.below(value.size()));
     } else {
-        value[luck.below(value.size())] ^= static_cast<char>(1U << luck.below(8));
+        char& byte = value[luck.below(value.size())];
+        byte = static_cast<char>(byte ^ (1 << luck.below(8)));
     }
     using action = duraq::storage_write::action;
     storage.apply(std::array{duraq::storage_write{erases ? action::erase : action::put, key, value, end}});

@@ -21,7 +21,7 @@ TEST_CASE("a reader sees what a killed server had accepted, and changes nothing"
         REQUIRE(queues.size() == 3);
         CHECK(queues[0].info.size == 1500);
         CHECK(queues[0].oldest_time == 1);
-        CHECK((queues[0].bytes > 1500 * 6 && queues[0].bytes < 1500 * 12));
+        CHECK((queues[0].bytes > 9000 && queues[0].bytes < 18'000));
         CHECK(store.subscriptions().at(0).record.owner == alice);
         std::string events;
         store.read_queue(1, 2,
@@ -56,6 +56,12 @@ TEST_CASE("a store that another process is writing can be read, verified and exp
     check_error(errc::in_use, {"another process"}, [&] { duraq::drop_queue(place / "store", 1); });
     CHECK(writer.kill() == -SIGKILL);
 
+    std::ignore = duraq::salvage_store(place / "store", place / "salvaged");
+    bool ends_in_gap = false;
+    duraq::store_reader{place / "salvaged"}.read_queue(
+        0, 1, [&](const duraq::stored_value& one) { ends_in_gap = one.value.index() == 0; });
+    CHECK(ends_in_gap);
+
     duraq::import_store(place / "backup", place / "imported");
     CHECK(duraq::store{place / "imported", {.log = nullptr}}.statistics().opened_after_possible_loss);
 }
@@ -87,7 +93,9 @@ TEST_CASE("an archive, and a salvage, of an intact store hold all of it") {
     write_file(place / "backup", "");
     check_error(errc::not_a_store, {"not a duraq archive"},
                 [&] { duraq::import_store(place / "backup", place / "typo"); });
-    CHECK(std::distance(fs::directory_iterator{place.root()}, {}) == 3);
+    const auto interrupt = [](std::uint64_t, std::uint64_t) { throw std::runtime_error{"interrupted"}; };
+    CHECK_THROWS((void)duraq::salvage_store(at.disk.path(), place / "typo", interrupt));
+    CHECK_FALSE(fs::exists(place / "typo"));
 }
 
 TEST_CASE("compacting returns space, and is safe to kill") {

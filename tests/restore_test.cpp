@@ -463,7 +463,7 @@ TEST_CASE("an item whose node is gone keeps its backlog, and then reports so onc
 TEST_CASE("the data-change filter") {
     using duraq::data_change_trigger;
     using duraq::deadband_type;
-    const auto passes = []<class T>(const duraq::data_change_filter& filter, T last, T next) {
+    const auto passes = []<class T>(const duraq::data_change_filter& filter, const T& last, const T& next) {
         return duraq::passes_filter<T>(filter, {last}, {next});
     };
     const duraq::data_value<double> base{1, 0, 10};

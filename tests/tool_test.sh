@@ -33,6 +33,7 @@ expect 4 "already open" flock "$store" duraq compact "$store"
 expect 0 "bytes" duraq compact "$store"
 expect 0 "" duraq export "$store" backup
 
+expect 1 "has no queue 9" duraq drop "$store" queue 9 </dev/null
 expect 1 "nothing was erased" duraq drop "$store" subscription 1 <<<no
 expect 0 "its 3 values" duraq drop "$store" subscription 1 <<<yes
 expect 1 "has no subscription 1" duraq drop "$store" subscription 1 --yes

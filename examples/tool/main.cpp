@@ -7,6 +7,7 @@
 #include <duraq/maintenance.hpp>
 
 #include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <iostream>
 
@@ -102,18 +103,24 @@ exit_code drop(const request& asked) {
     if (kind != "queue" && kind != "subscription")
         throw examples::usage_error{"drop takes 'queue' or 'subscription' after the store"};
     const std::uint32_t id = parse_id(asked.words[3]);
+    const std::string missing = fmt::format("store '{}' has no {} {}", path, kind, id);
     if (!asked.yes) {
+        const duraq::store_reader store{path};
+        bool exists = kind == "subscription" &&
+                      std::ranges::any_of(store.subscriptions(), [id](const auto& one) { return one.record.id == id; });
         std::uint64_t values = 0;
-        for (const auto& [info, bytes, oldest] : duraq::store_reader{path}.queues()) {
-            if (kind == "queue" ? info.subscription_id == 0 && info.id == id : info.subscription_id == id)
-                values += info.size;
+        for (const auto& [info, bytes, oldest] : store.queues()) {
+            if (kind == "queue" ? info.subscription_id != 0 || info.id != id : info.subscription_id != id) continue;
+            exists = true;
+            values += info.size;
         }
+        if (!exists) throw std::runtime_error{missing};
         fmt::print(stderr, "Erase {} {} and its {} values for good? Type yes: ", kind, id, values);
         if (std::string answer; !(std::cin >> answer) || answer != "yes")
             return fmt::print(stderr, "nothing was erased\n"), failed;
     }
     if (!(kind == "queue" ? duraq::drop_queue(path, id) : duraq::drop_subscription(path, id))) {
-        throw std::runtime_error{fmt::format("store '{}' has no {} {}", path, kind, id)};
+        throw std::runtime_error{missing};
     }
     fmt::print("{} {} is erased\n", kind, id);
     return done;
@@ -147,6 +154,8 @@ exit_code run(const request& asked) {
 
 int main(int count, char** words) {
     return examples::run_main("duraq", [&]() -> int {
+        // A reader that has gone then ends the command with an error, which removes its temporary files.
+        std::ignore = std::signal(SIGPIPE, SIG_IGN);
         request asked;
         for (examples::arguments args{count, words}; args.next();) {
             if (args.is("--help") || args.is("-h")) return fmt::print("{}", usage), done;

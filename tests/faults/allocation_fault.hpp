@@ -14,7 +14,7 @@ struct allocation_fault {
     static inline thread_local bool struck = false;
 
     static bool strikes() noexcept {
-        if (!armed || !(--countdown == 0 || (lasting && struck))) return false;
+        if (!armed || (--countdown != 0 && (!lasting || !struck))) return false;
         return struck = true;
     }
 };

@@ -81,7 +81,7 @@ public:
         const std::uint32_t keep_percent = std::array{0U, 50U, 90U, 100U}[luck.below(4)];
         for (const auto& [name, file] : *listings[luck.below(listings.size())]) {
             files[file].settle([&] { return luck.below(100) < keep_percent; }, &luck);
-            write_file(target + "/" + name, files[file].bytes);
+            write_file(fs::path{target} / name, files[file].bytes);
         }
     }
 

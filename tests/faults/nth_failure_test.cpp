@@ -18,7 +18,7 @@ public:
         allocation_fault::struck = false;
         if (kind == fault::storage_call) {
             spy.before_call = [this] {
-                if (!armed_ || !(--left_ == 0 || (lasting_ && struck_))) return;
+                if (!armed_ || (--left_ != 0 && (!lasting_ || !struck_))) return;
                 struck_ = true;
                 throw std::runtime_error{"injected fault"};
             };
@@ -102,7 +102,7 @@ std::pair<std::string, bool> queue_script(fault kind, std::int64_t nth, bool las
     std::optional<duraq::data_value<int>> value;
 
     open();
-    for (int number = 1; number <= 22; ++number) call([&] { data->push({number, 0, number * number * 1'000'000LL}); });
+    for (int number = 1; number <= 22; ++number) call([&] { data->push({number, 0, 1'000'000LL * number * number}); });
     const std::array<std::string, 2> alarms{std::string(100, 'a'), "b"};
     call([&] { events->push_all(alarms); });
     call([&] { store->sync(); });

@@ -46,7 +46,8 @@ inline std::map<std::string, std::string> sample_records() {
         for (int number = 0; number < 600; ++number) values.push({number / 7.0});
         store.sync();
         for (int number = 0; number < 6; ++number)
-            values.push({1.5 * number, 7, number, 9, "why"}), events.push("event", duraq::event_key{number % 5U});
+            values.push({1.5 * number, 7, number, 9, "why"}),
+                events.push("event", duraq::event_key{static_cast<std::uint64_t>(number % 5)});
         values.overwrite_newest({});
         events.pop();
         events.resize(2);

@@ -1,7 +1,9 @@
 """Who may transfer, and what an absent owner's subscription may read."""
 
+import signal
+
 from asyncua import ua
-from rig import Case, Received, Security, Session, names
+from rig import PLANT, Case, Received, Security, Session, alarm_filter, names
 
 DENIED = "BadUserAccessDenied"
 
@@ -144,3 +146,43 @@ class Rights(Case):
         await self.assert_fails("BadNoSubscription", session.publish())
         received = await (await self.connect()).take_over(subscription, until=Received.values)
         self.assertEqual(received.values(), [DENIED])
+
+    async def test_events_missed_without_rights_are_marked_across_a_restart(self):
+        self.serve("HOST")
+        self.server.crash("--without", "bob")
+        session = await self.connect("bob")
+        subscription = await session.subscribe()
+        await session.monitor(subscription, PLANT, handle=2, only=alarm_filter())
+        await session.write([95])
+        await session.close()
+        await (await self.connect()).write([1, 96, 2])
+        self.server.crash()
+        await (await self.connect()).write([97])
+        received = await (await self.connect("bob")).take_over(subscription)
+        self.assertEqual(received.alarms(2), ["high: 95", "OVF", "high: 97"])
+
+    async def test_the_session_that_it_came_from_cannot_delete_it(self):
+        self.serve("HOST")
+        for delete_subscriptions in (True, False):
+            first, second = await self.connect("alice"), await self.connect("alice")
+            subscription = await first.subscribe(durable=False)
+            self.assertEqual(names(await second.transfer(subscription)), ["Good"])
+            await second.make_durable(subscription)
+            await second.monitor(subscription)
+            await second.write([1, 2, 3])
+            await first.close(delete_subscriptions)
+            self.assertEqual((await second.drain(subscription)).values()[1:], [1, 2, 3])
+
+    async def test_a_confirmed_item_survives_a_power_cut(self):
+        self.serve("HOST")
+        session = await self.connect("alice")
+        subscription = await session.subscribe()
+        await session.monitor(subscription)
+        self.server.stop(signal.SIGKILL)
+        for unsynced in self.server.store.rglob("side.*"):
+            unsynced.unlink()
+        self.server.start()
+        later = await self.connect("alice")
+        await later.write([5])
+        received = await later.take_over(subscription, until=Received.values)
+        self.assertEqual(received[1][-1].Value.Value, 5)

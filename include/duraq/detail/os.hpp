@@ -37,7 +37,7 @@ inline constexpr mode_t private_directory = 0700;
     }
     for (const int path_fault : {EACCES, EPERM, EROFS, ENOENT, ENOTDIR, EISDIR, ENAMETOOLONG, ELOOP}) {
         if (number != path_fault) continue;
-        fail(errc::bad_path, "cannot {} '{}': {}; a store needs a directory that this user may write", action, path,
+        fail(errc::bad_path, "cannot {} '{}': {}; check the path, and that this user may write there", action, path,
              cause);
     }
     fail(errc::storage_failure, "cannot {} '{}': {}", action, path, cause);

@@ -92,8 +92,7 @@ inline void export_store(const std::string& path, const std::string& archive_pat
     using namespace detail;
     const os::temporary_directory scratch;
     const snapshot_storage snapshot{path, scratch.path()};
-    const auto as_found = checked_storage{snapshot}.get(keys::last_commit);
-    const bool was_closed = as_found && commit_record::load(*as_found).closed && journal::was_closed(scratch.path());
+    const bool closed = was_closed(snapshot);
     const auto source = open_snapshot(snapshot);
     os::create_whole(archive_path, [&](const std::string& draft) {
         require_intact(*source, progress);
@@ -101,7 +100,7 @@ inline void export_store(const std::string& path, const std::string& archive_pat
         source->storage().scan(keys::first, keys::past_all, [&](std::string_view key, std::string_view value) {
             if (key != keys::last_commit) return archive.add(key, value), true;
             commit_record last = commit_record::load(value);
-            last.closed = was_closed;
+            last.closed = closed;
             return archive.add(key, last.save()), true;
         });
         archive.finish();

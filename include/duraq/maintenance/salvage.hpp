@@ -21,13 +21,25 @@ public:
         : source_{&source}, report_{&report},
           target_{lmdb_storage{target_path}, store_options{.commits = commit_mode::manual}} {}
 
+    /// Each queue ends in a gap until it has been copied, in case LMDB's pages crash this process.
+    void create_queue(const slot& queue) {
+        change([&](ledger& into) {
+            into.advance(into.create(queue.about, queue.state().options), 0, front_gap::as_stored, true);
+        });
+    }
+
     void copy_queue(slot& queue, bool stale, bool may_lack_newest) {
         const queue_state& state = queue.state();
         slot* copy = nullptr;
-        change([&](ledger& into) { copy = &into.create(queue.about, {.capacity = max_capacity}); });
+        change([&](ledger& into) {
+            copy = into.queues.find(queue.about.key);
+            // More may turn up than the queue had room for.
+            if (stale) copy->state().options.capacity = max_capacity;
+            if (stale) into.snapshot(*copy);
+        });
         std::uint64_t copied = 0;
         const std::uint64_t lost = walk_intact(*source_, queue, stale, [&](const entry& value) {
-            change([&](ledger& into) { into.append(*copy, value, append_mode::add, false); });
+            change([&](ledger& into) { into.append(*copy, value, append_mode::add, true); });
             return ++copied < max_capacity;
         });
         if (lost != 0 && !stale)
@@ -79,10 +91,13 @@ private:
 inline void salvage(const std::string& path, const std::string& target_path, const examiner& report) {
     const snapshot_storage snapshot{path, report.scratch};
     const checked_storage source{snapshot};
+    const bool closed = was_closed(snapshot);
     std::unique_ptr<engine> whole;
     std::optional<damaged_journal> parts;
     try {
         whole = open_snapshot(snapshot);
+        if (whole->current_statistics().opened_after_possible_loss)
+            report.found("the side files lack the latest changes");
     } catch (const error& failure) {
         if (failure.code() != errc::damaged) throw;
         report.found(failure.what());
@@ -91,9 +106,10 @@ inline void salvage(const std::string& path, const std::string& target_path, con
     salvager copy{source, target_path, report};
     copy.copy_records();
     const auto& queues = parts ? parts->queues().by_key() : engine::access{*whole}.state().queues.by_key();
+    for (const auto& [key, queue] : queues) copy.create_queue(*queue);
     for (std::uint64_t done = 0; const auto& [key, queue] : queues) {
-        // Without a whole journal, the side files cannot be continued from it.
-        copy.copy_queue(*queue, parts && parts->is_stale(*queue), parts.has_value());
+        // Without a whole journal the side files cannot be continued, and a store that is open may go on.
+        copy.copy_queue(*queue, parts && parts->is_stale(*queue), parts || !closed);
         report.progress(++done, queues.size());
     }
     copy.finish();
@@ -102,12 +118,17 @@ inline void salvage(const std::string& path, const std::string& target_path, con
 } // namespace detail
 
 /// Copies what is intact of an LMDB store to a new one, marks the gaps, and returns a line for each thing that is not.
-/// It forks: if LMDB's own pages crash it, the new store has what was copied until then.
+/// It forks: if LMDB's own pages crash it, the new store has what was copied until then, with the rest marked.
+/// It throws if the data file is too damaged to open, as when it is truncated.
 [[nodiscard]] inline std::vector<std::string> salvage_store(const std::string& path, const std::string& new_path,
                                                             const progress_sink& progress = {}) {
-    if (detail::os::status_of(new_path))
-        detail::fail(errc::bad_path, "'{}' exists, and is not overwritten; name a new one", new_path);
-    return detail::examine([&](const detail::examiner& report) { detail::salvage(path, new_path, report); }, progress);
+    std::vector<std::string> findings;
+    detail::os::create_whole(new_path, [&](const std::string& draft) {
+        findings =
+            detail::examine([&](const detail::examiner& report) { detail::salvage(path, draft, report); }, progress);
+        if (!detail::os::status_of(draft)) detail::fail(errc::damaged, "nothing could be copied: {}", findings.back());
+    });
+    return findings;
 }
 
 } // namespace duraq

@@ -65,7 +65,7 @@ private:
                 chunks_[first].size() < 4 ? 0 : std::size_t{load_little<std::uint32_t>(chunks_[first].data())} + 4;
             std::size_t end = first;
             std::size_t total = 0;
-            while (end < chunks_.size() && total < length) total += chunks_[end++].size();
+            for (; end < chunks_.size() && total < length; ++end) total += chunks_[end].size();
             const bool replayed = length != 0 && total == length && attempt([&] {
                                       std::string segment;
                                       for (std::size_t next = first; next < end; ++next) segment += chunks_[next];

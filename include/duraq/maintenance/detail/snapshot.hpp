@@ -12,10 +12,19 @@
 
 namespace duraq::detail {
 
+/// Whether the store had been closed, so that it cannot have gone on. It must come before open_snapshot().
+[[nodiscard]] inline bool was_closed(const snapshot_storage& storage) {
+    bool closed = false;
+    attempt([&] { closed = commit_record::load(checked_storage{storage}.get(keys::last_commit).value_or("")).closed; });
+    return closed && journal::was_closed(storage.directory());
+}
+
 /// An engine on a snapshot, with the side files' changes in its storage. One thread uses it, so it needs no lock.
 [[nodiscard]] inline std::unique_ptr<engine> open_snapshot(const snapshot_storage& storage) {
     auto opened = std::make_unique<engine>(storage, store_options{.commits = commit_mode::manual, .log = nullptr});
     opened->flush();
+    // They stay mapped, and an interrupted program leaves no copy behind.
+    for (const char* name : snapshot_storage::side_files) os::remove(storage.directory() + name);
     return opened;
 }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -22,6 +23,7 @@ namespace duraq::detail {
 class snapshot_storage {
 public:
     static constexpr bool durable = false;
+    static constexpr std::array side_files{"/side.0", "/side.1", "/synced.0", "/synced.1"};
     /// Ample, since the writer may be growing the file.
     static constexpr std::size_t map_bytes = std::size_t{1} << (sizeof(void*) >= 8 ? 38U : 30U);
 
@@ -29,7 +31,7 @@ public:
     snapshot_storage(const std::string& path, std::string scratch)
         : state_{std::make_shared<state>(lmdb::existing_store(path))}, scratch_{std::move(scratch)} {
         // After the transaction has begun: what no longer continues it is then ignored.
-        for (const char* name : {"/side.0", "/side.1", "/synced.0", "/synced.1"}) {
+        for (const char* name : side_files) {
             if (os::status_of(path + name)) os::copy_file(path + name, scratch_ + name);
         }
     }

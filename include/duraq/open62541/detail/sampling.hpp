@@ -45,7 +45,7 @@ public:
             const status_code outcome = start(one, record, after_loss ? std::nullopt : last);
             if (outcome == status::good) continue;
             one.dormant.insert(record.id);
-            if (outcome == status::bad_node_id_unknown) {
+            if (outcome == status::bad_node_id_unknown && queue.data) {
                 item.report_missing_node();
             } else if (!last || last->status != outcome) {
                 report_dormant(record, outcome);
@@ -167,8 +167,12 @@ private:
     void report_dormant(const item_record& record, status_code cause) {
         state_->log(log_level::warning, "item {} of subscription {} is not being sampled: {}", record.id,
                     record.subscription_id, UA_StatusCode_name(cause));
-        if (record.kind() == queue_kind::data)
+        if (record.kind() == queue_kind::data) {
             state_->engine.sample(record.subscription_id, record.id, {.status = cause, .server_time = now()});
+        } else {
+            // Now, since a restart forgets that it was dormant.
+            state_->engine.mark_gap(record.subscription_id, record.id);
+        }
     }
 
     void wake_dormant(std::uint32_t id, durable& one) {

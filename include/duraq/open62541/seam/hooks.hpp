@@ -25,8 +25,11 @@ inline void note_hook(std::string_view name) noexcept {
     return registry::find(server);
 }
 
+/// By address, since open62541's own transfer leaves a copy with the same id on the old session.
 [[nodiscard]] inline bool is_durable(adapter* state, const UA_Subscription* subscription) noexcept {
-    return state != nullptr && subscription != nullptr && state->durables.contains(subscription->subscriptionId);
+    const durable* one =
+        state != nullptr && subscription != nullptr ? state->find_durable(subscription->subscriptionId) : nullptr;
+    return one != nullptr && one->stack.is(subscription);
 }
 
 template <class Request, class Response>

@@ -73,6 +73,7 @@ public:
         __real_UA_Session_clear(&parking_, server_);
     }
 
+    [[nodiscard]] bool is(const UA_Subscription* subscription) const noexcept { return subscription == subscription_; }
     [[nodiscard]] UA_Session* session() const noexcept { return subscription_->session; }
     [[nodiscard]] bool is_parked() const noexcept { return session() == &parking_; }
 

@@ -331,7 +331,7 @@ private:
     }
 
     void deliver(scheduled& one, typename subscription<Store>::message_type message,
-                 std::vector<std::uint32_t> available, bool more) {
+                 std::vector<std::uint32_t>&& available, bool more) {
         one.greeted = true;
         one.draining = more && (one.draining || one.client->requests.size() > 1);
         one.idle_intervals = 0;

@@ -85,6 +85,8 @@ inline void refuse_missing_data_file(const std::string& path) {
 
 /// So that a mistyped path does not become a new store.
 [[nodiscard]] inline std::string existing_store(const std::string& path) {
+    if (const auto found = os::status_of(path); found && !found->is_directory)
+        fail(errc::bad_path, "'{}' is a file; name a store's directory", path);
     refuse_missing_data_file(path);
     inspect(path);
     return path;

@@ -30,7 +30,8 @@ public:
     /// Maps `map_bytes`, or as much of that as the address space allows.
     environment(std::string path, unsigned flags, std::size_t map_bytes) : path_{std::move(path)} {
         int result = try_open(flags, map_bytes);
-        while (result == ENOMEM && map_bytes > (std::size_t{1} << 20U)) result = try_open(flags, map_bytes /= 2);
+        while ((result == ENOMEM || result == EINVAL) && map_bytes > (std::size_t{1} << 20U))
+            result = try_open(flags, map_bytes /= 2);
         check(result, "open");
         int descriptor = -1;
         check(mdb_env_get_fd(get(), &descriptor), "open");
