@@ -66,11 +66,12 @@ private:
             std::size_t end = first;
             std::size_t total = 0;
             for (; end < chunks_.size() && total < length; ++end) total += chunks_[end].size();
-            const bool replayed = length != 0 && total == length && attempt([&] {
-                                      std::string segment;
-                                      for (std::size_t next = first; next < end; ++next) segment += chunks_[next];
-                                      replay_.committed(std::string_view{segment}.substr(4), {});
-                                  });
+            const auto replay_segment = [&] {
+                std::string segment;
+                for (std::size_t next = first; next < end; ++next) segment += chunks_[next];
+                replay_.committed(std::string_view{segment}.substr(4), {});
+            };
+            const bool replayed = length != 0 && total == length && attempt(replay_segment);
             if (!replayed) forget_states();
             first = replayed ? end : first + 1;
         }
