@@ -159,7 +159,7 @@ class Rights(Case):
         self.server.crash()
         await (await self.connect()).write([97])
         received = await (await self.connect("bob")).take_over(subscription)
-        self.assertEqual(received.alarms(2), ["high: 95", "OVF", "high: 97"])
+        self.assertEqual(received.alarms(2), ["Input is high: 95", "OVF", "Input is high: 97"])
 
     async def test_the_session_that_it_came_from_cannot_delete_it(self):
         self.serve("HOST")
