@@ -20,12 +20,15 @@ struct probe {
     std::atomic<bool> fail_reads = false;
     std::function<void()> before_write;
     std::function<void()> before_call;
+    std::mutex one_call;
 };
 
 /// A real storage, chosen at run time so that each test is compiled once, seen through a probe.
 class probed_storage {
 public:
     static constexpr bool durable = true;
+    /// So that a probe may use the store from inside a batch.
+    static constexpr bool concurrent_reads = true;
 
     probed_storage(std::variant<duraq::lmdb_storage, duraq::memory_storage> real, probe& spy, bool tiny)
         : real_{std::move(real)}, probe_{&spy}, tiny_{tiny} {}
@@ -44,6 +47,7 @@ public:
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
         if (probe_->before_call) probe_->before_call();
         if (probe_->fail_reads) throw std::runtime_error{"injected read fault"};
+        const std::lock_guard turn{probe_->one_call};
         return std::visit([&](const auto& real) { return real.get(key); }, real_);
     }
 
@@ -54,6 +58,7 @@ public:
             if (key.starts_with(duraq::detail::keys::blocks)) ++probe_->blocks_read;
             return each(key, value);
         };
+        const std::lock_guard turn{probe_->one_call};
         std::visit([&](const auto& real) { real.scan(from, to, counting); }, real_);
     }
 
@@ -61,6 +66,7 @@ public:
         if (probe_->before_call) probe_->before_call();
         if (probe_->before_write) probe_->before_write();
         if (probe_->fail_writes) throw std::runtime_error{"injected write fault"};
+        const std::lock_guard turn{probe_->one_call};
         std::visit([&](auto& real) { real.apply(writes); }, real_);
         ++probe_->batches;
         for (const auto& write : writes) probe_->bytes_written += write.value.size();
