@@ -77,8 +77,10 @@ private:
 /// `make_storage` gets an empty scratch directory, and the same one again when a workload reopens its store.
 template <duraq::detail::policy_bundle Policies, std::invocable<const std::string&> MakeStorage>
 [[nodiscard]] entrant product(const char* name, const MakeStorage& make_storage) {
+    constexpr bool survives_kill =
+        Policies::storage::durable && requires(typename Policies::storage own) { own.directory(); };
     return {.name = name,
-            .role = Policies::storage::durable ? role::product : role::volatile_product,
+            .role = survives_kill ? role::product : role::volatile_product,
             .open = [make_storage](const setup& wanted) {
                 return std::make_unique<product_contender<Policies>>(make_storage(wanted.directory), wanted);
             }};

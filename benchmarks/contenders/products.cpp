@@ -9,7 +9,7 @@ namespace {
 struct without_side_files : duraq::lmdb_storage {
     using lmdb_storage::lmdb_storage;
 
-    [[nodiscard]] static std::string directory() { return {}; }
+    void directory() = delete;
 };
 
 } // namespace
