@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/engine/byte_buffer.hpp>
 #include <duraq/engine/entry.hpp>
 #include <duraq/publish/messages.hpp>
 #include <duraq/queue/detail/value_codec.hpp>
@@ -68,7 +69,9 @@ void add_notification(notification_message<Value, Event>& message, notification_
 
 template <class Value, class Event, serializer_policy Serializer>
 [[nodiscard]] notification_message<Value, Event> decode_message(std::uint32_t sequence_number, std::string_view bytes) {
-    byte_reader in{bytes};
+    // Entries are decoded with an overrun, which this buffer has room for.
+    const byte_buffer padded{bytes};
+    byte_reader in{padded.view()};
     check_record_version(in);
     notification_message<Value, Event> message{sequence_number, static_cast<ticks>(in.little<std::uint64_t>())};
     context last;
