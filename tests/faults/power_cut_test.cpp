@@ -45,8 +45,11 @@ public:
         fs::remove_all(store_.path());
         fs::rename(kept_ / "image", store_.path());
         // What was recovered but never synced may yet be lost, so the next life's history starts at the last sync.
-        history_.resize(found_->index + 1);
-        history_.push_back({with_marks(history_.back().state, found_->marked), 0});
+        // And a cut during the next opening may find more of this life, where the repair has mended a torn sector.
+        const models recovered = with_marks(history_[found_->index].state, found_->marked);
+        for (point& later : std::span{history_}.subspan(found_->index + 1))
+            later.abandoned = true, later.synced_at = SIZE_MAX;
+        history_.push_back({recovered, 0});
         const auto synced =
             std::find_if(history_.rbegin(), history_.rend(), [&](const point& one) { return one.synced_at <= moment; });
         history_.erase(history_.begin(), std::prev(synced.base()));
@@ -62,6 +65,7 @@ private:
         /// The recorder's time when this state had been accepted, and when it was known to be on disk.
         std::size_t accepted_at = 0;
         std::size_t synced_at = SIZE_MAX;
+        bool abandoned = false;
     };
 
     struct finding {
@@ -91,6 +95,7 @@ private:
         };
 
         store_.reopen();
+        opened_at_ = disk.now();
         run_.attach(*store_);
         for (std::uint32_t steps = 20 + luck_.below(60); steps > 0; --steps) {
             run_.step();
@@ -122,6 +127,7 @@ private:
         store_.reopen();
         const bool marked = store_->statistics().opened_after_possible_loss;
         for (std::size_t index = history_.size(); index-- > 0;) {
+            if (history_[index].abandoned && moment >= opened_at_) continue;
             const bool begun = index == 0 || history_[index - 1].accepted_at <= moment;
             run_.rewind(with_marks(history_[index].state, marked));
             run_.attach(*store_);
@@ -136,6 +142,7 @@ private:
     rig<> store_;
     scratch kept_;
     std::vector<point> history_{{{}, 0, 0}};
+    std::size_t opened_at_ = 0;
     shared<finding> found_;
 };
 
