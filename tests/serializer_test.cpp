@@ -186,6 +186,10 @@ TEST_CASE("Boost: leftover bytes, impossible lengths and newer archives are refu
     CHECK_THROWS_WITH(boost_serializer::load(bytes.substr(0, 1) + "\xff\xff\xff\xff\x7f", numbers),
                       doctest::Contains{"longer than"});
     CHECK_THROWS_WITH(boost_serializer::load("\x7f" + bytes.substr(1), numbers), doctest::Contains{"newer Boost"});
+    device tracked;
+    const std::string header = saved<boost_serializer>(tracked).substr(0, 3);
+    CHECK_THROWS_WITH(boost_serializer::load(header + "\xff\xff\xff\xff\x7f", tracked),
+                      doctest::Contains{"object's id"});
 }
 
 TEST_SUITE_END();

@@ -159,7 +159,7 @@ private:
             unknown ? std::numeric_limits<unsigned>::max() : unsigned{boost::serialization::version<target>::value};
     }
 
-    // Boost itself accepts newer class versions, and reserves whatever a count says.
+    // Boost itself accepts newer class versions, reserves whatever a count says, and asserts on ids.
     template <class T, class Number>
     [[nodiscard]] Number checked(Number number) const {
         if constexpr (std::same_as<T, boost::archive::version_type>) {
@@ -170,6 +170,10 @@ private:
         } else if constexpr (std::same_as<T, boost::serialization::collection_size_type>) {
             constexpr std::size_t empty_elements_allowed = 4096;
             if (number > in_.size() + empty_elements_allowed) malformed("a collection is longer than its bytes");
+        } else if constexpr (std::derived_from<T, boost::archive::object_id_type>) {
+            if (!std::in_range<std::uint32_t>(number)) malformed("an object's id is out of range");
+        } else if constexpr (std::derived_from<T, boost::archive::class_id_type>) {
+            if (number < -1 || !std::in_range<std::int16_t>(number)) malformed("a class's id is out of range");
         }
         return number;
     }
