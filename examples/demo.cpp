@@ -105,7 +105,8 @@ void run_and_kill_writer(const std::string& path, const plant& signal, progress&
         _exit(examples::run_main("writer", [&]() -> int { write_until_killed(path, signal, done); }));
     }
     // Between two syncs, so that the kill also tests what was accepted but not synced.
-    while (done.accepted_rounds < rounds_before_kill || done.accepted_rounds == done.synced_rounds) {
+    while (done.accepted_rounds < rounds_before_kill || done.accepted_rounds % rounds_per_sync < 10 ||
+           done.accepted_rounds % rounds_per_sync > 50) {
         if (waitpid(writer, nullptr, WNOHANG) != 0) throw std::runtime_error{"the writer stopped by itself"};
         std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }

@@ -45,7 +45,9 @@ public:
         queue_state& state = queue_->state();
         const auto mode = static_cast<append_mode>(code_);
         context after = state.last;
-        for (byte_reader in{{state.tail.bytes.end(), end_}}; !in.empty();) {
+        byte_reader in{{state.tail.bytes.end(), end_}};
+        if (mode == append_mode::add) pass_over_early_entries(in, after);
+        while (!in.empty()) {
             if (mode != append_mode::evict && state.full()) malformed("a queue is over its capacity");
             const std::size_t before = in.size();
             decode_entry(in, after);
@@ -59,6 +61,28 @@ public:
     void prefetch() const noexcept { __builtin_prefetch(end_, 1); }
 
 private:
+    /// Only the last entry of a run leaves more behind than its count, so the others need not visit the state.
+    void pass_over_early_entries(byte_reader& source, context& latest) const {
+        byte_reader in = source;
+        context after = latest;
+        std::uint64_t count = 0;
+        for (; in.size() > 4 * envelope::overrun_bytes; ++count) {
+            const byte_reader before = in;
+            const context previous = after;
+            decode_entry(in, after);
+            if (!in.empty()) continue;
+            in = before;
+            after = previous;
+            break;
+        }
+        queue_state& state = queue_->state();
+        if (count > state.options.capacity - state.size()) malformed("a queue is over its capacity");
+        state.tail.bytes.extend(source.size() - in.size());
+        state.tail.end += count;
+        state.last = latest = after;
+        source = in;
+    }
+
     std::uint64_t number_;
     slot* queue_;
     char* end_ = nullptr;
