@@ -183,7 +183,10 @@ private:
         text.remove_prefix(negative ? 1 : 0);
         if (text.starts_with("0x")) text.remove_prefix(2);
         long double value = 0;
-        if (std::from_chars(text.data(), text.data() + text.size(), value, std::chars_format::hex).ec != std::errc{})
+        // For long double, libstdc++ reads on to a terminating zero.
+        const std::string digits{text};
+        if (std::from_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::hex).ec !=
+            std::errc{})
             malformed("not a number");
         return negative ? -value : value;
     }
