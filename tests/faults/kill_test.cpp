@@ -20,8 +20,8 @@ void idle() {
     for (;;) pause();
 }
 
-/// Two kills a round: one at work, and one while recovering from that.
-void kill_queues(std::uint64_t seed, int rounds) {
+/// Two kills a round: one at work, and one while recovering from that. Returns how many it made.
+std::uint32_t kill_queues(std::uint64_t seed, std::uint32_t rounds) {
     CAPTURE(seed);
     using store_type = rig<>::store_type;
     dice luck{~seed};
@@ -31,7 +31,7 @@ void kill_queues(std::uint64_t seed, int rounds) {
     fs::remove_all(store.path());
 
     models state;
-    for (int round = 0; round < rounds; ++round) {
+    for (std::uint32_t round = 1; round <= rounds; ++round) {
         scenario<store_type> run{luck.word()};
         run.rewind(state);
         const shared<std::atomic<std::uint32_t>> finished;
@@ -48,17 +48,21 @@ void kill_queues(std::uint64_t seed, int rounds) {
         store.reopen();
         for (std::uint32_t step = 0; step < *finished; ++step) run.step();
         run.attach(*store);
-        if (!run.agrees()) {
-            run.detach();
-            run.step();
-            run.attach(*store);
-            REQUIRE(run.agrees());
-        }
-        CHECK((store->queues().empty() || !store->statistics().opened_after_possible_loss));
+        const bool before_step = run.agrees();
         state = run.state();
+        run.detach();
+        run.step();
+        run.attach(*store);
+        const bool after_step = run.agrees();
+        REQUIRE((before_step || after_step));
+        CHECK((store->queues().empty() || !store->statistics().opened_after_possible_loss));
+        // A step such as mark_gap() shows only later, so the next round would not know where it starts.
+        if (before_step && after_step) return 2 * round;
+        if (after_step) state = run.state();
         run.detach();
         store.close();
     }
+    return 2 * rounds;
 }
 
 /// What the killed server and its client had done, by the values of one item that counts up from 1.
@@ -102,7 +106,7 @@ void serve(server& at, std::uint32_t id, std::uint32_t item, tally& done, std::u
 TEST_SUITE_BEGIN("kill");
 
 TEST_CASE("a process killed at work, in creation or in recovery leaves every accepted change, synced or not") {
-    for (std::uint64_t seed = 0; seed < cases(80, 8000) / 8; ++seed) kill_queues(seed, 4);
+    for (std::uint32_t seed = 0, kills = 0; kills < cases(80, 8000); ++seed) kills += kill_queues(seed, 4);
 }
 
 TEST_CASE("a server killed at work or in its restore gives its client every accepted value once") {
