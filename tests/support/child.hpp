@@ -39,6 +39,9 @@ public:
             _exit(body());
         } catch (const duraq::error& failure) {
             _exit(static_cast<int>(failure.code()));
+        } catch (const std::exception& failure) {
+            fmt::print(stderr, "child: {}\n", failure.what());
+            _exit(99);
         } catch (...) {
             _exit(99);
         }
