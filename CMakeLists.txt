@@ -6,26 +6,6 @@ option(DURAQ_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(DURAQ_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(DURAQ_OPEN62541_SOURCE "" CACHE PATH "An open62541 source tree, for the target duraq::open62541")
 
-find_package(Threads REQUIRED)
-find_package(fmt 9 REQUIRED)
-# LMDB ships neither a CMake package nor, upstream, a pkg-config file.
-find_path(LMDB_INCLUDE_DIR lmdb.h REQUIRED)
-find_library(LMDB_LIBRARY lmdb REQUIRED)
-
-add_library(duraq INTERFACE)
-add_library(duraq::duraq ALIAS duraq)
-target_compile_features(duraq INTERFACE cxx_std_20)
-target_include_directories(duraq INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(duraq SYSTEM INTERFACE ${LMDB_INCLUDE_DIR})
-target_link_libraries(duraq INTERFACE ${LMDB_LIBRARY} fmt::fmt Threads::Threads)
-
-find_package(Boost 1.74 CONFIG QUIET COMPONENTS serialization)
-if(Boost_FOUND)
-    add_library(duraq_boost INTERFACE)
-    add_library(duraq::boost ALIAS duraq_boost)
-    target_link_libraries(duraq_boost INTERFACE duraq Boost::serialization)
-endif()
-
 if(PROJECT_IS_TOP_LEVEL)
     install(DIRECTORY include/duraq TYPE INCLUDE)
     if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -37,8 +17,28 @@ if(PROJECT_IS_TOP_LEVEL)
     add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion;-Wshadow>")
 endif()
 
-if(DURAQ_OPEN62541_SOURCE OR TARGET open62541)
-    include(cmake/open62541.cmake)
+set(duraq_include_dir ${PROJECT_SOURCE_DIR}/include)
+set(duraq_imported OFF)
+include(cmake/targets.cmake)
+foreach(part IN ITEMS duraq ${duraq_optional_parts})
+    duraq_find(${part} problem)
+    if(problem AND part STREQUAL "duraq")
+        message(FATAL_ERROR "${problem}")
+    elseif(problem)
+        message(STATUS "Left out: ${problem}")
+    endif()
+endforeach()
+
+if(PROJECT_IS_TOP_LEVEL AND TARGET duraq::open62541)
+    # Without the hooks, for clients and for comparisons.
+    add_library(duraq_open62541_stock INTERFACE)
+    target_include_directories(duraq_open62541_stock SYSTEM INTERFACE
+                               $<TARGET_PROPERTY:open62541,INTERFACE_INCLUDE_DIRECTORIES>)
+    target_link_libraries(duraq_open62541_stock INTERFACE duraq::duraq open62541)
+
+    # It runs once, and optimising it would take longer than building all the rest.
+    set_source_files_properties(${PROJECT_BINARY_DIR}/open62541/src_generated/open62541/namespace0_generated.c
+                                TARGET_DIRECTORY open62541-object PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
 endif()
 
 if(DURAQ_BUILD_EXAMPLES)

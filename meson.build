@@ -18,11 +18,20 @@ duraq_dep = declare_dependency(
 )
 meson.override_dependency('duraq', duraq_dep)
 
-boost_dep = dependency('boost', modules: ['serialization'], version: '>=1.74', required: not meson.is_subproject())
-if boost_dep.found()
-  duraq_boost_dep = declare_dependency(dependencies: [duraq_dep, boost_dep])
-  meson.override_dependency('duraq-boost', duraq_boost_dep)
-endif
+# Debian 12's doctest has no pkg-config file.
+has_doctest = meson.get_compiler('cpp').has_header('doctest/doctest.h')
+optional_parts = {
+  'boost': dependency('boost', modules: ['serialization'], version: '>=1.74', required: false),
+  'redis': dependency('hiredis', required: false),
+  'sodium': dependency('libsodium', required: false),
+  'conformance': has_doctest ? declare_dependency() : dependency('doctest', required: false),
+}
+# Defines duraq_boost_dep and so on. A part whose library is missing is a dependency that is not found.
+foreach part, library : optional_parts
+  part_dep = library.found() ? declare_dependency(dependencies: [duraq_dep, library]) : library
+  set_variable(f'duraq_@part@_dep', part_dep)
+  meson.override_dependency(f'duraq-@part@', part_dep)
+endforeach
 
 if not meson.is_subproject()
   install_subdir('include/duraq', install_dir: get_option('includedir'))

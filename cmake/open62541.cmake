@@ -1,4 +1,10 @@
 # Defines duraq::open62541, from the project's own open62541 target or else from the tree DURAQ_OPEN62541_SOURCE.
+# Without a suitable one it sets `needs`, as the other parts in targets.cmake do.
+
+if(NOT TARGET open62541 AND NOT DURAQ_OPEN62541_SOURCE)
+    set(needs "open62541's source: set DURAQ_OPEN62541_SOURCE to a tree of it, or add it to the project first")
+    return()
+endif()
 
 # In a function, so that these settings reach only open62541.
 function(duraq_add_open62541 source)
@@ -15,7 +21,7 @@ function(duraq_add_open62541 source)
         list(JOIN parts . version)
         set(OPEN62541_VERSION v${version})
     endif()
-    add_subdirectory(${source} ${PROJECT_BINARY_DIR}/open62541 EXCLUDE_FROM_ALL)
+    add_subdirectory(${source} ${CMAKE_CURRENT_BINARY_DIR}/open62541 EXCLUDE_FROM_ALL)
 endfunction()
 
 if(NOT TARGET open62541)
@@ -28,8 +34,13 @@ get_target_property(open62541_includes open62541 INTERFACE_INCLUDE_DIRECTORIES)
 get_target_property(open62541_type open62541 TYPE)
 get_target_property(open62541_lto open62541 INTERPROCEDURAL_OPTIMIZATION)
 if(NOT open62541_type STREQUAL STATIC_LIBRARY OR open62541_lto OR UA_ENABLE_AMALGAMATION)
-    message(FATAL_ERROR "duraq's adapter needs open62541 as a static library of separate object files. Set "
-                        "BUILD_SHARED_LIBS, CMAKE_INTERPROCEDURAL_OPTIMIZATION and UA_ENABLE_AMALGAMATION to OFF.")
+    string(CONCAT needs "open62541 as a static library of separate object files: set BUILD_SHARED_LIBS, "
+                        "CMAKE_INTERPROCEDURAL_OPTIMIZATION and UA_ENABLE_AMALGAMATION to OFF")
+    # The project may want only the core beside its own open62541.
+    if(DURAQ_OPEN62541_SOURCE)
+        message(FATAL_ERROR "duraq::open62541 needs ${needs}.")
+    endif()
+    return()
 endif()
 
 # The symbols that include/duraq/open62541/seam/hooks.hpp stands in for.
@@ -47,20 +58,7 @@ list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 add_library(duraq_open62541_hooks INTERFACE)
 target_include_directories(duraq_open62541_hooks SYSTEM INTERFACE ${open62541_includes} ${open62541_source}/src)
 target_link_options(duraq_open62541_hooks INTERFACE ${wrapped})
-target_link_libraries(duraq_open62541_hooks INTERFACE duraq)
+target_link_libraries(duraq_open62541_hooks INTERFACE duraq::duraq)
 add_dependencies(duraq_open62541_hooks open62541-code-generation)
 
-add_library(duraq_open62541 INTERFACE)
-add_library(duraq::open62541 ALIAS duraq_open62541)
-target_link_libraries(duraq_open62541 INTERFACE duraq_open62541_hooks open62541)
-
-if(PROJECT_IS_TOP_LEVEL)
-    # Without the hooks, for clients and for comparisons.
-    add_library(duraq_open62541_stock INTERFACE)
-    target_include_directories(duraq_open62541_stock SYSTEM INTERFACE ${open62541_includes})
-    target_link_libraries(duraq_open62541_stock INTERFACE duraq open62541)
-
-    # It runs once, and optimising it would take longer than building all the rest.
-    set_source_files_properties(${PROJECT_BINARY_DIR}/open62541/src_generated/open62541/namespace0_generated.c
-                                TARGET_DIRECTORY open62541-object PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
-endif()
+duraq_add_target(open62541 duraq_open62541_hooks open62541)
