@@ -44,9 +44,9 @@ struct settings {
 
 void enable_durability(UA_Server* server, const settings& chosen) {
     duraq::open62541::enable_durable_subscriptions(server, chosen.store,
-                                                   {.max_queue_size = 1'000'000,
-                                                    .max_event_queue_size = 1'000'000,
-                                                    .max_lifetime_hours = 720,
+                                                   {.max_durable_notification_queue_size = 1'000'000,
+                                                    .max_durable_event_queue_size = 1'000'000,
+                                                    .max_durable_subscription_lifetime_hours = 720,
                                                     .allow_insecure_transfer = chosen.allow_insecure});
 }
 

@@ -141,7 +141,7 @@ int tell_story() {
     fmt::print("5. A new client transfers subscription {}. In {} messages it gets:\n", id, received.messages);
     fmt::print("   {} values of Input, with the 0 of each start; {} of Level; and {} alarms:\n", received.inputs.size(),
                received.levels, received.alarms.size());
-    for (const std::string& alarm : received.alarms) fmt::print("     {}\n", duraq::detail::printable(alarm));
+    for (const std::string& alarm : received.alarms) fmt::print("     {}\n", duraq::printable(alarm));
     if (received.inputs != expected.inputs || received.input_alarms != expected.input_alarms)
         throw std::runtime_error{"that is not what was written"};
     fmt::print("Every value that was written arrived, in order and once, and so did its alarms.\n");

@@ -46,7 +46,7 @@ int main() {
     if (!engine.transfer(session, id, false)) return 1;
     engine.publish(session, 1);
     auto responses = engine.poll();
-    // A real host goes back to its event loop, which store_options::on_durable can wake.
+    // A real host goes back to its event loop, which store_options::on_synced can wake.
     for (; responses.empty(); responses = engine.poll()) std::this_thread::sleep_for(std::chrono::milliseconds{1});
     for (const auto& change : responses.front().message.data_changes) fmt::print("received {}\n", change.content);
     engine.close_session(session, true);

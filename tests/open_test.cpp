@@ -95,8 +95,8 @@ TEST_CASE("nonsense options are refused by name, before anything is created") {
     check_error(errc::invalid_argument, {"memory_budget_bytes"},
                 [&] { const duraq::store store{path, {.memory_budget_bytes = 1}}; });
     CHECK_FALSE(fs::exists(path));
-    check_error(errc::invalid_argument, {"sampling_interval"},
-                [&] { (void)duraq::store{path}.data_queue<int>(1, {.sampling_interval = -1}); });
+    check_error(errc::invalid_argument, {"sampling_interval_ticks"},
+                [&] { (void)duraq::store{path}.data_queue<int>(1, {.sampling_interval_ticks = -1}); });
 }
 
 TEST_CASE("a store that is open is refused, by any path and in any process") {

@@ -397,7 +397,7 @@ TEST_CASE("a sample that is refused leaves a mark") {
     at->mark_gap(at.id, item);
     at.sample(at.id, item, {3});
     CHECK(at.next() == "1 3* 3*");
-    CHECK(notation(at->last_value(at.id, item)) == "3");
+    CHECK(notation(at->last_pushed(at.id, item)) == "3");
 }
 
 TEST_SUITE_END();

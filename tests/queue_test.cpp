@@ -116,7 +116,7 @@ POLICY_TEST("status, times and wanted diagnostics are kept, and the flag joins t
 template <class Rig>
 void overwrites(Rig& store) {
     {
-        auto queue = data(store, 1, {.capacity = 2, .discard = discard::newest, .sampling_interval = 100});
+        auto queue = data(store, 1, {.capacity = 2, .discard = discard::newest, .sampling_interval_ticks = 100});
         for (const int time : {1000, 1050, 1099, 1100, 1200}) queue.push({.value = time, .server_time = time});
         CHECK(contents(queue) == "1099 1200*");
     }

@@ -185,7 +185,7 @@ TEST_CASE("every field survives a kill") {
     CHECK(disk->load_message(found.record.id, 100) == "second");
     CHECK_FALSE(disk->load_message(found.record.id, 99));
     CHECK(disk->namespace_index("urn:a") == 1);
-    CHECK(disk->used_ids() == duraq::id_marks{0xFFFFFFFF, 0xFFFFFFFF});
+    CHECK(disk->used_ids() == duraq::highest_ids{0xFFFFFFFF, 0xFFFFFFFF});
     check_error(errc::too_large, {"ids"}, [&] { (void)disk->new_item_id(); });
 
     disk->erase_subscription(subscription.id);
@@ -268,7 +268,7 @@ TEST_CASE("no token reaches the disk") {
 TEST_CASE("ids are not used again, not even after a power cut") {
     site<> disk;
     start(disk);
-    duraq::id_marks last;
+    duraq::highest_ids last;
     for (int count = 0; count < 5000; ++count) last = {disk->new_subscription_id(), disk->new_item_id()};
     disk.kill();
     disk.lose_side_files();
@@ -450,7 +450,8 @@ TEST_CASE("an item whose node is gone keeps its backlog, and then reports so onc
     populate(disk);
     recording_host<> host;
     host.on_recreate = [](restored& one) {
-        one.items[0].queue.data->resize({.capacity = one.items[0].queue.data->capacity(), .sampling_interval = 100});
+        one.items[0].queue.data->resize(
+            {.capacity = one.items[0].queue.data->capacity(), .sampling_interval_ticks = 100});
         for (const auto& item : one.items) item.report_missing_node(1);
     };
     for (int run = 0; run < 2; ++run) CHECK(duraq::restore(disk.open(), host));

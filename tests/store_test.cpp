@@ -45,7 +45,7 @@ TEST_SUITE_BEGIN("store");
 TEST_CASE("the background thread commits by itself, and says so") {
     rig<> store{{.commits = commit_mode::background}};
     std::atomic<int> notices = 0;
-    store.options.on_durable = [&] { ++notices; };
+    store.options.on_synced = [&] { ++notices; };
     SUBCASE("at its interval") {
         store.options.commit_interval = 1ms;
     }
@@ -54,12 +54,12 @@ TEST_CASE("the background thread commits by itself, and says so") {
     }
     store.reopen();
     store->data_queue<int>(1).push({.value = 1});
-    const auto mark = store->mark();
+    const auto change = store->last_change();
     if (store.options.commit_interval == 24h) {
-        CHECK_FALSE(store->is_durable(mark));
+        CHECK_FALSE(store->is_synced(change));
         store->request_commit();
     }
-    wait_until([&] { return store->is_durable(mark) && notices > 0; });
+    wait_until([&] { return store->is_synced(change) && notices > 0; });
     CHECK(store->statistics().commits > 0);
     store.close();
 }
@@ -72,9 +72,9 @@ TEST_CASE("a host commits every change, or when it chooses") {
         push_range(queue, 1, 3);
         queue.pop();
         CHECK(store->statistics().commits == (mode == commit_mode::manual ? 0 : 5));
-        CHECK(store->is_durable(store->mark()) == (mode != commit_mode::manual));
+        CHECK(store->is_synced(store->last_change()) == (mode != commit_mode::manual));
         CHECK(store->commit());
-        CHECK(store->is_durable(store->mark()));
+        CHECK(store->is_synced(store->last_change()));
     }
 }
 
@@ -82,7 +82,7 @@ TEST_CASE("with a commit at every change, a failed commit says that the change w
     rig<> store{{.commits = commit_mode::every_change}};
     auto queue = store->data_queue<int>(1);
     store.spy.fail_writes = true;
-    check_error(errc::not_durable, {"injected write fault"}, [&] { queue.push_all({{1}, {2}}); });
+    check_error(errc::not_synced, {"injected write fault"}, [&] { queue.push_all({{1}, {2}}); });
     CHECK(notation(queue.pop()) == "1");
     store.spy.fail_writes = false;
 }
@@ -90,7 +90,7 @@ TEST_CASE("with a commit at every change, a failed commit says that the change w
 TEST_CASE("a group that was undone is announced as durable too") {
     rig<> store;
     int notices = 0;
-    store.options.on_durable = [&] { ++notices; };
+    store.options.on_synced = [&] { ++notices; };
     store.reopen();
     store->commit();
     notices = 0;
@@ -123,7 +123,7 @@ TEST_CASE("a failed commit reaches the log, the statistics and the next sync, an
     store->data_queue<int>(1).push({.value = 1});
     store.spy.fail_writes = true;
     CHECK_FALSE(store->commit());
-    CHECK_FALSE(store->is_durable(store->mark()));
+    CHECK_FALSE(store->is_synced(store->last_change()));
     CHECK(store.log.has("injected write fault"));
     CHECK(store->statistics().commit_failures == 1);
     CHECK(store->statistics().last_error.find("injected write fault") != std::string::npos);
@@ -402,7 +402,7 @@ TEST_CASE("values and statistics are formatted as plain text") {
     queue.pop();
     CHECK(fmt::format("{}", store->queues().at(0)) ==
           "data queue 7 type=float64 serializer=packed size=1 capacity=2 discard=oldest "
-          "keep_diagnostics=false sampling_interval=0 dropped=1 overwritten=0 duplicates=0");
+          "keep_diagnostics=false sampling_interval_ticks=0 dropped=1 overwritten=0 duplicates=0");
     CHECK(fmt::format("{}", store->statistics()).starts_with("queues=1 pushed=3 consumed=1 dropped=1 commits=0"));
 }
 

@@ -65,7 +65,7 @@ public:
     void close() override { store_.close(); }
 
     [[nodiscard]] std::chrono::nanoseconds last_commit_time() const override {
-        return store_.statistics().last_commit_time;
+        return store_.statistics().last_commit_duration;
     }
 
 private:

@@ -55,7 +55,8 @@ int main(int count, char** words) {
         add_variable(server.get(), named_node("Fill"), &items);
         require(UA_Server_setVariableNode_valueCallback(server.get(), named_node("Fill"), {nullptr, fill}), "add Fill");
 #ifndef STOCK
-        duraq::open62541::enable_durable_subscriptions(server.get(), directory, {.max_queue_size = UINT32_MAX});
+        duraq::open62541::enable_durable_subscriptions(server.get(), directory,
+                                                       {.max_durable_notification_queue_size = UINT32_MAX});
 #endif
         serve(server.get());
         return 0;

@@ -68,10 +68,10 @@ int run_main(std::string_view program, const Body& body) {
     try {
         return body();
     } catch (const usage_error& failure) {
-        fmt::print(stderr, "{}: {}; see --help\n", program, duraq::detail::printable(failure.what()));
+        fmt::print(stderr, "{}: {}; see --help\n", program, duraq::printable(failure.what()));
         return 2;
     } catch (const std::exception& failure) {
-        fmt::print(stderr, "{}: {}\n", program, duraq::detail::printable(failure.what()));
+        fmt::print(stderr, "{}: {}\n", program, duraq::printable(failure.what()));
         return 1;
     }
 }

@@ -58,9 +58,8 @@ inline UA_Logger* warning_logger() {
                                 if (level < UA_LOGLEVEL_WARNING || stopping != 0) return;
                                 std::array<char, 512> line{};
                                 std::vsnprintf(line.data(), line.size(), format, values);
-                                duraq::detail::attempt([&] {
-                                    fmt::print(stderr, "open62541: {}\n", duraq::detail::printable(line.data()));
-                                });
+                                duraq::detail::attempt(
+                                    [&] { fmt::print(stderr, "open62541: {}\n", duraq::printable(line.data())); });
                             },
                             nullptr, nullptr};
     return &logger;

@@ -80,7 +80,7 @@ inline std::vector<double> parse_readings(std::string_view text, std::string_vie
         if (line.empty() || (std::exchange(first, false) && detail::is_heading(line))) continue;
         if (const char* cause = detail::parse_reading(line, readings.emplace_back())) {
             throw std::runtime_error{
-                fmt::format("{}, line {}: '{}' {}", name, number, duraq::detail::printable(line.substr(0, 60)), cause)};
+                fmt::format("{}, line {}: '{}' {}", name, number, duraq::printable(line.substr(0, 60)), cause)};
         }
     }
     if (readings.empty()) throw std::runtime_error{fmt::format("{} holds no readings; write one number a line", name)};

@@ -16,7 +16,7 @@ namespace tool {
 inline std::string escaped(std::string_view text) {
     std::string doubled;
     for (const char letter : text) doubled.append(letter == '\\' ? 2 : 1, letter);
-    return duraq::detail::printable(doubled);
+    return duraq::printable(doubled);
 }
 
 /// Bytes that are not printable UTF-8 become \u00NN.

@@ -54,8 +54,8 @@ template <class E>
 }
 
 [[nodiscard]] inline std::string text_of(const queue_options& options) {
-    return fmt::format("capacity={} discard={} keep_diagnostics={} sampling_interval={}", options.capacity,
-                       to_string(options.discard), options.keep_diagnostics, options.sampling_interval);
+    return fmt::format("capacity={} discard={} keep_diagnostics={} sampling_interval_ticks={}", options.capacity,
+                       to_string(options.discard), options.keep_diagnostics, options.sampling_interval_ticks);
 }
 
 [[nodiscard]] inline std::string text_of(const queue_counters& counters) {
@@ -70,7 +70,7 @@ template <class E>
                        text_of(info.counters));
 }
 
-[[nodiscard]] inline std::string text_of(const statistics& totals) {
+[[nodiscard]] inline std::string text_of(const store_statistics& totals) {
     return fmt::format("queues={} pushed={} consumed={} dropped={} commits={} commit_failures={} bytes_committed={} "
                        "bytes_uncommitted={} journal_bytes={}",
                        totals.queues, totals.values_pushed, totals.values_consumed, totals.values_dropped,
@@ -108,6 +108,6 @@ struct fmt::formatter<duraq::queue_counters> : duraq::detail::text_formatter {};
 template <>
 struct fmt::formatter<duraq::queue_info> : duraq::detail::text_formatter {};
 template <>
-struct fmt::formatter<duraq::statistics> : duraq::detail::text_formatter {};
+struct fmt::formatter<duraq::store_statistics> : duraq::detail::text_formatter {};
 template <duraq::detail::named_enum Enum>
 struct fmt::formatter<Enum> : duraq::detail::text_formatter {};

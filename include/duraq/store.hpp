@@ -107,13 +107,13 @@ public:
     /// Has the background thread commit now, and does not wait.
     void request_commit() { shared()->request_commit(); }
 
-    /// Stands for every change so far.
-    [[nodiscard]] change_mark mark() const { return shared()->mark(); }
+    /// The newest change so far, for is_synced().
+    [[nodiscard]] change_id last_change() const { return shared()->last_change(); }
 
-    /// Whether the changes up to `mark` would survive a power cut. It never blocks.
-    [[nodiscard]] bool is_durable(change_mark mark) const { return shared()->is_durable(mark); }
+    /// Whether that change, and every one before it, would survive a power cut. It never blocks.
+    [[nodiscard]] bool is_synced(change_id change) const { return shared()->is_synced(change); }
 
-    [[nodiscard]] duraq::statistics statistics() const { return shared()->current_statistics(); }
+    [[nodiscard]] store_statistics statistics() const { return shared()->current_statistics(); }
 
     /// Commits, and releases the storage even if that throws. From here the store and its queues throw errc::closed.
     void close() { shared()->close(); }

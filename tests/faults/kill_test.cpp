@@ -89,7 +89,7 @@ void serve(server& at, std::uint32_t id, std::uint32_t item, tally& done, std::u
     for (const std::uint32_t number : at->transfer(session, id, false).value)
         take(at->republish(session, id, number).value, true);
     const auto stored =
-        static_cast<std::uint32_t>(at->last_value(id, item).value_or(duraq::data_value<double>{}).value);
+        static_cast<std::uint32_t>(at->last_pushed(id, item).value_or(duraq::data_value<double>{}).value);
     if (stored != done.accepted && stored != done.accepted + 1) ++done.faults;
     done.accepted = stored;
     for (std::uint32_t round = 0; round < rounds || done.received < done.accepted; ++round) {

@@ -22,7 +22,7 @@ struct data_model {
 
     void push(input value) {
         const duraq::ticks elapsed = value.server_time - window_start;
-        const bool too_soon = elapsed >= 0 && elapsed < options.sampling_interval;
+        const bool too_soon = elapsed >= 0 && elapsed < options.sampling_interval_ticks;
         if (!values.empty() &&
             (too_soon || (values.back().status & 0xFFFF0000U) == duraq::status::bad_waiting_for_initial_data)) {
             return overwrite_newest(value);

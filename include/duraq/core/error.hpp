@@ -21,7 +21,7 @@ enum class errc : std::uint8_t {
     closed,               ///< The store has been closed.
     busy,                 ///< The disk is behind, and the store is set to refuse.
     no_space,             ///< The disk or the quota is full.
-    not_durable,          ///< With a commit at every change: the change was made, but its commit failed.
+    not_synced,           ///< With a commit at every change: the change was made, but its commit failed.
     damaged,              ///< Stored data is missing or fails its checks.
     storage_failure,      ///< The storage policy or the operating system failed.
     serializer_failure,   ///< A value could not be saved or loaded.
@@ -41,7 +41,7 @@ enum class errc : std::uint8_t {
     case errc::closed: return "closed";
     case errc::busy: return "busy";
     case errc::no_space: return "no_space";
-    case errc::not_durable: return "not_durable";
+    case errc::not_synced: return "not_synced";
     case errc::damaged: return "damaged";
     case errc::storage_failure: return "storage_failure";
     case errc::serializer_failure: return "serializer_failure";

@@ -13,5 +13,9 @@ inline constexpr std::size_t max_diagnostics_bytes = std::size_t{64} << 10U;
 inline constexpr std::size_t max_queues = 1'000'000;
 /// Of everything that one bulk push, atomic group or staged restore writes.
 inline constexpr std::size_t max_atomic_bytes = std::size_t{1} << 30U;
+/// Of one subscription's or item's record, or the namespace table.
+inline constexpr std::size_t max_record_bytes = std::size_t{1} << 20U;
+/// Of one stored message.
+inline constexpr std::size_t max_message_bytes = std::size_t{256} << 20U;
 
 } // namespace duraq

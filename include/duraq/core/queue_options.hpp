@@ -28,9 +28,9 @@ struct queue_options {
     duraq::discard discard = duraq::discard::oldest;
     /// Data queues: whether each value's diagnostics are kept.
     bool keep_diagnostics = false;
-    /// Data queues, in ticks: a value whose server time is less than this after that of the value which took the newest
+    /// Data queues: a value whose server time is less than this after that of the value which took the newest
     /// place overwrites that place. 0 turns it off.
-    ticks sampling_interval = 0;
+    ticks sampling_interval_ticks = 0;
 
     friend bool operator==(const queue_options&, const queue_options&) = default;
 };

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <chrono>
-#include <compare>
 #include <cstdint>
 #include <string>
 
 namespace duraq {
 
 /// What a store holds, and what it has done since it was opened.
-struct statistics {
+struct store_statistics {
     std::uint64_t queues = 0;
     std::uint64_t values_pushed = 0;
     std::uint64_t values_consumed = 0;
@@ -25,18 +24,14 @@ struct statistics {
     std::uint64_t bytes_stored = 0;
     /// What reopening the store would replay.
     std::uint64_t journal_bytes = 0;
-    std::chrono::nanoseconds last_commit_time{};
+    std::chrono::nanoseconds last_commit_duration{};
     /// The text of the latest commit failure.
     std::string last_error{};
     /// The previous run may have lost accepted values, so every queue got a gap mark.
     bool opened_after_possible_loss = false;
 };
 
-/// A point in the history of one open store. See basic_store::mark().
-struct change_mark {
-    std::uint64_t position = 0;
-
-    friend auto operator<=>(change_mark, change_mark) = default;
-};
+/// Names a change to one open store; a later change compares greater. See basic_store::last_change().
+enum class change_id : std::uint64_t {};
 
 } // namespace duraq

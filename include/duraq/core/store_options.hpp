@@ -43,7 +43,7 @@ struct store_options {
     /// May be empty.
     log_sink log = log_to_stderr;
     /// Called when more changes are on disk, by the thread that put them there. It must not call the store.
-    std::function<void()> on_durable{};
+    std::function<void()> on_synced{};
 };
 
 } // namespace duraq

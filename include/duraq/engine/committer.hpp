@@ -41,7 +41,7 @@ public:
         if (!ledger_->log.on_disk()) write_closed_flag(false);
     }
 
-    [[nodiscard]] bool is_durable(std::uint64_t version) const noexcept {
+    [[nodiscard]] bool is_synced(std::uint64_t version) const noexcept {
         return version <= durable_.load(std::memory_order_acquire);
     }
 
@@ -55,7 +55,7 @@ public:
             const std::exception_ptr adoption_failure = make_plan(version);
             if (plan_) write_plan();
             // Versions also count changes that were undone, or made in memory only.
-            if (!is_durable(version)) announce(version);
+            if (!is_synced(version)) announce(version);
             if (adoption_failure) std::rethrow_exception(adoption_failure);
         } catch (...) {
             note_failure();
@@ -123,8 +123,8 @@ public:
     }
 
     /// Needs the store's lock.
-    [[nodiscard]] statistics commit_statistics() const {
-        statistics result = statistics_;
+    [[nodiscard]] store_statistics commit_statistics() const {
+        store_statistics result = statistics_;
         result.journal_bytes = stored_.end_offset - stored_.first_offset;
         return result;
     }
@@ -176,7 +176,7 @@ private:
             done.swap(plan_);
             ++statistics_.commits;
             statistics_.bytes_committed += batch.bytes();
-            statistics_.last_commit_time = std::chrono::steady_clock::now() - start;
+            statistics_.last_commit_duration = std::chrono::steady_clock::now() - start;
             was_failing = std::exchange(failing_, false);
         }
         if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
@@ -207,11 +207,11 @@ private:
             // While storage says "closed", nothing there would reveal that side files had been lost.
             if (!side_files_sync_ || stored_.last.closed || !adoptions.empty()) return false;
             version = ledger_->version;
-            if (is_durable(version)) return true;
+            if (is_synced(version)) return true;
             log.fence();
             commit = log.segment().commit;
             size = log.size();
-            if (plan_ && !is_durable(plan_->version())) previous_size = log.previous_size();
+            if (plan_ && !is_synced(plan_->version())) previous_size = log.previous_size();
         }
         try {
             if (previous_size != 0) log.sync(commit - 1, previous_size);
@@ -231,7 +231,7 @@ private:
         std::uint64_t known = durable_.load(std::memory_order_relaxed);
         while (known < version && !durable_.compare_exchange_weak(known, version, std::memory_order_release)) {}
 
-        if (options_->on_durable) attempt(options_->on_durable);
+        if (options_->on_synced) attempt(options_->on_synced);
     }
 
     /// Called while the failure is being handled. A run of equal failures is logged once.
@@ -272,7 +272,7 @@ private:
     // Written under both the committing lock and the store's.
     stored_journal stored_;
     std::optional<commit_plan> plan_;
-    statistics statistics_;
+    store_statistics statistics_;
     bool failing_ = false;
     std::condition_variable_any progress_;
     std::exception_ptr unreported_;

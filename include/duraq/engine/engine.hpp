@@ -200,16 +200,18 @@ public:
 
     void request_commit() noexcept { background_.wake(); }
 
-    [[nodiscard]] change_mark mark() {
+    [[nodiscard]] change_id last_change() {
         const access held{*this};
-        return {ledger_.version + (held.in_group() ? 1 : 0)};
+        return change_id{ledger_.version + (held.in_group() ? 1 : 0)};
     }
 
-    [[nodiscard]] bool is_durable(change_mark mark) const noexcept { return committer_.is_durable(mark.position); }
+    [[nodiscard]] bool is_synced(change_id change) const noexcept {
+        return committer_.is_synced(static_cast<std::uint64_t>(change));
+    }
 
-    [[nodiscard]] statistics current_statistics() {
+    [[nodiscard]] store_statistics current_statistics() {
         const access held{*this};
-        statistics result = committer_.commit_statistics();
+        store_statistics result = committer_.commit_statistics();
         result.queues = ledger_.queues.live_count();
         result.values_pushed = ledger_.totals.pushed;
         result.values_consumed = ledger_.totals.consumed;
@@ -274,7 +276,7 @@ private:
         try {
             committer_.commit();
         } catch (...) {
-            fail(errc::not_durable, "the change was made, so do not repeat it, but it is not on disk yet: {}",
+            fail(errc::not_synced, "the change was made, so do not repeat it, but it is not on disk yet: {}",
                  current_failure());
         }
     }

@@ -208,7 +208,7 @@ struct queue_state {
         for (const std::uint64_t field :
              {head, std::uint64_t{options.capacity}, static_cast<std::uint64_t>(options.discard),
               static_cast<std::uint64_t>(options.keep_diagnostics),
-              static_cast<std::uint64_t>(options.sampling_interval), static_cast<std::uint64_t>(front),
+              static_cast<std::uint64_t>(options.sampling_interval_ticks), static_cast<std::uint64_t>(front),
               static_cast<std::uint64_t>(gap_at_end), static_cast<std::uint64_t>(keeps_last),
               static_cast<std::uint64_t>(window_start), counters.dropped, counters.overwritten, counters.duplicates,
               std::uint64_t{mean_size}}) {
@@ -223,7 +223,7 @@ struct queue_state {
         options.capacity = in.varint<std::uint32_t>();
         options.discard = in.choice(discard::newest);
         options.keep_diagnostics = in.flag();
-        options.sampling_interval = static_cast<ticks>(in.varint());
+        options.sampling_interval_ticks = static_cast<ticks>(in.varint());
         front = in.choice(front_gap::absent);
         gap_at_end = in.flag();
         keeps_last = in.flag();

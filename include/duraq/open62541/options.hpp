@@ -12,9 +12,9 @@ namespace duraq::open62541 {
 
 /// Other limits come from the server's own configuration. Both functions are called with the server locked.
 struct options {
-    std::uint32_t max_queue_size = 200'000;
-    std::uint32_t max_event_queue_size = 200'000;
-    std::uint32_t max_lifetime_hours = 10;
+    std::uint32_t max_durable_notification_queue_size = 200'000;
+    std::uint32_t max_durable_event_queue_size = 200'000;
+    std::uint32_t max_durable_subscription_lifetime_hours = 10;
     /// Start without the subscriptions that cannot be restored. They stay in the store.
     bool continue_on_restore_failure = false;
     /// Lets an anonymous session on an unsigned channel transfer by its ApplicationUri alone.

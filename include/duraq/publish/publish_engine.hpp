@@ -250,7 +250,7 @@ public:
     }
 
     /// Runs the timers, and returns the responses that are ready. A durable message is ready once it is on disk:
-    /// this never waits for that, so call it again after store_options::on_durable, or after commit() in manual mode.
+    /// this never waits for that, so call it again after store_options::on_synced, or after commit() in manual mode.
     [[nodiscard]] std::vector<response> poll() { return schedule_.poll(); }
 
     /// The steady clock's time at which poll() next has work, other than from the disk.
@@ -319,8 +319,8 @@ public:
     }
 
     /// The value that a data item queued last, for a host that filters for itself. It throws if that cannot be read.
-    [[nodiscard]] std::optional<data_value<value_type>> last_value(std::uint32_t subscription_id,
-                                                                   std::uint32_t item_id) {
+    [[nodiscard]] std::optional<data_value<value_type>> last_pushed(std::uint32_t subscription_id,
+                                                                    std::uint32_t item_id) {
         const item* found = find(subscription_id, item_id);
         return found != nullptr && found->queue.data ? found->queue.data->last_pushed() : std::nullopt;
     }

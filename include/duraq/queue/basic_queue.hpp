@@ -32,7 +32,7 @@ struct queue_access;
 /// The handle of one queue, durable or ordinary. Name it as data_queue<T> or event_queue<E>.
 ///
 /// One producer and one consumer may use it at the same time; a move or begin_restore() needs it alone.
-/// Each call happens whole or, if it throws anything but errc::not_durable, not at all. Destroying the handle leaves
+/// Each call happens whole or, if it throws anything but errc::not_synced, not at all. Destroying the handle leaves
 /// the stored queue as it is.
 template <detail::value_kind Kind, serializer_for<typename Kind::payload_type> Serializer, staging_policy Staging>
 class basic_queue {

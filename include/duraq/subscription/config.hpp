@@ -43,21 +43,6 @@ struct subscription_config {
     /// A value that arrives within an item's sampling interval overwrites its newest.
     bool overwrite_within_sampling_interval = false;
 
-    /// Throws errc::invalid_argument, naming the setting that makes no sense.
-    void validate() const {
-        detail::require_positive("max_durable_notification_queue_size", max_durable_notification_queue_size);
-        detail::require_positive("max_durable_event_queue_size", max_durable_event_queue_size);
-        detail::require_positive("max_durable_subscription_lifetime_hours", max_durable_subscription_lifetime_hours);
-        detail::require_positive("max_notification_queue_size", max_notification_queue_size);
-        detail::require_positive("max_event_queue_size", max_event_queue_size);
-        detail::require_positive("min_event_queue_size", min_event_queue_size);
-        if (default_event_queue_size < min_event_queue_size) {
-            detail::fail(errc::invalid_argument,
-                         "default_event_queue_size is {}, but must be at least min_event_queue_size, {}",
-                         default_event_queue_size, min_event_queue_size);
-        }
-    }
-
     [[nodiscard]] std::uint32_t revise_queue_size(queue_kind kind, bool durable,
                                                   std::uint32_t requested) const noexcept {
         if (kind == queue_kind::data)
@@ -88,4 +73,20 @@ struct subscription_config {
     }
 };
 
+namespace detail {
+
+inline void validate(const subscription_config& config) {
+    require_positive("max_durable_notification_queue_size", config.max_durable_notification_queue_size);
+    require_positive("max_durable_event_queue_size", config.max_durable_event_queue_size);
+    require_positive("max_durable_subscription_lifetime_hours", config.max_durable_subscription_lifetime_hours);
+    require_positive("max_notification_queue_size", config.max_notification_queue_size);
+    require_positive("max_event_queue_size", config.max_event_queue_size);
+    require_positive("min_event_queue_size", config.min_event_queue_size);
+    if (config.default_event_queue_size < config.min_event_queue_size) {
+        fail(errc::invalid_argument, "default_event_queue_size is {}, but must be at least min_event_queue_size, {}",
+             config.default_event_queue_size, config.min_event_queue_size);
+    }
+}
+
+} // namespace detail
 } // namespace duraq

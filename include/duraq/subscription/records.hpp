@@ -4,17 +4,11 @@
 #include <duraq/subscription/filter.hpp>
 #include <duraq/subscription/identity.hpp>
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 namespace duraq {
-
-/// Of one subscription's or item's record, or the namespace table.
-inline constexpr std::size_t max_record_bytes = std::size_t{1} << 20U;
-/// Of one stored message.
-inline constexpr std::size_t max_message_bytes = std::size_t{256} << 20U;
 
 /// What CreateSubscription and ModifySubscription set.
 struct subscription_settings {
@@ -29,9 +23,10 @@ struct subscription_settings {
     friend bool operator==(const subscription_settings&, const subscription_settings&) = default;
 };
 
+/// A message that the client has not acknowledged. subscription_store::load_message() has its bytes.
 struct retained_message {
     std::uint32_t sequence_number = 0;
-    std::uint32_t bytes = 0;
+    std::uint32_t size_bytes = 0;
 
     friend bool operator==(const retained_message&, const retained_message&) = default;
 };
@@ -113,11 +108,11 @@ struct item_record {
 };
 
 /// No id above these has been given out, in this run or an earlier one.
-struct id_marks {
+struct highest_ids {
     std::uint32_t subscription = 0;
     std::uint32_t item = 0;
 
-    friend bool operator==(id_marks, id_marks) = default;
+    friend bool operator==(highest_ids, highest_ids) = default;
 };
 
 } // namespace duraq

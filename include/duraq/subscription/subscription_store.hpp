@@ -55,7 +55,7 @@ public:
                        store_options options = {})
         : config_{config}, open_storage_{std::move(open_storage)}, options_{std::move(options)},
           records_{config.durable_subscriptions_enabled} {
-        config_.validate();
+        detail::validate(config_);
         detail::validate(options_);
     }
 
@@ -71,7 +71,7 @@ public:
         return Policies::storage::durable && records_.current_phase() >= detail::record_store::phase::restoring;
     }
 
-    /// For sync(), commit(), mark(), atomically() and statistics(). It throws until restore() has opened it.
+    /// For sync(), commit(), last_change(), atomically() and statistics(). It throws until restore() has opened it.
     [[nodiscard]] store_type& store() {
         if (!store_)
             detail::fail(errc::invalid_state,
@@ -81,16 +81,16 @@ public:
 
     /// An id that no run has used, for durable and ordinary subscriptions alike. One call in 4,096 syncs, so none may
     /// come inside atomically() or a restore.
-    [[nodiscard]] std::uint32_t new_subscription_id() { return new_id(&id_marks::subscription); }
-    [[nodiscard]] std::uint32_t new_item_id() { return new_id(&id_marks::item); }
+    [[nodiscard]] std::uint32_t new_subscription_id() { return new_id(&highest_ids::subscription); }
+    [[nodiscard]] std::uint32_t new_item_id() { return new_id(&highest_ids::item); }
 
     /// For a host that counts ids itself: it goes on from these, and passes those of ordinary subscriptions to
     /// claim_ids().
-    [[nodiscard]] id_marks used_ids() const { return records_.used_ids(); }
+    [[nodiscard]] highest_ids used_ids() const { return records_.used_ids(); }
 
-    void claim_ids(id_marks ids) {
+    void claim_ids(highest_ids ids) {
         records_.use_ids(
-            [ids](id_marks& used) {
+            [ids](highest_ids& used) {
                 used = {std::max(used.subscription, ids.subscription), std::max(used.item, ids.item)};
             },
             false);
@@ -232,8 +232,8 @@ private:
         records_.write(std::move(change));
     }
 
-    std::uint32_t new_id(std::uint32_t id_marks::* kind) {
-        const auto next = [kind](id_marks& used) {
+    std::uint32_t new_id(std::uint32_t highest_ids::* kind) {
+        const auto next = [kind](highest_ids& used) {
             if (used.*kind == 0xFFFF'FFFF)
                 detail::fail(errc::too_large, "all 2^32 - 1 ids have been used; start a new store");
             ++(used.*kind);

@@ -105,13 +105,15 @@ private:
     [[nodiscard]] subscription_config limits() const {
         if (options.store.commits == commit_mode::manual)
             fail(errc::invalid_argument, "the adapter cannot commit manually; choose background or every_change");
-        duraq::detail::require_positive("max_queue_size", options.max_queue_size);
-        duraq::detail::require_positive("max_event_queue_size", options.max_event_queue_size);
-        duraq::detail::require_positive("max_lifetime_hours", options.max_lifetime_hours);
+        duraq::detail::require_positive("max_durable_notification_queue_size",
+                                        options.max_durable_notification_queue_size);
+        duraq::detail::require_positive("max_durable_event_queue_size", options.max_durable_event_queue_size);
+        duraq::detail::require_positive("max_durable_subscription_lifetime_hours",
+                                        options.max_durable_subscription_lifetime_hours);
         return {.durable_subscriptions_enabled = true,
-                .max_durable_notification_queue_size = options.max_queue_size,
-                .max_durable_event_queue_size = options.max_event_queue_size,
-                .max_durable_subscription_lifetime_hours = options.max_lifetime_hours,
+                .max_durable_notification_queue_size = options.max_durable_notification_queue_size,
+                .max_durable_event_queue_size = options.max_durable_event_queue_size,
+                .max_durable_subscription_lifetime_hours = options.max_durable_subscription_lifetime_hours,
                 .continue_on_restore_failure = options.continue_on_restore_failure};
     }
 
@@ -129,7 +131,7 @@ private:
         made.max_publishing_interval_ms =
             duraq::detail::within(config().publishingIntervalLimits.max, made.min_publishing_interval_ms, 1e12);
         // A subscription is ordinary here only on its way to becoming durable.
-        made.max_lifetime_ms = options.max_lifetime_hours * 3'600'000.0;
+        made.max_lifetime_ms = options.max_durable_subscription_lifetime_hours * 3'600'000.0;
         if (config().maxNotificationsPerPublish != 0) made.max_notifications = config().maxNotificationsPerPublish;
         // So that a backlog is not held up by each sync. Together they bound the memory that this takes.
         made.messages_ahead = 128;

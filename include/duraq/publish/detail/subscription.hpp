@@ -63,7 +63,7 @@ public:
         record_ = std::move(changed);
         durable_ = true;
         bodies_.clear();
-        for (unsent_message& waiting : unsent_) waiting.stored_at = owner().mark();
+        for (unsent_message& waiting : unsent_) waiting.stored_at = owner().last_change();
     }
 
     /// Stored at each hundredth of the lifetime, so that an absent client does not cost a write at each interval.
@@ -98,7 +98,7 @@ public:
         try {
             atomically([&] {
                 for (const auto& share : shares) share.source->consume(share.count);
-                unsent_.back().stored_at = owner().mark();
+                unsent_.back().stored_at = owner().last_change();
                 totals.messages_evicted += retain(built.stored.take());
             });
         } catch (...) {
@@ -116,7 +116,7 @@ public:
     [[nodiscard]] std::size_t unsent_count() const noexcept { return unsent_.size(); }
     [[nodiscard]] bool can_prepare() const noexcept { return unsent_.size() < options_->max_retained_messages; }
     [[nodiscard]] bool can_send() const {
-        return !unsent_.empty() && (!durable_ || owner().is_durable(unsent_.front().stored_at));
+        return !unsent_.empty() && (!durable_ || owner().is_synced(unsent_.front().stored_at));
     }
 
     [[nodiscard]] message_type send() noexcept {
@@ -166,7 +166,7 @@ public:
 private:
     struct unsent_message {
         message_type message;
-        change_mark stored_at;
+        change_id stored_at{};
     };
 
     [[nodiscard]] engine& owner() const { return *subscription_access::records(*store_).engine_for(durable_); }
@@ -202,11 +202,11 @@ private:
         kept.push_back({number, static_cast<std::uint32_t>(bytes.size())});
 
         std::uint64_t total_bytes = 0;
-        for (const retained_message& one : kept) total_bytes += one.bytes;
+        for (const retained_message& one : kept) total_bytes += one.size_bytes;
         std::size_t evicted = 0;
         while (evicted < kept.size() - unsent_.size() && (kept.size() - evicted > options_->max_retained_messages ||
                                                           total_bytes > options_->max_retained_bytes)) {
-            total_bytes -= kept[evicted++].bytes;
+            total_bytes -= kept[evicted++].size_bytes;
         }
         record_change change{record_.id};
         if (durable_) {

@@ -64,7 +64,7 @@ private:
         // Unsigned, so that a time before the window's start counts as outside it.
         const auto elapsed =
             static_cast<std::uint64_t>(value.server_time) - static_cast<std::uint64_t>(queue.window_start);
-        return elapsed < static_cast<std::uint64_t>(queue.options.sampling_interval) ||
+        return elapsed < static_cast<std::uint64_t>(queue.options.sampling_interval_ticks) ||
                (queue.last.status & 0xFFFF0000U) == status::bad_waiting_for_initial_data;
     }
 };
@@ -94,8 +94,9 @@ struct event_rules {
 
 template <queue_rules Rules>
 [[nodiscard]] queue_options revised(queue_options options) {
-    if (options.sampling_interval < 0)
-        fail(errc::invalid_argument, "sampling_interval is {}, but must not be negative", options.sampling_interval);
+    if (options.sampling_interval_ticks < 0)
+        fail(errc::invalid_argument, "sampling_interval_ticks is {}, but must not be negative",
+             options.sampling_interval_ticks);
     if (options.discard > discard::newest) fail(errc::invalid_argument, "discard must be oldest or newest");
     if (options.capacity == 0) options.capacity = Rules::default_capacity;
     return options;

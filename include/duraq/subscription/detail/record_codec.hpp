@@ -45,10 +45,10 @@ template <class Record, class Wanted>
 concept either = std::same_as<std::remove_const_t<Record>, Wanted>;
 
 void list_fields(auto& each, either<retained_message> auto& message) {
-    each(message.sequence_number, message.bytes);
+    each(message.sequence_number, message.size_bytes);
 }
 
-void list_fields(auto& each, either<id_marks> auto& marks) {
+void list_fields(auto& each, either<highest_ids> auto& marks) {
     each(marks.subscription, marks.item);
 }
 

@@ -78,14 +78,15 @@ public:
         return source.storage().get(key);
     }
 
-    [[nodiscard]] id_marks used_ids() const {
+    [[nodiscard]] highest_ids used_ids() const {
         const engine::access held{guard()};
         return used_;
     }
 
-    /// `raise` lifts the marks. Ids are reserved on disk ahead of their use, so that not even a power cut repeats one.
-    template <std::invocable<id_marks&> Raise>
-    id_marks use_ids(const Raise& raise, bool must_be_new) {
+    /// `raise` lifts the highest ids. Ids are reserved on disk ahead of their use, so that not even a power cut repeats
+    /// one.
+    template <std::invocable<highest_ids&> Raise>
+    highest_ids use_ids(const Raise& raise, bool must_be_new) {
         engine& owner = guard();
         engine::access held{owner};
         if (must_be_new && (held.in_group() || phase_ == phase::restoring)) {
@@ -93,20 +94,20 @@ public:
                  "a new id cannot be taken inside atomically() or a restore; take it before or after");
         }
         raise(used_);
-        const id_marks result = used_;
+        const highest_ids result = used_;
         if (phase_ == phase::off) return result;
         if (used_.subscription > reserved_.subscription || used_.item > reserved_.item) {
             const auto ahead = [](std::uint32_t used) {
                 return used + std::min(ids_reserved_ahead, 0xFFFF'FFFF - used);
             };
-            const id_marks marks{ahead(used_.subscription), ahead(used_.item)};
-            put_store_record(held, keys::used_ids, encode_record(marks));
+            const highest_ids wanted{ahead(used_.subscription), ahead(used_.item)};
+            put_store_record(held, keys::used_ids, encode_record(wanted));
             // A group may yet be undone.
             if (held.in_group()) return result;
-            reserved_ = marks;
-            reserved_at_ = {held.state().version};
+            reserved_ = wanted;
+            reserved_at_ = change_id{held.state().version};
         }
-        if (!held.in_group() && !owner.is_durable(reserved_at_)) held.unlocked([&] { owner.sync(); });
+        if (!held.in_group() && !owner.is_synced(reserved_at_)) held.unlocked([&] { owner.sync(); });
         return result;
     }
 
@@ -135,7 +136,7 @@ public:
         stored_subscriptions found{*source};
         const auto ids = source->storage().get(keys::used_ids);
         const auto table = source->storage().get(keys::namespace_table);
-        reserved_ = ids ? decode_record<id_marks>(*ids) : id_marks{};
+        reserved_ = ids ? decode_record<highest_ids>(*ids) : highest_ids{};
         namespaces_ = table ? decode_record<std::vector<std::string>>(*table) : std::vector<std::string>{};
         used_ = {std::max(used_.subscription, reserved_.subscription), std::max(used_.item, reserved_.item)};
         known_.clear();
@@ -160,7 +161,7 @@ public:
             },
             false);
         phase_ = phase::ready;
-        reserved_at_ = stored_->mark();
+        reserved_at_ = stored_->last_change();
         return std::exchange(held_, {});
     }
 
@@ -220,9 +221,9 @@ private:
     std::shared_ptr<engine> ordinary_ = std::make_shared<engine>();
     std::map<std::uint32_t, known_subscription> known_;
     std::vector<record_change> held_;
-    id_marks used_;
-    id_marks reserved_;
-    change_mark reserved_at_;
+    highest_ids used_;
+    highest_ids reserved_;
+    change_id reserved_at_{};
     std::vector<std::string> namespaces_;
 };
 
