@@ -97,6 +97,27 @@ void size_one(Rig& store) {
 POLICY_TEST("a data queue of one holds the newest value and never sets the flag", size_one);
 
 template <class Rig>
+void replaced_front(Rig& store) {
+    auto shrunk = filled(events(store, 1, {2, discard::newest}), 1);
+    shrunk.skip(1);
+    shrunk.push(2);
+    CHECK(notation(shrunk.pop()) == "OVF");
+    shrunk.mark_gap();
+    shrunk.push(3);
+    shrunk.resize(1);
+
+    auto grown = filled(data(store, 2, {1}), 2);
+    grown.resize(5);
+    grown.mark_gap();
+    grown.overwrite_newest({.value = 3});
+
+    store.kill_and_reopen();
+    CHECK(drained(events(store, 1)) == "OVF e3 OVF");
+    CHECK(drained(data(store, 2)) == "3*");
+}
+POLICY_TEST("a value that takes the place of the oldest shows its own gap", replaced_front);
+
+template <class Rig>
 void whole_values(Rig& store) {
     const duraq::data_value<int> value{-7, 0x40930000, 133'000'000'000'000'000, -5, std::string{"a\0b", 3}};
     {

@@ -200,6 +200,8 @@ public:
         if (index < queue.state().tail.first) cut(queue, kept.first);
         queue.state().set_tail(std::move(kept));
         queue.state().keeps_last = false;
+        // The override belonged to a value that is gone.
+        if (index == queue.state().head) queue.state().front = front_gap::as_stored;
         forget_read_from(queue, index);
     }
 

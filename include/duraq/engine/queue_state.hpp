@@ -79,6 +79,8 @@ struct queue_state {
         return index == head && front != front_gap::as_stored ? front == front_gap::present : stored_bit;
     }
 
+    [[nodiscard]] bool gap_before_newest() const noexcept { return gap_before(end() - 1, last.gap); }
+
     [[nodiscard]] std::uint64_t first_in_memory() const noexcept {
         return sealed.empty() ? tail.first : sealed.view().front()->first;
     }

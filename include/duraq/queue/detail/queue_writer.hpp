@@ -96,7 +96,8 @@ private:
     }
 
     void replace_newest(const entry& value, placement where) const {
-        if (ledger_->can_replace_in_tail(*queue_, value))
+        const bool shows_its_gap = state().gap_before(state().end() - 1, value.gap) == value.gap;
+        if (shows_its_gap && ledger_->can_replace_in_tail(*queue_, value))
             return ledger_->append(*queue_, value, where.mode, where.gap_after, true);
         ledger_->transact([&] {
             std::vector<shared_block> loaded;
@@ -129,7 +130,8 @@ private:
 
         const std::uint64_t first_lost = newest_index - count;
         const block& holder = owner_->reader().find(*queue_, first_lost, loaded);
-        const placement where = Rules::displace(newest.gap || entry_at(holder, first_lost).gap);
+        const placement where =
+            Rules::displace(newest.gap || state().gap_before(first_lost, entry_at(holder, first_lost).gap));
         const bool gap_after = where.gap_after || state().gap_at_end;
         ledger_->truncate(*queue_, first_lost, holder);
         count_dropped(count);

@@ -52,7 +52,7 @@ struct data_rules {
 
     [[nodiscard]] static placement overwrite(const queue_state& queue) noexcept {
         return {append_mode::overwrite,
-                queue.marks_gaps() && (queue.last.gap || queue.gap_at_end || status::has_overflow(queue.last.status))};
+                queue.marks_gaps() && (queue.gap_before_newest() || queue.gap_at_end || status::has_overflow(queue.last.status))};
     }
 
     [[nodiscard]] static placement displace(bool /*gap_before_replaced*/) noexcept {
@@ -79,12 +79,12 @@ struct event_rules {
     }
 
     [[nodiscard]] static placement place(const queue_state& queue, const entry& /*value*/, bool full) noexcept {
-        if (full && queue.options.discard == discard::newest) return displace(queue.last.gap);
+        if (full && queue.options.discard == discard::newest) return displace(queue.gap_before_newest());
         return {full ? append_mode::evict : append_mode::add, queue.gap_at_end};
     }
 
     [[nodiscard]] static placement overwrite(const queue_state& queue) noexcept {
-        return {append_mode::overwrite, queue.last.gap, queue.gap_at_end};
+        return {append_mode::overwrite, queue.gap_before_newest(), queue.gap_at_end};
     }
 
     [[nodiscard]] static placement displace(bool gap_before_replaced) noexcept {
