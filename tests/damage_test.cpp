@@ -51,6 +51,31 @@ void check_salvaged(const std::string& path) {
     }
 }
 
+/// Says whether a store was made. If not, the reason must be damage.
+bool try_salvage(const std::string& path, const std::string& new_path, std::vector<std::string>& findings) {
+    try {
+        findings = duraq::salvage_store(path, new_path);
+        return true;
+    } catch (const duraq::error& failure) {
+        CHECK(failure.code() == duraq::errc::damaged);
+        CHECK_FALSE(fs::exists(new_path));
+        return false;
+    }
+}
+
+/// Enough queues that their descriptions have pages to themselves, each with the values 1 to 1,500.
+void fill_many_queues(const std::string& path, std::uint32_t count) {
+    duraq::store store{path, {.commits = duraq::commit_mode::manual}};
+    std::vector<duraq::data_queue<double>> queues;
+    queues.reserve(count);
+    for (std::uint32_t id = 1; id <= count; ++id) queues.push_back(store.data_queue<double>(id));
+    for (std::uint32_t value = 1; value <= 1500; ++value) {
+        for (std::uint32_t id = 1; id <= count; ++id)
+            queues[id - 1].push({.value = 1.0 * value, .source_time = duraq::ticks{value} * value * value * id});
+        if (value % 100 == 0) store.commit();
+    }
+}
+
 } // namespace
 
 TEST_SUITE_BEGIN("damage");
@@ -70,8 +95,8 @@ TEST_CASE("damage gives an error that names it, never an empty store or a wrong 
         const bool is_record = !luck.one_in(3);
         (is_record ? damage_a_record : damage_the_file)(path, luck);
         const bool reported = !duraq::verify_store(path).empty();
-        if (is_record && number % 4 == 0) {
-            CHECK_FALSE(duraq::salvage_store(path, place / "salvaged").empty());
+        if (std::vector<std::string> findings; number % 4 == 0 && try_salvage(path, place / "salvaged", findings)) {
+            CHECK(findings.empty() != reported);
             check_salvaged(place / "salvaged");
         }
         try {
@@ -90,25 +115,69 @@ TEST_CASE("damage gives an error that names it, never an empty store or a wrong 
     CHECK(noticed > cases(100, 10'000) * 9 / 10);
 }
 
-TEST_CASE("verify reports, and does not crash, when LMDB's own pages are damaged") {
+TEST_CASE("salvage keeps most of what a cut has spared, even if it took the keys") {
+    const scratch place;
+    constexpr std::uint32_t queue_count = 200;
+    fill_many_queues(place / "store", queue_count);
+    fs::resize_file(place / "store/data.mdb", fs::file_size(place / "store/data.mdb") * 6 / 10);
+    const auto findings = duraq::salvage_store(place / "store", place / "salvaged");
+    CHECK(findings.at(0).find("truncated") != std::string::npos);
+    CHECK(duraq::verify_store(place / "salvaged").empty());
+    const duraq::store_reader store{place / "salvaged"};
+    std::uint32_t kept = 0;
+    for (const auto& [info, bytes, oldest] : store.queues()) {
+        double last = 0;
+        bool sound = true;
+        bool marked_at_end = false;
+        store.read_queue(0, info.id, [&, id = info.id](const duraq::stored_value& one) {
+            marked_at_end = one.value.index() == 0;
+            if (marked_at_end) return;
+            const double value = std::get<double>(one.value);
+            sound = sound && (value == last + 1 || (value > last && one.after_gap)) &&
+                    static_cast<double>(one.source_time) == value * value * value * id;
+            last = value;
+            ++kept;
+        });
+        CHECK(sound);
+        CHECK((last == 1500 || marked_at_end));
+    }
+    CHECK(kept > queue_count * 1500 / 2);
+}
+
+TEST_CASE("verify reports and salvage copies, and neither crashes, when LMDB's own pages are damaged") {
     server at;
     run_plant(at);
     at.disk->store().close();
     const std::string intact = read_file(at.disk.path() + "/data.mdb");
     dice luck{2};
     int crashes = 0;
+    int salvaged_after_crash = 0;
     for (std::uint32_t number = 0; number < cases(200, 2000); ++number) {
         std::string bytes = intact;
         // A page's header and the offsets of its keys, or the keys and sizes at its end.
-        const std::size_t page = 2 + luck.below((bytes.size() / 4096) - 2);
+        const std::size_t page = luck.below(bytes.size() / 4096);
         const std::size_t start = (page * 4096) + (luck.one_in(2) ? 8 : 3900 + luck.below(170));
         for (int count = 0; count < 8; ++count) bytes[start + luck.below(24)] = static_cast<char>(luck.word());
         write_file(at.disk.path() + "/data.mdb", bytes);
+        CAPTURE(number);
         std::vector<std::string> findings;
-        CHECK_NOTHROW(findings = duraq::verify_store(at.disk.path()));
-        crashes += !findings.empty() && findings.back().find("crashed") != std::string::npos ? 1 : 0;
+        try {
+            findings = duraq::verify_store(at.disk.path());
+        } catch (const duraq::error& failure) {
+            // The damage has hit LMDB's version number.
+            CHECK(failure.code() == duraq::errc::unsupported_format);
+        }
+        if (findings.empty()) continue;
+        const bool crashed = findings.back().find("crashed") != std::string::npos;
+        crashes += crashed ? 1 : 0;
+        const scratch place;
+        if (!try_salvage(at.disk.path(), place / "salvaged", findings)) continue;
+        CHECK_FALSE(findings.empty());
+        check_salvaged(place / "salvaged");
+        salvaged_after_crash += crashed ? 1 : 0;
     }
     CHECK(crashes > 0);
+    CHECK(salvaged_after_crash > crashes / 2);
 }
 
 TEST_SUITE_END();

@@ -7,6 +7,40 @@
 using namespace testing;
 using duraq::errc;
 
+namespace {
+
+void put_raw(duraq::storage_policy auto&& storage, std::string_view key, std::string_view value) {
+    storage.apply(std::array{duraq::storage_write{.key = key, .value = value}});
+}
+
+std::string findings_of(const std::string& path) {
+    std::string text;
+    for (const std::string& finding : duraq::verify_store(path)) text += finding + "\n";
+    return text;
+}
+
+/// Checks that a task reports more than its end, never goes back, and ends at the whole.
+void check_progress(const std::function<void(const duraq::progress_sink&)>& task) {
+    std::vector<double> shares;
+    task([&](std::uint64_t done, std::uint64_t total) {
+        shares.push_back(static_cast<double>(done) / static_cast<double>(total));
+    });
+    REQUIRE(shares.size() > 2);
+    CHECK(std::ranges::is_sorted(shares));
+    CHECK(shares.back() == 1);
+}
+
+std::string shown(std::string_view type, std::string_view hex, bool json = true) {
+    std::vector<std::byte> bytes;
+    for (; !hex.empty(); hex.remove_prefix(hex.front() == ' ' ? 1 : 2)) {
+        if (hex.front() != ' ')
+            bytes.push_back(static_cast<std::byte>(std::stoi(std::string{hex.substr(0, 2)}, nullptr, 16)));
+    }
+    return tool::value_text(bytes, type, json);
+}
+
+} // namespace
+
 TEST_SUITE_BEGIN("maintenance");
 
 TEST_CASE("a reader sees what a killed server had accepted, and changes nothing") {
@@ -121,6 +155,147 @@ TEST_CASE("compacting returns space, and is safe to kill") {
     CHECK(plant_contents(at.disk.path()) == truth);
 }
 
+TEST_CASE("long work tells its progress") {
+    server at;
+    run_plant(at);
+    at.disk->store().close();
+    const scratch place;
+    const std::string path = at.disk.path();
+    check_progress([&](const auto& sink) { CHECK(duraq::verify_store(path, sink).empty()); });
+    check_progress([&](const auto& sink) { CHECK(duraq::salvage_store(path, place / "salvaged", sink).empty()); });
+    check_progress([&](const auto& sink) { duraq::export_store(path, place / "backup", sink); });
+    check_progress([&](const auto& sink) { duraq::import_store(place / "backup", place / "imported", sink); });
+    check_progress([&](const auto& sink) { duraq::compact_store(path, sink); });
+}
+
+TEST_CASE("a store on any storage can be imported, read, verified and exported") {
+    server at;
+    run_plant(at);
+    at.disk->store().close();
+    const scratch place;
+    duraq::export_store(at.disk.path(), place / "backup");
+    const duraq::memory_storage memory;
+    check_error(errc::not_a_store, {"holds no store"}, [&] { (void)duraq::verify_store(memory); });
+    const auto interrupt = [](std::uint64_t, std::uint64_t) { throw std::runtime_error{"interrupted"}; };
+    CHECK_THROWS(duraq::import_store(place / "backup", memory, interrupt));
+    duraq::import_store(place / "backup", memory);
+    check_error(errc::bad_path, {"holds data"}, [&] { duraq::import_store(place / "backup", memory); });
+    CHECK(duraq::verify_store(memory).empty());
+    CHECK(duraq::store_reader{memory}.queues().at(0).info.size == 1500);
+    duraq::export_store(memory, place / "again");
+    CHECK((read_file(place / "again") == read_file(place / "backup")));
+
+    put_raw(duraq::memory_storage{memory}, "rx", "no checksum");
+    CHECK(duraq::verify_store(memory) == std::vector<std::string>{"the record 'rx' fails its checksum"});
+    check_error(errc::damaged, {"'rx'"}, [&] { duraq::export_store(memory, place / "refused"); });
+}
+
+TEST_CASE("a storage's side files count, whatever its policy") {
+    server at;
+    run_plant(at);
+    at.kill();
+    const scratch place;
+    CHECK(duraq::store_reader{duraq::lmdb_storage{at.disk.path()}}.queues().at(0).info.size == 1500);
+    duraq::export_store(duraq::lmdb_storage{at.disk.path()}, place / "backup");
+    duraq::import_store(place / "backup", duraq::lmdb_storage{place / "imported"});
+    CHECK(findings_of(place / "imported").empty());
+    CHECK(duraq::store_reader{place / "imported"}.queues().at(0).info.size == 1500);
+}
+
+TEST_CASE("a decorator's own keys are kept by compacting, and otherwise ignored") {
+    server at;
+    run_plant(at);
+    at.disk->store().close();
+    const scratch place;
+    const std::string path = at.disk.path();
+    duraq::export_store(path, place / "before");
+    put_raw(duraq::lmdb_storage{path}, "\xffmirror", "identity");
+    put_raw(duraq::lmdb_storage{path}, "\xff", "");
+    duraq::compact_store(path);
+    CHECK(duraq::lmdb_storage{path}.get("\xffmirror") == "identity");
+    CHECK(duraq::store_reader{path}.queues().size() == 3);
+    CHECK(findings_of(path).empty());
+    duraq::export_store(path, place / "after");
+    CHECK((read_file(place / "after") == read_file(place / "before")));
+    CHECK(duraq::salvage_store(path, place / "salvaged").empty());
+    CHECK_FALSE(duraq::lmdb_storage{place / "salvaged"}.get("\xffmirror"));
+}
+
+TEST_CASE("an encrypted store is called that and not damaged, and can be compacted") {
+    const scratch place;
+    const std::string path = place / "store";
+    for (const char* key : {"f", "m"}) put_raw(duraq::lmdb_storage{path}, key, "\xE5\x01sealed");
+    const auto refused = [](const std::function<void()>& call) {
+        check_error(errc::not_supported, {"encrypted"}, call);
+    };
+    refused([&] { const duraq::store_reader store{path}; });
+    refused([&] { (void)duraq::verify_store(path); });
+    refused([&] { duraq::export_store(path, place / "backup"); });
+    refused([&] { (void)duraq::salvage_store(path, place / "salvaged"); });
+    refused([&] { duraq::drop_queue(path, 1); });
+    duraq::compact_store(path);
+    CHECK(duraq::lmdb_storage{path}.get("m") == "\xE5\x01sealed");
+}
+
+TEST_CASE("verify names a damaged side file or synced copy") {
+    rig<> store{{.commits = duraq::commit_mode::background}};
+    store.options.commit_interval = std::chrono::hours{1};
+    store.reopen();
+    {
+        auto queue = store->data_queue<int>(1);
+        push_range(queue, 1, 50);
+        store->commit();
+        push_range(queue, 51, 60);
+        store->sync();
+        push_range(queue, 61, 70);
+    }
+    store.kill();
+    const auto after = [&](const std::function<void(const std::string&)>& harm) {
+        const scratch copy;
+        fs::copy(store.path(), copy.root());
+        harm(copy.root());
+        return findings_of(copy.root());
+    };
+    const auto flip = [&](const char* name, std::size_t offset) {
+        return after([&](const std::string& path) {
+            std::string bytes = read_file(path + name);
+            bytes.at(offset) ^= 0x10;
+            write_file(path + name, bytes);
+        });
+    };
+    CHECK(after(simulate_reboot).empty());
+    CHECK(flip("/side.0", 70).starts_with("side.0 fails its checksum"));
+    CHECK(flip("/side.0", 8).starts_with("side.0 does not continue the data file"));
+    CHECK(flip("/synced.0", 70).starts_with("synced.0 differs"));
+    // Its segment has been committed.
+    CHECK(flip("/side.1", 70).empty());
+    CHECK(after([](const auto& path) { fs::resize_file(path + "/side.0", 9); }).starts_with("side.0 is truncated"));
+    CHECK(after([](const auto& path) { fs::resize_file(path + "/synced.0", 9); }).starts_with("synced.0 is truncated"));
+    CHECK(after([](const auto& path) { fs::remove(path + "/side.1"); }).starts_with("side.1 is missing"));
+}
+
+TEST_CASE("values in the OPC UA encoding are shown readably, or else in hexadecimal") {
+    const auto value = [](std::string_view hex) { return shown(tool::opcua_value_type, hex); };
+    CHECK(value("01 01 01") == "true");
+    CHECK(value("01 04 feff") == "-2");
+    CHECK(value("01 09 ffffffffffffffff") == "18446744073709551615");
+    CHECK(value("01 0a cdcccc3d") == "0.1");
+    CHECK(value("31 0b 0000000000803540 0100 0200") == "21.5");
+    CHECK(value("01 0c 02000000 681b") == R"("h\u001b")");
+    CHECK(value("01 0d 00803ed5deb19d01") == R"("1970-01-01T00:00:00.0000000Z")");
+    CHECK(value("00") == "null");
+    CHECK(value("01 83 02000000 0708") == R"("0x83020000000708")");
+    CHECK(value("01 16 000000") == R"("0x0116000000")");
+    CHECK(value("01 0c ffffff7f 68") == R"("0x010cffffff7f68")");
+    CHECK(value("01 80 ffffff7f") == R"("0x0180ffffff7f")");
+    CHECK(value("01 0b 00") == R"("0x010b00")");
+    CHECK(shown(tool::opcua_value_type, "01 0c 02000000 3d31", false) == R"("'=1")");
+    const std::string_view alarm = "00000000 04000000 11 0100f907 15 03 02000000 656e 03000000 686f74 05 f401 00";
+    CHECK(shown(tool::opcua_event_type, alarm) == R"(["0x110100f907","hot",500,null])");
+    CHECK(shown(tool::opcua_event_type, alarm, false) == R"("[""0x110100f907"",""hot"",500,null]")");
+    CHECK(shown(tool::opcua_event_type, "00000000 ffffff7f 00") == R"("0x00000000ffffff7f00")");
+}
+
 TEST_CASE("dropping removes just what is named") {
     server at;
     run_plant(at);
@@ -137,9 +312,12 @@ TEST_CASE("a client's text becomes neither a formula nor a terminal escape") {
     CHECK(tool::csv_string("=1+1") == R"("'=1+1")");
     CHECK(tool::csv_string(" @SUM(\"a\")") == R"x("' @SUM(""a"")")x");
     CHECK(tool::csv_string("\t-2\r\n\x1b[2J\xc2\x9b\\") == R"("\x09-2\x0d\x0a\x1b[2J\xc2\x9b\\")");
+    CHECK(tool::csv_string("a;=1;b;\"+2") == R"("a;'=1;b;'""+2")");
+    CHECK(tool::json_string("\\x41") == R"("\\x41")");
     CHECK(tool::json_string("\"é\\\n\x1b\xff") == R"("\"é\\\u000a\u001b\u00ff")");
-    CHECK(tool::dump_line({-2.5, 0x480, 0, 1, true}, false) == ",1601-01-01T00:00:00.0000001Z,0x00000480,true,-2.5");
-    CHECK(tool::dump_line({double{NAN}}, true) ==
+    CHECK(tool::dump_line({-2.5, 0x480, 0, 1, true}, "", false) ==
+          ",1601-01-01T00:00:00.0000001Z,0x00000480,true,-2.5");
+    CHECK(tool::dump_line({double{NAN}}, "", true) ==
           R"({"source_time":null,"server_time":null,"status":"0x00000000","after_gap":false,"value":"nan"})");
 }
 

@@ -28,12 +28,16 @@ expect 0 'user_name "historian"' duraq info "$store"
 expect 0 '{"queue":"1/1","kind":"data","type":"float64","values":3,' duraq info "$store" --json
 expect 0 "Z,0x00000000,false,22.5" duraq dump "$store" 1/1
 expect 0 '"after_gap":false,"value":21.5}' duraq dump --json "$store" 1/1
+expect 1 "has no queue 1/9" duraq dump "$store" 1/9
+expect 2 "has no --yes" duraq compact "$store" --yes
+expect 1 "there is no directory" duraq export "$store" typo/backup
 expect 0 "intact" duraq verify "$store"
 expect 4 "already open" flock "$store" duraq compact "$store"
 expect 0 "bytes" duraq compact "$store"
 expect 0 "" duraq export "$store" backup
 
 expect 1 "has no queue 9" duraq drop "$store" queue 9 </dev/null
+expect 2 "only with its subscription" duraq drop "$store" queue 1/1
 expect 1 "nothing was erased" duraq drop "$store" subscription 1 <<<no
 expect 0 "its 3 values" duraq drop "$store" subscription 1 <<<yes
 expect 1 "has no subscription 1" duraq drop "$store" subscription 1 --yes
@@ -44,3 +48,4 @@ expect 0 "everything was copied" duraq salvage "$store" salvaged.db
 expect 0 "received 22.5" own_logic_host
 truncate --size 9000 salvaged.db/data.mdb
 expect 3 "truncated" duraq verify salvaged.db
+expect 3 "nothing could be copied" duraq salvage salvaged.db again.db

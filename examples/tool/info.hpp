@@ -33,12 +33,12 @@ inline void print_info(const std::vector<duraq::subscription_report>& subscripti
         const std::string owner = fmt::format("{} \"{}\" from \"{}\"", token_name(record.owner),
                                               escaped(record.owner.user_id), escaped(record.owner.application_uri));
         fmt::print("{:>12} {:>8} {:>14}  {}\n", record.id, items.size(), record.unacknowledged.size(),
-                   failure.empty() ? owner : "unreadable: " + failure);
+                   failure.empty() ? owner : "unreadable: " + duraq::printable(failure));
     }
     fmt::print("Queues: {}\n", queues.size());
     constexpr std::string_view row = "{:>12} {:<5} {:>10} {:>10} {:>6} {:>14} {:>10} {:>12}  {}\n";
     if (!queues.empty())
-        fmt::print(fmt::runtime(row), "queue", "kind", "values", "capacity", "fill", "oldest", "dropped", "~bytes",
+        fmt::print(fmt::runtime(row), "queue", "kind", "values", "capacity", "fill", "age", "dropped", "~bytes",
                    "type");
     for (const duraq::ticks now = duraq::now(); const duraq::queue_report& queue : queues) {
         const duraq::queue_info& info = queue.info;

@@ -8,6 +8,8 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 
@@ -48,6 +50,7 @@ struct request {
         if (words.size() != count + 1) throw examples::usage_error{fmt::format("{} takes {}", command, operands)};
         if (json && command != "info" && command != "dump")
             throw examples::usage_error{fmt::format("{} has no --json", command)};
+        if (yes && command != "drop") throw examples::usage_error{fmt::format("{} has no --yes", command)};
         return true;
     }
 };
@@ -66,7 +69,7 @@ duraq::progress_sink show_progress() {
     return [shown = clock::now()](std::uint64_t part, std::uint64_t whole) mutable {
         if (clock::now() - shown < std::chrono::seconds{1}) return;
         shown = clock::now();
-        fmt::print(stderr, "{}%\n", 100 * part / std::max<std::uint64_t>(whole, 1));
+        fmt::print(stderr, "{}% done\n", 100 * part / std::max<std::uint64_t>(whole, 1));
     };
 }
 
@@ -80,20 +83,22 @@ void dump(const std::string& path, std::string_view queue, bool json) {
     const std::size_t slash = queue.find('/');
     const std::uint32_t subscription = slash == std::string_view::npos ? 0 : parse_id(queue.substr(0, slash));
     const std::uint32_t id = parse_id(queue.substr(slash + 1));
-    bool started = json;
-    const auto start = [&] { std::exchange(started, true) ? void() : fmt::print("{}\n", tool::csv_heading); };
-    duraq::store_reader{path}.read_queue(subscription, id, [&](const duraq::stored_value& value) {
-        start();
-        fmt::print("{}\n", tool::dump_line(value, json));
+    const duraq::store_reader store{path};
+    const auto queues = store.queues();
+    const auto found = std::ranges::find_if(
+        queues, [&](const auto& one) { return one.info.subscription_id == subscription && one.info.id == id; });
+    if (found == queues.end())
+        throw std::runtime_error{fmt::format("store '{}' has no queue {}; info lists those it has", path, queue)};
+    if (!json) fmt::print("{}\n", tool::csv_heading);
+    store.read_queue(subscription, id, [&](const duraq::stored_value& value) {
+        fmt::print("{}\n", tool::dump_line(value, found->info.value_type, json));
     });
-    start();
 }
 
 void compact(const std::string& path) {
     std::error_code unknown;
     const std::uintmax_t before = std::filesystem::file_size(path + "/data.mdb", unknown);
-    if (!unknown) fmt::print(stderr, "copying what is in use of {} bytes\n", before);
-    duraq::compact_store(path);
+    duraq::compact_store(path, show_progress());
     fmt::print("the data file went from {} to {} bytes\n", before, std::filesystem::file_size(path + "/data.mdb"));
 }
 
@@ -102,6 +107,8 @@ exit_code drop(const request& asked) {
     const std::string& kind = asked.words[2];
     if (kind != "queue" && kind != "subscription")
         throw examples::usage_error{"drop takes 'queue' or 'subscription' after the store"};
+    if (kind == "queue" && asked.words[3].find('/') != std::string::npos)
+        throw examples::usage_error{"an item's queue goes only with its subscription"};
     const std::uint32_t id = parse_id(asked.words[3]);
     const std::string missing = fmt::format("store '{}' has no {} {}", path, kind, id);
     if (!asked.yes) {
@@ -130,8 +137,12 @@ exit_code run(const request& asked) {
     const auto& words = asked.words;
     if (asked.is("verify", 1, "STORE"))
         return report(duraq::verify_store(words[1], show_progress()), "the store is intact");
-    if (asked.is("salvage", 2, "STORE NEW_STORE"))
-        return report(duraq::salvage_store(words[1], words[2], show_progress()), "everything was copied");
+    if (asked.is("salvage", 2, "STORE NEW_STORE")) {
+        const exit_code outcome =
+            report(duraq::salvage_store(words[1], words[2], show_progress()), "everything was copied");
+        if (outcome != done) fmt::print("the rest was copied to '{}'\n", duraq::printable(words[2]));
+        return outcome;
+    }
     if (asked.is("drop", 3, "STORE queue|subscription ID")) return drop(asked);
     if (asked.is("info", 1, "STORE")) {
         const duraq::store_reader store{words[1]};
@@ -150,12 +161,20 @@ exit_code run(const request& asked) {
     return done;
 }
 
+/// LMDB trusts its pages. Only verify and salvage read them in a process of their own.
+void explain_crash(int /*signal*/) {
+    std::ignore =
+        std::fputs("duraq: reading the store crashed, as it does if its pages are damaged; run duraq verify\n", stderr);
+    std::_Exit(damage_found);
+}
+
 } // namespace
 
 int main(int count, char** words) {
     return examples::run_main("duraq", [&]() -> int {
         // A reader that has gone then ends the command with an error, which removes its temporary files.
         std::ignore = std::signal(SIGPIPE, SIG_IGN);
+        for (const int fault : {SIGBUS, SIGSEGV, SIGABRT, SIGFPE}) std::ignore = std::signal(fault, explain_crash);
         request asked;
         for (examples::arguments args{count, words}; args.next();) {
             if (args.is("--help") || args.is("-h")) return fmt::print("{}", usage), done;

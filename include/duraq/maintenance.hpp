@@ -1,9 +1,10 @@
 #pragma once
 
-// What the duraq command does, for programs: look into, verify, back up, salvage and tidy an LMDB store.
+// What the duraq command does, for programs: look into, verify, back up, salvage and tidy a store.
 
 #include <duraq/maintenance/archive.hpp>
 #include <duraq/maintenance/housekeeping.hpp>
+#include <duraq/maintenance/progress.hpp>
 #include <duraq/maintenance/salvage.hpp>
 #include <duraq/maintenance/store_reader.hpp>
 #include <duraq/maintenance/verify.hpp>

@@ -8,6 +8,7 @@
 #include <boost/serialization/vector.hpp>
 
 #include "../../examples/support/readings.hpp"
+#include "../../examples/tool/text_formats.hpp"
 
 #include <functional>
 #include <map>
@@ -116,9 +117,33 @@ inline decoder archive() {
     for (const auto& [key, value] : sample_records()) detail::put_sized(body, key), detail::put_sized(body, value);
     return {body, [](std::string_view input) {
                 const duraq::memory_storage storage;
-                detail::load_archive(input, detail::checked_storage{storage}, {});
+                const detail::checked_storage target{storage};
+                target.apply(detail::load_archive(input, target, {}));
                 detail::engine opened{storage, quiet};
                 detail::require_intact(opened, {});
+            }};
+}
+
+/// A data file with a branch, leaves, and values on pages of their own.
+inline decoder data_file() {
+    const detail::os::temporary_directory place;
+    detail::write_batch batch;
+    for (const auto& [key, value] : sample_records()) batch.put(key, value);
+    for (const char* key : {"rx", "ry", "rz"}) batch.put(key, std::string(1500, 'x'));
+    duraq::lmdb_storage{place.path()}.apply(batch.writes());
+    return {std::string{detail::os::mapped_file{place.path() + "/data.mdb"}.bytes()}, [](std::string_view input) {
+                std::ignore = detail::rescued_records{"store", input}.get(detail::keys::format);
+                // As if the last commit were lost, so that every page is searched.
+                std::string beheaded{input};
+                beheaded.replace(0, 32, std::min<std::size_t>(32, input.size()), '\0');
+                std::ignore = detail::rescued_records{"store", beheaded}.get(detail::keys::format);
+            }};
+}
+
+inline decoder opcua_payload(std::string_view type, std::string_view valid) {
+    return {std::string{valid}, [type](std::string_view input) {
+                const auto bytes = std::as_bytes(std::span{input});
+                std::ignore = tool::value_text(std::vector<std::byte>{bytes.begin(), bytes.end()}, type, false);
             }};
 }
 
@@ -155,6 +180,10 @@ inline std::map<std::string, decoder> all_decoders() {
         {"description", stored_record(detail::keys::queues)},
         {"side_file", side_segment()},
         {"archive", archive()},
+        {"data_file", data_file()},
+        {"opcua_value", opcua_payload(tool::opcua_value_type, {"\x11\x0c\2\0\0\0hi\1\0", 10})},
+        {"opcua_event",
+         opcua_payload(tool::opcua_event_type, {"\0\0\0\0\3\0\0\0\x11\1\0\1\2\x15\2\1\0\0\0a\x83\1\0\0\0\7", 26})},
         {"subscription", record(duraq::subscription_record{.unacknowledged = {{1, 2}}, .owner = {.user_id = "user"}})},
         {"item", record(duraq::item_record{.target = {"urn:a", "i=1"}, .links = {1, 2}})},
         {"message", message()},

@@ -6,17 +6,43 @@
 #include <cstdlib>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
 // Whole files and directories, which only maintenance needs.
 namespace duraq::detail::os {
 
+/// If there is no `from`, there is no `to` afterwards.
 inline void copy_file(const std::string& from, const std::string& to) {
     std::error_code failure;
     std::filesystem::copy_file(from, to, std::filesystem::copy_options::overwrite_existing, failure);
-    if (failure && failure != std::errc::no_such_file_or_directory) fail_call(failure.value(), "copy", from);
+    if (failure == std::errc::no_such_file_or_directory) return remove(to);
+    // The copy is opened for writing, even if the original cannot be.
+    if (!failure) std::filesystem::permissions(to, std::filesystem::perms{private_file}, failure);
+    if (failure) fail_call(failure.value(), "copy", from);
 }
+
+/// So that work done as root leaves a store that its server can open. Others may not give files away, and need not.
+inline void copy_owner_and_mode(const file& from, const file& to) {
+    const auto model = from.status();
+    std::ignore = ::fchown(to.descriptor(), model.st_uid, model.st_gid);
+    std::ignore = ::fchmod(to.descriptor(), model.st_mode & 0777U);
+}
+
+/// All of a file, to be read.
+class mapped_file {
+public:
+    explicit mapped_file(const std::string& path) {
+        const auto size = static_cast<std::size_t>(status_of(path).value_or(path_status{}).size);
+        if (size != 0) memory_ = mapping{file::for_reading(path), size, false};
+    }
+
+    [[nodiscard]] std::string_view bytes() const noexcept { return {memory_.data(), memory_.size()}; }
+
+private:
+    mapping memory_;
+};
 
 /// A private directory that is removed afterwards.
 class temporary_directory {
@@ -47,6 +73,9 @@ private:
 template <std::invocable<const std::string&> Make>
 void create_whole(std::string path, const Make& make) {
     while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+    if (path.empty()) fail(errc::bad_path, "'' is not a path; name a new one");
+    if (const std::string parent = path.substr(0, path.rfind('/') + 1); !parent.empty() && !status_of(parent))
+        fail(errc::bad_path, "cannot create '{}': there is no directory '{}'; create that first", path, parent);
     if (status_of(path)) fail(errc::bad_path, "'{}' exists, and is not overwritten; name a new one", path);
     const temporary_directory beside{path + ".partial-"};
     make(beside.path() + "/draft");

@@ -1,124 +1,100 @@
 #pragma once
 
 #include <duraq/detail/os_files.hpp>
-#include <duraq/maintenance/verify.hpp>
+#include <duraq/maintenance/detail/archive_format.hpp>
+#include <duraq/maintenance/detail/content_check.hpp>
+#include <duraq/maintenance/detail/lmdb_view.hpp>
+#include <duraq/maintenance/progress.hpp>
 #include <duraq/storage/lmdb.hpp>
 
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
+#include <array>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
-// An archive is a store's records without a database around them. docs/format.md describes it.
+// An archive is a store's records without a database around them.
 namespace duraq {
 namespace detail {
 
-inline constexpr std::string_view archive_magic = "duraq archive\n";
-inline constexpr std::size_t copy_batch_bytes = std::size_t{4} << 20U;
-
-class archive_writer {
-public:
-    explicit archive_writer(const std::string& path) : file_{os::file::created(path)}, pending_{archive_magic} {
-        put_little(pending_, format_version);
-    }
-
-    void add(std::string_view key, std::string_view value) {
-        put_sized(pending_, key);
-        put_sized(pending_, value);
-        if (pending_.size() >= copy_batch_bytes) flush();
-    }
-
-    void finish() {
-        flush();
-        put_little(pending_, crc_);
-        flush();
-        file_.sync_all();
-    }
-
-private:
-    void flush() {
-        file_.write_at(size_, pending_);
-        crc_ = crc32c(crc_, pending_);
-        size_ += pending_.size();
-        pending_.clear();
-    }
-
-    os::file file_;
-    std::string pending_;
-    std::size_t size_ = 0;
-    std::uint32_t crc_ = 0;
-};
-
-/// The records of an archive, once its header and checksum hold.
-[[nodiscard]] inline std::string_view archive_body(std::string_view bytes, const std::string& name) {
-    if (!bytes.starts_with(archive_magic)) fail(errc::not_a_store, "'{}' is not a duraq archive", name);
-    const std::size_t header = archive_magic.size() + sizeof format_version;
-    const std::size_t end = bytes.size() - checksum_bytes;
-    if (end < header || crc32c(0, bytes.substr(0, end)) != load_little<std::uint32_t>(bytes.data() + end)) {
-        fail(errc::damaged, "archive '{}' is truncated or damaged: it fails its checksum", name);
-    }
-    if (const auto version = load_little<std::uint32_t>(bytes.data() + archive_magic.size());
-        version != format_version) {
-        fail(errc::unsupported_format,
-             "archive '{}' has format {}, and this release of duraq reads format {}; use a newer release", name,
-             version, format_version);
-    }
-    return bytes.substr(header, end - header);
-}
-
-inline void load_archive(std::string_view body, const checked_storage& target, const progress_sink& progress) {
-    write_batch batch;
-    for (byte_reader in{body}; !in.empty();) {
-        const std::string_view key = in.sized();
-        if (key < keys::first || key.size() > 64) malformed("a key is impossible");
-        batch.put(key, in.sized());
-        if (batch.bytes() < copy_batch_bytes && !in.empty()) continue;
-        target.apply(std::exchange(batch, {}));
-        if (progress) progress(body.size() - in.size(), body.size());
-    }
-}
-
-/// For a store that is about to be copied or trusted: the first fault is an error.
-inline void require_intact(engine& source, const progress_sink& progress) {
-    verify_contents(source, {[&](std::string_view finding) { source.storage().fail_damaged(finding); }, progress, {}});
-}
-
-} // namespace detail
-
-/// Writes an LMDB store, which may be in use, to a new file that any engine and machine can import. A damaged store
-/// is refused. If the store was not closed, its imported queues get a gap mark, since it may have gone on.
-inline void export_store(const std::string& path, const std::string& archive_path, const progress_sink& progress = {}) {
-    using namespace detail;
-    const os::temporary_directory scratch;
-    const snapshot_storage snapshot{path, scratch.path()};
+inline void write_archive(const snapshot_storage& snapshot, const std::string& path, const progress_sink& progress) {
     const bool closed = was_closed(snapshot);
     const auto source = open_snapshot(snapshot);
-    os::create_whole(archive_path, [&](const std::string& draft) {
-        require_intact(*source, progress);
+    os::create_whole(path, [&](const std::string& draft) {
+        require_intact(*source, half_of(progress, 0));
+        progress_meter meter{half_of(progress, 1), count_values(queues_of(*source))};
         archive_writer archive{draft};
         source->storage().scan(keys::first, keys::past_all, [&](std::string_view key, std::string_view value) {
+            meter.add(values_in_record(key, value));
             if (key != keys::last_commit) return archive.add(key, value), true;
             commit_record last = commit_record::load(value);
             last.closed = closed;
             return archive.add(key, last.save()), true;
         });
         archive.finish();
+        meter.finish();
     });
+}
+
+inline void require_unused(const checked_storage& target) {
+    bool used = !target.directory().empty() && os::status_of(target.directory() + side_file_names[0]);
+    target.scan_unchecked(keys::first, keys::past_all, [&](auto, auto) { return used = true, false; });
+    if (used) fail(errc::bad_path, "'{}' holds data, and is not overwritten; name an empty storage", target.name());
+}
+
+/// The format record goes in last, so that an import that was cut short never opens as a store.
+inline void fill_from_archive(std::string_view body, const std::shared_ptr<const checked_storage>& target,
+                              const progress_sink& progress) {
+    require_unused(*target);
+    try {
+        const write_batch format = load_archive(body, *target, half_of(progress, 0));
+        const os::temporary_directory scratch;
+        snapshot_storage trial{target, scratch.path()};
+        trial.apply(format.writes());
+        const bool closed = was_closed(trial);
+        require_intact(*open_snapshot(trial), half_of(progress, 1));
+        target->apply(format);
+        // Blank side files lead to the same gap marks as none, and do not look lost.
+        if (closed || target->directory().empty()) return;
+        for (const char* name : {side_file_names[0], side_file_names[1]})
+            side_file{target->directory() + name}.reserve(0);
+    } catch (...) {
+        write_batch undo;
+        undo.erase(keys::first, keys::past_all);
+        attempt([&] { target->apply(undo); });
+        throw;
+    }
+}
+
+} // namespace detail
+
+/// Writes a store on any storage, which nothing else may be using, to a new file that any storage and machine can
+/// import. A damaged store is refused. If the store was not closed, its imported queues get a gap mark.
+/// The archive is not encrypted, even if the storage is.
+template <storage_policy Storage>
+void export_store(Storage storage, const std::string& archive_path, const progress_sink& progress = {}) {
+    const detail::os::temporary_directory scratch;
+    detail::write_archive(detail::snapshot_of(std::move(storage), scratch.path()), archive_path, progress);
+}
+
+/// The same for an LMDB store, which may be in use.
+inline void export_store(const std::string& path, const std::string& archive_path, const progress_sink& progress = {}) {
+    export_store(detail::lmdb::view{path}, archive_path, progress);
+}
+
+/// Makes a store from an archive, in any storage that is empty. If that throws, it empties the storage again.
+template <storage_policy Storage>
+void import_store(const std::string& archive_path, Storage storage, const progress_sink& progress = {}) {
+    const detail::archive_file archive{archive_path};
+    detail::fill_from_archive(archive.body(), std::make_shared<detail::checked_storage>(std::move(storage)), progress);
 }
 
 /// Makes a new LMDB store from an archive. If that fails, there is nothing at `path`.
 inline void import_store(const std::string& archive_path, const std::string& path, const progress_sink& progress = {}) {
     using namespace detail;
-    const auto found = os::status_of(archive_path);
-    if (!found || found->is_directory) fail(errc::bad_path, "'{}' is not a file; name an archive", archive_path);
-    const auto size = static_cast<std::size_t>(found->size);
-    const os::mapping bytes = size == 0 ? os::mapping{} : os::mapping{os::file::for_reading(archive_path), size, false};
-    const std::string_view body = archive_body({bytes.data(), size}, archive_path);
+    const archive_file archive{archive_path};
     os::create_whole(path, [&](const std::string& draft) {
-        load_archive(body, checked_storage{lmdb_storage{draft}}, progress);
-        const os::temporary_directory scratch;
-        require_intact(*open_snapshot({draft, scratch.path()}), {});
+        fill_from_archive(archive.body(), std::make_shared<checked_storage>(lmdb_storage{draft}), progress);
     });
 }
 

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <duraq/detail/os_files.hpp>
 #include <duraq/engine/engine.hpp>
+#include <duraq/maintenance/detail/lmdb_view.hpp>
+#include <duraq/maintenance/detail/snapshot.hpp>
+#include <duraq/maintenance/progress.hpp>
 #include <duraq/storage/lmdb.hpp>
 #include <duraq/subscription/detail/record_change.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 // Changes to an LMDB store that is not in use.
 namespace duraq {
@@ -14,26 +20,51 @@ namespace detail {
 
 template <std::predicate<engine&> Erase>
 bool drop_from(const std::string& path, const Erase& erase) {
-    engine target{lmdb_storage{lmdb::existing_store(path)}, store_options{.commits = commit_mode::manual}};
+    refuse_encrypted(checked_storage{lmdb::view{path}});
+    engine target{lmdb_storage{path}, store_options{.commits = commit_mode::manual}};
     const bool found = erase(target);
     target.close();
     return found;
 }
 
+/// Copies every record as it is, whoever wrote it, to a new data file that is not synced.
+inline void copy_densely(const lmdb::environment& source, const std::string& path, const progress_sink& progress) {
+    constexpr std::size_t batch_bytes = std::size_t{4} << 20U;
+    const std::uint64_t used_bytes = source.pages_in_use() * source.page_bytes();
+    const lmdb::environment target{path, MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC,
+                                   static_cast<std::size_t>(used_bytes + (used_bytes / 4)) + batch_bytes};
+    progress_meter meter{progress, used_bytes};
+    lmdb::transaction batch{target, 0};
+    std::size_t pending = 0;
+    lmdb::for_each_record(source, [&](std::string_view key, std::string_view value) {
+        batch.put(key, value, MDB_APPEND);
+        meter.add(key.size() + value.size());
+        if ((pending += key.size() + value.size()) < batch_bytes) return;
+        batch.commit();
+        batch = lmdb::transaction{target, 0};
+        pending = 0;
+    });
+    batch.commit();
+    meter.finish();
+}
+
 } // namespace detail
 
 /// Rewrites the data file without its free pages, which needs room for the copy. If it is interrupted, the store is as
-/// it was.
-inline void compact_store(const std::string& path) {
+/// it was. It does not decode the records, so it also serves a store that is encrypted or one half of a mirror.
+inline void compact_store(const std::string& path, const progress_sink& progress = {}) {
     using namespace detail;
     const lmdb::directory place{lmdb::existing_store(path)};
+    const os::file original = os::file::for_reading(place.data_path());
     place.replace_data_file([&](const std::string& draft) {
-        const lmdb::environment database{place.data_path(), MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY,
-                                         lmdb::small_map_bytes};
         const os::file copy = os::file::created(draft);
-        database.check(mdb_env_copyfd2(database.get(), copy.descriptor(), MDB_CP_COMPACT), "copy");
+        os::copy_owner_and_mode(original, copy);
+        copy_densely({place.data_path(), MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, lmdb::small_map_bytes}, draft,
+                     progress);
         copy.sync_all();
     });
+    // Otherwise it would belong to whoever reads the store next.
+    os::copy_owner_and_mode(original, os::file::created(place.path() + "/lock.mdb"));
 }
 
 /// Erases a queue that belongs to no subscription. Says whether there was one.

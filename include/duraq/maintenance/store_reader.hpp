@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
 
@@ -13,6 +14,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -35,8 +37,11 @@ struct subscription_report {
 
 /// A value whose C++ type is not known.
 struct stored_value {
+    using content = std::variant<std::monostate, bool, std::int64_t, std::uint64_t, float, double, std::string,
+                                 std::vector<std::byte>>;
+
     /// The shipped serializers' numbers and strings are decoded. Anything else is its serialized bytes.
-    std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string, std::vector<std::byte>> value;
+    content value;
     status_code status = 0;
     ticks source_time = 0;
     ticks server_time = 0;
@@ -44,11 +49,17 @@ struct stored_value {
     bool after_gap = false;
 };
 
-/// Looks into an LMDB store without changing it, also while another process uses it.
-/// It sees the store as it was when it was made. Keep it briefly: until it goes, the store cannot reuse freed space.
+/// Looks into a store without changing it.
 class store_reader {
 public:
-    explicit store_reader(const std::string& path) : engine_{detail::open_snapshot({path, scratch_.path()})} {}
+    /// An LMDB store, which another process may be using. It is seen as it was at this call. Keep the reader briefly:
+    /// until it goes, the store cannot reuse freed space.
+    explicit store_reader(const std::string& path) : store_reader{detail::lmdb::view{path}} {}
+
+    /// A store on any storage, which nothing else may be using.
+    template <storage_policy Storage>
+    explicit store_reader(Storage storage)
+        : engine_{detail::open_snapshot(detail::snapshot_of(std::move(storage), scratch_.path()))} {}
 
     [[nodiscard]] std::vector<queue_report> queues() const {
         std::vector<queue_report> reports;
@@ -90,8 +101,7 @@ public:
     }
 
 private:
-    [[nodiscard]] static decltype(stored_value::value) decoded(const detail::descriptor& about,
-                                                               const detail::entry& value) {
+    [[nodiscard]] static stored_value::content decoded(const detail::descriptor& about, const detail::entry& value) {
         const bool is_shipped = about.serializer == "packed" || about.serializer == "native";
         const std::string& type = about.value_type;
         std::array<char, 8> bytes{};
@@ -101,7 +111,7 @@ private:
         if (is_shipped && type == "string") return std::string{value.payload};
         if (is_shipped && type == "bool") return word != 0;
         if (is_shipped && type == "float64") return std::bit_cast<double>(word);
-        if (is_shipped && type == "float32") return double{std::bit_cast<float>(static_cast<std::uint32_t>(word))};
+        if (is_shipped && type == "float32") return std::bit_cast<float>(static_cast<std::uint32_t>(word));
         for (const unsigned bits : {8U, 16U, 32U, 64U}) {
             if (is_shipped && type == fmt::format("uint{}", bits)) return word;
             if (is_shipped && type == fmt::format("int{}", bits))

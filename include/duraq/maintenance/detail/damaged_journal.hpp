@@ -1,5 +1,7 @@
 #pragma once
 
+#include <duraq/core/store_options.hpp>
+#include <duraq/engine/checked_storage.hpp>
 #include <duraq/engine/replay.hpp>
 #include <duraq/maintenance/detail/examination.hpp>
 

@@ -1,26 +1,25 @@
 #pragma once
 
+#include <duraq/detail/os_files.hpp>
 #include <duraq/detail/os_process.hpp>
-#include <duraq/maintenance/detail/snapshot.hpp>
+#include <duraq/maintenance/progress.hpp>
 
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace duraq {
+namespace duraq::detail {
 
-/// Told how far a long task is, in queues or in bytes.
-using progress_sink = std::function<void(std::uint64_t done, std::uint64_t total)>;
-
-namespace detail {
+using finding_sink = std::function<void(std::string_view finding)>;
 
 /// What work on a suspect store has to tell.
 struct examiner {
-    std::function<void(std::string_view finding)> found;
+    finding_sink found;
     progress_sink progress;
     /// For the side files' copies.
     std::string scratch;
@@ -43,6 +42,8 @@ template <std::invocable<const examiner&> Work>
         } catch (const error& failure) {
             send((failure.code() == errc::damaged ? "f" : std::string{'e', static_cast<char>(failure.code())}) +
                  failure.what());
+        } catch (const std::bad_alloc&) {
+            send(std::string{'e', static_cast<char>(errc::storage_failure)} + "the checking process ran out of memory");
         }
     };
     std::vector<std::string> findings;
@@ -59,5 +60,4 @@ template <std::invocable<const examiner&> Work>
     return findings;
 }
 
-} // namespace detail
-} // namespace duraq
+} // namespace duraq::detail

@@ -7,24 +7,55 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 namespace duraq::detail {
 
+/// Without its decorator, every record of an encrypted store would look damaged.
+inline void refuse_encrypted(const checked_storage& storage) {
+    if (!storage.get_unchecked(keys::format).value_or("").starts_with("\xE5\x01")) return;
+    fail(errc::not_supported,
+         "store '{}' is encrypted, and cannot be read without its key; a program that has the key can pass its "
+         "storage to the calls in <duraq/maintenance.hpp>",
+         storage.name());
+}
+
+template <storage_policy Storage>
+[[nodiscard]] snapshot_storage snapshot_of(Storage storage, const std::string& scratch) {
+    const auto base = std::make_shared<const checked_storage>(std::move(storage));
+    refuse_encrypted(*base);
+    return {base, scratch};
+}
+
+/// Nothing if its record is missing or damaged.
+[[nodiscard]] inline std::optional<commit_record> last_commit_of(const snapshot_storage& storage) {
+    std::optional<commit_record> last;
+    attempt([&] { last = commit_record::load(checked_storage{storage}.get(keys::last_commit).value_or("")); });
+    return last;
+}
+
 /// Whether the store had been closed, so that it cannot have gone on. It must come before open_snapshot().
 [[nodiscard]] inline bool was_closed(const snapshot_storage& storage) {
-    bool closed = false;
-    attempt([&] { closed = commit_record::load(checked_storage{storage}.get(keys::last_commit).value_or("")).closed; });
-    return closed && journal::was_closed(storage.directory());
+    const auto last = last_commit_of(storage);
+    return last && last->closed && journal::was_closed(storage.directory());
 }
 
 /// An engine on a snapshot, with the side files' changes in its storage. One thread uses it, so it needs no lock.
 [[nodiscard]] inline std::unique_ptr<engine> open_snapshot(const snapshot_storage& storage) {
+    // An engine would take an empty storage for a new store.
+    if (!storage.get(keys::format)) {
+        if (storage.get(keys::last_commit) || os::status_of(storage.directory() + side_file_names[0]))
+            checked_storage{storage}.fail_damaged("the format record is missing");
+        fail(errc::not_a_store, "'{}' holds no store", storage.name());
+    }
     auto opened = std::make_unique<engine>(storage, store_options{.commits = commit_mode::manual, .log = nullptr});
     opened->flush();
     // They stay mapped, and an interrupted program leaves no copy behind.
-    for (const char* name : snapshot_storage::side_files) os::remove(storage.directory() + name);
+    for (const char* name : side_file_names) os::remove(storage.directory() + name);
     return opened;
 }
 
@@ -32,6 +63,19 @@ namespace duraq::detail {
     std::vector<slot*> queues;
     for (const auto& [key, queue] : engine::access{source}.state().queues.by_key()) queues.push_back(queue.get());
     return queues;
+}
+
+[[nodiscard]] inline std::uint64_t count_values(const std::vector<slot*>& queues) {
+    std::uint64_t count = 0;
+    for (const slot* queue : queues) count += queue->state().size();
+    return count;
+}
+
+/// What a record claims to hold, as a measure of progress.
+[[nodiscard]] inline std::uint32_t values_in_record(std::string_view key, std::string_view value) noexcept {
+    constexpr std::size_t count_offset = 5 * sizeof(std::uint64_t);
+    if (!key.starts_with(keys::blocks) || value.size() < block::header_bytes) return 0;
+    return load_little<std::uint32_t>(value.data() + count_offset);
 }
 
 /// Passes on a queue's values that can be read, in order, until `each` returns false. A value after some that cannot

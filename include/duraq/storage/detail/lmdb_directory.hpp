@@ -65,11 +65,11 @@ inline void inspect(const std::string& path) {
         if (!only_free_pages_from(database, pages)) malformed("pages are missing");
     };
     if (pages < claimed && !os::run_in_child(check, {})) {
-        fail(errc::damaged, "'{}' is truncated to {} bytes; restore it from a backup", data, file_bytes);
+        fail(errc::damaged, "'{}' is truncated to {} bytes; restore it from a backup, or salvage it", data, file_bytes);
     }
     if (!transaction{database, MDB_RDONLY}.find(marker_key)) {
         if (os::status_of(path + "/side.0"))
-            fail(errc::damaged, "'{}' has lost its first key; restore it from a backup", data);
+            fail(errc::damaged, "'{}' has lost its first key; restore it from a backup, or salvage it", data);
         fail(errc::not_a_store, "'{}' holds another program's LMDB database; choose another directory", path);
     }
 }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -84,6 +85,7 @@ private:
     }
 
     [[noreturn]] void fail_with(int result, const char* action) const {
+        if (result == ENOMEM) throw std::bad_alloc{};
         if (result > 0) os::fail_call(result, action, path_);
         const std::string_view cause = mdb_strerror(result);
         switch (result) {
@@ -102,8 +104,8 @@ private:
         case MDB_CURSOR_FULL:
         case MDB_INCOMPATIBLE:
         case MDB_PAGE_NOTFOUND:
-            fail(errc::damaged, "cannot {} '{}': its pages are damaged ({}); restore it from a backup", action, path_,
-                 cause);
+            fail(errc::damaged, "cannot {} '{}': its pages are damaged ({}); restore it from a backup, or salvage it",
+                 action, path_, cause);
         default: fail(errc::storage_failure, "cannot {} '{}': {}", action, path_, cause);
         }
     }
@@ -138,10 +140,17 @@ public:
     [[nodiscard]] std::string_view key() const noexcept { return to_view(key_); }
     [[nodiscard]] std::string_view value() const noexcept { return to_view(value_); }
 
-    void put(std::string_view new_key, std::string_view new_value) {
+    /// How many records the database says it has.
+    [[nodiscard]] std::uint64_t count() const {
+        MDB_stat found{};
+        check(mdb_stat(handle_.get(), mdb_cursor_dbi(cursor_.get()), &found));
+        return found.ms_entries;
+    }
+
+    void put(std::string_view new_key, std::string_view new_value, unsigned flags = 0) {
         key_ = to_val(new_key);
         value_ = to_val(new_value);
-        check(mdb_cursor_put(cursor_.get(), &key_, &value_, 0));
+        check(mdb_cursor_put(cursor_.get(), &key_, &value_, flags));
     }
 
     void erase(std::string_view from, std::string_view to) {

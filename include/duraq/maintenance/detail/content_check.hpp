@@ -1,0 +1,53 @@
+#pragma once
+
+#include <duraq/maintenance/detail/examination.hpp>
+#include <duraq/maintenance/detail/snapshot.hpp>
+#include <duraq/maintenance/progress.hpp>
+#include <duraq/subscription/detail/stored_subscriptions.hpp>
+
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+
+namespace duraq::detail {
+
+inline void verify_subscriptions(engine& source, const finding_sink& found) {
+    const stored_subscriptions subscriptions{source};
+    for (const queue_key key : subscriptions.leftovers) found(to_string(key) + " has no item");
+    for (const auto& [id, one] : subscriptions.by_id) {
+        if (!one.failure.empty()) found(fmt::format("subscription {}: {}", id, one.failure));
+        for (const item_record& item : one.items) {
+            if (engine::access{source}.find({id, item.id}) == nullptr)
+                found(to_string(queue_key{id, item.id}) + " is missing");
+        }
+        for (const retained_message& message : one.record.unacknowledged) {
+            if (source.storage().get_unchecked(keys::of(keys::messages, id, message.sequence_number))) continue;
+            found(fmt::format("message {} of subscription {} is missing", message.sequence_number, id));
+        }
+    }
+}
+
+/// Checks every record's checksum, decodes every value, and looks for what the subscriptions refer to.
+inline void verify_contents(engine& source, const finding_sink& found, const progress_sink& progress) {
+    const checked_storage& storage = source.storage();
+    progress_meter meter{progress, 2 * count_values(queues_of(source))};
+    storage.scan_unchecked(keys::first, keys::past_all, [&](std::string_view key, std::string_view value) {
+        if (!attempt([&] { std::ignore = storage.verified(key, value); }))
+            found(keys::describe(key) + " fails its checksum");
+        return meter.add(values_in_record(key, value)), true;
+    });
+    for (slot* queue : queues_of(source)) {
+        const std::uint64_t lost =
+            walk_intact(storage, *queue, false, [&](const entry& /*value*/) { return meter.add(1), true; });
+        if (lost != 0) found(fmt::format("{} values of {} cannot be read", lost, to_string(queue->about.key)));
+    }
+    verify_subscriptions(source, found);
+    meter.finish();
+}
+
+/// For a store that is about to be copied or trusted: the first fault is an error.
+inline void require_intact(engine& source, const progress_sink& progress) {
+    verify_contents(source, [&](std::string_view finding) { source.storage().fail_damaged(finding); }, progress);
+}
+
+} // namespace duraq::detail

@@ -1,0 +1,184 @@
+#pragma once
+
+#include <duraq/engine/block.hpp>
+#include <duraq/engine/layout.hpp>
+#include <duraq/engine/write_batch.hpp>
+#include <duraq/maintenance/detail/lmdb_pages.hpp>
+#include <duraq/storage/concept.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// The checksum that crc32c() continues over `bytes` to give `crc`.
+[[nodiscard]] inline std::uint32_t crc32c_before(std::uint32_t crc, std::string_view bytes) noexcept {
+    constexpr std::uint32_t polynomial = crc32c_shift(1);
+    crc = ~crc;
+    for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
+        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 31U) != 0 ? ((crc ^ polynomial) << 1U) | 1U : crc << 1U;
+        crc ^= static_cast<unsigned char>(*byte);
+    }
+    return ~crc;
+}
+
+/// The records of a truncated or damaged LMDB data file, as a storage that can only be read. They are those that the
+/// last commit still reaches and, for the keys below pages that are gone, those on any other page. The latter may be
+/// from earlier commits. Values are views into the file's bytes.
+class rescued_records {
+public:
+    static constexpr bool durable = false;
+
+    rescued_records(std::string directory, std::string_view data_file)
+        : directory_{std::move(directory)}, file_{data_file}, reached_(file_.page_count()) {
+        const auto first = file_.commit_in(0);
+        const auto second = file_.commit_in(1);
+        const auto last = !first || (second && second->number > first->number) ? second : first;
+        if (last) descend(last->root, {}, keys::past_all, 0);
+        // With one of the two gone, the other may be the commit before the last.
+        if (!first || !second || (lost_.empty() && reached_records_ != last->record_count)) {
+            lost_.assign(1, {{}, keys::past_all});
+            records_.erase(std::string{keys::last_commit});
+        }
+        if (lost_.empty()) return;
+        search_other_leaves();
+        search_blocks_without_keys();
+    }
+
+    /// Whether the last commit's list of the keys that start with this byte is incomplete.
+    [[nodiscard]] bool lost_track_of(char family) const {
+        return overlaps_loss(std::string{family}, std::string{static_cast<char>(family + 1)});
+    }
+
+    [[nodiscard]] std::string name() const { return directory_; }
+    [[nodiscard]] std::string directory() const { return directory_; }
+
+    [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
+        const auto found = records_.find(key);
+        return found == records_.end() ? std::nullopt : std::optional{std::string{found->second}};
+    }
+
+    void scan(std::string_view from, std::string_view to, const scan_visitor& each) const {
+        auto next = records_.lower_bound(from);
+        while (next != records_.end() && next->first < to && each(next->first, next->second)) ++next;
+    }
+
+    void apply(std::span<const storage_write> /*writes*/) const {
+        fail(errc::not_supported, "store '{}' is open only for reading", directory_);
+    }
+
+private:
+    using node = lmdb::page_file::node;
+    using kind = lmdb::page_file::kind;
+
+    [[nodiscard]] static bool is_ours(const node& record) noexcept {
+        return record.key >= keys::first && record.key < keys::past_all;
+    }
+
+    [[nodiscard]] static bool is_intact(const node& record) noexcept {
+        if (!record.value || record.value->size() < checksum_bytes) return false;
+        const std::string_view value = record.value->substr(0, record.value->size() - checksum_bytes);
+        return load_little<std::uint32_t>(value.data() + value.size()) == record_checksum(record.key, value);
+    }
+
+    [[nodiscard]] bool overlaps_loss(std::string_view from, std::string_view to) const {
+        return std::ranges::any_of(lost_, [&](const auto& range) { return range.first < to && from < range.second; });
+    }
+
+    /// The page should hold the keys from `from` up to `to`.
+    void descend(std::uint64_t page, std::string_view from, std::string_view to, int depth) {
+        constexpr int deepest = 32;
+        std::vector<node> nodes;
+        if (depth < deepest && page < reached_.size() && !reached_[page])
+            attempt([&] { nodes = file_.nodes_of(page); });
+        if (nodes.empty()) return void(lost_.emplace_back(from, to));
+        if (file_.kind_of(page) == kind::leaf) return take_leaf(page, nodes, from, to);
+        reached_[page] = true;
+        // A branch's first key is not stored.
+        for (std::size_t index = 0; index < nodes.size(); ++index) {
+            descend(nodes[index].page, index == 0 ? from : nodes[index].key,
+                    index + 1 == nodes.size() ? to : nodes[index + 1].key, depth + 1);
+        }
+    }
+
+    void take_leaf(std::uint64_t page, const std::vector<node>& nodes, std::string_view from, std::string_view to) {
+        bool sound = true;
+        for (const node& record : nodes) {
+            if (!is_ours(record)) continue;
+            const bool belongs = record.key >= from && record.key < to;
+            const bool intact = is_intact(record);
+            sound = sound && belongs && (intact || !record.value);
+            // The format record says why, if the others fail because they are encrypted.
+            if (!belongs || !record.value || (!intact && record.key != keys::format)) continue;
+            records_.emplace(record.key, *record.value);
+            if (record.page != 0) reached_[record.page] = true;
+        }
+        reached_[page] = true;
+        reached_records_ += nodes.size();
+        if (!sound) lost_.emplace_back(from, to);
+    }
+
+    /// From the end, where the later copies of a record tend to be.
+    void search_other_leaves() {
+        for (std::size_t page = reached_.size(); page-- > 0;) {
+            std::vector<node> nodes;
+            if (file_.kind_of(page) == kind::leaf) attempt([&] { nodes = file_.nodes_of(page); });
+            for (const node& record : nodes) {
+                // An earlier commit's own record would make the store look whole.
+                if (!is_ours(record) || record.key == keys::last_commit || records_.contains(record.key) ||
+                    !overlaps_loss(record.key, keys::after(record.key)) || !is_intact(record))
+                    continue;
+                records_.emplace(record.key, record.value.value_or(""));
+                if (record.page != 0) reached_[record.page] = true;
+            }
+        }
+    }
+
+    /// LMDB moves a leaf towards the end of the file each time it changes, so a cut takes the keys of blocks that it
+    /// spares. A block knows its end, and its checksum covers its key, which leaves only its queue to be recognised.
+    void search_blocks_without_keys() {
+        std::map<std::uint32_t, std::uint64_t> queue_by_checksum;
+        scan(keys::numbered(keys::queues, 0), keys::numbered(keys::queues, no_index), [&](std::string_view key, auto) {
+            const std::uint64_t queue = keys::number_in(key);
+            queue_by_checksum[crc32c(0, keys::numbered(keys::blocks, queue))] = queue;
+            return true;
+        });
+        for (std::size_t page = 0; page < reached_.size() && !queue_by_checksum.empty(); ++page) {
+            const std::string_view bytes = reached_[page] ? "" : file_.overflow_from(page).substr(0, max_atomic_bytes);
+            if (bytes.empty()) continue;
+            attempt([&] {
+                byte_reader in{bytes};
+                const block found = block::load(in);
+                cursor place;
+                place.seek(found, found.end);
+                in = byte_reader{bytes};
+                const std::string_view value = in.take(block::header_bytes + place.offset);
+                std::string end;
+                put_big(end, found.end);
+                const auto queue =
+                    queue_by_checksum.find(crc32c_before(crc32c_before(in.little<std::uint32_t>(), value), end));
+                if (queue == queue_by_checksum.end()) return;
+                const std::string key = keys::block(queue->second, found.end);
+                if (overlaps_loss(key, keys::after(key)))
+                    records_.emplace(key, bytes.substr(0, value.size() + checksum_bytes));
+            });
+        }
+    }
+
+    std::string directory_;
+    lmdb::page_file file_;
+    std::vector<bool> reached_;
+    std::size_t reached_records_ = 0;
+    std::vector<std::pair<std::string_view, std::string_view>> lost_;
+    std::map<std::string, std::string_view, std::less<>> records_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <duraq/engine/journal.hpp>
+#include <duraq/maintenance/detail/snapshot.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace duraq::detail {
+
+/// Finds what no kill can have done to the side files and their synced copies. It must come before open_snapshot().
+class side_file_check {
+public:
+    explicit side_file_check(const snapshot_storage& storage) {
+        const auto last = last_commit_of(storage);
+        if (!last || !storage.base_keeps_side_files()) return;
+        fingerprint = last->next_segment.seed;
+        for (std::size_t index = 0; index < files_.size(); ++index) {
+            const std::string path = storage.directory() + side_file_names.at(index);
+            const side_file& file = files_.at(index) = side_file{path};
+            if (file.is_mapped()) {
+                fingerprint = crc32c(
+                    fingerprint, {file.data() - side_file::header_bytes, side_file::header_bytes + file.capacity()});
+            } else if (os::status_of(path).value_or(os::path_status{}).size != 0) {
+                found(index, "is truncated");
+            }
+        }
+        journal log;
+        log.attach(storage.directory());
+        if (log.found_files()) {
+            check_segments(last->next_segment, log);
+        } else if (findings.empty()) {
+            check_missing(last->closed || is_decorated(storage));
+        }
+    }
+
+    std::vector<std::string> findings;
+    /// Of the commit and the files. Copies of files that were being written prove nothing, and do not give it twice.
+    std::uint32_t fingerprint = 0;
+
+private:
+    using field = side_file::field;
+
+    void found(std::size_t file, std::string_view what) {
+        findings.push_back(
+            fmt::format("{} {}: changes after the last commit may be lost", side_file_names.at(file) + 1, what));
+    }
+
+    /// A decorator, such as a mirror, may keep the side files elsewhere.
+    [[nodiscard]] static bool is_decorated(const snapshot_storage& storage) {
+        bool has_own_key = false;
+        storage.scan(keys::past_all, std::string(65, '\xff'), [&](auto, auto) { return has_own_key = true, false; });
+        return has_own_key;
+    }
+
+    /// A kill may come between the creations of the two files, before they have a header.
+    void check_missing(bool may_have_none) {
+        const bool was_used = std::ranges::any_of(files_, [](const side_file& file) {
+            return file.get(field::session) != 0 || file.get(field::commit) != 0;
+        });
+        if (may_have_none && !was_used && !files_[2].is_mapped() && !files_[3].is_mapped()) return;
+        for (const std::size_t index : {0U, 1U}) {
+            if (!files_.at(index).is_mapped()) found(index, "is missing or empty");
+        }
+    }
+
+    /// The segment after the last commit, and the next one if that commit was under way.
+    void check_segments(segment_id segment, const journal& log) {
+        const std::uint64_t first = segment.commit;
+        while (segment.commit < first + 2 && files_.at(segment.commit % 2).get(field::commit) == segment.commit) {
+            const std::size_t index = segment.commit % 2;
+            const auto whole = files_.at(index).published(segment.seed);
+            if (!whole) return found(index, "fails its checksum, from damage or a power cut");
+            check_copy(index + 2, {files_.at(index).data(), whole->size});
+            segment = segment.next(whole->crc);
+        }
+        // After a power cut the headers may be of any age.
+        if (log.files_are_current() && (segment.commit == first || log.newest_commit_in_files() >= segment.commit))
+            found(segment.commit % 2, "does not continue the data file");
+    }
+
+    /// Older segments fill the rest of a copy, so only a fence that it shares shows how far it should agree.
+    void check_copy(std::size_t index, std::string_view segment) {
+        const side_file& file = files_.at(index);
+        if (!file.is_mapped()) return;
+        const std::string_view copy{file.data(), file.capacity()};
+        std::size_t synced = 0;
+        for (operation_reader in{segment}; !in.done();) {
+            const operation next = in.next();
+            const std::size_t end = segment.size() - in.bytes_left();
+            if (next.code == opcode::fence && end <= copy.size() && copy.substr(0, end).ends_with(next.body))
+                synced = end;
+        }
+        if (copy.substr(0, synced) == segment.substr(0, synced)) return;
+        findings.push_back(fmt::format("{} differs from its side file: a power cut could lose synced changes",
+                                       side_file_names.at(index) + 1));
+    }
+
+    std::array<side_file, side_file_names.size()> files_;
+};
+
+} // namespace duraq::detail
