@@ -3,11 +3,13 @@
 #include "allocation_fault.hpp"
 #include "disk_recorder.hpp"
 
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
 #include <new>
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -22,7 +24,41 @@ int recorded_sync(long call, int descriptor) {
     return 0;
 }
 
+/// Only LMDB's calls may fail: the C++ runtime allocates its exceptions through the same functions.
+bool fails_for(const void* caller) {
+    Dl_info owner{};
+    if (!testing::allocation_fault::armed || dladdr(caller, &owner) == 0 ||
+        std::strstr(owner.dli_fname, "liblmdb") == nullptr || !testing::allocation_fault::strikes())
+        return false;
+    ++testing::allocation_fault::strikes_in_lmdb;
+    errno = ENOMEM;
+    return true;
+}
+
 } // namespace
+
+// glibc's allocator under its other names.
+extern "C" void* __libc_malloc(size_t bytes) noexcept;
+extern "C" void* __libc_calloc(size_t count, size_t bytes) noexcept;
+extern "C" void* __libc_realloc(void* memory, size_t bytes) noexcept;
+
+extern "C" void* malloc(size_t bytes) noexcept {
+    return fails_for(__builtin_return_address(0)) ? nullptr : __libc_malloc(bytes);
+}
+
+extern "C" void* calloc(size_t count, size_t bytes) noexcept {
+    return fails_for(__builtin_return_address(0)) ? nullptr : __libc_calloc(count, bytes);
+}
+
+extern "C" void* realloc(void* memory, size_t bytes) noexcept {
+    return fails_for(__builtin_return_address(0)) ? nullptr : __libc_realloc(memory, bytes);
+}
+
+extern "C" char* strdup(const char* text) noexcept {
+    const size_t bytes = std::strlen(text) + 1;
+    void* copy = fails_for(__builtin_return_address(0)) ? nullptr : __libc_malloc(bytes);
+    return copy == nullptr ? nullptr : static_cast<char*>(std::memcpy(copy, text, bytes));
+}
 
 extern "C" int fsync(int descriptor) {
     return recorded_sync(SYS_fsync, descriptor);
@@ -59,7 +95,7 @@ extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
 }
 
 void* operator new(std::size_t bytes) {
-    void* memory = testing::allocation_fault::strikes() ? nullptr : std::malloc(std::max<std::size_t>(bytes, 1));
+    void* memory = testing::allocation_fault::strikes() ? nullptr : __libc_malloc(std::max<std::size_t>(bytes, 1));
     if (memory == nullptr) throw std::bad_alloc{};
     return memory;
 }

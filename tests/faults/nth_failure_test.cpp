@@ -67,6 +67,7 @@ private:
 /// `script` returns what it ended with, and whether the fault struck. Each run must end like one without a fault.
 void for_every_n(const std::function<std::pair<std::string, bool>(fault, std::int64_t, bool)>& script) {
     const std::string expected = script(fault::allocation, -1, false).first;
+    allocation_fault::strikes_in_lmdb = 0;
     for (const fault kind : {fault::storage_call, fault::allocation}) {
         std::int64_t nth = 1;
         for (bool struck = true; struck; ++nth) {
@@ -82,6 +83,7 @@ void for_every_n(const std::function<std::pair<std::string, bool>(fault, std::in
         CHECK(nth > 10);
         fmt::print("{} failed in turn: {}\n", kind == fault::allocation ? "allocations" : "storage calls", nth - 2);
     }
+    CHECK(allocation_fault::strikes_in_lmdb > 10);
 }
 
 // Each call is repeated if it fails, so one that had half happened would show in the result.
