@@ -358,7 +358,7 @@ TEST_CASE("a factory makes durable and ordinary queues of one type") {
     const duraq::queue_factory bare;
     CHECK_FALSE(bare.supports_durable_queues());
     CHECK(bare.event_queue<int>(1, false).empty());
-    check_error(errc::not_supported, {"durable storage"}, [&] { (void)bare.event_queue<int>(1, true); });
+    check_error(errc::not_supported, {"outlives the process"}, [&] { (void)bare.event_queue<int>(1, true); });
 }
 
 TEST_CASE("traits let a stack queue its own class") {

@@ -25,22 +25,22 @@ public:
     /// A durable queue without support for one throws errc::not_supported.
     template <class T, serializer_policy Serializer = typename Policies::serializer>
     [[nodiscard]] auto data_queue(std::uint32_t id, bool durable, const queue_options& options = {}) const {
-        return make<detail::data_kind<T>, Serializer>(id, durable, options);
+        return make<queue_kind::data, T, Serializer>(id, durable, options);
     }
 
     template <class E, serializer_policy Serializer = typename Policies::serializer>
     [[nodiscard]] auto event_queue(std::uint32_t id, bool durable, const queue_options& options = {}) const {
-        return make<detail::event_kind<E>, Serializer>(id, durable, options);
+        return make<queue_kind::event, E, Serializer>(id, durable, options);
     }
 
 private:
-    template <detail::value_kind Kind, serializer_policy Serializer>
+    template <queue_kind Kind, class T, serializer_policy Serializer>
     [[nodiscard]] auto make(std::uint32_t id, bool durable, const queue_options& options) const {
         if (durable && !supports_durable_queues()) {
             detail::fail(errc::not_supported,
-                         "queue {} cannot be durable: the factory needs a store on durable storage", id);
+                         "queue {} cannot be durable: the factory needs a store that outlives the process", id);
         }
-        return detail::open_queue<Kind, Serializer, typename Policies::staging>(
+        return detail::open_queue<Kind, T, Serializer, typename Policies::staging>(
             durable ? stored_ : ordinary_, {0, id}, options,
             durable ? detail::opening::stored_or_new : detail::opening::ordinary);
     }

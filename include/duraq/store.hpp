@@ -57,15 +57,15 @@ public:
     /// Opens queue `id`, or creates it with `options`. A queue has one handle at a time.
     template <class T, serializer_policy Serializer = serializer_type>
     [[nodiscard]] auto data_queue(std::uint32_t id, const queue_options& options = {}) {
-        return detail::open_queue<detail::data_kind<T>, Serializer, staging_type>(shared(), {0, id}, options,
-                                                                                  detail::opening::stored_or_new);
+        return detail::open_queue<queue_kind::data, T, Serializer, staging_type>(shared(), {0, id}, options,
+                                                                                 detail::opening::stored_or_new);
     }
 
     /// As data_queue(). Both kinds share one range of ids.
     template <class E, serializer_policy Serializer = serializer_type>
     [[nodiscard]] auto event_queue(std::uint32_t id, const queue_options& options = {}) {
-        return detail::open_queue<detail::event_kind<E>, Serializer, staging_type>(shared(), {0, id}, options,
-                                                                                   detail::opening::stored_or_new);
+        return detail::open_queue<queue_kind::event, E, Serializer, staging_type>(shared(), {0, id}, options,
+                                                                                  detail::opening::stored_or_new);
     }
 
     /// Every queue, open or not, in the order of ids. A staged one is listed as it is stored.

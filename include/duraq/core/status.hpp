@@ -31,6 +31,7 @@ inline constexpr status_code bad_no_subscription = 0x80790000;
 inline constexpr status_code bad_sequence_number_unknown = 0x807A0000;
 inline constexpr status_code bad_message_not_available = 0x807B0000;
 inline constexpr status_code bad_deadband_filter_invalid = 0x808E0000;
+inline constexpr status_code bad_data_unavailable = 0x809E0000;
 inline constexpr status_code bad_invalid_state = 0x80AF0000;
 inline constexpr status_code bad_operation_abandoned = 0x80B30000;
 inline constexpr status_code bad_too_many_monitored_items = 0x80DB0000;

@@ -29,26 +29,24 @@ namespace detail {
 struct queue_access;
 }
 
-/// The handle of one queue, durable or ordinary. Name it as data_queue<T> or event_queue<E>.
+/// The handle of one queue, from a store or a queue_factory. Name it as data_queue<T> or event_queue<E>.
 ///
 /// One producer and one consumer may use it at the same time; a move or begin_restore() needs it alone.
 /// Each call happens whole or, if it throws anything but errc::not_synced, not at all. Destroying the handle leaves
 /// the stored queue as it is.
-template <detail::value_kind Kind, serializer_for<typename Kind::payload_type> Serializer, staging_policy Staging>
+template <queue_kind Kind, class T, serializer_for<detail::payload_of<Kind, T>> Serializer, staging_policy Staging>
 class basic_queue {
-    using rules = typename Kind::rules;
-    static constexpr bool holds_events = rules::kind == queue_kind::event;
+    using codec = detail::kind_of<Kind, T>;
+    using rules = typename codec::rules;
+    static constexpr bool holds_events = Kind == queue_kind::event;
     using reader = detail::queue_reader<holds_events>;
     using writer = detail::queue_writer<rules>;
 
 public:
-    /// data_value<T>, or E.
-    using input_type = typename Kind::input_type;
-    /// data_value<T>, or queued_event<E>.
-    using value_type = typename Kind::value_type;
-
-    /// Handles come from a store or a queue_factory.
-    explicit basic_queue(detail::queue_handle handle) : handle_{std::move(handle)} {}
+    /// data_value<T>, or the event T.
+    using input_type = typename codec::input_type;
+    /// data_value<T>, or queued_event<T>.
+    using value_type = typename codec::value_type;
 
     /// When full, gives up one value by the discard rule and marks the gap. O(1).
     void push(const input_type& value) {
@@ -225,7 +223,7 @@ public:
         return look([](const detail::slot& queue) { return queue.about.key.id; });
     }
 
-    /// Whether it belongs to a store.
+    /// Whether it belongs to a store, where an ordinary queue ends with its handle.
     [[nodiscard]] bool durable() const { return handle_.durable(); }
 
     /// Starts a restore; the staging policy says what that means. Does nothing during one.
@@ -273,8 +271,10 @@ private:
     using access = detail::engine::access;
     struct no_keys {};
 
+    explicit basic_queue(detail::queue_handle handle) : handle_{std::move(handle)} {}
+
     static detail::entry encode(const input_type& value, std::string& bytes) {
-        return Kind::template encode<Serializer>(value, bytes);
+        return codec::template encode<Serializer>(value, bytes);
     }
 
     /// Converts to the value, which a container can then build in place and need not move.
@@ -283,7 +283,7 @@ private:
         bool marker;
 
         [[gnu::always_inline]] operator value_type() const {
-            return Kind::template decode<Serializer>(*source, marker);
+            return codec::template decode<Serializer>(*source, marker);
         }
     };
 
@@ -292,7 +292,7 @@ private:
         if constexpr (std::is_aggregate_v<value_type>) {
             return decoding{&source, marker};
         } else {
-            return Kind::template decode<Serializer>(source, marker);
+            return codec::template decode<Serializer>(source, marker);
         }
     }
 
@@ -355,15 +355,20 @@ private:
 
 /// A queue of data_value<T>, or of T itself if it has data_value_traits.
 template <class T, serializer_policy Serializer = packed_serializer, staging_policy Staging = staged>
-using data_queue = basic_queue<detail::data_kind<T>, Serializer, Staging>;
+using data_queue = basic_queue<queue_kind::data, T, Serializer, Staging>;
 
 template <class E, serializer_policy Serializer = packed_serializer, staging_policy Staging = staged>
-using event_queue = basic_queue<detail::event_kind<E>, Serializer, Staging>;
+using event_queue = basic_queue<queue_kind::event, E, Serializer, Staging>;
 
 namespace detail {
 
 /// For the library's own upper layers.
 struct queue_access {
+    template <class Queue>
+    [[nodiscard]] static Queue make(queue_handle handle) {
+        return Queue{std::move(handle)};
+    }
+
     template <class Queue>
     [[nodiscard]] static const queue_handle& handle_of(const Queue& queue) noexcept {
         return queue.handle_;

@@ -3,6 +3,7 @@
 #include <duraq/store.hpp>
 #include <duraq/subscription/config.hpp>
 #include <duraq/subscription/detail/record_store.hpp>
+#include <duraq/subscription/detail/retention.hpp>
 #include <duraq/subscription/records.hpp>
 
 #include <algorithm>
@@ -143,7 +144,7 @@ public:
         return queue;
     }
 
-    /// Replaces the record of a durable item. The host resizes the queue itself.
+    /// Replaces the record of a durable item. The host resizes the queue itself, to config().queue_options_for().
     void save_item(const item_record& record) {
         atomically([&] { write(record, true); });
     }
@@ -163,11 +164,9 @@ public:
         std::uint32_t number = 0;
         atomically([&] {
             subscription_record record = saved(subscription_id);
-            number = std::exchange(record.next_sequence_number, sequence_number_after(record.next_sequence_number));
-            std::string bytes = encode(number);
-            record.unacknowledged.push_back({number, static_cast<std::uint32_t>(bytes.size())});
+            number = record.next_sequence_number;
             detail::record_change change{subscription_id};
-            change.put_message(number, std::move(bytes));
+            detail::retain_message(record, change, encode(number));
             write(record, std::move(change));
         });
         return number;
@@ -178,10 +177,8 @@ public:
         bool found = false;
         atomically([&] {
             subscription_record record = saved(subscription_id);
-            found = std::erase_if(record.unacknowledged,
-                                  [&](retained_message one) { return one.sequence_number == sequence_number; }) != 0;
             detail::record_change change{subscription_id};
-            change.erase_message(sequence_number);
+            found = detail::release_message(record, change, sequence_number);
             if (found) write(record, std::move(change));
         });
         return found;
@@ -249,10 +246,10 @@ private:
         const queue_options options = config_.queue_options_for(record.settings);
         if (record.kind() == queue_kind::data) {
             return {.data = std::make_shared<data_queue>(
-                        detail::open_queue<detail::data_kind<Value>, serializer, staging>(owner, key, options, how))};
+                        detail::open_queue<queue_kind::data, Value, serializer, staging>(owner, key, options, how))};
         }
         return {.events = std::make_shared<event_queue>(
-                    detail::open_queue<detail::event_kind<Event>, serializer, staging>(owner, key, options, how))};
+                    detail::open_queue<queue_kind::event, Event, serializer, staging>(owner, key, options, how))};
     }
 
     subscription_config config_;

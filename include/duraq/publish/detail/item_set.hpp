@@ -18,7 +18,7 @@ class item_set {
 public:
     using item = monitored_item<Store>;
 
-    /// What a message has read from one item.
+    /// What a message has read from one item. A count of 0 stands for the report that it is blocked.
     struct share {
         item* source;
         std::size_t count;
@@ -73,9 +73,9 @@ public:
         }
     }
 
-    /// Fills the message from the front of the line, each item once. `unreadable` is called in a handler, for an item
-    /// that fails.
-    template <std::invocable<const item&> Unreadable>
+    /// Fills the message from the front of the line, each item once. `unreadable` is called in a handler, when an item
+    /// begins to fail. If it fails again the client is told, once, and its values stay queued.
+    template <std::invocable Unreadable>
     [[nodiscard]] std::vector<share> read_into(message_builder<Store>& message, const Unreadable& unreadable) {
         // Even shares, but not so small that visiting the queues costs more than reading them.
         const std::size_t least_share = std::clamp<std::size_t>(message.room() / 4, 16, 256);
@@ -86,13 +86,22 @@ public:
             item& source = (next++)->own;
             const std::size_t allowed = std::min(message.room(), std::max(least_share, message.room() / left));
             try {
-                if (const std::size_t count = source.read_into(message, allowed)) {
+                const std::size_t count = source.read_into(message, allowed);
+                source.reads = readability::fine;
+                if (count != 0) {
                     shares.push_back({&source, count});
                 } else {
                     refresh(source);
                 }
             } catch (...) {
-                unreadable(source);
+                if (source.reads == readability::fine) {
+                    source.reads = readability::failed_once;
+                    unreadable();
+                } else if (source.reads == readability::failed_once) {
+                    attempt([&] {
+                        if (message.add_blockage(source.record)) shares.push_back({&source, 0});
+                    });
+                }
                 // To the back, so that it holds up no one and is tried again.
                 move(source, true, true);
             }
@@ -102,7 +111,10 @@ public:
 
     /// Once the shares are consumed: those with more go to the back of the line.
     void rotate(const std::vector<share>& served) {
-        for (const share& one : served) move(*one.source, one.source->has_notifications(), true);
+        for (const share& one : served) {
+            if (one.count == 0) one.source->reads = readability::blockage_reported;
+            move(*one.source, one.source->has_notifications(), true);
+        }
     }
 
 private:

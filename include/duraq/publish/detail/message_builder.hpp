@@ -52,8 +52,8 @@ public:
         const bool too_large = !marker && limits_.client_bytes != 0 && size_of(value) > limits_.client_bytes;
         if (marker || too_large) {
             kind = is_event ? notification_kind::overflow_marker : notification_kind::status_only;
-            value = {0, value.source_time, value.server_time, is_event ? 0 : status::bad_encoding_limits_exceeded,
-                     value.gap};
+            const status_code cause = too_large ? status::bad_encoding_limits_exceeded : status::bad_data_unavailable;
+            value = {0, value.source_time, value.server_time, is_event ? 0 : cause, value.gap};
         }
         std::string rendered;
         if (kind == notification_kind::overflow_marker && *render_overflow_) {
@@ -77,6 +77,11 @@ public:
         bytes_ += size_of(value);
         oversized += too_large ? 1 : 0;
         return true;
+    }
+
+    /// As add(), for Bad_DataUnavailable or an overflow event in place of what cannot be read.
+    bool add_blockage(const item_record& item) {
+        return add(item, {.source_time = message.publish_time, .server_time = message.publish_time}, true);
     }
 
 private:

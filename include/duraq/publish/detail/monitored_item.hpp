@@ -13,6 +13,9 @@
 
 namespace duraq::detail {
 
+/// How an item's latest reads went. A fault that passes at the next try is no business of the client's.
+enum class readability : std::uint8_t { fine, failed_once, blockage_reported };
+
 /// One item: its filter, its queue, and how much of that is to be reported.
 template <any_subscription_store Store>
 class monitored_item {
@@ -26,6 +29,7 @@ public:
     typename Store::item_queue queue;
     /// The items whose links name this one.
     std::vector<std::uint32_t> triggered_by;
+    readability reads = readability::fine;
 
     /// Each says whether it queued something. If one throws, the loss is marked.
     bool sample(const sample_type& value) {
@@ -62,8 +66,9 @@ public:
         baseline_known_ = true;
     }
 
-    /// Queues the last value again, if the item reports and has nothing else to say.
+    /// Queues the last value again, if the item reports and has nothing else to say. A blocked item says so again.
     void repeat_last_value() {
+        reads = std::min(reads, readability::failed_once);
         if (!queue.data || record.mode != monitoring_mode::reporting || !queue.data->empty()) return;
         if (const auto last = queue.data->last_pushed()) queue.data->push(*last);
     }

@@ -58,11 +58,11 @@ public:
         changed.settings = settings;
         record_change change{record_.id};
         change.put(changed);
-        for (const auto& [number, bytes] : bodies_) change.put_message(number, bytes);
+        for (const auto& [number, bytes] : bodies_.by_number) change.put_message(number, bytes);
         subscription_access::records(*store_).write(std::move(change));
         record_ = std::move(changed);
         durable_ = true;
-        bodies_.clear();
+        bodies_.by_number.clear();
         for (unsent_message& waiting : unsent_) waiting.stored_at = owner().last_change();
     }
 
@@ -90,7 +90,7 @@ public:
              std::min(allowance, message_limits::tighter(client_bytes, options_->max_bytes)), client_bytes,
              options_->notification_overhead_bytes},
             render_overflow};
-        const auto shares = items.read_into(built, [this](const auto& /*item*/) { log_once(current_failure()); });
+        const auto shares = items.read_into(built, [this] { log_once(current_failure()); });
         if (shares.empty()) return false;
 
         const std::size_t count = built.count();
@@ -140,18 +140,15 @@ public:
 
     bool acknowledge(std::uint32_t number) {
         if (!is_available(number)) return false;
-        subscription_record changed = record_;
-        std::erase_if(changed.unacknowledged, [number](retained_message one) { return one.sequence_number == number; });
-        record_change change{record_.id};
-        change.erase_message(number);
-        write(std::move(changed), std::move(change));
-        bodies_.erase(number);
+        change_messages(
+            [number](subscription_record& changed, auto& bodies) { release_message(changed, bodies, number); });
         return true;
     }
 
     [[nodiscard]] std::optional<message_type> republish(std::uint32_t number) const {
         if (!is_available(number)) return std::nullopt;
-        const std::string bytes = durable_ ? store_->load_message(record_.id, number).value_or("") : bodies_.at(number);
+        const std::string bytes =
+            durable_ ? store_->load_message(record_.id, number).value_or("") : bodies_.by_number.at(number);
         return decode_message<typename Store::value_type, typename Store::event_type,
                               typename Store::store_type::serializer_type>(number, bytes);
     }
@@ -167,6 +164,16 @@ private:
     struct unsent_message {
         message_type message;
         change_id stored_at{};
+    };
+
+    /// An ordinary subscription's retained messages.
+    struct ordinary_bodies {
+        std::map<std::uint32_t, std::string> by_number;
+
+        void put_message(std::uint32_t number, std::string bytes) {
+            by_number.insert_or_assign(number, std::move(bytes));
+        }
+        void erase_message(std::uint32_t number) noexcept { by_number.erase(number); }
     };
 
     [[nodiscard]] engine& owner() const { return *subscription_access::records(*store_).engine_for(durable_); }
@@ -193,32 +200,29 @@ private:
         saved_lifetime_ = record_.lifetime_used;
     }
 
+    template <std::invocable<subscription_record&, record_change&> Edit>
+    void change_messages(const Edit& edit) {
+        subscription_record changed = record_;
+        record_change change{record_.id};
+        durable_ ? edit(changed, change) : edit(changed, bodies_);
+        write(std::move(changed), std::move(change));
+    }
+
     /// Adds the newest unsent message to the record, and returns how many sent ones had to go.
     std::size_t retain(std::string bytes) {
-        const std::uint32_t number = record_.next_sequence_number;
-        subscription_record changed = record_;
-        changed.next_sequence_number = sequence_number_after(number);
-        auto& kept = changed.unacknowledged;
-        kept.push_back({number, static_cast<std::uint32_t>(bytes.size())});
-
-        std::uint64_t total_bytes = 0;
-        for (const retained_message& one : kept) total_bytes += one.size_bytes;
         std::size_t evicted = 0;
-        while (evicted < kept.size() - unsent_.size() && (kept.size() - evicted > options_->max_retained_messages ||
-                                                          total_bytes > options_->max_retained_bytes)) {
-            total_bytes -= kept[evicted++].size_bytes;
-        }
-        record_change change{record_.id};
-        if (durable_) {
-            change.put_message(number, std::move(bytes));
-            for (const retained_message& old : std::span{kept}.first(evicted))
-                change.erase_message(old.sequence_number);
-        } else {
-            bodies_.insert_or_assign(number, std::move(bytes));
-            for (const retained_message& old : std::span{kept}.first(evicted)) bodies_.erase(old.sequence_number);
-        }
-        kept.erase(kept.begin(), kept.begin() + static_cast<std::ptrdiff_t>(evicted));
-        write(std::move(changed), std::move(change));
+        change_messages([&](subscription_record& changed, auto& bodies) {
+            retain_message(changed, bodies, std::move(bytes));
+            const auto& kept = changed.unacknowledged;
+            std::uint64_t total_bytes = 0;
+            for (const retained_message& one : kept) total_bytes += one.size_bytes;
+            for (; kept.size() > unsent_.size() &&
+                   (kept.size() > options_->max_retained_messages || total_bytes > options_->max_retained_bytes);
+                 ++evicted) {
+                total_bytes -= kept.front().size_bytes;
+                release_message(changed, bodies, kept.front().sequence_number);
+            }
+        });
         return evicted;
     }
 
@@ -229,8 +233,7 @@ private:
     std::uint32_t saved_lifetime_;
     /// The newest retained messages, which wait for the disk or for a request.
     std::deque<unsent_message> unsent_;
-    /// An ordinary subscription's retained messages.
-    std::map<std::uint32_t, std::string> bodies_;
+    ordinary_bodies bodies_;
     std::string last_logged_;
 };
 

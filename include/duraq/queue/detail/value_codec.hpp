@@ -12,6 +12,7 @@
 #include <concepts>
 #include <new>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 // Between users' types and the engine's entries.
@@ -140,6 +141,12 @@ struct event_kind {
 
 template <class Kind>
 concept value_kind = queue_rules<typename Kind::rules> && std::movable<typename Kind::value_type>;
+
+template <queue_kind Kind, class T>
+using kind_of = std::conditional_t<Kind == queue_kind::data, data_kind<T>, event_kind<T>>;
+
+template <queue_kind Kind, class T>
+using payload_of = typename kind_of<Kind, T>::payload_type;
 
 template <value_kind Kind, serializer_for<typename Kind::payload_type> Serializer>
 [[nodiscard]] descriptor describe(queue_key key) {
