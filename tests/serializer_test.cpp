@@ -1,5 +1,6 @@
 #include "support/rig.hpp"
 
+#include <duraq/open62541/detail/stored_types.hpp>
 #include <duraq/serializer/boost.hpp>
 
 #include <boost/serialization/base_object.hpp>
@@ -190,6 +191,21 @@ TEST_CASE("Boost: leftover bytes, impossible lengths and newer archives are refu
     const std::string header = saved<boost_serializer>(tracked).substr(0, 3);
     CHECK_THROWS_WITH(boost_serializer::load(header + "\xff\xff\xff\xff\x7f", tracked),
                       doctest::Contains{"object's id"});
+}
+
+TEST_CASE("the open62541 adapter's queues have names of their own, and do not open as strings") {
+    namespace adapter = duraq::open62541::detail;
+    rig<> store;
+    const auto values = [&] { return store->data_queue<adapter::encoded_value, adapter::binary_serializer>(1); };
+    values().push({.value = {"\x01\x01\x01"}});
+    store->event_queue<adapter::encoded_event, adapter::binary_serializer>(2).push({"fields"});
+    store.reopen();
+    const auto listed = store->queues();
+    CHECK(listed.at(0).value_type == "open62541.value");
+    CHECK(listed.at(1).value_type == "open62541.event");
+    CHECK(listed.at(1).serializer == "opcua.binary");
+    check_error(duraq::errc::type_mismatch, {"open62541.value"}, [&] { (void)store->data_queue<std::string>(1); });
+    CHECK(values().pop(1).at(0).value.bytes == "\x01\x01\x01");
 }
 
 TEST_SUITE_END();

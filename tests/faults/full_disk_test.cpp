@@ -161,7 +161,7 @@ TEST_CASE("a subscription on a full disk refuses samples, marks that, and is dra
             disk + "/store",
             {.commits = duraq::commit_mode::manual, .when_full = duraq::when_full::refuse, .log = nullptr}};
         duraq::ticks time = 0;
-        duraq::publish_engine engine{store, {.steady_clock = [&] { return time; }}};
+        duraq::detail::guest_engine<store_type> engine{store, {.steady_clock = [&] { return time; }}};
         expect(engine.restore().status == 0, "restore");
         const auto session = engine.open_session(alice);
         const auto id = engine.create_subscription(session, {}).value.id;

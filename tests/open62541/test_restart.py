@@ -75,7 +75,8 @@ class Restart(Case):
         for leave in ("timing out", "closing"):
             await self.story(leave, user="alice", password=PASSWORD, security=Security.SignAndEncrypt)
             self.server.crash()
-        self.assertIn(b"alice", self.server.stored_bytes())
+        for text in (b"alice", b"open62541.value", b"open62541.event"):
+            self.assertIn(text, self.server.stored_bytes())
         self.assertNotIn(PASSWORD.encode(), self.server.stored_bytes())
         self.assertNotIn(PASSWORD, self.server.log())
 

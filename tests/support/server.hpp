@@ -3,6 +3,7 @@
 #include "rig.hpp"
 
 #include <duraq/publish.hpp>
+#include <duraq/publish/detail/guest_engine.hpp>
 
 #include <set>
 
@@ -82,7 +83,7 @@ struct recording_host {
 /// A publish engine on a site, with a clock that the test moves.
 class server {
 public:
-    using engine_type = duraq::publish_engine<subscriptions>;
+    using engine_type = duraq::detail::guest_engine<subscriptions>;
     using response = engine_type::response;
 
     server() {

@@ -2,6 +2,7 @@
 
 #include <duraq/open62541/detail/owned.hpp>
 #include <duraq/open62541/detail/renumbering.hpp>
+#include <duraq/open62541/detail/stored_types.hpp>
 #include <duraq/open62541/seam/internals.hpp>
 #include <duraq/subscription/subscription_store.hpp>
 
@@ -14,9 +15,8 @@
 
 namespace duraq::open62541::detail {
 
-/// Values and events are held in open62541's binary encoding.
-using store_type = subscription_store<std::string, std::string>;
-using stored_value = data_value<std::string>;
+using store_type = subscription_store<encoded_value, encoded_event, policies<lmdb_storage, binary_serializer>>;
+using stored_value = data_value<encoded_value>;
 
 /// Between open62541's structures and stored bytes. Stored namespace indexes are those of the store's own table.
 class codec {
@@ -44,13 +44,15 @@ public:
         const status_code code = sample.hasStatus ? sample.status : status::good;
         UA_DataValue rest = sample;
         rest.hasStatus = rest.hasSourceTimestamp = rest.hasServerTimestamp = false;
-        return {is_plain(sample.value) ? encode(&rest, UA_TYPES[UA_TYPES_DATAVALUE]) : save(&rest, UA_TYPES_DATAVALUE),
-                code, sample.hasSourceTimestamp ? sample.sourceTimestamp : 0,
-                sample.hasServerTimestamp ? sample.serverTimestamp : 0};
+        return {
+            {is_plain(sample.value) ? encode(&rest, UA_TYPES[UA_TYPES_DATAVALUE]) : save(&rest, UA_TYPES_DATAVALUE)},
+            code,
+            sample.hasSourceTimestamp ? sample.sourceTimestamp : 0,
+            sample.hasServerTimestamp ? sample.serverTimestamp : 0};
     }
 
     void load_value(const stored_value& stored, UA_DataValue& sample, bool decode_structures = false) {
-        if (!stored.value.empty()) load(stored.value, &sample, UA_TYPES_DATAVALUE, decode_structures);
+        if (!stored.value.bytes.empty()) load(stored.value.bytes, &sample, UA_TYPES_DATAVALUE, decode_structures);
         sample.status = stored.status;
         sample.hasStatus = stored.status != status::good;
         sample.sourceTimestamp = stored.source_time;

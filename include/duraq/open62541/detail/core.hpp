@@ -5,7 +5,7 @@
 #include <duraq/open62541/options.hpp>
 #include <duraq/open62541/seam/session.hpp>
 #include <duraq/open62541/seam/twin.hpp>
-#include <duraq/publish/publish_engine.hpp>
+#include <duraq/publish/detail/guest_engine.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -19,7 +19,7 @@
 
 namespace duraq::open62541::detail {
 
-using engine_type = publish_engine<store_type>;
+using engine_type = duraq::detail::guest_engine<store_type>;
 
 /// An activated session, as both sides know it.
 struct client {
@@ -117,12 +117,12 @@ private:
                 .continue_on_restore_failure = options.continue_on_restore_failure};
     }
 
-    [[nodiscard]] std::string save_overflow_event(const item_record& item, ticks time) {
+    [[nodiscard]] encoded_event save_overflow_event(const item_record& item, ticks time) {
         owned<UA_ExtensionObject, UA_TYPES_EXTENSIONOBJECT> filter;
         values.load(item.settings.encoded_filter, &filter, UA_TYPES_EXTENSIONOBJECT);
         owned<UA_EventFieldList, UA_TYPES_EVENTFIELDLIST> event;
         overflow_event{time}.render(body_of<UA_EventFilter>(filter, UA_TYPES_EVENTFILTER), event);
-        return values.save(&event, UA_TYPES_EVENTFIELDLIST);
+        return {values.save(&event, UA_TYPES_EVENTFIELDLIST)};
     }
 
     [[nodiscard]] publish_options engine_options() {

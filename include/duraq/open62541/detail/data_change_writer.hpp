@@ -22,7 +22,7 @@ public:
 
     /// If it throws, it has added nothing.
     void add(std::uint32_t client_handle, const stored_value& stored) {
-        const std::string_view payload = stored.value;
+        const std::string_view payload = stored.value.bytes;
         const bool only_a_variant = payload.size() > 1 && payload[0] == has_value;
         if (!only_a_variant || (has_moved_ && (payload[1] & variant_type_bits) > UA_NS0ID_XMLELEMENT)) {
             owned<UA_DataValue, UA_TYPES_DATAVALUE> sample;

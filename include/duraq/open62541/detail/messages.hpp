@@ -27,7 +27,7 @@ inline void render_events(core& state, const engine_type::message& source, UA_Ev
     for (const auto& event : source.events) {
         UA_EventFieldList& out = *next++;
         try {
-            state.values.load(event.content.value, &out, UA_TYPES_EVENTFIELDLIST);
+            state.values.load(event.content.value.bytes, &out, UA_TYPES_EVENTFIELDLIST);
         } catch (const error& failure) {
             state.log(log_level::error, "item {}: {}", event.item_id, failure.what());
             overflow_event{event.content.time}.render(nullptr, out);

@@ -28,7 +28,8 @@ public:
 
     void take(std::uint32_t subscription_id, std::uint32_t item_id, const UA_EventFieldList& event) noexcept {
         or_mark_gap(subscription_id, item_id, [&] {
-            state_->engine.report_event(subscription_id, item_id, state_->values.save(&event, UA_TYPES_EVENTFIELDLIST));
+            state_->engine.report_event(subscription_id, item_id,
+                                        {state_->values.save(&event, UA_TYPES_EVENTFIELDLIST)});
         });
     }
 

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <duraq/serializer/stored_name.hpp>
+
+#include <concepts>
+#include <string>
+#include <string_view>
+
+// What the adapter queues. The names are part of the stored format: no other program takes these bytes for its own.
+namespace duraq::open62541::detail {
+
+/// A DataValue without its status and times, in the OPC UA binary encoding.
+struct encoded_value {
+    std::string bytes;
+
+    friend bool operator==(const encoded_value&, const encoded_value&) = default;
+};
+
+/// An EventFieldList, in the OPC UA binary encoding.
+struct encoded_event {
+    std::string bytes;
+};
+
+template <class T>
+concept encoded = std::same_as<T, encoded_value> || std::same_as<T, encoded_event>;
+
+struct binary_serializer {
+    [[nodiscard]] static std::string name() { return "opcua.binary"; }
+    static void save(const encoded auto& value, std::string& out) { out += value.bytes; }
+    static void load(std::string_view bytes, encoded auto& value) { value.bytes = bytes; }
+};
+
+} // namespace duraq::open62541::detail
+
+template <>
+inline constexpr std::string_view duraq::stored_name<duraq::open62541::detail::encoded_value> = "open62541.value";
+template <>
+inline constexpr std::string_view duraq::stored_name<duraq::open62541::detail::encoded_event> = "open62541.event";

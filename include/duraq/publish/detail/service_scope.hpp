@@ -1,0 +1,106 @@
+#pragma once
+
+#include <duraq/publish/detail/dispatcher.hpp>
+#include <duraq/publish/detail/item_services.hpp>
+
+#include <concepts>
+#include <cstdint>
+#include <utility>
+
+namespace duraq::detail {
+
+/// Finds what a request names, checks that it is the caller's, and turns the store's failures into status codes.
+template <any_subscription_store Store>
+class service_scope {
+public:
+    using scheduled = typename dispatcher<Store>::scheduled;
+    using session = typename dispatcher<Store>::session;
+    using item = monitored_item<Store>;
+
+    service_scope(Store& source, publish_options chosen, overflow_renderer<Store> render_overflow)
+        : store{&source}, options{std::move(chosen)}, schedule{source, options, std::move(render_overflow)} {
+        validate(options);
+    }
+    service_scope(const service_scope&) = delete;
+    service_scope& operator=(const service_scope&) = delete;
+
+    ~service_scope() {
+        for (auto& [id, one] : schedule.subscriptions) attempt([&own = one.own] { own.save_lifetime(); });
+    }
+
+    Store* store;
+    publish_options options;
+    dispatcher<Store> schedule;
+
+    [[nodiscard]] scheduled* find(std::uint32_t subscription_id) noexcept {
+        const auto found = schedule.subscriptions.find(subscription_id);
+        return found == schedule.subscriptions.end() ? nullptr : &found->second;
+    }
+
+    [[nodiscard]] item* find(std::uint32_t subscription_id, std::uint32_t item_id) noexcept {
+        scheduled* one = find(subscription_id);
+        return one != nullptr ? one->own.items.find(item_id) : nullptr;
+    }
+
+    [[nodiscard]] item_services<Store> items_of(scheduled& one) const noexcept { return {*store, options, one.own}; }
+
+    template <class Result, std::invocable<session&> Action>
+    Result with_session(session_id id, const Action& action) {
+        const auto client = schedule.sessions.find(id);
+        if (client == schedule.sessions.end()) return Result{status::bad_session_id_invalid};
+        try {
+            return action(client->second);
+        } catch (const error& failure) {
+            write_log(subscription_access::log(*store), log_level::error, "a service failed: {}", failure.what());
+            return Result{status_of(failure)};
+        }
+    }
+
+    /// Any service on a subscription shows that its client is there.
+    template <class Result, std::invocable<scheduled&> Action>
+    Result with_own(session_id id, std::uint32_t subscription_id, const Action& action,
+                    status_code if_foreign = status::bad_subscription_id_invalid) {
+        return with_session<Result>(id, [&](const session& client) -> Result {
+            scheduled* one = find(subscription_id);
+            if (one == nullptr) return Result{status::bad_subscription_id_invalid};
+            if (one->client != &client) return Result{if_foreign};
+            attempt([one] { one->own.set_lifetime_used(0); });
+            return action(*one);
+        });
+    }
+
+    template <class Result, std::invocable<item_services<Store>, item&> Action>
+    Result with_item(session_id id, std::uint32_t subscription_id, std::uint32_t item_id, const Action& action) {
+        return with_own<Result>(id, subscription_id, [&](scheduled& one) -> Result {
+            item* found = one.own.items.find(item_id);
+            return found != nullptr ? action(items_of(one), *found) : Result{status::bad_monitored_item_id_invalid};
+        });
+    }
+
+    template <std::predicate<item&> Action>
+    status_code offer(std::uint32_t subscription_id, std::uint32_t item_id, queue_kind kind,
+                      const Action& queues_something) {
+        scheduled* one = find(subscription_id);
+        if (one == nullptr) return status::bad_subscription_id_invalid;
+        item* found = one->own.items.find(item_id);
+        if (found == nullptr || found->record.kind() != kind) return status::bad_monitored_item_id_invalid;
+        try {
+            if (queues_something(*found)) one->own.items.note_queued(*found);
+            return status::good;
+        } catch (const error& failure) {
+            one->own.log_once(failure.code() == errc::busy ? "samples are refused while the disk is behind"
+                                                           : failure.what());
+            attempt([&] { one->own.items.refresh(*found); });
+            return status_of(failure);
+        }
+    }
+
+private:
+    [[nodiscard]] static status_code status_of(const error& failure) noexcept {
+        if (failure.code() == errc::too_large) return status::bad_encoding_limits_exceeded;
+        return failure.code() == errc::no_space || failure.code() == errc::busy ? status::bad_resource_unavailable
+                                                                                : status::bad_internal_error;
+    }
+};
+
+} // namespace duraq::detail
