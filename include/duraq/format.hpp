@@ -2,10 +2,11 @@
 
 #include <duraq/core/error.hpp>
 #include <duraq/core/log.hpp>
+#include <duraq/core/printable.hpp>
 #include <duraq/core/queue_options.hpp>
 #include <duraq/core/statistics.hpp>
 #include <duraq/core/time.hpp>
-#include <duraq/detail/text.hpp>
+#include <duraq/detail/text_formatter.hpp>
 #include <duraq/queue/data_value.hpp>
 #include <duraq/queue/event.hpp>
 #include <duraq/serializer/stored_name.hpp>
@@ -16,9 +17,10 @@
 #include <string_view>
 #include <type_traits>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
-// fmt formatters for the public value types. Each takes a string's format specification, such as {:>20}.
+// fmt formatters for the queues' types. Each takes a string's format specification, such as {:>20}.
+// The text is for people, and may change.
 namespace duraq::detail {
 
 /// Any payload as one printable line: its own formatter if it has one, and otherwise its type's name.
@@ -78,36 +80,26 @@ template <class E>
                        totals.journal_bytes);
 }
 
-template <class T>
-concept named_enum =
-    std::same_as<T, errc> || std::same_as<T, log_level> || std::same_as<T, discard> || std::same_as<T, queue_kind>;
-
-template <named_enum Enum>
+template <one_of<errc, log_level, discard, queue_kind> Enum>
 [[nodiscard]] std::string_view text_of(Enum value) noexcept {
     return to_string(value);
 }
 
-struct text_formatter : fmt::formatter<fmt::string_view> {
-    template <class Value, class Context>
-    auto format(const Value& value, Context& context) const {
-        const auto text = text_of(value);
-        return fmt::formatter<fmt::string_view>::format({text.data(), text.size()}, context);
-    }
-};
+template <class T>
+inline constexpr bool is_queued_value = false;
+template <class T>
+inline constexpr bool is_queued_value<data_value<T>> = true;
+template <class E>
+inline constexpr bool is_queued_value<queued_event<E>> = true;
+
+template <class T>
+concept has_queue_text =
+    is_queued_value<T> ||
+    one_of<T, queue_options, queue_counters, queue_info, store_statistics, errc, log_level, discard, queue_kind>;
 
 } // namespace duraq::detail
 
-template <class T>
-struct fmt::formatter<duraq::data_value<T>> : duraq::detail::text_formatter {};
-template <class E>
-struct fmt::formatter<duraq::queued_event<E>> : duraq::detail::text_formatter {};
-template <>
-struct fmt::formatter<duraq::queue_options> : duraq::detail::text_formatter {};
-template <>
-struct fmt::formatter<duraq::queue_counters> : duraq::detail::text_formatter {};
-template <>
-struct fmt::formatter<duraq::queue_info> : duraq::detail::text_formatter {};
-template <>
-struct fmt::formatter<duraq::store_statistics> : duraq::detail::text_formatter {};
-template <duraq::detail::named_enum Enum>
-struct fmt::formatter<Enum> : duraq::detail::text_formatter {};
+template <duraq::detail::has_queue_text T>
+struct fmt::formatter<T> : duraq::detail::text_formatter {
+    auto format(const T& value, auto& context) const { return write(duraq::detail::text_of(value), context); }
+};

@@ -5,7 +5,7 @@
 #include <ratio>
 #include <string>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 namespace duraq {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <cxxabi.h>
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 namespace duraq {
 
