@@ -120,7 +120,7 @@ history take_over(UA_Client* client, UA_UInt32 id) {
 }
 
 int tell_story() {
-    const scratch_directory scratch{std::filesystem::temp_directory_path()};
+    const temporary_directory scratch;
     const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("durable_server");
     const std::vector<std::string> command{program, "--store", scratch / "store", "--port", "0", "--allow-insecure"};
     std::optional<child_server> server{std::in_place, command, scratch / "log"};

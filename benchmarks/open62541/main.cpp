@@ -89,7 +89,7 @@ UA_UInt32 subscribe(UA_Client* client, bool durable, std::uint32_t queue_size, t
 }
 
 figures measure(const settings& chosen, bool durable) {
-    const scratch_directory scratch{chosen.directory};
+    const temporary_directory scratch{chosen.directory};
     const auto program = std::filesystem::read_symlink("/proc/self/exe")
                              .replace_filename(durable ? "open62541_bench_durable" : "open62541_bench_stock");
     const child_server server{{program, scratch / "store", std::to_string(chosen.items)}, scratch / "log"};

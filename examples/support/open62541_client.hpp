@@ -1,6 +1,7 @@
 #pragma once
 
 #include "open62541_server.hpp"
+#include "temporary_directory.hpp"
 
 #include <open62541/client.h>
 #include <open62541/client_config_default.h>
@@ -23,26 +24,6 @@
 
 // A server in a child process, and open62541's own client, for the demo and the benchmark.
 namespace examples {
-
-/// It is removed with its contents.
-class scratch_directory {
-public:
-    explicit scratch_directory(const std::filesystem::path& parent) : path_{parent / "duraq-XXXXXX"} {
-        if (::mkdtemp(path_.data()) == nullptr)
-            throw std::runtime_error{fmt::format("could not make a directory in {}", parent.string())};
-    }
-    scratch_directory(const scratch_directory&) = delete;
-    scratch_directory& operator=(const scratch_directory&) = delete;
-    ~scratch_directory() {
-        std::error_code ignored;
-        std::filesystem::remove_all(path_, ignored);
-    }
-
-    [[nodiscard]] std::string operator/(std::string_view name) const { return fmt::format("{}/{}", path_, name); }
-
-private:
-    std::string path_;
-};
 
 /// Starts a program that calls serve(), and ends it with SIGKILL.
 class child_server {

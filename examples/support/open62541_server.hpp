@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/text.hpp>
+#include <duraq/core/printable.hpp>
 
 #include <open62541/server.h>
 
@@ -52,16 +52,21 @@ using server_handle = std::unique_ptr<UA_Server, delete_server>;
 inline volatile std::sig_atomic_t stopping = 0;
 
 /// Warnings and errors go to standard error. They quote clients, so they are made printable.
+inline void log_warning(void* /*context*/, UA_LogLevel level, UA_LogCategory /*category*/, const char* format,
+                        va_list values) noexcept {
+    // A signal makes the event loop complain.
+    if (level < UA_LOGLEVEL_WARNING || stopping != 0) return;
+    std::array<char, 512> line{};
+    std::vsnprintf(line.data(), line.size(), format, values);
+    try {
+        fmt::print(stderr, "open62541: {}\n", duraq::printable(line.data()));
+    } catch (...) {
+        std::fputs("open62541: a warning could not be printed\n", stderr);
+    }
+}
+
 inline UA_Logger* warning_logger() {
-    static UA_Logger logger{[](void*, UA_LogLevel level, UA_LogCategory, const char* format, va_list values) {
-                                // A signal makes the event loop complain.
-                                if (level < UA_LOGLEVEL_WARNING || stopping != 0) return;
-                                std::array<char, 512> line{};
-                                std::vsnprintf(line.data(), line.size(), format, values);
-                                duraq::detail::attempt(
-                                    [&] { fmt::print(stderr, "open62541: {}\n", duraq::printable(line.data())); });
-                            },
-                            nullptr, nullptr};
+    static UA_Logger logger{log_warning, nullptr, nullptr};
     return &logger;
 }
 

@@ -1,33 +1,21 @@
 #pragma once
 
-#include <cerrno>
-#include <cstdlib>
+#include <duraq/detail/os_files.hpp>
+
 #include <filesystem>
 #include <string>
-#include <system_error>
+#include <string_view>
 
 namespace examples {
 
-/// A new directory that is removed afterwards.
-class temporary_directory {
+/// A new directory that is removed afterwards. It borrows the library's private class, which is no part of the API.
+class temporary_directory : public duraq::detail::os::temporary_directory {
 public:
-    explicit temporary_directory(const std::string& parent = std::filesystem::temp_directory_path())
-        : path_{parent + "/duraq-XXXXXX"} {
-        if (mkdtemp(path_.data()) == nullptr)
-            throw std::system_error{errno, std::generic_category(), "cannot create a directory in " + parent};
-    }
-    temporary_directory(const temporary_directory&) = delete;
-    temporary_directory& operator=(const temporary_directory&) = delete;
-    ~temporary_directory() {
-        std::error_code ignored;
-        std::filesystem::remove_all(path_, ignored);
-    }
+    temporary_directory() = default;
+    explicit temporary_directory(const std::filesystem::path& parent)
+        : duraq::detail::os::temporary_directory{(parent / "duraq-").string()} {}
 
-    [[nodiscard]] const std::string& path() const noexcept { return path_; }
-    [[nodiscard]] std::string operator/(std::string_view name) const { return path_ + "/" + std::string{name}; }
-
-private:
-    std::string path_;
+    [[nodiscard]] std::string operator/(std::string_view name) const { return path() + "/" + std::string{name}; }
 };
 
 } // namespace examples

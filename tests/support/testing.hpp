@@ -1,5 +1,7 @@
 #pragma once
 
+#include "../../examples/support/temporary_directory.hpp"
+
 #include <duraq/duraq.hpp>
 
 #include <doctest/doctest.h>
@@ -18,22 +20,8 @@ namespace testing {
 
 namespace fs = std::filesystem;
 
-/// A new directory that is removed afterwards.
-class scratch {
-public:
-    scratch() : root_{fs::temp_directory_path() / "duraq-test-XXXXXX"} { REQUIRE(mkdtemp(root_.data()) != nullptr); }
-    scratch(const scratch&) = delete;
-    scratch& operator=(const scratch&) = delete;
-    ~scratch() {
-        std::error_code ignored;
-        fs::remove_all(root_, ignored);
-    }
-
-    [[nodiscard]] const std::string& root() const { return root_; }
-    [[nodiscard]] std::string operator/(std::string_view name) const { return root_ + "/" + std::string{name}; }
-
-private:
-    std::string root_;
+struct scratch : examples::temporary_directory {
+    [[nodiscard]] const std::string& root() const { return path(); }
 };
 
 inline std::string read_file(const fs::path& path) {
