@@ -33,7 +33,7 @@ target_link_libraries(doctest_main PRIVATE doctest::doctest)
 target_compile_options(doctest_main PRIVATE -O0)
 
 add_suites(queue_tests . decoder engine model open queue readings serializer store thread)
-add_suites(subscription_tests . damage maintenance publish restore simulation transfer)
+add_suites(subscription_tests . config damage filter maintenance publish restore simulation subscription_store transfer)
 add_suites(fault_tests faults full_disk kill nth_failure power_cut)
 target_sources(fault_tests PRIVATE faults/interposers.cpp)
 
@@ -46,6 +46,8 @@ add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
 target_link_libraries(fuzzer PRIVATE duraq::boost)
 target_compile_options(fuzzer PRIVATE -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
+
+add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers.sh ${CMAKE_CXX_COMPILER})
 
 if(DURAQ_BUILD_EXAMPLES)
     add_test(NAME demo COMMAND demo)

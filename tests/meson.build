@@ -1,7 +1,9 @@
 # Each NAME_test.cpp holds the doctest suite NAME. The suites under faults/ test no build, so only CMake has them.
 programs = {
   'queue_tests': ['decoder', 'engine', 'model', 'open', 'queue', 'readings', 'serializer', 'store', 'thread'],
-  'subscription_tests': ['damage', 'maintenance', 'publish', 'restore', 'simulation', 'transfer'],
+  'subscription_tests': [
+    'config', 'damage', 'filter', 'maintenance', 'publish', 'restore', 'simulation', 'subscription_store', 'transfer',
+  ],
 }
 
 doctest_dep = dependency('doctest')
