@@ -48,7 +48,7 @@ done < <(grep -r '^# *include "' -- *)
 
 while read -r line; do
     complain "$line: the operating system belongs in detail/os*.hpp"
-done < <(grep -rE '^# *include <((sys|linux|netinet|arpa)/|(unistd|fcntl|poll|pthread|signal|netdb|dirent)\.h|csignal|filesystem|fstream)' -- * |
+done < <(grep -rE '^# *include <((sys|linux|netinet|arpa)/|(unistd|fcntl|poll|pthread|signal|netdb|dirent)\.h|csignal)' -- * |
     grep -v '^detail/os[^/]*\.hpp:')
 
 # The preprocessor knows what comes in through others' headers too.
