@@ -1,23 +1,27 @@
 #pragma once
 
 #include <duraq/serializer/concept.hpp>
+#include <duraq/serializer/detail/diagnosis.hpp>
 #include <duraq/serializer/packed.hpp>
 #include <duraq/staging/concept.hpp>
+#include <duraq/staging/detail/diagnosis.hpp>
 #include <duraq/staging/staged.hpp>
 #include <duraq/storage/concept.hpp>
+#include <duraq/storage/detail/diagnosis.hpp>
 #include <duraq/storage/lmdb.hpp>
 
 #include <concepts>
 
 namespace duraq {
 
-/// The one argument of basic_store.
-template <storage_policy Storage = lmdb_storage, serializer_policy Serializer = packed_serializer,
-          staging_policy Staging = staged>
+/// The one argument of basic_store: a storage_policy, a serializer_policy and a staging_policy. A type that is none
+/// gets an error that says what it lacks.
+template <detail::must_be_storage Storage = lmdb_storage, detail::must_be_serializer Serializer = packed_serializer,
+          detail::must_be_staging Staging = staged>
 struct policies {
-    using storage = Storage;
-    using serializer = Serializer;
-    using staging = Staging;
+    using storage = detail::usable_storage<Storage>;
+    using serializer = detail::usable_serializer<Serializer>;
+    using staging = detail::usable_staging<Staging>;
 };
 
 namespace detail {

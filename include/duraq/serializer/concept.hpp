@@ -15,6 +15,8 @@ namespace duraq {
 /// | S::save(value, bytes) | Appends the value to the empty string `bytes`. May throw. |
 /// | S::load(bytes, value) | Fills a new value from exactly those bytes, or throws. It must not call the store. |
 ///
+/// Values load in any order, and must not refer to `bytes` afterwards. conformance::check_serializer() tests all this.
+///
 /// Optional members:
 ///
 /// | Expression             | Meaning |

@@ -34,7 +34,8 @@ struct storage_space {
 /// Gets each key and value of a scan, which live until it returns. It returns false to stop, and may throw.
 using scan_visitor = std::function<bool(std::string_view key, std::string_view value)>;
 
-/// A map of byte keys, ordered as by memcmp. Keys have 1 to 64 bytes and never start with a zero byte.
+/// A map of byte keys, ordered as by memcmp. Keys have 1 to 64 bytes and never start with a zero byte. A store uses
+/// none that starts with 0xff, but a policy must keep those too: mirror_storage reserves them for its own records.
 ///
 /// | Expression             | Meaning |
 /// |------------------------|---------|
@@ -45,6 +46,7 @@ using scan_visitor = std::function<bool(std::string_view key, std::string_view v
 /// | s.apply(writes)        | Performs the steps in order, all or none, and returns once they are on disk. |
 ///
 /// If apply() throws, either outcome is allowed, and the store repeats the batch. Any thread may call, one at a time.
+/// conformance::check_storage() tests all this.
 ///
 /// Optional members:
 ///

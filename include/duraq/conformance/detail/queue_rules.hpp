@@ -21,11 +21,10 @@ class queue_workload {
 public:
     explicit queue_workload(storage_place& place) : place_{&place} {}
 
-    /// Opens the store, compares what it holds, changes that, and ends with `last_words(store)`.
-    template <class LastWords>
-    void live(commit_mode commits, const LastWords& last_words) {
+    /// Opens the store, compares what it holds, and changes that. The last changes are not synced.
+    void live(commit_mode commits, bool ends_killed = false) {
         place_->reopen();
-        killed = false;
+        std::atomic<bool> killed = false;
         // A small budget, so that values go to the storage and come back from it.
         basic_store<policies<lent_storage>> store{
             lent_storage{&place_->storage(), &killed},
@@ -42,10 +41,9 @@ public:
             change(queues[id], models_[id]);
             if (count % 100 == 50) store.sync();
         }
-        last_words(store);
+        killed = ends_killed;
+        if (!killed) store.close();
     }
-
-    std::atomic<bool> killed = false;
 
 private:
     using sample = data_value<std::string>;
@@ -79,14 +77,14 @@ private:
 inline void check_queues(modelled_storage& subject) {
     queue_workload workload{subject.place};
     for (const commit_mode commits : {commit_mode::manual, commit_mode::background, commit_mode::manual})
-        workload.live(commits, [](auto& store) { store.close(); });
+        workload.live(commits);
 }
 
 inline void check_side_files(modelled_storage& subject) {
     if (subject.storage().directory.empty()) return;
     queue_workload workload{subject.place};
-    workload.live(commit_mode::manual, [&](auto& /*store*/) { workload.killed = true; });
-    workload.live(commit_mode::manual, [](auto& store) { store.close(); });
+    workload.live(commit_mode::manual, /*ends_killed=*/true);
+    workload.live(commit_mode::manual);
 }
 
 } // namespace duraq::conformance::detail

@@ -5,6 +5,7 @@
 #include <duraq/detail/text.hpp>
 
 #include <cstddef>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -39,7 +40,7 @@ void expect(bool holds, fmt::format_string<const Values&...> evidence, const Val
 template <class Subject>
 struct rule {
     std::string_view text;
-    void (*check)(Subject&);
+    std::function<void(Subject&)> check;
 };
 
 /// Gives each rule a subject of its own, made from `arguments`.

@@ -16,7 +16,7 @@ namespace duraq::conformance::detail {
 
 using storage_opener = std::function<any_storage(const std::string& place)>;
 
-/// The bounds of all keys.
+/// The bounds of all keys that a store uses.
 inline constexpr std::string_view first_key = "\x01";
 inline constexpr std::string_view past_all_keys = "\xff";
 

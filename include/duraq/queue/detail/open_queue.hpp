@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/queue/basic_queue.hpp>
+#include <duraq/serializer/detail/diagnosis.hpp>
 
 #include <memory>
 
@@ -8,7 +9,7 @@ namespace duraq::detail {
 
 enum class opening : std::uint8_t { ordinary, stored_or_new, stored };
 
-/// Where every queue handle is made, so that a wrong pairing of type and serializer gets this one message.
+/// Where every queue handle is made, so that a wrong pairing of type and serializer gets one message.
 template <queue_kind Kind, class T, serializer_policy Serializer, staging_policy Staging>
 [[nodiscard]] auto open_queue(const std::shared_ptr<engine>& owner, queue_key key, const queue_options& requested,
                               opening how) {
@@ -19,10 +20,7 @@ template <queue_kind Kind, class T, serializer_policy Serializer, staging_policy
                                      : queue_handle{owner, describe<kind_of<Kind, T>, Serializer>(key),
                                                     how == opening::stored ? nullptr : &options});
     } else {
-        static_assert(serializer_for<Serializer, payload_of<Kind, T>>,
-                      "duraq: the serializer cannot store this type. The default one takes numbers, enumerations, "
-                      "std::string and "
-                      "std::vector of these; for a class with a serialize function, use duraq::boost_serializer.");
+        diagnose_pairing<Serializer, payload_of<Kind, T>>();
     }
 }
 

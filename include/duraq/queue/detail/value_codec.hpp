@@ -58,6 +58,12 @@ void load_payload(const entry& source, T& value) {
 template <class T>
 concept has_data_value_traits = requires { typename data_value_traits<T>::payload_type; };
 
+template <class T, class Stored>
+concept converts_both_ways = requires(const T& value, Stored stored) {
+    { data_value_traits<T>::to_data_value(value) } -> std::convertible_to<Stored>;
+    { data_value_traits<T>::from_data_value(std::move(stored)) } -> std::convertible_to<T>;
+};
+
 /// A kind of queue: its rules, and how its values map to entries.
 template <class T>
 struct data_kind {
@@ -98,6 +104,10 @@ struct data_kind<T> {
     using payload_type = typename traits::payload_type;
     using input_type = T;
     using value_type = T;
+
+    static_assert(converts_both_ways<T, data_value<payload_type>>,
+                  "duraq: data_value_traits<T> needs static data_value<payload_type> to_data_value(const T&) and "
+                  "static T from_data_value(data_value<payload_type>&&)");
 
     template <serializer_for<payload_type> Serializer>
     static entry encode(const T& value, std::string& bytes) {

@@ -1,0 +1,11 @@
+# These examples are doctest cases. tests/conformance compiles them in its own unit, and runs them as `policy_examples`.
+find_package(SQLite3 QUIET)
+if(SQLite3_FOUND AND TARGET duraq::conformance AND TARGET duraq::boost)
+    add_library(policy_examples INTERFACE)
+    target_sources(policy_examples INTERFACE own_data_value.cpp sqlite_store.cpp versioned_event.cpp)
+    target_link_libraries(policy_examples INTERFACE duraq::conformance duraq::boost SQLite::SQLite3)
+elseif("$ENV{CI}" STREQUAL "true")
+    message(FATAL_ERROR "The policy examples need SQLite, doctest and Boost.Serialization.")
+else()
+    message(STATUS "Left out: the policy examples need SQLite, doctest and Boost.Serialization.")
+endif()

@@ -1,0 +1,124 @@
+// Types that miss a concept. This file does not compile: expect_errors.sh checks that it gets exactly the errors that
+// its comments announce.
+
+#include <duraq/conformance.hpp>
+#include <duraq/duraq.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace storages {
+
+struct without_durable {};
+
+struct without_name {
+    static constexpr bool durable = false;
+};
+
+struct with_wrong_get : duraq::memory_storage {
+    std::string get(std::string_view key);
+};
+
+struct with_wrong_scan : duraq::memory_storage {
+    void scan(std::string_view prefix, const duraq::scan_visitor& each);
+};
+
+struct with_wrong_apply : duraq::memory_storage {
+    void apply(const duraq::storage_write& write);
+};
+
+struct immovable : duraq::memory_storage {
+    immovable(immovable&&) = delete;
+};
+
+// error: a storage policy needs static constexpr bool durable
+duraq::basic_store<duraq::policies<without_durable>> from_path{"plant.db"};
+// error: a storage policy needs std::string name()
+duraq::basic_store<duraq::policies<without_name>> from_object{without_name{}};
+// error: a storage policy needs std::optional<std::string> get(
+duraq::policies<with_wrong_get> wrong_get;
+// error: a storage policy needs void scan(
+duraq::policies<with_wrong_scan> wrong_scan;
+// error: a storage policy needs void apply(
+const auto checked = duraq::conformance::check_storage([](const std::string&) { return with_wrong_apply{}; });
+// error: a storage policy needs a move constructor
+duraq::policies<immovable> not_movable;
+
+} // namespace storages
+
+namespace serializers {
+
+struct without_name {};
+
+struct without_save {
+    static std::string name();
+};
+
+struct without_load : without_save {
+    static void save(int value, std::string& bytes);
+};
+
+struct plain_class {};
+
+struct without_default {
+    explicit without_default(int number);
+};
+
+// error: a serializer policy needs static std::string name()
+duraq::policies<duraq::memory_storage, without_name> no_name;
+// error: a serializer needs static void save(
+const auto checked = duraq::conformance::check_serializer<without_save, int>({1});
+
+void open_queues(duraq::store& store) {
+    // error: a serializer needs static void load(
+    (void)store.event_queue<int, without_load>(1);
+    // error: for a class with serialize(), use duraq::boost_serializer
+    (void)store.data_queue<plain_class>(2);
+    // error: a queued type needs a default constructor
+    (void)store.event_queue<without_default>(3);
+}
+
+} // namespace serializers
+
+namespace stagings {
+
+struct without_begin {};
+
+struct without_commit {
+    void begin(duraq::staging_control& queue);
+};
+
+struct without_abort : without_commit {
+    void commit(duraq::staging_control& queue);
+};
+
+struct without_default : duraq::staged {
+    explicit without_default(int number);
+};
+
+template <class Staging>
+using policies_with = duraq::policies<duraq::memory_storage, duraq::packed_serializer, Staging>;
+
+// error: a staging policy needs void begin(
+policies_with<without_begin> no_begin;
+// error: a staging policy needs void commit(
+policies_with<without_commit> no_commit;
+// error: a staging policy needs void abort(
+const auto checked = duraq::conformance::check_staging<without_abort>();
+// error: a staging policy needs a default constructor
+policies_with<without_default> no_default;
+
+} // namespace stagings
+
+struct half_adapted {};
+
+template <>
+struct duraq::data_value_traits<half_adapted> {
+    using payload_type = double;
+    static data_value<double> to_data_value(const half_adapted& value);
+};
+
+// error: static T from_data_value(
+using half_adapted_queue = duraq::data_queue<half_adapted>;
