@@ -16,10 +16,10 @@ set_target_properties(duraq_tool PROPERTIES OUTPUT_NAME duraq)
 target_link_libraries(duraq_tool PRIVATE duraq::duraq)
 install(TARGETS duraq_tool)
 
-if(TARGET duraq::open62541 AND UA_ENABLE_ENCRYPTION)
+if(TARGET duraq::open62541 AND UA_ENABLE_ENCRYPTION AND TARGET duraq::redis)
     # Apart, so that tests can link the same code with other builds of open62541.
     add_library(durable_server_code OBJECT durable_server.cpp)
-    target_link_libraries(durable_server_code PUBLIC duraq_open62541_hooks)
+    target_link_libraries(durable_server_code PUBLIC duraq_open62541_hooks duraq::redis)
     add_executable(durable_server)
     target_link_libraries(durable_server PRIVATE durable_server_code duraq::open62541)
 

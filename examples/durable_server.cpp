@@ -5,12 +5,15 @@
 #include "support/open62541_server.hpp"
 #include "support/plant.hpp"
 
+#include <duraq/failover.hpp>
 #include <duraq/open62541.hpp>
+#include <duraq/storage/redis.hpp>
 
 #include <open62541/plugin/accesscontrol_default.h>
 #include <open62541/server_config_default.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,9 +30,15 @@ constexpr std::string_view usage = R"(usage: durable_server --store DIR --port N
   --allow-insecure      permit passwords and anonymous transfer on an unsecured channel, for trials
   --listen ADDRESS      instead of 127.0.0.1
   --trust FILE          a client's or user's certificate, in DER; repeatable. Without any, all are accepted
+  --mirror URL          keep a copy for a standby, at redis://HOST[:PORT][?store=NAME]
+  --mirror-wait         publish only what that copy has
+  --promote             take over from the server that wrote that copy
+
+MIRROR_PASSWORD in the environment is the copy's password. A server that another has taken over from exits with 3.
 )";
 
 constexpr std::string_view application_uri = "urn:duraq:durable_server";
+constexpr int exit_fenced = 3;
 
 struct settings {
     std::string store;
@@ -38,16 +47,29 @@ struct settings {
     std::string address = "127.0.0.1";
     std::vector<std::pair<std::string, std::string>> users;
     std::vector<std::string> trusted;
+    std::string mirror;
+    bool mirror_waits = false;
+    bool promote = false;
     bool allow_insecure = false;
     bool help = false;
 };
 
 void enable_durability(UA_Server* server, const settings& chosen) {
-    duraq::open62541::enable_durable_subscriptions(server, chosen.store,
-                                                   {.max_durable_notification_queue_size = 1'000'000,
-                                                    .max_durable_event_queue_size = 1'000'000,
-                                                    .max_durable_subscription_lifetime_hours = 720,
-                                                    .allow_insecure_transfer = chosen.allow_insecure});
+    const duraq::open62541::options limits{.max_durable_notification_queue_size = 1'000'000,
+                                           .max_durable_event_queue_size = 1'000'000,
+                                           .max_durable_subscription_lifetime_hours = 720,
+                                           .allow_insecure_transfer = chosen.allow_insecure};
+    if (chosen.mirror.empty()) return duraq::open62541::enable_durable_subscriptions(server, chosen.store, limits);
+
+    const auto open_mirror = [chosen] {
+        const char* password = std::getenv("MIRROR_PASSWORD");
+        duraq::redis_storage shared{chosen.mirror, {.password = password != nullptr ? password : ""}};
+        return duraq::mirror_storage{
+            duraq::lmdb_storage{chosen.store},
+            std::move(shared),
+            {.promote = chosen.promote, .sync_waits = chosen.mirror_waits, .on_fenced = [] { stopping = true; }}};
+    };
+    duraq::open62541::enable_durable_subscriptions(server, open_mirror, limits);
 }
 
 std::pair<std::string, std::string> parse_user(const std::string& text) {
@@ -73,6 +95,13 @@ settings parse(arguments args) {
             chosen.address = args.text();
         } else if (args.is("--trust")) {
             chosen.trusted.push_back(read_certificate_file(args.text()));
+        } else if (args.is("--mirror")) {
+            chosen.mirror = args.text();
+            if (chosen.mirror.empty()) throw usage_error{"--mirror needs a URL"};
+        } else if (args.is("--mirror-wait")) {
+            chosen.mirror_waits = true;
+        } else if (args.is("--promote")) {
+            chosen.promote = true;
         } else if (args.is("--help") || args.is("-h")) {
             return chosen.help = true, chosen;
         } else {
@@ -81,6 +110,8 @@ settings parse(arguments args) {
     }
     if (chosen.store.empty() || !chosen.has_port) throw usage_error{"--store and --port are required"};
     if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
+    if (chosen.mirror.empty() && (chosen.promote || chosen.mirror_waits))
+        throw usage_error{"--promote and --mirror-wait need --mirror"};
     return chosen;
 }
 
@@ -118,9 +149,15 @@ int main(int count, char** words) {
         const credentials own{chosen.store, application_uri, chosen.address};
         const server_handle server = configure(chosen, own);
         plant simulated{server.get()};
-        enable_durability(server.get(), chosen);
+        try {
+            enable_durability(server.get(), chosen);
+        } catch (const duraq::error& failure) {
+            if (failure.code() != duraq::errc::fenced) throw;
+            return fmt::print(stderr, "durable_server: {}\n", failure.what()), exit_fenced;
+        }
         own.keep();
         serve(server.get());
-        return 0;
+        const auto mirror = duraq::open62541::statistics(server.get()).mirror;
+        return mirror && mirror->state == duraq::mirror_state::fenced ? exit_fenced : 0;
     });
 }

@@ -226,7 +226,7 @@ TEST_CASE("an encrypted store is called that and not damaged, and can be compact
     const std::string path = place / "store";
     for (const char* key : {"f", "m"}) put_raw(duraq::lmdb_storage{path}, key, "\xE5\x01sealed");
     const auto refused = [](const std::function<void()>& call) {
-        check_error(errc::not_supported, {"encrypted"}, call);
+        check_error(errc::access_denied, {"encrypted"}, call);
     };
     refused([&] { const duraq::store_reader store{path}; });
     refused([&] { (void)duraq::verify_store(path); });

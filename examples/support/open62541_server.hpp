@@ -5,6 +5,7 @@
 #include <open62541/server.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
@@ -49,13 +50,13 @@ struct delete_server {
 };
 using server_handle = std::unique_ptr<UA_Server, delete_server>;
 
-inline volatile std::sig_atomic_t stopping = 0;
+inline std::atomic<bool> stopping = false;
 
 /// Warnings and errors go to standard error. They quote clients, so they are made printable.
 inline void log_warning(void* /*context*/, UA_LogLevel level, UA_LogCategory /*category*/, const char* format,
                         va_list values) noexcept {
     // A signal makes the event loop complain.
-    if (level < UA_LOGLEVEL_WARNING || stopping != 0) return;
+    if (level < UA_LOGLEVEL_WARNING || stopping) return;
     std::array<char, 512> line{};
     std::vsnprintf(line.data(), line.size(), format, values);
     try {
@@ -102,7 +103,7 @@ inline server_handle make_server(UA_ServerConfig& config, const std::string& add
 
 /// Prints where it listens, and serves until SIGTERM or SIGINT.
 inline void serve(UA_Server* server) {
-    for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, [](int) { stopping = 1; });
+    for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, [](int) { stopping = true; });
     const UA_ServerConfig& config = *UA_Server_getConfig(server);
     const auto text = [](const UA_String& url) { return std::string{reinterpret_cast<char*>(url.data), url.length}; };
     if (UA_Server_run_startup(server) != UA_STATUSCODE_GOOD) {
@@ -112,7 +113,7 @@ inline void serve(UA_Server* server) {
     }
     fmt::print("listening on {}\n", text(config.applicationDescription.discoveryUrls[0]));
     std::fflush(stdout);
-    while (stopping == 0) UA_Server_run_iterate(server, true);
+    while (!stopping) UA_Server_run_iterate(server, true);
     require(UA_Server_run_shutdown(server), "stop the server");
 }
 

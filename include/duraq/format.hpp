@@ -11,6 +11,7 @@
 #include <duraq/queue/event.hpp>
 #include <duraq/serializer/stored_name.hpp>
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <string>
@@ -72,15 +73,22 @@ template <class E>
                        text_of(info.counters));
 }
 
-[[nodiscard]] inline std::string text_of(const store_statistics& totals) {
-    return fmt::format("queues={} pushed={} consumed={} dropped={} commits={} commit_failures={} bytes_committed={} "
-                       "bytes_uncommitted={} journal_bytes={}",
-                       totals.queues, totals.values_pushed, totals.values_consumed, totals.values_dropped,
-                       totals.commits, totals.commit_failures, totals.bytes_committed, totals.bytes_uncommitted,
-                       totals.journal_bytes);
+[[nodiscard]] inline std::string text_of(const mirror_status& mirror) {
+    return fmt::format(
+        "state={} epoch={} position={} confirmed_position={} lag_ms={} backlog_bytes={} bytes_shipped={}",
+        to_string(mirror.state), mirror.epoch, mirror.position, mirror.confirmed_position,
+        mirror.lag / std::chrono::milliseconds{1}, mirror.backlog_bytes, mirror.bytes_shipped);
 }
 
-template <one_of<errc, log_level, discard, queue_kind> Enum>
+[[nodiscard]] inline std::string text_of(const store_statistics& totals) {
+    return fmt::format("queues={} pushed={} consumed={} dropped={} commits={} commit_failures={} bytes_committed={} "
+                       "bytes_uncommitted={} journal_bytes={}{}",
+                       totals.queues, totals.values_pushed, totals.values_consumed, totals.values_dropped,
+                       totals.commits, totals.commit_failures, totals.bytes_committed, totals.bytes_uncommitted,
+                       totals.journal_bytes, totals.mirror ? " mirror: " + text_of(*totals.mirror) : "");
+}
+
+template <one_of<errc, log_level, discard, queue_kind, mirror_state> Enum>
 [[nodiscard]] std::string_view text_of(Enum value) noexcept {
     return to_string(value);
 }
@@ -94,8 +102,8 @@ inline constexpr bool is_queued_value<queued_event<E>> = true;
 
 template <class T>
 concept has_queue_text =
-    is_queued_value<T> ||
-    one_of<T, queue_options, queue_counters, queue_info, store_statistics, errc, log_level, discard, queue_kind>;
+    is_queued_value<T> || one_of<T, queue_options, queue_counters, queue_info, store_statistics, mirror_status, errc,
+                                 log_level, discard, queue_kind, mirror_state>;
 
 } // namespace duraq::detail
 

@@ -4,18 +4,24 @@
 #include <duraq/open62541/options.hpp>
 #include <duraq/open62541/seam/self_test.hpp>
 
+#include <concepts>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 namespace duraq::open62541 {
 
-/// Gives `server` durable subscriptions, kept in `directory`, and restores those that are there. Call it once the
-/// configuration and the address space are complete, and before the server starts. UA_Server_delete closes the store.
+/// Gives `server` durable subscriptions, kept in the storage that `open_storage` returns, and restores those that are
+/// there. Call it once the configuration and the address space are complete, and before the server starts.
+/// UA_Server_delete closes the store.
 ///
 /// It throws duraq::error if this build of open62541 bypasses the adapter, or if the store cannot be restored. The
 /// server then has no durable subscriptions, and the store is as it was.
-inline void enable_durable_subscriptions(UA_Server* server, const std::string& directory, options chosen = {}) {
+template <std::invocable Open>
+    requires storage_policy<std::invoke_result_t<Open>>
+void enable_durable_subscriptions(UA_Server* server, Open open_storage, options chosen = {}) {
+    static_assert(std::invoke_result_t<Open>::durable, "duraq: durable subscriptions need a durable storage.");
     if (server == nullptr) detail::fail(errc::invalid_argument, "durable subscriptions need a server, not null");
     detail::self_test::run();
     const detail::server_lock held{server};
@@ -23,7 +29,9 @@ inline void enable_durable_subscriptions(UA_Server* server, const std::string& d
         detail::fail(errc::invalid_state, "enable durable subscriptions before the server starts");
     if (detail::registry::find(server) != nullptr)
         detail::fail(errc::in_use, "this server has durable subscriptions already");
-    auto& state = detail::registry::add(std::make_unique<detail::adapter>(server, directory, std::move(chosen)));
+    auto& state = detail::registry::add(std::make_unique<detail::adapter>(
+        server, [open = std::move(open_storage)]() mutable { return duraq::detail::any_storage{open()}; },
+        std::move(chosen)));
     try {
         detail::add_methods(state);
         state.restore();
@@ -32,6 +40,18 @@ inline void enable_durable_subscriptions(UA_Server* server, const std::string& d
         detail::registry::remove(server);
         throw;
     }
+}
+
+/// The same, with an LMDB store in `directory`.
+inline void enable_durable_subscriptions(UA_Server* server, const std::string& directory, options chosen = {}) {
+    enable_durable_subscriptions(server, [directory] { return lmdb_storage{directory}; }, std::move(chosen));
+}
+
+/// Those of the server's store, with a mirror's lag. It throws errc::invalid_state if the server has no open store.
+[[nodiscard]] inline store_statistics statistics(UA_Server* server) {
+    detail::adapter* state = detail::registry::find(server);
+    if (state == nullptr) detail::fail(errc::invalid_state, "this server has no durable subscriptions");
+    return state->store.store().statistics();
 }
 
 } // namespace duraq::open62541

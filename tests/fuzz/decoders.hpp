@@ -1,8 +1,10 @@
 #pragma once
 
+#include <duraq/failover/detail/records.hpp>
 #include <duraq/maintenance.hpp>
 #include <duraq/publish.hpp>
 #include <duraq/serializer/boost.hpp>
+#include <duraq/storage/detail/redis_url.hpp>
 
 #include <boost/serialization/map.hpp>
 #include <boost/serialization/vector.hpp>
@@ -172,6 +174,26 @@ inline decoder message() {
             }};
 }
 
+/// A batch, whose puts are read as the mirror's records of the same keys.
+inline decoder mirror_records() {
+    using namespace detail::mirror;
+    batch valid;
+    valid.put(role::key, role{{7, 2}}.save());
+    valid.put(copy_state::key, copy_state{{7, 2}, 3, 4, 5, 6, true}.save());
+    valid.put(detail::keys::numbers_skipped, "\5");
+    valid.erase("a", "b");
+    return {valid.bytes, [](std::string_view input) {
+                std::vector<duraq::storage_write> writes;
+                batch::decode(input, writes);
+                for (const duraq::storage_write& step : writes) {
+                    if (step.key == role::key) std::ignore = role::load(step.value);
+                    if (step.key == copy_state::key) std::ignore = copy_state::load(step.value);
+                    if (step.key == detail::keys::numbers_skipped)
+                        std::ignore = detail::load_numbers_skipped(step.value);
+                }
+            }};
+}
+
 inline std::map<std::string, decoder> all_decoders() {
     return {
         {"journal", stored_record(detail::keys::journal_chunks)},
@@ -187,6 +209,10 @@ inline std::map<std::string, decoder> all_decoders() {
         {"subscription", record(duraq::subscription_record{.unacknowledged = {{1, 2}}, .owner = {.user_id = "user"}})},
         {"item", record(duraq::item_record{.target = {"urn:a", "i=1"}, .links = {1, 2}})},
         {"message", message()},
+        {"mirror", mirror_records()},
+        {"url",
+         {"redis://user:p%40ss@127.0.0.1:7000,[::1]/2?store=plant",
+          [](std::string_view input) { std::ignore = detail::redis::url{input}.without_login(); }}},
         {"native", serialized<duraq::native_serializer>(std::vector<std::vector<std::string>>{{"a", "b"}, {}})},
         {"boost", serialized<duraq::boost_serializer>(plant_log{"text", {{L"a", {1, 2}}}, 1.5L})},
         {"readings", {"value\n1.5\n", [](std::string_view input) {

@@ -21,10 +21,12 @@ enum class errc : std::uint8_t {
     closed,               ///< The store has been closed.
     busy,                 ///< The disk is behind, and the store is set to refuse.
     no_space,             ///< The disk or the quota is full.
-    not_synced,           ///< With a commit at every change: the change was made, but its commit failed.
+    not_synced,           ///< The change was made, but its commit failed, or the mirror has not confirmed it.
     damaged,              ///< Stored data is missing or fails its checks.
     storage_failure,      ///< The storage policy or the operating system failed.
     serializer_failure,   ///< A value could not be saved or loaded.
+    access_denied,        ///< A password or an encryption key is wrong or missing.
+    fenced,               ///< Another server has taken over the shared storage.
 };
 
 [[nodiscard]] constexpr std::string_view to_string(errc code) noexcept {
@@ -45,6 +47,8 @@ enum class errc : std::uint8_t {
     case errc::damaged: return "damaged";
     case errc::storage_failure: return "storage_failure";
     case errc::serializer_failure: return "serializer_failure";
+    case errc::access_denied: return "access_denied";
+    case errc::fenced: return "fenced";
     }
     return "unknown";
 }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <duraq/core/mirror_status.hpp>
+
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace duraq {
@@ -29,6 +32,8 @@ struct store_statistics {
     std::string last_error{};
     /// The previous run may have lost accepted values, so every queue got a gap mark.
     bool opened_after_possible_loss = false;
+    /// Only on a mirror_storage.
+    std::optional<mirror_status> mirror{};
 };
 
 /// Names a change to one open store; a later change compares greater. See basic_store::last_change().

@@ -37,12 +37,13 @@ public:
         stored_ = stored;
         plan_ = std::move(unfinished);
         side_files_sync_ = ledger_->log.on_disk() && options_->commits == commit_mode::background;
-        // Without side files, only storage can tell the next run that this one was under way.
+        // Without side files, only storage can tell the next run that this one was under way. A shared storage also
+        // learns from this write who its writer is.
         if (!ledger_->log.on_disk()) write_closed_flag(false);
     }
 
     [[nodiscard]] bool is_synced(std::uint64_t version) const noexcept {
-        return version <= durable_.load(std::memory_order_acquire);
+        return version <= synced_.load(std::memory_order_acquire);
     }
 
     /// Writes every change so far to storage, or throws.
@@ -55,7 +56,7 @@ public:
             const std::exception_ptr adoption_failure = make_plan(version);
             if (plan_) write_plan();
             // Versions also count changes that were undone, or made in memory only.
-            if (!is_synced(version)) announce(version);
+            if (version > committed_) announce_commit(version);
             if (adoption_failure) std::rethrow_exception(adoption_failure);
         } catch (...) {
             note_failure();
@@ -97,7 +98,14 @@ public:
             const std::uint64_t total = ledger_->log.total_size();
             is_bulk = total - std::exchange(size_at_sync_, total) >= budget::bulk_bytes(ledger_->snapshot_bytes());
         }
-        if (earlier || is_bulk || short_of_space || !sync_side_files()) commit();
+        if (waits_for_mirror()) {
+            commit();
+            const std::uint64_t version = committed_;
+            storage_->mirror()->await_confirmation();
+            if (!is_synced(version)) announce(version);
+        } else if (earlier || is_bulk || short_of_space || !sync_side_files()) {
+            commit();
+        }
         if (earlier) report(earlier);
     }
 
@@ -113,7 +121,8 @@ public:
         } catch (...) {
             failure = std::current_exception();
             // The side files keep what storage refused, and the next open commits it.
-            if (!sync_side_files() && ledger_->log.on_disk()) attempt([this] { ledger_->log.sync_files(); });
+            if ((waits_for_mirror() || !sync_side_files()) && ledger_->log.on_disk())
+                attempt([this] { ledger_->log.sync_files(); });
         }
         const std::lock_guard turn{committing_};
         finished_ = true;
@@ -180,12 +189,12 @@ private:
             was_failing = std::exchange(failing_, false);
         }
         if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
-        announce(done->version());
+        announce_commit(done->version());
         // NOLINTEND(bugprone-unchecked-optional-access)
     }
 
     void write_closed_flag(bool closed) {
-        if (stored_.last.closed == closed) return;
+        if (closed && stored_.last.closed) return;
         commit_record record = stored_.last;
         record.closed = closed;
         write_batch batch;
@@ -227,9 +236,22 @@ private:
         return true;
     }
 
+    [[nodiscard]] bool waits_for_mirror() const noexcept {
+        return storage_->mirror() != nullptr && storage_->mirror()->delays_sync();
+    }
+
+    void announce_commit(std::uint64_t version) {
+        if (waits_for_mirror()) {
+            storage_->mirror()->when_confirmed([this, version] { announce(version); });
+        } else {
+            announce(version);
+        }
+        committed_ = version;
+    }
+
     void announce(std::uint64_t version) noexcept {
-        std::uint64_t known = durable_.load(std::memory_order_relaxed);
-        while (known < version && !durable_.compare_exchange_weak(known, version, std::memory_order_release)) {}
+        std::uint64_t known = synced_.load(std::memory_order_relaxed);
+        while (known < version && !synced_.compare_exchange_weak(known, version, std::memory_order_release)) {}
 
         if (options_->on_synced) attempt(options_->on_synced);
     }
@@ -261,7 +283,9 @@ private:
     brief_mutex* lock_;
     const checked_storage* storage_;
     const store_options* options_;
-    std::atomic<std::uint64_t> durable_ = 0;
+    std::atomic<std::uint64_t> synced_ = 0;
+    /// Ahead of that while a mirror has yet to confirm.
+    std::atomic<std::uint64_t> committed_ = 0;
 
     std::mutex syncing_;
     bool side_files_sync_ = false;

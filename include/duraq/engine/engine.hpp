@@ -220,6 +220,7 @@ public:
         result.bytes_stored = space_.gauge().used();
         result.bytes_uncommitted = ledger_.log.size();
         result.opened_after_possible_loss = possible_loss_;
+        if (storage_.mirror() != nullptr) result.mirror = storage_.mirror()->status();
         return result;
     }
 
@@ -253,6 +254,7 @@ private:
         }
         if (options_.commits == commit_mode::background)
             background_.start(options_.commit_interval, [this] { committer_.commit_quietly(); });
+        if (storage_.mirror() != nullptr) storage_.mirror()->end_step();
     }
 
     template <std::invocable Changes>

@@ -57,6 +57,11 @@ public:
         found_copies_ = {side_file{copies_[0].path()}, side_file{copies_[1].path()}};
     }
 
+    static void remove_files(const std::string& directory) {
+        if (directory.empty()) return;
+        for (const char* name : {"/side.0", "/side.1", "/synced.0", "/synced.1"}) os::remove(directory + name);
+    }
+
     /// Whether the side files in `directory`, if it has any, were closed.
     [[nodiscard]] static bool was_closed(const std::string& directory) {
         const side_file first{directory + "/side.0"};

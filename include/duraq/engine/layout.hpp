@@ -23,9 +23,14 @@ inline constexpr std::string_view last_commit = "m";
 inline constexpr char queues = 'q';
 /// For the layers above the engine.
 inline constexpr char records = 'r';
+/// Left by a promotion, for the subscription layer.
+inline constexpr std::string_view numbers_skipped = "rk";
 
 inline constexpr std::string_view first = "\x01";
 inline constexpr std::string_view past_all = "\xff";
+
+inline constexpr std::string_view mirror_copy = "\377c";
+inline constexpr std::string_view mirror_role = "\377r";
 
 [[nodiscard]] inline std::string numbered(char family, std::uint64_t number) {
     std::string key{family};
@@ -60,6 +65,15 @@ inline constexpr std::string_view past_all = "\xff";
 }
 
 } // namespace keys
+
+inline constexpr std::uint32_t max_numbers_skipped = 1U << 28U;
+
+[[nodiscard]] inline std::uint32_t load_numbers_skipped(std::string_view bytes) {
+    byte_reader in{bytes};
+    const std::uint32_t count = in.varint(max_numbers_skipped);
+    in.expect_end();
+    return count;
+}
 
 /// The name by which users know a queue.
 struct queue_key {

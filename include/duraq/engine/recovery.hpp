@@ -6,6 +6,7 @@
 #include <duraq/engine/layout.hpp>
 #include <duraq/engine/ledger.hpp>
 #include <duraq/engine/replay.hpp>
+#include <duraq/storage/detail/encrypted_mark.hpp>
 
 #include <cstdint>
 #include <optional>
@@ -22,6 +23,10 @@ class recovery {
 public:
     recovery(const checked_storage& storage, ledger& into) : storage_{&storage}, ledger_{&into}, replay_{into} {
         into.log.attach(storage.directory());
+        if (storage.get_unchecked(keys::mirror_copy)) {
+            fail(errc::in_use, "'{}' is a mirror's copy; take it over through a mirror_storage that promotes",
+                 storage.name());
+        }
         if (!has_format()) create();
         try {
             load_committed();
@@ -51,6 +56,7 @@ private:
         const auto record = storage_->get_unchecked(keys::format);
         if (!record) return false;
         if (!record->starts_with(format_magic) || record->size() < format_magic.size() + sizeof format_version) {
+            require_plain(*record, storage_->name());
             // It may be ours and damaged.
             if (!storage_->get_unchecked(keys::last_commit)) fail_foreign();
             storage_->fail_damaged("the format record is unreadable");

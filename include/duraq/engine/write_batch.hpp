@@ -18,6 +18,12 @@ inline constexpr std::size_t checksum_bytes = 4;
     return crc32c(crc32c(0, key), value);
 }
 
+[[nodiscard]] inline bool is_intact(std::string_view key, std::string_view stored) noexcept {
+    if (stored.size() < checksum_bytes) return false;
+    const std::string_view value = stored.substr(0, stored.size() - checksum_bytes);
+    return load_little<std::uint32_t>(stored.data() + value.size()) == record_checksum(key, value);
+}
+
 /// The steps of one storage batch, in one buffer. Every value gets its checksum here.
 class write_batch {
 public:

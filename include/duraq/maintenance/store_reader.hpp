@@ -58,8 +58,9 @@ public:
 
     /// A store on any storage, which nothing else may be using.
     template <storage_policy Storage>
-    explicit store_reader(Storage storage)
-        : engine_{detail::open_snapshot(detail::snapshot_of(std::move(storage), scratch_.path()))} {}
+    explicit store_reader(Storage storage) {
+        engine_ = detail::open_snapshot(detail::snapshot_of(std::move(storage), scratch_.path()));
+    }
 
     [[nodiscard]] std::vector<queue_report> queues() const {
         std::vector<queue_report> reports;

@@ -117,6 +117,7 @@ private:
             }
             clean_up(owner, written, leftovers);
         });
+        if (mirror_link* mirror = owner.storage().mirror()) mirror->end_step();
         result_.restored = recreated_.size();
         log(log_level::info, "restored {} of {} subscriptions", result_.restored, result_.stored);
         return std::move(result_);

@@ -277,8 +277,11 @@ struct subscription_access {
     }
 
     [[nodiscard]] static const std::shared_ptr<engine>& open(any_subscription_store auto& source) {
-        return store_access::engine_of(source.store_ ? *source.store_
-                                                     : source.store_.emplace(source.open_storage_(), source.options_));
+        if (source.store_) return store_access::engine_of(*source.store_);
+        auto storage = source.open_storage_();
+        // So that a promotion leaves the shared storage alone until a restore has succeeded.
+        if (const auto mirror = mirror_access::link_of(storage)) mirror->expect_step();
+        return store_access::engine_of(source.store_.emplace(std::move(storage), source.options_));
     }
 
     [[nodiscard]] static auto stored_queue(const any_subscription_store auto& source, const item_record& record) {

@@ -17,11 +17,7 @@ namespace duraq::detail {
 
 /// Without its decorator, every record of an encrypted store would look damaged.
 inline void refuse_encrypted(const checked_storage& storage) {
-    if (!storage.get_unchecked(keys::format).value_or("").starts_with("\xE5\x01")) return;
-    fail(errc::not_supported,
-         "store '{}' is encrypted, and cannot be read without its key; a program that has the key can pass its "
-         "storage to the calls in <duraq/maintenance.hpp>",
-         storage.name());
+    require_plain(storage.get_unchecked(keys::format).value_or(""), storage.name());
 }
 
 template <storage_policy Storage>

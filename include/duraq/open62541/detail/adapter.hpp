@@ -12,6 +12,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,8 @@ public:
     bool closing_deletes = false;
 
     void restore() {
+        // Here its failure keeps its code, such as errc::fenced.
+        if (!options.continue_on_restore_failure) std::ignore = duraq::detail::subscription_access::open(store);
         if (const restore_result result = engine.restore(samplers); !result)
             fail(errc::storage_failure, "{}", result.error);
         if (store.supports_durable_queues()) values.has_moved();

@@ -15,7 +15,8 @@
 
 namespace duraq::open62541::detail {
 
-using store_type = subscription_store<encoded_value, encoded_event, policies<lmdb_storage, binary_serializer>>;
+using store_type =
+    subscription_store<encoded_value, encoded_event, policies<duraq::detail::any_storage, binary_serializer>>;
 using stored_value = data_value<encoded_value>;
 
 /// Between open62541's structures and stored bytes. Stored namespace indexes are those of the store's own table.

@@ -59,9 +59,9 @@ struct durable {
 
 /// What the adapter's parts share. The server's lock guards it.
 struct core {
-    core(UA_Server* host, const std::string& directory, open62541::options chosen)
-        : server{host}, options{std::move(chosen)}, store{limits(), directory, options.store}, values{host, store},
-          engine{store, engine_options(), std::bind_front(&core::save_overflow_event, this)} {}
+    core(UA_Server* host, std::function<duraq::detail::any_storage()> open_storage, open62541::options chosen)
+        : server{host}, options{std::move(chosen)}, store{limits(), std::move(open_storage), options.store},
+          values{host, store}, engine{store, engine_options(), std::bind_front(&core::save_overflow_event, this)} {}
 
     UA_Server* server;
     open62541::options options;

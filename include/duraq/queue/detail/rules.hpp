@@ -51,8 +51,8 @@ struct data_rules {
     }
 
     [[nodiscard]] static placement overwrite(const queue_state& queue) noexcept {
-        return {append_mode::overwrite,
-                queue.marks_gaps() && (queue.gap_before_newest() || queue.gap_at_end || status::has_overflow(queue.last.status))};
+        return {append_mode::overwrite, queue.marks_gaps() && (queue.gap_before_newest() || queue.gap_at_end ||
+                                                               status::has_overflow(queue.last.status))};
     }
 
     [[nodiscard]] static placement displace(bool /*gap_before_replaced*/) noexcept {

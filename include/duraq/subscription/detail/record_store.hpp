@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/engine/engine.hpp>
+#include <duraq/subscription/detail/number_skip.hpp>
 #include <duraq/subscription/detail/record_change.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
 
@@ -72,6 +73,12 @@ public:
     [[nodiscard]] std::optional<std::string> read_message(std::uint32_t subscription_id,
                                                           std::uint32_t sequence_number) const {
         engine& source = *engine_for(true);
+        // The last run may have stored the message and stopped before the mirror had it.
+        if (const mirror_link* mirror = source.storage().mirror();
+            mirror != nullptr && phase_ == phase::ready && mirror->delays_sync() &&
+            mirror->status().confirmed_position < restored_from_) {
+            source.sync();
+        }
         const std::string key = keys::of(keys::messages, subscription_id, sequence_number);
         if (auto found = source.storage().get(key)) return found;
         source.flush();
@@ -107,7 +114,8 @@ public:
             reserved_ = wanted;
             reserved_at_ = change_id{held.state().version};
         }
-        if (!held.in_group() && !owner.is_synced(reserved_at_)) held.unlocked([&] { owner.sync(); });
+        if (!held.in_group() && phase_ != phase::restoring && !owner.is_synced(reserved_at_))
+            held.unlocked([&] { owner.sync(); });
         return result;
     }
 
@@ -133,7 +141,9 @@ public:
 
     /// Reads the store and holds back writes, until finish_restore() or abandon_restore().
     [[nodiscard]] stored_subscriptions begin_restore(std::shared_ptr<engine> source) {
+        skip_numbers_if_due(*source);
         stored_subscriptions found{*source};
+        if (const mirror_link* mirror = source->storage().mirror()) restored_from_ = mirror->status().position;
         const auto ids = source->storage().get(keys::used_ids);
         const auto table = source->storage().get(keys::namespace_table);
         reserved_ = ids ? decode_record<highest_ids>(*ids) : highest_ids{};
@@ -224,6 +234,8 @@ private:
     highest_ids used_;
     highest_ids reserved_;
     change_id reserved_at_{};
+    /// A mirror's position at the restore.
+    std::uint64_t restored_from_ = 0;
     std::vector<std::string> namespaces_;
 };
 

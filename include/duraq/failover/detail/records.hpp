@@ -1,0 +1,172 @@
+#pragma once
+
+#include <duraq/detail/bytes.hpp>
+#include <duraq/engine/layout.hpp>
+#include <duraq/engine/write_batch.hpp>
+#include <duraq/storage/shared_concept.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What a mirror keeps beside the store's own records. docs/format.md describes the bytes.
+namespace duraq::detail::mirror {
+
+[[nodiscard]] inline std::string inbox_key(std::uint64_t number) {
+    return '\xff' + keys::numbered('i', number);
+}
+
+[[nodiscard]] inline std::string with_checksum(std::string_view key, std::string value) {
+    put_little(value, record_checksum(key, value));
+    return value;
+}
+
+/// Steps one after another, so that two batches joined are a batch again.
+class batch {
+public:
+    batch() = default;
+
+    explicit batch(std::span<const storage_write> writes) {
+        std::size_t total = 0;
+        for (const storage_write& step : writes) total += step.key.size() + step.value.size() + step.end_key.size() + 8;
+        bytes.reserve(total);
+        for (const storage_write& step : writes)
+            add(step.what, step.key, step.what == storage_write::action::put ? step.value : step.end_key);
+    }
+
+    std::string bytes;
+
+    void put(std::string_view key, std::string_view value) { add(storage_write::action::put, key, value); }
+    void erase(std::string_view from, std::string_view to) { add(storage_write::action::erase, from, to); }
+
+    /// Adds views of the steps in `encoded` to `out`.
+    static void decode(std::string_view encoded, std::vector<storage_write>& out) {
+        for (byte_reader in{encoded}; !in.empty();) {
+            storage_write step{.what = in.choice(storage_write::action::erase), .key = in.sized()};
+            (step.what == storage_write::action::put ? step.value : step.end_key) = in.sized();
+            out.push_back(step);
+        }
+    }
+
+    [[nodiscard]] std::vector<storage_write> writes() const {
+        std::vector<storage_write> steps;
+        decode(bytes, steps);
+        return steps;
+    }
+
+private:
+    void add(storage_write::action what, std::string_view key, std::string_view rest) {
+        put_varint(bytes, static_cast<std::uint64_t>(what));
+        put_sized(bytes, key);
+        put_sized(bytes, rest);
+    }
+};
+
+/// In the local storage.
+struct role {
+    static constexpr std::string_view key = keys::mirror_role;
+
+    writer_claim claim;
+    /// The local records are only a standby's attempt, and may be thrown away.
+    bool promoting = false;
+
+    [[nodiscard]] std::string save() const {
+        std::string out;
+        for (const std::uint64_t field : {claim.store_id, claim.epoch, static_cast<std::uint64_t>(promoting)})
+            put_varint(out, field);
+        return out;
+    }
+
+    [[nodiscard]] static role load(std::string_view bytes) {
+        byte_reader in{bytes};
+        const role loaded{{in.varint(), in.varint()}, in.flag()};
+        in.expect_end();
+        return loaded;
+    }
+};
+
+/// In the shared storage, and part of each batch there.
+struct copy_state {
+    static constexpr std::string_view key = keys::mirror_copy;
+
+    /// Of the server that wrote last, which need not be the one that may write now.
+    writer_claim writer;
+    /// Random for each run of that server.
+    std::uint64_t run = 0;
+    std::uint64_t position = 0;
+    /// The copy is the records, with these batches of the inbox applied. Any later ones are not yet part of it.
+    std::uint64_t inbox_first = 0;
+    std::uint64_t inbox_end = 0;
+    /// False until the first copy is finished.
+    bool whole = false;
+    bool sync_waits = false;
+
+    friend bool operator==(const copy_state&, const copy_state&) = default;
+
+    [[nodiscard]] bool has_inbox() const noexcept { return inbox_first != inbox_end; }
+
+    [[nodiscard]] std::string save() const {
+        std::string out;
+        for (const std::uint64_t field :
+             {std::uint64_t{format_version}, writer.store_id, writer.epoch, run, position, inbox_first, inbox_end,
+              static_cast<std::uint64_t>(whole), static_cast<std::uint64_t>(sync_waits)}) {
+            put_varint(out, field);
+        }
+        return out;
+    }
+
+    [[nodiscard]] static copy_state load(std::string_view bytes) {
+        byte_reader in{bytes};
+        if (const std::uint64_t version = in.varint(); version != format_version)
+            fail(errc::unsupported_format, "the mirror's copy has format {}; use a newer release", version);
+        const copy_state loaded{
+            {in.varint(), in.varint()}, in.varint(), in.varint(), in.varint(), in.varint(), in.flag(), in.flag()};
+        in.expect_end();
+        if (loaded.inbox_first > loaded.inbox_end) malformed("an inbox ends before it begins");
+        return loaded;
+    }
+};
+
+template <class Record>
+void put_record(batch& into, const Record& record) {
+    into.put(Record::key, with_checksum(Record::key, record.save()));
+}
+
+/// The value without its checksum, or nothing if there is none.
+template <storage_policy Storage>
+[[nodiscard]] std::optional<std::string> get_checked(Storage& storage, std::string_view key) {
+    auto value = storage.get(key);
+    if (!value) return value;
+    if (!is_intact(key, *value)) {
+        require_plain(*value, storage.name());
+        fail(errc::damaged, "'{}' is damaged: {} fails its checksum", storage.name(), keys::describe(key));
+    }
+    value->resize(value->size() - checksum_bytes);
+    return value;
+}
+
+template <class Record, storage_policy Storage>
+[[nodiscard]] std::optional<Record> get_record(Storage& storage) {
+    const auto value = get_checked(storage, Record::key);
+    return value ? std::optional{Record::load(*value)} : std::nullopt;
+}
+
+/// 0 if it holds no store.
+template <storage_policy Storage>
+[[nodiscard]] std::uint64_t commit_number(Storage& storage) {
+    const auto record = get_checked(storage, keys::last_commit);
+    return record ? commit_record::load(*record).next_segment.commit : 0;
+}
+
+template <storage_policy Storage>
+[[nodiscard]] bool has_store_records(Storage& storage) {
+    bool found = false;
+    storage.scan(keys::first, keys::past_all, [&](std::string_view, std::string_view) { return found = true, false; });
+    return found;
+}
+
+} // namespace duraq::detail::mirror

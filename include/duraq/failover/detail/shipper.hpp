@@ -1,0 +1,143 @@
+#pragma once
+
+#include <duraq/failover/detail/comparison.hpp>
+#include <duraq/failover/detail/local_side.hpp>
+#include <duraq/failover/detail/shared_copy.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+
+namespace duraq::detail::mirror {
+
+/// The work of the mirror's thread: it makes the shared copy follow the local storage, whatever happens to either.
+template <shared_storage_policy Shared>
+class shipper {
+public:
+    /// The local storage must be at position 1.
+    shipper(local_side& local, Shared& shared, progress& news, writer_claim claim)
+        : local_{&local}, copy_{shared, news}, news_{&news}, claim_{claim},
+          first_commit_{local.get(keys::last_commit)} {}
+
+    /// Becomes the writer of the shared storage, and changes none of its records.
+    void connect() {
+        copy_.open(claim_);
+        if (copy_.state().writer == claim_ && commit_number(copy_.storage()) > commit_number(*local_)) {
+            fail(errc::in_use,
+                 "'{}' is newer than '{}', which must be an old copy; promote into an empty place instead",
+                 copy_.storage().name(), local_->name());
+        }
+    }
+
+    void run() noexcept {
+        constexpr std::chrono::milliseconds first_pause{10};
+        constexpr std::chrono::milliseconds longest_pause{1000};
+        for (auto pause = first_pause; news_->await_turn(); pause = std::min(2 * pause, longest_pause)) {
+            try {
+                connect();
+                for (place position = resume(); !news_->stopping(); pause = first_pause)
+                    position = position ? follow(*position) : catch_up();
+            } catch (const error& failure) {
+                if (failure.code() == errc::fenced && !may_still_write()) return news_->note_fenced(failure.what());
+                news_->note_failure(failure.what());
+            } catch (...) {
+                news_->note_failure(current_failure());
+            }
+            news_->pause(pause);
+        }
+    }
+
+private:
+    /// Where the copy stands, if that is known.
+    using place = std::optional<std::uint64_t>;
+
+    /// A storage that has gone back in time may take an earlier run of this server for a rival.
+    bool may_still_write() noexcept {
+        try {
+            copy_.storage().claim(claim_);
+        } catch (const error& failure) {
+            return failure.code() != errc::fenced;
+        } catch (...) { // NOLINT(bugprone-empty-catch): the next try will tell
+        }
+        return true;
+    }
+
+    place resume() {
+        if (copy_.is_of_this_run()) return confirm(copy_.state().position);
+        if (!copy_.state().whole || !fold_all()) return std::nullopt;
+        // That record names the whole history before it.
+        if (!first_commit_ || copy_.storage().get(keys::last_commit) != first_commit_) return std::nullopt;
+        copy_.ship({{}, 1});
+        return confirm(1);
+    }
+
+    place confirm(std::uint64_t position) {
+        if (news_->ends_promotion(position)) local_->save({claim_});
+        news_->confirm(position);
+        return position;
+    }
+
+    place follow(std::uint64_t position) {
+        constexpr std::chrono::milliseconds heartbeat{1000};
+        const bool folds = copy_.state().has_inbox();
+        const auto changes = news_->after(position, folds ? std::chrono::milliseconds{} : heartbeat);
+        if (!changes) return std::nullopt;
+        if (!changes->batches.empty()) {
+            copy_.ship(*changes);
+            confirm(changes->position);
+        } else if (!folds && !news_->stopping()) {
+            copy_.check();
+        }
+        // More than was added, so that the inbox empties.
+        copy_.fold(2 * changes->bytes);
+        return changes->position;
+    }
+
+    [[nodiscard]] bool fold_all() {
+        while (copy_.state().has_inbox() && !news_->stopping()) copy_.fold(0);
+        return !copy_.state().has_inbox();
+    }
+
+    /// The local storage changes while it is compared. Its batches are absolute, so staging each of them from the
+    /// start of the comparison to its end makes the result whole.
+    place catch_up() {
+        news_->begin_catch_up(copy_.is_of_this_run() ? copy_.state().position : 0);
+        if (!fold_all()) return std::nullopt;
+        copy_.begin_staging();
+        std::uint64_t position = news_->position();
+        for (std::string from{keys::first}; from != keys::past_all;) {
+            copy_.stage(next_differences(*local_, copy_.storage(), from).bytes);
+            if (!stage_through(news_->position(), position)) return std::nullopt;
+        }
+        place end = local_->settled_position();
+        for (; !end; end = local_->settled_position()) {
+            std::ignore = news_->after(position, std::chrono::milliseconds{100});
+            if (!stage_through(news_->position(), position)) return std::nullopt;
+        }
+        if (!stage_through(*end, position)) return std::nullopt;
+        copy_.publish_staged(position);
+        return confirm(position);
+    }
+
+    [[nodiscard]] bool stage_through(std::uint64_t end, std::uint64_t& position) {
+        while (position < end && !news_->stopping()) {
+            const auto changes = news_->after(position);
+            if (!changes) return false;
+            copy_.stage(*changes);
+            position = changes->position;
+        }
+        return !news_->stopping();
+    }
+
+    local_side* local_;
+    shared_copy<Shared> copy_;
+    progress* news_;
+    writer_claim claim_;
+    std::optional<std::string> first_commit_;
+};
+
+} // namespace duraq::detail::mirror

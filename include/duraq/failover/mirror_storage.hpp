@@ -1,0 +1,124 @@
+#pragma once
+
+#include <duraq/failover/detail/promotion.hpp>
+#include <duraq/failover/detail/shipper.hpp>
+#include <duraq/failover/mirror_options.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace duraq {
+
+/// A local storage, and a copy of it on a shared one, which a thread of its own keeps up to date.
+/// Reads and commits use only the local storage. It keeps the keys that start with byte 0xFF for itself.
+template <storage_policy Local, shared_storage_policy Shared>
+class mirror_storage {
+public:
+    static constexpr bool durable = Local::durable;
+    static constexpr bool concurrent_reads = true;
+
+    /// An active starts even if the shared storage cannot be reached. It throws if that refuses it: errc::fenced after
+    /// a promotion, errc::in_use if it holds another store, and errc::access_denied.
+    /// With `promote` it fences the active and fetches its store, which takes as long as reading all of that.
+    mirror_storage(Local local, Shared shared, mirror_options options = {})
+        : parts_{std::make_unique<parts>(std::move(local), std::move(shared), validated(std::move(options)))} {}
+
+    /// Also in the store's statistics.
+    [[nodiscard]] mirror_status status() const { return parts_->news->status(); }
+
+    [[nodiscard]] std::string name() const { return parts_->local.name(); }
+    [[nodiscard]] std::string directory() const { return parts_->local.traits().directory; }
+    [[nodiscard]] std::size_t ideal_value_bytes() const { return parts_->local.traits().ideal_value_bytes; }
+
+    [[nodiscard]] std::optional<std::string> get(std::string_view key) const { return parts_->local.get(key); }
+
+    void scan(std::string_view from, std::string_view to, const scan_visitor& each) const {
+        parts_->local.scan(from, std::min(to, detail::keys::past_all), each);
+    }
+
+    void apply(std::span<const storage_write> writes) {
+        parts_->news->require_unfenced();
+        std::vector<storage_write> bounded{writes.begin(), writes.end()};
+        for (storage_write& step : bounded) step.end_key = std::min(step.end_key, detail::keys::past_all);
+        parts_->local.apply(bounded);
+    }
+
+    storage_space reserve(std::uint64_t bytes)
+        requires requires(Local& local) { local.reserve(bytes); }
+    {
+        return parts_->local.reserve(bytes);
+    }
+
+private:
+    friend detail::mirror_access;
+
+    struct parts {
+        parts(Local first, Shared second, mirror_options options)
+            : news{std::make_shared<detail::mirror::progress>(second.name(), std::move(options))},
+              local{detail::any_storage{std::move(first)}, *news}, shared{std::move(second)} {
+            using namespace detail::mirror;
+            const auto stored = get_record<role>(local);
+            const role own = news->options.promote ? take_over(shared, local, stored)
+                                                   : stored.value_or(role{{detail::os::random_word()}});
+            if (own.promoting && !news->options.promote)
+                detail::fail(errc::invalid_state, "'{}' holds an unfinished promotion; promote again", local.name());
+            // Before the claim, or a stop in between would leave the shared storage to a store that no one has.
+            if (!stored || stored->claim != own.claim) local.save(own);
+            news->start(own);
+            auto work = std::make_unique<shipper<Shared>>(local, shared, *news, own.claim);
+            own.promoting ? note_lag(shared, local, news->options.numbers_skipped) : try_connect(*work);
+            thread = std::thread{[owned = std::move(work)] { owned->run(); }};
+        }
+        parts(const parts&) = delete;
+        parts& operator=(const parts&) = delete;
+
+        ~parts() {
+            news->stop();
+            thread.join();
+        }
+
+        /// Throws what waiting would not mend.
+        void try_connect(detail::mirror::shipper<Shared>& work) const {
+            try {
+                work.connect();
+            } catch (const error& failure) {
+                const errc code = failure.code();
+                if (code != errc::storage_failure && code != errc::no_space && code != errc::damaged) throw;
+                news->note_failure(failure.what());
+            } catch (const std::runtime_error& failure) {
+                news->note_failure(failure.what());
+            }
+        }
+
+        std::shared_ptr<detail::mirror::progress> news;
+        detail::mirror::local_side local;
+        Shared shared;
+        std::thread thread;
+    };
+
+    static mirror_options validated(mirror_options options) {
+        detail::require_timeout(options.timeout);
+        if (options.numbers_skipped > detail::max_numbers_skipped) {
+            detail::fail(errc::invalid_argument, "numbers_skipped is {}, but must be at most {}",
+                         options.numbers_skipped, detail::max_numbers_skipped);
+        }
+        return options;
+    }
+
+    [[nodiscard]] std::shared_ptr<detail::mirror_link> link() const noexcept { return parts_->news; }
+
+    std::unique_ptr<parts> parts_;
+};
+
+} // namespace duraq

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <duraq/storage/detail/redis_connection.hpp>
+#include <duraq/storage/detail/redis_script.hpp>
+#include <duraq/storage/detail/redis_settings.hpp>
+#include <duraq/storage/redis_options.hpp>
+#include <duraq/storage/shared_concept.hpp>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail::redis {
+
+/// Runs the script on whichever server has one store's keys. It connects when it must, and follows redirects.
+class client {
+public:
+    client(std::string_view location, redis_options options) : url_{location}, options_{std::move(options)} {
+        require_timeout(options_.timeout);
+        if (url_.password.empty()) url_.password = options_.password;
+        if (url_.password.empty() && !url_.user.empty())
+            fail(errc::invalid_argument, "the URL of '{}' has a user but no password; write :PASSWORD@", name_);
+    }
+
+    [[nodiscard]] const std::string& name() const noexcept { return name_; }
+    /// Unique, and also the name of its connections.
+    [[nodiscard]] const std::string& id() const noexcept { return id_; }
+
+    /// The call may run more than once. `numbers` are the script's arguments after the writer's name.
+    reply run(std::string_view verb, const std::array<std::uint64_t, 3>& numbers, const arguments& tail) {
+        const auto send = [&](connection& server) {
+            return server.ask({"EVALSHA", script_id_, "3", prefix_ + "state", prefix_ + "records", prefix_ + "order",
+                               verb, id_, std::to_string(numbers[0]), std::to_string(numbers[1]),
+                               std::to_string(numbers[2])},
+                              tail);
+        };
+        std::string cause;
+        bool asking = false;
+        for (std::size_t tries = 0; tries < max_redirects + url_.hosts.size(); ++tries) {
+            try {
+                connection& server = server_ ? *server_ : connect();
+                if (std::exchange(asking, false)) server.ask({"ASKING"});
+                reply answer = send(server);
+                if (!calls_for_another_try(answer, server.peer().host)) return answer;
+                asking = answer.kind() == "ASK";
+                cause = answer.text();
+            } catch (const connection_lost& failure) {
+                // One that had been idle may just have been closed, so a new one gets its chance.
+                const bool gives_up = !server_ || failure.timed_out;
+                cause = failure.what();
+                move_on();
+                if (gives_up) break;
+            }
+        }
+        fail_unreachable(cause);
+    }
+
+    /// Throws unless enough replicas have all that this connection has written.
+    void wait_for_replicas() {
+        if (options_.replicas == 0) return;
+        const auto patience = std::max<std::int64_t>(options_.timeout.count() / 2, 1);
+        const long long count = ask({"WAIT", std::to_string(options_.replicas), std::to_string(patience)}).integer();
+        if (std::cmp_less(count, options_.replicas))
+            fail(errc::storage_failure, "only {} of {} replicas of '{}' confirmed a batch", count, options_.replicas,
+                 name_);
+    }
+
+    /// False too if the server will not say. It must follow run().
+    [[nodiscard]] bool is_connected(std::string_view other_id) {
+        return ask({"CLIENT", "LIST"}).text().find(fmt::format(" name={} ", other_id)) != std::string_view::npos;
+    }
+
+private:
+    static constexpr std::size_t max_redirects = 8;
+
+    [[noreturn]] void fail_unreachable(std::string_view cause) const {
+        fail(errc::storage_failure, "cannot reach '{}': {}", name_, cause);
+    }
+
+    reply ask(std::initializer_list<std::string_view> words) {
+        try {
+            return (server_ ? *server_ : connect()).ask(words);
+        } catch (const connection_lost& failure) {
+            move_on();
+            fail_unreachable(failure.what());
+        }
+    }
+
+    /// The next connection starts with another of the URL's hosts.
+    void move_on() noexcept {
+        server_.reset();
+        std::rotate(url_.hosts.begin(), url_.hosts.begin() + 1, url_.hosts.end());
+    }
+
+    bool calls_for_another_try(const reply& answer, const std::string& from_host) {
+        const std::string_view kind = answer.kind();
+        if (kind == "MOVED" || kind == "ASK") {
+            const std::string_view target = answer.text().substr(answer.text().rfind(' ') + 1);
+            const std::size_t colon = target.rfind(':');
+            const auto port = number_in<std::uint16_t>(target.substr(colon + 1));
+            if (colon == std::string_view::npos || !port) return false;
+            redirect_ = {colon == 0 ? from_host : std::string{target.substr(0, colon)}, *port};
+            server_.reset();
+        } else if (kind == "TRYAGAIN" || kind == "CLUSTERDOWN" || kind == "LOADING") {
+            std::this_thread::sleep_for(std::min(options_.timeout / 16, std::chrono::milliseconds{50}));
+        } else if (kind == "NOSCRIPT") {
+            server_.reset();
+        } else if (kind == "READONLY" || kind == "MASTERDOWN") {
+            move_on();
+        } else {
+            return false;
+        }
+        return true;
+    }
+
+    connection& connect() {
+        if (const auto target = std::exchange(redirect_, std::nullopt)) return server_.emplace(greeted(*target));
+        for (std::size_t left = url_.hosts.size();; move_on()) {
+            try {
+                return server_.emplace(greeted(url_.hosts.front()));
+            } catch (const connection_lost&) {
+                if (--left == 0) throw;
+            }
+        }
+    }
+
+    connection greeted(const address& to) {
+        connection server{to, options_.timeout};
+        if (!url_.password.empty()) {
+            const reply answer = url_.user.empty() ? server.ask({"AUTH", url_.password})
+                                                   : server.ask({"AUTH", url_.user, url_.password});
+            // Only its first word, since a server may quote the command.
+            if (answer.is_error()) refuse_login(answer.kind(), "check the user and the password");
+        }
+        if (url_.database != 0 && server.ask({"SELECT", std::to_string(url_.database)}).kind() == "ERR")
+            fail(errc::invalid_argument, "the server of '{}' has no database {}", name_, url_.database);
+        server.ask({"CLIENT", "SETNAME", id_});
+        // A replica's answers may be out of date. In a cluster it redirects instead.
+        const reply role = server.ask({"INFO", "replication", "cluster"});
+        if (info_field(role.text(), "role") == "slave" && info_field(role.text(), "cluster_enabled") != "1")
+            throw connection_lost{to.text() + " is a replica", false};
+
+        const reply loaded = server.ask({"SCRIPT", "LOAD", script});
+        if (loaded.kind() == "NOAUTH") refuse_login(loaded.kind(), "it needs a password");
+        if (loaded.kind() == "NOPERM") refuse_login(loaded.kind(), "this user must be allowed to run scripts");
+        if (loaded.is_error()) throw connection_lost{fmt::format("{}: {}", to.text(), loaded.text()), false};
+        script_id_ = loaded.text();
+        for (const std::string& risk : risky_settings(server, options_.replicas)) warn_once(risk);
+        return server;
+    }
+
+    [[noreturn]] void refuse_login(std::string_view kind, const char* remedy) const {
+        fail(errc::access_denied, "the server of '{}' refuses access ({}); {}", name_, kind, remedy);
+    }
+
+    void warn_once(const std::string& risk) {
+        if (std::ranges::count(warned_, risk) != 0) return;
+        warned_.push_back(risk);
+        write_log(options_.log, log_level::warning, "the server of '{}': {}", name_, risk);
+    }
+
+    url url_;
+    redis_options options_;
+    std::string name_ = url_.without_login();
+    /// The braces make a hash tag, which keeps a store's keys on one node of a cluster.
+    std::string prefix_ = "duraq:{" + url_.store + "}:";
+    std::string id_ = fmt::format("duraq-{:016x}", os::random_word());
+    std::string script_id_;
+    std::optional<address> redirect_;
+    std::optional<connection> server_;
+    std::vector<std::string> warned_;
+};
+
+} // namespace duraq::detail::redis
