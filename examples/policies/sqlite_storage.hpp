@@ -1,7 +1,6 @@
 #pragma once
 
-#include <duraq/core/error.hpp>
-#include <duraq/storage/concept.hpp>
+#include <duraq/duraq.hpp>
 
 #include <sqlite3.h>
 

@@ -35,7 +35,8 @@ template <std::invocable<const std::string&> Open>
 [[nodiscard]] result check_storage(Open open) {
     using storage = duraq::detail::usable_storage<std::invoke_result_t<Open&, const std::string&>>;
     return detail::check_storage_rules(
-        [&](const std::string& place) { return detail::any_storage{static_cast<storage>(open(place))}; });
+        {[&](const std::string& place) { return detail::any_storage{static_cast<storage>(open(place))}; },
+         storage::durable});
 }
 
 /// Checks a serializer policy on `samples`, which should differ and include the extremes of T. At least one is needed.

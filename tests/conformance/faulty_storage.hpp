@@ -48,7 +48,6 @@ enum class storage_fault : std::uint8_t {
     keeps_to_one_thread,
     forgets_at_reopening,
     shares_directory,
-    wants_tiny_values,
     never_frees_space,
     shows_half_batches,
     loses_blocks,
@@ -71,7 +70,7 @@ public:
 
     [[nodiscard]] std::string name() const { return has(has_no_name) ? "" : place_; }
     [[nodiscard]] std::string directory() const { return has(shares_directory) ? place_.substr(0, 1) : place_; }
-    [[nodiscard]] std::size_t ideal_value_bytes() const { return has(wants_tiny_values) ? 16 : 1000; }
+    [[nodiscard]] static std::size_t ideal_value_bytes() { return 1000; }
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
         const std::lock_guard guard{shared_->mutex};

@@ -8,7 +8,6 @@
 
 #include <filesystem>
 #include <set>
-#include <sstream>
 #include <string>
 
 namespace {
@@ -72,17 +71,15 @@ TEST_CASE("each fault of a storage is reported under its rule") {
     expect_broken(check_with(keeps_to_one_thread), "any thread");
     expect_broken(check_with(forgets_at_reopening), "keeps its contents");
     expect_broken(check_with(shares_directory), "belongs to one place");
-    expect_broken(check_with(wants_tiny_values), "ideal_value_bytes()");
     expect_broken(check_with(never_frees_space), "reserve()");
     expect_broken(check_with(shows_half_batches), "whole or not at all");
     expect_broken(check_with(loses_blocks), "queues keep their values");
     expect_broken(check_with(removes_side_files), "outlive a kill");
 }
 
-TEST_CASE("a result prints its rule and its evidence") {
-    std::ostringstream text;
-    text << check_with(storage_fault::takes_empty_for_missing);
-    CHECK(text.str() == "breaks the rule \"an empty value is a value\": get('a') gave nothing in place of ''");
+TEST_CASE("doctest prints the rule and the evidence") {
+    CHECK(doctest::toString(check_with(storage_fault::takes_empty_for_missing)) ==
+          "breaks the rule \"an empty value is a value\": get('a') gave nothing in place of ''");
 }
 
 TEST_SUITE_END();

@@ -54,7 +54,7 @@ using scan_visitor = std::function<bool(std::string_view key, std::string_view v
 /// |-----------------------|---------|
 /// | S::concurrent_reads   | If true, get(), scan() and reserve() may overlap each other and apply(). |
 /// | s.directory()         | An existing local directory for the side files, with which a kill loses nothing. |
-/// | s.ideal_value_bytes() | The value size that is stored best, at least 128. The default is 4,096. |
+/// | s.ideal_value_bytes() | The value size that is stored best, taken as 128 bytes to 1 MiB. The default is 4,096. |
 /// | s.reserve(bytes)      | Sets aside up to that much room, and returns the storage_space. A quota needs it. |
 template <class S>
 concept storage_policy =

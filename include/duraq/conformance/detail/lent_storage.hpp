@@ -17,9 +17,9 @@ namespace duraq::conformance::detail {
 struct lent_storage {
     static constexpr bool durable = true;
 
-    [[nodiscard]] std::string name() const { return storage->name; }
-    [[nodiscard]] std::string directory() const { return storage->directory; }
-    [[nodiscard]] std::size_t ideal_value_bytes() const { return storage->ideal_value_bytes; }
+    [[nodiscard]] std::string name() const { return storage->name(); }
+    [[nodiscard]] std::string directory() const { return storage->traits().directory; }
+    [[nodiscard]] std::size_t ideal_value_bytes() const { return storage->traits().ideal_value_bytes; }
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const { return storage->get(key); }
 
     void scan(std::string_view from, std::string_view to, const scan_visitor& each) const {
@@ -36,7 +36,7 @@ struct lent_storage {
 
     [[nodiscard]] storage_space reserve(std::uint64_t bytes) const {
         constexpr std::uint64_t plenty = std::uint64_t{1} << 40U;
-        return storage->reserve ? storage->reserve(bytes) : storage_space{0, plenty, plenty};
+        return storage->traits().measures_space ? storage->reserve(bytes) : storage_space{0, plenty, plenty};
     }
 
     const any_storage* storage;

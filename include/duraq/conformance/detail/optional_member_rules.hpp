@@ -11,33 +11,29 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <tuple>
 
 // What a storage promises by having an optional member.
 namespace duraq::conformance::detail {
 
 inline void check_directory(modelled_storage& subject) {
-    const std::string directory = subject.storage().directory;
+    const std::string directory = subject.storage().traits().directory;
     if (directory.empty()) return;
     expect(std::filesystem::is_directory(directory), "'{}' is no directory", directory);
     subject.place.reopen();
-    expect(subject.storage().directory == directory, "it was '{}', and is '{}' after reopening", directory,
-           subject.storage().directory);
+    expect(subject.storage().traits().directory == directory, "it was '{}', and is '{}' after reopening", directory,
+           subject.storage().traits().directory);
     subject.move_on();
-    expect(subject.storage().directory != directory, "two places share '{}'", directory);
-}
-
-inline void check_ideal_value_bytes(modelled_storage& subject) {
-    const std::size_t ideal = subject.storage().ideal_value_bytes;
-    expect(ideal >= 128, "it is {}", ideal);
+    expect(subject.storage().traits().directory != directory, "two places share '{}'", directory);
 }
 
 inline void check_reserve(modelled_storage& subject) {
-    const auto& reserve = subject.storage().reserve;
-    if (!reserve) return;
+    const any_storage& storage = subject.storage();
+    if (!storage.traits().measures_space) return;
     constexpr std::size_t count = 512;
     constexpr std::size_t value_bytes = 4000;
     constexpr std::uint64_t bytes = count * value_bytes;
-    const storage_space before = reserve(bytes);
+    const storage_space before = storage.reserve(bytes);
     expect(before.reserved_bytes != 0, "reserve({}) set nothing aside", bytes);
     const std::uint64_t owned = before.used_bytes + before.reserved_bytes;
     expect(owned >= before.used_bytes && owned + before.free_bytes >= owned, "the sum of its figures overflows");
@@ -47,13 +43,13 @@ inline void check_reserve(modelled_storage& subject) {
     for (std::size_t number = 0; number < count; ++number)
         steps.push_back(put(std::to_string(number), random.bytes(value_bytes)));
     subject.apply(steps);
-    const std::uint64_t filled = reserve(0).used_bytes;
+    const std::uint64_t filled = storage.reserve(0).used_bytes;
     expect(filled >= before.used_bytes + (bytes / 2), "{} bytes of values took used_bytes from {} to {}", bytes,
            before.used_bytes, filled);
     subject.expect_contents();
 
     subject.apply({erase(first_key, past_all_keys)});
-    const std::uint64_t drained = reserve(0).used_bytes;
+    const std::uint64_t drained = storage.reserve(0).used_bytes;
     expect(drained + (bytes / 2) <= filled, "erasing {} bytes of values took used_bytes from {} to {}", bytes, filled,
            drained);
 }
@@ -62,7 +58,7 @@ inline void check_reserve(modelled_storage& subject) {
 /// miss a key, or see an earlier letter than the read before it.
 inline void check_overlapping_reads(modelled_storage& subject) {
     const any_storage& storage = subject.storage();
-    if (!storage.concurrent_reads) return;
+    if (!storage.traits().concurrent_reads) return;
     constexpr std::string_view keys = "12345678";
     constexpr std::size_t value_bytes = 3000;
     const auto write = [&](char letter) {
@@ -81,7 +77,7 @@ inline void check_overlapping_reads(modelled_storage& subject) {
         storage.scan(first_key, past_all_keys, note);
         for (const std::string_view key : {"1", "8"}) note(key, storage.get(key).value_or(""));
         if (found != "1234567818") throw violation{"a read that overlapped apply() saw part of it", atomicity_rule};
-        if (storage.reserve) storage.reserve(0);
+        std::ignore = storage.reserve(0);
     };
 
     write('A');

@@ -81,7 +81,7 @@ inline void check_queues(modelled_storage& subject) {
 }
 
 inline void check_side_files(modelled_storage& subject) {
-    if (subject.storage().directory.empty()) return;
+    if (subject.storage().traits().directory.empty()) return;
     queue_workload workload{subject.place};
     workload.live(commit_mode::manual, /*ends_killed=*/true);
     workload.live(commit_mode::manual);

@@ -7,7 +7,7 @@
 namespace duraq::conformance::detail {
 
 inline void check_name(modelled_storage& subject) {
-    expect(!subject.storage().name.empty(), "it is empty");
+    expect(!subject.storage().name().empty(), "it is empty");
 }
 
 [[nodiscard]] inline result check_storage_rules(const storage_opener& open) {
@@ -31,7 +31,6 @@ inline void check_name(modelled_storage& subject) {
          {"a durable storage keeps its contents when reopened", check_reopening},
          {"any series of calls acts as on an ordered map", check_random_calls},
          {"directory() exists, stays the same and belongs to one place", check_directory},
-         {"ideal_value_bytes() is at least 128", check_ideal_value_bytes},
          {"reserve() sets room aside and reports what is used", check_reserve},
          {"with concurrent_reads, reads may overlap each other and apply()", check_overlapping_reads},
          {"queues keep their values when their store is reopened", check_queues},
