@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/never.hpp>
 #include <duraq/serializer/concept.hpp>
 #include <duraq/serializer/detail/diagnosis.hpp>
 #include <duraq/serializer/packed.hpp>
@@ -10,7 +11,7 @@
 #include <duraq/storage/detail/diagnosis.hpp>
 #include <duraq/storage/lmdb.hpp>
 
-#include <concepts>
+#include <type_traits>
 
 namespace duraq {
 
@@ -26,9 +27,16 @@ struct policies {
 
 namespace detail {
 
+template <class T>
+auto diagnose_bundle() {
+    static_assert(never<T>, "duraq: policies come as one argument, duraq::policies<Storage, Serializer, Staging>");
+}
+
 template <class Policies>
-concept policy_bundle = storage_policy<typename Policies::storage> &&
-                        serializer_policy<typename Policies::serializer> && staging_policy<typename Policies::staging>;
+concept policy_bundle =
+    (storage_policy<typename Policies::storage> && serializer_policy<typename Policies::serializer> &&
+     staging_policy<typename Policies::staging>) ||
+    std::is_void_v<decltype(diagnose_bundle<Policies>())>;
 
 } // namespace detail
 } // namespace duraq

@@ -2,7 +2,7 @@
 // its comments announce.
 
 #include <duraq/conformance.hpp>
-#include <duraq/duraq.hpp>
+#include <duraq/subscriptions.hpp>
 
 #include <optional>
 #include <span>
@@ -122,3 +122,17 @@ struct duraq::data_value_traits<half_adapted> {
 
 // error: static T from_data_value(
 using half_adapted_queue = duraq::data_queue<half_adapted>;
+
+// error: policies come as one argument
+using without_bundle = duraq::basic_store<duraq::memory_storage>;
+
+struct host_without_remove {
+    void recreate(auto& subscription);
+};
+
+void start(duraq::subscription_store<double, std::string>& store, host_without_remove& host) {
+    // restore() is overloaded, so the compiler has to explain this one itself.
+    // error: no matching function for call to 'restore
+    // note: host.remove(id)
+    (void)duraq::restore(store, host);
+}
