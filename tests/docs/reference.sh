@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Checks that docs/reference.md has each public header, and each name that the public headers declare outside `detail`
+# and `private:`. It relies on clang-format's layout, and does not check under which heading a name stands.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+# shellcheck disable=SC2016 # It is awk's program.
+declared='
+    /^namespace (duraq::)?detail/ { hidden = FNR }
+    # A namespace of one line ends without a comment.
+    hidden { if (/^} \/\/ namespace/ || (/^}$/ && FNR == hidden + 2)) hidden = 0; next }
+    /^private:|^struct fmt::/ { private = 1 }
+    /^(public:|};)/ { private = 0 }
+    { sub(/ *\/\/.*/, ""); gsub(/\[\[[a-z_:]+\]\] /, "") }
+    /^(class|struct|enum class) / { in_type = $0 !~ /;$/ }
+    /^};/ { in_type = 0 }
+    /^class / { private = in_type }
+    /^enum class .*{/ { sub(/ : [^{]*/, ""); gsub(/^enum class|[^a-z0-9_]+/, "\n"); print; next }
+    private || /^ *(template|friend|static_assert|requires|namespace|#)/ || /operator/ { next }
+    /^[a-z]/ || (in_type && /^    [a-z]/) {
+        # What is declared is the last word before the first of these, once template arguments are gone.
+        while (gsub(/<[^<>]*>/, "")) {}
+        sub(/ ?([({=;,]| : ).*/, "")
+        sub(/.*[ &*:]/, "")
+        print
+    }'
+
+headers=$(find include/duraq -name '*.hpp' -not -regex '.*/\(detail\|engine\|seam\)/.*')
+names=$(xargs -n1 awk "$declared" <<<"$headers" | grep . | sort -u)
+grep -qx commit_interval <<<"$names" || { echo "the headers' names were not found" >&2; exit 1; }
+# The headers that no other includes are those for users.
+included=$(grep -rhoP '^#include <\Kduraq/[^>]*' include)
+roots=$(grep -vxF "$included" <<<"${headers//include\//}")
+
+# shellcheck disable=SC2016 # The backquotes are Markdown.
+code=$(grep -o '`[^`]*`' docs/reference.md)
+status=0
+for name in $roots $names; do
+    grep -qwF -- "$name" <<<"$code" && continue
+    echo "docs/reference.md lacks $name" >&2
+    status=1
+done
+echo "$(wc -w <<<"$names") names"
+exit $status
