@@ -89,7 +89,8 @@ public:
                            return !has(scans_one_page) || rows.size() < 1000;
                        });
         if (has(orders_signed_bytes)) {
-            std::ranges::stable_sort(rows, {}, [](const auto& row) { return static_cast<signed char>(row.first[0]); });
+            std::ranges::sort(
+                rows, {}, [](const auto& row) { return std::pair{static_cast<signed char>(row.first[0]), row.first}; });
         }
         try {
             for (const auto& [key, value] : rows) {
@@ -105,7 +106,8 @@ public:
         if (has(always_fails) || (fails && has(fails_before_writing))) throw std::runtime_error{"no connection"};
         if (has(skips_known_batches) && is_known(writes)) return;
         std::vector<duraq::storage_write> steps{writes.begin(), writes.end()};
-        if (has(erases_first)) std::ranges::stable_partition(steps, is_erase);
+        if (has(erases_first))
+            std::ranges::remove_copy_if(writes, std::ranges::copy_if(writes, steps.begin(), is_erase).out, is_erase);
         if (has(cuts_large_batches)) steps.resize(std::min<std::size_t>(steps.size(), 1000));
         if (fails && has(fails_halfway)) steps.resize(steps.size() / 2);
         std::unique_lock guard{shared_->mutex};

@@ -6,9 +6,11 @@ cd "$(dirname "$0")/../.."
 
 # shellcheck disable=SC2016 # It is awk's program.
 declared='
-    /^namespace (duraq::)?detail/ { hidden = FNR }
-    # A namespace of one line ends without a comment.
-    hidden { if (/^} \/\/ namespace/ || (/^}$/ && FNR == hidden + 2)) hidden = 0; next }
+    /^namespace (duraq::)?detail/ { hidden = 1; has_bodies = 0; next }
+    # A namespace of one declaration ends without a comment.
+    hidden && (/^} \/\/ namespace (duraq::)?detail$/ || (/^}$/ && !has_bodies)) { hidden = 0 }
+    hidden { has_bodies += /{$/; next }
+    END { if (hidden) { print FILENAME ": the end of namespace detail was not found" > "/dev/stderr"; exit 1 } }
     /^private:|^struct fmt::/ { private = 1 }
     /^(public:|};)/ { private = 0 }
     { sub(/ *\/\/.*/, ""); gsub(/\[\[[a-z_:]+\]\] /, "") }
