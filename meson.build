@@ -33,9 +33,30 @@ foreach part, library : optional_parts
   meson.override_dependency(f'duraq-@part@', part_dep)
 endforeach
 
-if not meson.is_subproject()
-  install_subdir('include/duraq', install_dir: get_option('includedir'))
-  subdir('examples')
-  subdir('benchmarks')
+if meson.is_subproject()
+  subdir_done()
+endif
+
+install_subdir('include/duraq', install_dir: get_option('includedir'))
+
+# Relative to the files themselves, so that the prefix can be moved.
+pc_dir = get_option('datadir') / 'pkgconfig'
+pc_prefix = '${pcfiledir}'
+foreach level : pc_dir.split('/')
+  pc_prefix = pc_prefix / '..'
+endforeach
+pc_values = {
+  'PROJECT_VERSION': meson.project_version(),
+  'duraq_pc_includedir': (pc_dir.startswith('/') ? get_option('prefix') : pc_prefix) / get_option('includedir'),
+}
+foreach name : ['duraq', 'duraq-boost', 'duraq-redis', 'duraq-sodium', 'duraq-conformance']
+  configure_file(input: f'cmake/pkgconfig/@name@.pc.in', output: '@BASENAME@', configuration: pc_values, install_dir: pc_dir)
+endforeach
+
+subdir('examples')
+subdir('benchmarks')
+if duraq_boost_dep.found() and dependency('doctest', required: false).found()
   subdir('tests')
+else
+  message('Left out: the tests need Boost.Serialization and doctest.')
 endif

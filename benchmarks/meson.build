@@ -19,7 +19,7 @@ executable(
 
 google_benchmark = dependency('benchmark', required: false, include_type: 'system')
 if google_benchmark.found()
-  with_boost = not is_disabler(duraq_boost_dep) and duraq_boost_dep.found()
+  with_boost = duraq_boost_dep.found()
   executable(
     'duraq_operations',
     'operations.cpp',

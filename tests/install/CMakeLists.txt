@@ -1,0 +1,17 @@
+# The builds that make only some suites have nothing to install.
+if(NOT TARGET duraq_tool)
+    return()
+endif()
+
+add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR})
+if(TARGET duraq::open62541)
+    add_test(NAME install_open62541 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} open62541)
+    set(open62541_includes "$<TARGET_PROPERTY:open62541,INTERFACE_INCLUDE_DIRECTORIES>;$<TARGET_PROPERTY:open62541,SOURCE_DIR>/src")
+endif()
+
+# GCC meets the headers as C++23 in install_open62541. As C++20, GCC builds the tests and Clang runs in `./dev lint`.
+add_test(NAME headers_clang_23 COMMAND_EXPAND_LISTS
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers clang++-19 c++23 "${open62541_includes}")
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1800)
