@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
 #include <duraq/core/error.hpp>
 #include <duraq/core/log.hpp>
 #include <duraq/core/printable.hpp>
@@ -17,8 +18,6 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
-
-#include <fmt/core.h>
 
 // fmt formatters for the queues' types. Each takes a string's format specification, such as {:>20}.
 // The text is for people, and may change.

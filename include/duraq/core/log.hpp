@@ -1,11 +1,11 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
+
 #include <cstdint>
 #include <cstdio>
 #include <functional>
 #include <string_view>
-
-#include <fmt/core.h>
 
 namespace duraq {
 

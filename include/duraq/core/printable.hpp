@@ -1,10 +1,10 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
+
 #include <cstddef>
 #include <string>
 #include <string_view>
-
-#include <fmt/core.h>
 
 namespace duraq {
 namespace detail {

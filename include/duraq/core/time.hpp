@@ -1,11 +1,11 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
+
 #include <chrono>
 #include <cstdint>
 #include <ratio>
 #include <string>
-
-#include <fmt/core.h>
 
 namespace duraq {
 

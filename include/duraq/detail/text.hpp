@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
 #include <duraq/core/error.hpp>
 #include <duraq/core/log.hpp>
 #include <duraq/core/printable.hpp>
@@ -8,8 +9,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-
-#include <fmt/core.h>
 
 namespace duraq::detail {
 
@@ -20,7 +19,7 @@ namespace duraq::detail {
 
 template <class... Values>
 [[noreturn]] void fail(errc code, fmt::format_string<const Values&...> format, const Values&... values) {
-    throw_error(code, format, fmt::make_format_args(values...));
+    throw_error(code, text_of_format(format), fmt::make_format_args(values...));
 }
 
 /// The text of the exception being handled. It lives as long as the handler runs.
@@ -48,7 +47,8 @@ bool attempt(Action&& action) noexcept {
 template <class... Values>
 void write_log(const log_sink& sink, log_level level, fmt::format_string<const Values&...> format,
                const Values&... values) noexcept {
-    if (sink) attempt([&] { sink(level, printable(fmt::vformat(format, fmt::make_format_args(values...)))); });
+    if (!sink) return;
+    attempt([&] { sink(level, printable(fmt::vformat(text_of_format(format), fmt::make_format_args(values...)))); });
 }
 
 } // namespace duraq::detail

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
+
 #include <algorithm>
 #include <concepts>
 #include <string>
 #include <string_view>
-
-#include <fmt/core.h>
 
 namespace duraq::detail {
 

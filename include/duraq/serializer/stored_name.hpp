@@ -1,5 +1,7 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
+
 #include <concepts>
 #include <cstddef>
 #include <cstdlib>
@@ -12,7 +14,6 @@
 #include <vector>
 
 #include <cxxabi.h>
-#include <fmt/core.h>
 
 namespace duraq {
 

@@ -1,12 +1,11 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
 #include <duraq/format.hpp>
 #include <duraq/subscription/records.hpp>
 
 #include <string>
 #include <string_view>
-
-#include <fmt/core.h>
 
 // As duraq/format.hpp, for the records of subscriptions and items.
 namespace duraq {

@@ -27,7 +27,8 @@ struct violation {
 
 template <class... Values>
 void expect(bool holds, fmt::format_string<const Values&...> evidence, const Values&... values) {
-    if (!holds) throw violation{fmt::vformat(evidence, fmt::make_format_args(values...))};
+    if (!holds)
+        throw violation{fmt::vformat(duraq::detail::text_of_format(evidence), fmt::make_format_args(values...))};
 }
 
 /// Bytes as evidence.
