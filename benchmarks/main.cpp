@@ -151,7 +151,8 @@ private:
 
     [[nodiscard]] figures run_once(const workload& work, const entrant& who) const {
         load size = work.size;
-        if (who.role == role::database) size.most_seconds = options_.peer_seconds;
+        if (who.role == role::database || who.role == role::networked_database)
+            size.most_seconds = options_.peer_seconds;
         const scratch_directory place{options_.directory};
         try {
             return in_child_process(

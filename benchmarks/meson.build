@@ -10,6 +10,12 @@ foreach package, macro : {'sqlite3': 'DURAQ_BENCH_SQLITE', 'rocksdb': 'DURAQ_BEN
   endif
 endforeach
 
+hiredis = dependency('hiredis', required: false, include_type: 'system')
+if hiredis.found() and find_program('redis-server', required: false).found()
+  peer_deps += hiredis
+  peer_args += '-DDURAQ_BENCH_REDIS'
+endif
+
 executable(
   'duraq_bench',
   ['main.cpp', 'contenders/products.cpp', 'contenders/peers.cpp'],

@@ -2,21 +2,21 @@ find_package(doctest REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS serialization)
 
 # add_suites(PROGRAM DIRECTORY SUITE...): each DIRECTORY/SUITE_test.cpp holds the doctest suite of that name.
-# They are compiled as one unit, and not optimised: the library's headers cost more than the tests' run.
+# A program's suites are compiled as one unit, and not optimised: the library's headers cost more than the tests' run.
 function(add_suites program directory)
     set(suites ${ARGN})
     if(DURAQ_TEST_SUITES)
         list(FILTER suites INCLUDE REGEX ${DURAQ_TEST_SUITES})
     endif()
-    add_executable(${program} $<TARGET_OBJECTS:doctest_main>)
-    set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-    target_link_libraries(${program} PRIVATE duraq::boost doctest::doctest)
-    target_compile_options(${program} PRIVATE -O0)
-    target_compile_definitions(${program} PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS _GLIBCXX_ASSERTIONS)
-    if(NOT suites)
-        set_target_properties(${program} PROPERTIES EXCLUDE_FROM_ALL ON)
+    if(NOT TARGET ${program})
+        add_executable(${program} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:doctest_main>)
+        set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+        target_link_libraries(${program} PRIVATE duraq::boost doctest::doctest)
+        target_compile_options(${program} PRIVATE -O0)
+        target_compile_definitions(${program} PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS _GLIBCXX_ASSERTIONS)
     endif()
     foreach(suite IN LISTS suites)
+        set_target_properties(${program} PROPERTIES EXCLUDE_FROM_ALL OFF)
         target_sources(${program} PRIVATE ${directory}/${suite}_test.cpp)
         add_test(NAME ${suite} COMMAND ${program} --test-suite=${suite})
         set_tests_properties(${suite} PROPERTIES
@@ -36,6 +36,18 @@ add_suites(queue_tests . decoder engine model open queue readings serializer sto
 add_suites(subscription_tests . config damage filter maintenance publish restore simulation subscription_store transfer)
 add_suites(fault_tests faults full_disk kill nth_failure power_cut)
 target_sources(fault_tests PRIVATE faults/interposers.cpp)
+
+if(TARGET duraq::redis AND TARGET duraq::sodium)
+    add_suites(queue_tests failover encryption mirror redis)
+    add_suites(subscription_tests failover promotion)
+    target_link_libraries(queue_tests PRIVATE duraq::redis duraq::sodium)
+    target_link_libraries(subscription_tests PRIVATE duraq::redis)
+    # What runs on LMDB and in memory then runs on Redis too.
+    target_compile_definitions(queue_tests PRIVATE DURAQ_TEST_REDIS)
+else()
+    add_test(NAME failover COMMAND sh -c "echo 'SKIPPED: it needs hiredis and libsodium'; test \"$CI\" != true && exit 77")
+    set_tests_properties(failover PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 
 if(TEST nth_failure AND IS_DIRECTORY /dev/shm)
     # It opens thousands of stores, and a disk's syncs would add nothing but time.
@@ -60,7 +72,7 @@ if(DURAQ_BUILD_BENCHMARKS)
     add_test(NAME subscription_bench COMMAND duraq_subscription_bench --quick)
 endif()
 
-foreach(directory IN ITEMS conformance docs failover install release)
+foreach(directory IN ITEMS conformance docs install release)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${directory}/CMakeLists.txt)
         add_subdirectory(${directory})
     endif()

@@ -246,7 +246,7 @@ TEST_CASE("a push that finds its segment full waits for the background thread, a
 }
 
 TEST_CASE("queues that are filled in step seal their blocks at an even rate") {
-    rig<> store{{.on_lmdb = false, .tiny = true}};
+    rig<> store{{.on = medium::memory, .tiny = true}};
     store.options.memory_budget_bytes = std::size_t{128} << 20U;
     store.reopen();
     std::vector<duraq::data_queue<int>> queues;

@@ -1,4 +1,4 @@
-# Each NAME_test.cpp holds the doctest suite NAME. The suites under faults/ test no build, so only CMake has them.
+# Each NAME_test.cpp holds the doctest suite NAME. Those under faults/ and failover/ test no build, so only CMake has them.
 programs = {
   'queue_tests': ['decoder', 'engine', 'model', 'open', 'queue', 'readings', 'serializer', 'store', 'thread'],
   'subscription_tests': [

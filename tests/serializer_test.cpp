@@ -73,7 +73,7 @@ std::string saved(const T& value) {
 
 template <class Serializer, class T>
 void check_round_trip(const std::vector<T>& values) {
-    rig<Serializer> store{{.on_lmdb = false}};
+    rig<Serializer> store{{.on = medium::memory}};
     for (const T& value : values) store->template event_queue<T>(1).push(value);
     store.reopen();
     const auto found = store->template event_queue<T>(1).pop(values.size() + 1);
@@ -114,7 +114,7 @@ TEST_CASE("the default serializer takes enumerations, strings and vectors") {
 }
 
 TEST_CASE("any times survive") {
-    rig<> store{{.on_lmdb = false}};
+    rig<> store{{.on = medium::memory}};
     auto queue = store->data_queue<int>(1);
     std::vector<duraq::data_value<int>> values{{0, 0, INT64_MIN, INT64_MAX}, {0, 0, INT64_MAX, INT64_MIN}};
     dice random{2};

@@ -72,6 +72,9 @@ enum class role : std::uint8_t {
     database,
     /// It can be written, but holds no queues to read.
     limit,
+    /// These two start a Redis server, and take part in one workload only.
+    networked_product,
+    networked_database,
 };
 
 struct entrant {

@@ -15,7 +15,7 @@ namespace bench {
 
 /// duraq with default options, used as a server would: one push() for each value.
 template <duraq::detail::policy_bundle Policies>
-class product_contender final : public contender {
+class product_contender : public contender {
 public:
     product_contender(typename Policies::storage storage, const setup& wanted)
         : store_{std::move(storage),

@@ -1,5 +1,9 @@
 #include "product.hpp"
 
+#ifdef DURAQ_BENCH_REDIS
+#include "networked.hpp"
+#endif
+
 #include <duraq/serializer/native.hpp>
 #include <duraq/storage/memory.hpp>
 
@@ -23,6 +27,11 @@ std::vector<bench::entrant> bench::products() {
         // Each run has a process of its own, so it finds this storage empty.
         product<duraq::policies<duraq::memory_storage>>(
             "duraq-memory", [shared = duraq::memory_storage{}](const std::string&) { return shared; }),
+#ifdef DURAQ_BENCH_REDIS
+        {"duraq-mirror", role::networked_product, true, open_mirror},
+        {"duraq-redis", role::networked_product, true, open_redis},
+        {"redis-streams", role::networked_database, true, open_streams},
+#endif
     };
     all.front().by_default = true;
     return all;

@@ -18,8 +18,8 @@ namespace bench {
     return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
 }
 
-/// Who takes part. Each includes those before it.
-enum class field : std::uint8_t { durable_products, products, databases, everyone };
+/// Who takes part. From durable_products on, each includes those before it.
+enum class field : std::uint8_t { networked, durable_products, products, databases, everyone };
 
 struct workload {
     /// --workloads takes this, or what comes before its slash.
@@ -37,7 +37,8 @@ struct workload {
         case role::product: return true;
         case role::volatile_product: return field >= field::products;
         case role::database: return field >= field::databases;
-        default: return field == field::everyone;
+        case role::limit: return field == field::everyone;
+        default: return field == field::networked;
         }
     }
 
@@ -79,6 +80,7 @@ struct workload {
         {"in-step", "Producer and consumer in step", measure_in_step, field::products, of(10'000, 20 * million)},
         {"turnover", "Turning over 100 times", measure_discard, field::products, full(100, 10'000, 100), 1},
         {"latency", "Pushing a million a second", measure_latency, field::products, {10'000, 2 * million}},
+        {"failover", "Filling in turn, with a Redis server", measure_fill, field::networked, of(10'000, 20 * million)},
         {"large/10k", "A large backlog", measure_fill, field::durable_products, of(10'000, 100 * million), 1},
         {"large/100k", "A large backlog", measure_fill, field::durable_products, of(100'000, 100 * million), 1},
         {"reopen/10m", "Reopening after a kill", measure_reopen, field::durable_products, of(10'000, 10 * million), 1},

@@ -61,6 +61,15 @@ public:
         return WIFEXITED(status_) ? WEXITSTATUS(status_) : -WTERMSIG(status_);
     }
 
+    /// Waits until it has raised SIGSTOP.
+    void await_pause() {
+        waitpid(id_, &status_, WUNTRACED);
+        if (!WIFSTOPPED(status_)) id_ = 0;
+        REQUIRE(id_ != 0);
+    }
+
+    void resume() const { ::kill(id_, SIGCONT); }
+
     int kill() {
         if (id_ > 0) ::kill(id_, SIGKILL);
         return wait();

@@ -2,10 +2,15 @@
 
 #include "testing.hpp"
 
+#ifdef DURAQ_TEST_REDIS
+#include "redis_server.hpp"
+
+#include <duraq/storage/redis.hpp>
+#endif
+
 #include <atomic>
 #include <functional>
 #include <optional>
-#include <variant>
 
 namespace testing {
 
@@ -30,25 +35,20 @@ public:
     /// So that a probe may use the store from inside a batch.
     static constexpr bool concurrent_reads = true;
 
-    probed_storage(std::variant<duraq::lmdb_storage, duraq::memory_storage> real, probe& spy, bool tiny)
+    probed_storage(duraq::storage_policy auto real, probe& spy, bool tiny)
         : real_{std::move(real)}, probe_{&spy}, tiny_{tiny} {}
 
-    [[nodiscard]] std::string name() const {
-        return std::visit([](const auto& real) { return real.name(); }, real_);
-    }
+    [[nodiscard]] std::string name() const { return real_.name(); }
 
-    [[nodiscard]] std::string directory() const { return real_.index() == 0 ? std::get<0>(real_).directory() : ""; }
+    [[nodiscard]] std::string directory() const { return real_.traits().directory; }
 
-    [[nodiscard]] std::size_t ideal_value_bytes() const {
-        if (tiny_) return 128;
-        return real_.index() == 0 ? std::get<0>(real_).ideal_value_bytes() : 4096;
-    }
+    [[nodiscard]] std::size_t ideal_value_bytes() const { return tiny_ ? 128 : real_.traits().ideal_value_bytes; }
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
         if (probe_->before_call) probe_->before_call();
         if (probe_->fail_reads) throw std::runtime_error{"injected read fault"};
         const std::lock_guard turn{probe_->one_call};
-        return std::visit([&](const auto& real) { return real.get(key); }, real_);
+        return real_.get(key);
     }
 
     void scan(std::string_view from, std::string_view to, const duraq::scan_visitor& each) const {
@@ -59,7 +59,7 @@ public:
             return each(key, value);
         };
         const std::lock_guard turn{probe_->one_call};
-        std::visit([&](const auto& real) { real.scan(from, to, counting); }, real_);
+        real_.scan(from, to, counting);
     }
 
     void apply(std::span<const duraq::storage_write> writes) {
@@ -67,26 +67,38 @@ public:
         if (probe_->before_write) probe_->before_write();
         if (probe_->fail_writes) throw std::runtime_error{"injected write fault"};
         const std::lock_guard turn{probe_->one_call};
-        std::visit([&](auto& real) { real.apply(writes); }, real_);
+        real_.apply(writes);
         ++probe_->batches;
         for (const auto& write : writes) probe_->bytes_written += write.value.size();
         if (probe_->fail_after_writing) throw std::runtime_error{"injected fault after writing"};
     }
 
 private:
-    std::variant<duraq::lmdb_storage, duraq::memory_storage> real_;
+    duraq::detail::any_storage real_;
     probe* probe_;
     bool tiny_;
 };
 
+enum class medium : std::uint8_t { lmdb, memory, redis };
+
+/// For a storage that keeps its data elsewhere.
+inline std::string store_name_for(const std::string& path) {
+    return std::to_string(std::hash<std::string>{}(path));
+}
+
 struct setup {
-    bool on_lmdb = true;
+    medium on = medium::lmdb;
     /// Blocks of one or two values, and the smallest memory budget.
     bool tiny = false;
     duraq::commit_mode commits = duraq::commit_mode::manual;
 };
 
-inline constexpr std::array<setup, 4> all_setups{{{true, false}, {true, true}, {false, false}, {false, true}}};
+inline constexpr std::array all_setups{
+    setup{medium::lmdb},  setup{medium::lmdb, true},  setup{medium::memory}, setup{medium::memory, true},
+#ifdef DURAQ_TEST_REDIS
+    setup{medium::redis}, setup{medium::redis, true},
+#endif
+};
 
 /// A store that a test can close, kill and reopen.
 template <class Serializer = duraq::packed_serializer, class Staging = duraq::staged>
@@ -109,7 +121,14 @@ public:
     [[nodiscard]] std::string path() const { return directory_ / "store"; }
 
     [[nodiscard]] probed_storage storage() {
-        if (setup_.on_lmdb) return {duraq::lmdb_storage{path()}, spy, setup_.tiny};
+        if (setup_.on == medium::lmdb) return {duraq::lmdb_storage{path()}, spy, setup_.tiny};
+#ifdef DURAQ_TEST_REDIS
+        if (setup_.on == medium::redis) {
+            static const redis_server server{{}};
+            const duraq::redis_options patient{.timeout = std::chrono::minutes{1}, .log = nullptr};
+            return {duraq::redis_storage{server.url(store_name_for(path())), patient}, spy, setup_.tiny};
+        }
+#endif
         return {memory_, spy, setup_.tiny};
     }
 
@@ -122,7 +141,7 @@ public:
 
     /// Leaves the files as a kill at this moment would. No background thread may be writing.
     void kill() {
-        if (!setup_.on_lmdb) return close();
+        if (setup_.on != medium::lmdb) return close();
         fs::copy(path(), directory_ / "image");
         close();
         fs::remove_all(path());
@@ -158,7 +177,7 @@ private:
 template <class Rig>
 void on_every_setup(const std::function<void(Rig&)>& test) {
     for (const setup& one : all_setups) {
-        CAPTURE(one.on_lmdb);
+        CAPTURE(one.on);
         CAPTURE(one.tiny);
         Rig store{one};
         test(store);

@@ -3,6 +3,7 @@
 #include <duraq/detail/bytes.hpp>
 #include <duraq/engine/layout.hpp>
 #include <duraq/engine/write_batch.hpp>
+#include <duraq/storage/detail/encrypted_mark.hpp>
 #include <duraq/storage/shared_concept.hpp>
 
 #include <cstddef>
