@@ -55,7 +55,7 @@ TEST_CASE("a reader sees what a killed server had accepted, and changes nothing"
         REQUIRE(queues.size() == 3);
         CHECK(queues[0].info.size == 1500);
         CHECK(queues[0].oldest_time == 1);
-        CHECK((queues[0].bytes > 9000 && queues[0].bytes < 18'000));
+        CHECK((queues[0].stored_bytes > 9000 && queues[0].stored_bytes < 18'000));
         CHECK(store.subscriptions().at(0).record.owner == alice);
         std::string events;
         store.read_queue(1, 2,
@@ -87,7 +87,7 @@ TEST_CASE("a store that another process is writing can be read, verified and exp
     }
     duraq::export_store(place / "store", place / "backup");
     check_error(errc::in_use, {"another process"}, [&] { duraq::compact_store(place / "store"); });
-    check_error(errc::in_use, {"another process"}, [&] { duraq::drop_queue(place / "store", 1); });
+    check_error(errc::in_use, {"another process"}, [&] { duraq::erase_queue(place / "store", 1); });
     CHECK(writer.kill() == -SIGKILL);
 
     std::ignore = duraq::salvage_store(place / "store", place / "salvaged");
@@ -232,7 +232,7 @@ TEST_CASE("an encrypted store is called that and not damaged, and can be compact
     refused([&] { (void)duraq::verify_store(path); });
     refused([&] { duraq::export_store(path, place / "backup"); });
     refused([&] { (void)duraq::salvage_store(path, place / "salvaged"); });
-    refused([&] { duraq::drop_queue(path, 1); });
+    refused([&] { duraq::erase_queue(path, 1); });
     duraq::compact_store(path);
     CHECK(duraq::lmdb_storage{path}.get("m") == "\xE5\x01sealed");
 }
@@ -300,11 +300,11 @@ TEST_CASE("dropping removes just what is named") {
     server at;
     run_plant(at);
     at.kill();
-    CHECK_FALSE(duraq::drop_queue(at.disk.path(), 1));
-    CHECK_FALSE(duraq::drop_subscription(at.disk.path(), 7));
-    CHECK(duraq::drop_subscription(at.disk.path(), 1));
+    CHECK_FALSE(duraq::erase_queue(at.disk.path(), 1));
+    CHECK_FALSE(duraq::erase_subscription(at.disk.path(), 7));
+    CHECK(duraq::erase_subscription(at.disk.path(), 1));
     CHECK(plant_contents_of_copy(at.disk.path()).starts_with("1 2 3"));
-    CHECK(duraq::drop_queue(at.disk.path(), 7));
+    CHECK(duraq::erase_queue(at.disk.path(), 7));
     CHECK(duraq::store_reader{at.disk.path()}.queues().empty());
 }
 

@@ -154,7 +154,7 @@ TEST_CASE("push does not wait for the disk while the budget has room, and then w
 
     auto queue = store->data_queue<int>(1);
     int pushed = 0;
-    while (store->statistics().bytes_uncommitted < 4096) queue.push({.value = pushed++});
+    while (store->statistics().uncommitted_bytes < 4096) queue.push({.value = pushed++});
     CHECK(store->statistics().commits == 0);
     auto more = std::async(std::launch::async, [&] {
         while (pushed < 20'000) {
@@ -164,7 +164,7 @@ TEST_CASE("push does not wait for the disk while the budget has room, and then w
     });
     if (store.options.when_busy == duraq::when_busy::refuse)
         check_error(errc::busy, {"memory_budget_bytes"}, [&] { more.get(); });
-    CHECK(store->statistics().bytes_uncommitted < 4200);
+    CHECK(store->statistics().uncommitted_bytes < 4200);
     disk.set_value();
     if (more.valid()) more.get();
     CHECK(queue.pop(30'000).size() == pushed);

@@ -44,7 +44,7 @@ inline void print_info(const std::vector<duraq::subscription_report>& subscripti
         const duraq::queue_info& info = queue.info;
         fmt::print(fmt::runtime(row), queue_name(info), to_string(info.kind), info.size, info.options.capacity,
                    fmt::format("{:.1f}%", 100.0 * info.size / info.options.capacity), age_text(queue, now),
-                   info.counters.dropped, queue.bytes, escaped(info.value_type));
+                   info.counters.dropped, queue.stored_bytes, escaped(info.value_type));
     }
 }
 

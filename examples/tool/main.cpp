@@ -126,7 +126,7 @@ exit_code drop(const request& asked) {
         if (std::string answer; !(std::cin >> answer) || answer != "yes")
             return fmt::print(stderr, "nothing was erased\n"), failed;
     }
-    if (!(kind == "queue" ? duraq::drop_queue(path, id) : duraq::drop_subscription(path, id))) {
+    if (!(kind == "queue" ? duraq::erase_queue(path, id) : duraq::erase_subscription(path, id))) {
         throw std::runtime_error{missing};
     }
     fmt::print("{} {} is erased\n", kind, id);

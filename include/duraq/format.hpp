@@ -74,16 +74,16 @@ template <class E>
 
 [[nodiscard]] inline std::string text_of(const mirror_status& mirror) {
     return fmt::format(
-        "state={} epoch={} position={} confirmed_position={} lag_ms={} backlog_bytes={} bytes_shipped={}",
+        "state={} epoch={} position={} confirmed_position={} lag_ms={} backlog_bytes={} shipped_bytes={}",
         to_string(mirror.state), mirror.epoch, mirror.position, mirror.confirmed_position,
-        mirror.lag / std::chrono::milliseconds{1}, mirror.backlog_bytes, mirror.bytes_shipped);
+        mirror.lag / std::chrono::milliseconds{1}, mirror.backlog_bytes, mirror.shipped_bytes);
 }
 
 [[nodiscard]] inline std::string text_of(const store_statistics& totals) {
-    return fmt::format("queues={} pushed={} consumed={} dropped={} commits={} commit_failures={} bytes_committed={} "
-                       "bytes_uncommitted={} journal_bytes={}{}",
+    return fmt::format("queues={} pushed={} consumed={} dropped={} commits={} commit_failures={} committed_bytes={} "
+                       "uncommitted_bytes={} journal_bytes={}{}",
                        totals.queues, totals.values_pushed, totals.values_consumed, totals.values_dropped,
-                       totals.commits, totals.commit_failures, totals.bytes_committed, totals.bytes_uncommitted,
+                       totals.commits, totals.commit_failures, totals.committed_bytes, totals.uncommitted_bytes,
                        totals.journal_bytes, totals.mirror ? " mirror: " + text_of(*totals.mirror) : "");
 }
 

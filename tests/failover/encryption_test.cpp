@@ -107,8 +107,10 @@ TEST_CASE("a store with any one record altered or removed is an error, and never
             const std::array writes{
                 duraq::storage_write{removes ? action::erase : action::put, record.first, value, end}};
             duraq::lmdb_storage{place / "copy"}.apply(writes);
-            CHECK_THROWS_AS(std::ignore = open_sealed(place / "copy", right_key).event_queue<std::string>(1).read(1000),
-                            duraq::error);
+            check_error(errc::damaged, {}, [&] {
+                auto store = open_sealed(place / "copy", right_key);
+                for (auto events = store.event_queue<std::string>(1); !events.empty();) events.pop();
+            });
         }
     }
 }

@@ -92,12 +92,12 @@ TEST_CASE("it ships changes and not queues, also after a restart") {
         auto store = active.open();
         counting{store}.push_through(300, 1000);
         await_mirror(store);
-        CHECK(status_of(store).bytes_shipped > 900'000);
+        CHECK(status_of(store).shipped_bytes > 900'000);
     }
     auto store = active.open();
     store.event_queue<std::string>(0).push("301");
     await_mirror(store);
-    CHECK(status_of(store).bytes_shipped < 10'000);
+    CHECK(status_of(store).shipped_bytes < 10'000);
     CHECK(status_of(store).lag.count() == 0);
     CHECK(fmt::format("{}", store.statistics()).find("mirror: state=following epoch=1") != std::string::npos);
     CHECK(active.log.text() == "");
@@ -206,7 +206,7 @@ TEST_CASE("an active starts and works in bounded memory while the shared store i
     server.wipe();
     server.start();
     // Even an idle mirror notices.
-    REQUIRE(eventually([&] { return status_of(store).bytes_shipped > 3'000'000; }));
+    REQUIRE(eventually([&] { return status_of(store).shipped_bytes > 3'000'000; }));
     await_state(store, mirror_state::following);
     CHECK(newest_after_promotion(active.url) == 500);
 }

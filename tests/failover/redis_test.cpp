@@ -89,6 +89,8 @@ TEST_CASE("a batch is whole or absent when its writer or the server is killed") 
 
 TEST_CASE("stores share a server, each under its prefix and with one writer") {
     const redis_server server;
+    const duraq::detail::redis::connection bystander{
+        {"127.0.0.1", static_cast<std::uint16_t>(std::stoi(server.port()))}, std::chrono::minutes{1}};
     redis_storage first = quiet_redis(server.url("a"));
     redis_storage second = quiet_redis(server.url("b"));
     put_one(first, "key", "1");

@@ -38,7 +38,7 @@ struct mirror_status {
     /// Held in memory for shipping.
     std::uint64_t backlog_bytes = 0;
     /// Keys and values written to the shared storage.
-    std::uint64_t bytes_shipped = 0;
+    std::uint64_t shipped_bytes = 0;
     std::string last_error{};
 };
 

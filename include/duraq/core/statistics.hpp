@@ -21,10 +21,10 @@ struct store_statistics {
     std::uint64_t commits = 0;
     std::uint64_t commit_failures = 0;
     /// Keys and values handed to the storage policy.
-    std::uint64_t bytes_committed = 0;
-    std::uint64_t bytes_uncommitted = 0;
+    std::uint64_t committed_bytes = 0;
+    std::uint64_t uncommitted_bytes = 0;
     /// At the last commit, if the storage policy says.
-    std::uint64_t bytes_stored = 0;
+    std::uint64_t stored_bytes = 0;
     /// What reopening the store would replay.
     std::uint64_t journal_bytes = 0;
     std::chrono::nanoseconds last_commit_duration{};

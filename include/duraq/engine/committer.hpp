@@ -184,7 +184,7 @@ private:
             // Its blocks are freed outside the lock.
             done.swap(plan_);
             ++statistics_.commits;
-            statistics_.bytes_committed += batch.bytes();
+            statistics_.committed_bytes += batch.bytes();
             statistics_.last_commit_duration = std::chrono::steady_clock::now() - start;
             was_failing = std::exchange(failing_, false);
         }

@@ -217,8 +217,8 @@ public:
         result.values_consumed = ledger_.totals.consumed;
         result.values_dropped = ledger_.totals.dropped;
         result.values_refused = ledger_.totals.refused;
-        result.bytes_stored = space_.gauge().used();
-        result.bytes_uncommitted = ledger_.log.size();
+        result.stored_bytes = space_.gauge().used();
+        result.uncommitted_bytes = ledger_.log.size();
         result.opened_after_possible_loss = possible_loss_;
         if (storage_.mirror() != nullptr) result.mirror = storage_.mirror()->status();
         return result;

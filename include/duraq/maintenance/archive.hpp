@@ -4,7 +4,7 @@
 #include <duraq/maintenance/detail/archive_format.hpp>
 #include <duraq/maintenance/detail/content_check.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
-#include <duraq/maintenance/progress.hpp>
+#include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/storage/lmdb.hpp>
 
 #include <array>

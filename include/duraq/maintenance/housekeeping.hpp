@@ -3,8 +3,8 @@
 #include <duraq/detail/os_files.hpp>
 #include <duraq/engine/engine.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
+#include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
-#include <duraq/maintenance/progress.hpp>
 #include <duraq/storage/lmdb.hpp>
 #include <duraq/subscription/detail/record_change.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
@@ -68,7 +68,7 @@ inline void compact_store(const std::string& path, const progress_sink& progress
 }
 
 /// Erases a queue that belongs to no subscription. Says whether there was one.
-inline bool drop_queue(const std::string& path, std::uint32_t id) {
+inline bool erase_queue(const std::string& path, std::uint32_t id) {
     return detail::drop_from(path, [id](detail::engine& target) {
         const detail::engine::access held{target};
         detail::ledger& state = held.state();
@@ -80,7 +80,7 @@ inline bool drop_queue(const std::string& path, std::uint32_t id) {
 
 /// Erases a subscription with its items, queues and messages, even one that cannot be restored. Says whether there was
 /// one.
-inline bool drop_subscription(const std::string& path, std::uint32_t id) {
+inline bool erase_subscription(const std::string& path, std::uint32_t id) {
     return detail::drop_from(path, [id](detail::engine& target) {
         if (!detail::stored_subscriptions{target}.by_id.contains(id)) return false;
         detail::record_change change{id};

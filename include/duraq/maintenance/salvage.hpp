@@ -3,8 +3,8 @@
 #include <duraq/maintenance/detail/content_check.hpp>
 #include <duraq/maintenance/detail/damaged_journal.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
+#include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/maintenance/detail/rescued_records.hpp>
-#include <duraq/maintenance/progress.hpp>
 #include <duraq/storage/lmdb.hpp>
 
 #include <algorithm>

@@ -23,7 +23,7 @@ namespace duraq {
 struct queue_report {
     queue_info info;
     /// An estimate.
-    std::uint64_t bytes = 0;
+    std::uint64_t stored_bytes = 0;
     /// Of the oldest value: its server time, or else its source time. Nothing if the queue is empty or that is damaged.
     std::optional<ticks> oldest_time;
 };
@@ -32,7 +32,7 @@ struct subscription_report {
     subscription_record record;
     std::vector<item_record> items;
     /// Why it could not be restored, if its records are unreadable.
-    std::string failure;
+    std::string error;
 };
 
 /// A value whose C++ type is not known.

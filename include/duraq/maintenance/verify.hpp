@@ -3,8 +3,8 @@
 #include <duraq/maintenance/detail/content_check.hpp>
 #include <duraq/maintenance/detail/examination.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
+#include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/maintenance/detail/side_file_check.hpp>
-#include <duraq/maintenance/progress.hpp>
 
 #include <string>
 #include <string_view>

@@ -89,7 +89,7 @@ private:
         result_.error = fmt::format("{} of {} subscriptions could not be restored, and stay in the store",
                                     result_.failures.size(), result_.stored);
         for (const restore_failure& failure : result_.failures) {
-            result_.error += fmt::format("; subscription {}: {}", failure.subscription_id, failure.cause);
+            result_.error += fmt::format("; subscription {}: {}", failure.subscription_id, failure.error);
         }
         log(log_level::error, "{}", result_.error);
         if (!store_->config().continue_on_restore_failure) result_.status = status::bad_internal_error;

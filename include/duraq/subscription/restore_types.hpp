@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/core/progress.hpp>
 #include <duraq/core/status.hpp>
 #include <duraq/core/time.hpp>
 #include <duraq/subscription/subscription_store.hpp>
@@ -75,12 +76,12 @@ struct restore_options {
     /// Checked before each subscription, and after the last.
     std::stop_token stop{};
     /// Called before each subscription, and after the last.
-    std::function<void(std::size_t done, std::size_t total)> progress{};
+    progress_sink progress{};
 };
 
 struct restore_failure {
     std::uint32_t subscription_id = 0;
-    std::string cause{};
+    std::string error{};
 };
 
 struct [[nodiscard]] restore_result {

@@ -163,7 +163,7 @@ public:
 
     void count_shipped(std::size_t bytes) noexcept {
         const std::lock_guard guard{mutex_};
-        status_.bytes_shipped += bytes;
+        status_.shipped_bytes += bytes;
     }
 
     /// A run of equal failures is logged once.

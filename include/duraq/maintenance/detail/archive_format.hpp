@@ -2,7 +2,7 @@
 
 #include <duraq/detail/os_files.hpp>
 #include <duraq/engine/checked_storage.hpp>
-#include <duraq/maintenance/progress.hpp>
+#include <duraq/maintenance/detail/progress_meter.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/maintenance/progress.hpp>
+#include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/detail/lmdb_directory.hpp>
 

@@ -75,7 +75,8 @@ public:
 
     /// False too if the server will not say. It must follow run().
     [[nodiscard]] bool is_connected(std::string_view other_id) {
-        return ask({"CLIENT", "LIST"}).text().find(fmt::format(" name={} ", other_id)) != std::string_view::npos;
+        return !other_id.empty() &&
+               ask({"CLIENT", "LIST"}).text().find(fmt::format(" name={} ", other_id)) != std::string_view::npos;
     }
 
 private:

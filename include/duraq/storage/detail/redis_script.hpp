@@ -64,7 +64,7 @@ if verb == 'take' then
 end
 
 if verb == 'promote' then
-    if not store then return redis.error_reply('EMPTY') end
+    if not store then return redis.error_reply('EMPTY it holds no store') end
     return become_writer(store, writer == me and batch == id and epoch or epoch + 1)
 end
 

@@ -1,16 +1,12 @@
 #pragma once
 
+#include <duraq/core/progress.hpp>
+
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <utility>
 
-namespace duraq {
-
-/// Told how far a long task is. Only the ratio has a meaning, and it never falls. If it throws, the task ends.
-using progress_sink = std::function<void(std::uint64_t done, std::uint64_t total)>;
-
-namespace detail {
+namespace duraq::detail {
 
 /// Adds up work, and tells the sink about a thousand times at most.
 class progress_meter {
@@ -42,5 +38,4 @@ private:
     return [whole, pass](std::uint64_t done, std::uint64_t total) { whole((pass * total) + done, 2 * total); };
 }
 
-} // namespace detail
-} // namespace duraq
+} // namespace duraq::detail
