@@ -45,9 +45,9 @@ set(DURAQ_CLIENTS ${PROJECT_BINARY_DIR}/clients CACHE PATH "Where the clients fo
 function(add_client_test name)
     add_test(NAME open62541_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/clients run ${DURAQ_CLIENTS} ${ARGN})
     set_tests_properties(open62541_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT
-        "DURABLE_SERVER=$<TARGET_FILE:durable_server>;HOST=$<TARGET_FILE:open62541_host>;STOCK_HOST=$<TARGET_FILE:open62541_stock_host>")
+        "DURAQ=$<TARGET_FILE:duraq_tool>;DURABLE_SERVER=$<TARGET_FILE:durable_server>;HOST=$<TARGET_FILE:open62541_host>;STOCK_HOST=$<TARGET_FILE:open62541_stock_host>")
 endfunction()
 add_client_test(node_opcua node-opcua)
-foreach(suite IN ITEMS failover ordinary owners restart services values)
+foreach(suite IN ITEMS failover golden ordinary owners restart services values)
     add_client_test(asyncua_${suite} asyncua test_${suite})
 endforeach()
