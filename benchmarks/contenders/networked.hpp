@@ -20,7 +20,7 @@ namespace bench {
 
 struct own_server {
     explicit own_server(const std::string& directory)
-        : server{{"--appendonly", "yes", "--appendfsync", "always", "--dir", directory}} {}
+        : server{{"--appendonly", "yes", "--appendfsync", "always", "--dir", std::filesystem::absolute(directory)}} {}
 
     testing::redis_server server;
 };
