@@ -55,7 +55,10 @@ endforeach
 
 subdir('examples')
 subdir('benchmarks')
-if duraq_boost_dep.found() and dependency('doctest', required: false).found()
+if has_doctest
+  meson.override_dependency('doctest', declare_dependency())
+endif
+if duraq_boost_dep.found() and duraq_conformance_dep.found()
   subdir('tests')
 else
   message('Left out: the tests need Boost.Serialization and doctest.')
