@@ -7,9 +7,7 @@ foreach(example IN ITEMS first own_logic_host publish_host)
     target_compile_options(${example} PRIVATE -O0)
 endforeach()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/policies/CMakeLists.txt)
-    add_subdirectory(policies)
-endif()
+add_subdirectory(policies)
 
 add_executable(duraq_tool tool/main.cpp)
 set_target_properties(duraq_tool PROPERTIES OUTPUT_NAME duraq)
