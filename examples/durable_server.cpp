@@ -32,7 +32,8 @@ constexpr std::string_view usage = R"(usage: durable_server --store DIR --port N
   --trust FILE          a client's or user's certificate, in DER; repeatable. Without any, all are accepted
   --mirror URL          keep a copy for a standby, at redis://HOST[:PORT][?store=NAME]
   --mirror-wait         publish only what that copy has
-  --promote             take over from the server that wrote that copy
+  --promote             take over from the server that wrote that copy; for one start only
+  --numbers-skipped N   by how much that advances sequence numbers; 0 only if that server always had --mirror-wait
 
 MIRROR_PASSWORD in the environment is the copy's password. A server that another has taken over from exits with 3.
 )";
@@ -48,8 +49,7 @@ struct settings {
     std::vector<std::pair<std::string, std::string>> users;
     std::vector<std::string> trusted;
     std::string mirror;
-    bool mirror_waits = false;
-    bool promote = false;
+    duraq::mirror_options mirroring{.on_fenced = [] { stopping = true; }};
     bool allow_insecure = false;
     bool help = false;
 };
@@ -64,10 +64,7 @@ void enable_durability(UA_Server* server, const settings& chosen) {
     const auto open_mirror = [chosen] {
         const char* password = std::getenv("MIRROR_PASSWORD");
         duraq::redis_storage shared{chosen.mirror, {.password = password != nullptr ? password : ""}};
-        return duraq::mirror_storage{
-            duraq::lmdb_storage{chosen.store},
-            std::move(shared),
-            {.promote = chosen.promote, .sync_waits = chosen.mirror_waits, .on_fenced = [] { stopping = true; }}};
+        return duraq::mirror_storage{duraq::lmdb_storage{chosen.store}, std::move(shared), chosen.mirroring};
     };
     duraq::open62541::enable_durable_subscriptions(server, open_mirror, limits);
 }
@@ -99,9 +96,11 @@ settings parse(arguments args) {
             chosen.mirror = args.text();
             if (chosen.mirror.empty()) throw usage_error{"--mirror needs a URL"};
         } else if (args.is("--mirror-wait")) {
-            chosen.mirror_waits = true;
+            chosen.mirroring.sync_waits = true;
         } else if (args.is("--promote")) {
-            chosen.promote = true;
+            chosen.mirroring.promote = true;
+        } else if (args.is("--numbers-skipped")) {
+            chosen.mirroring.numbers_skipped = static_cast<std::uint32_t>(args.number(0, 1U << 28U));
         } else if (args.is("--help") || args.is("-h")) {
             return chosen.help = true, chosen;
         } else {
@@ -110,7 +109,7 @@ settings parse(arguments args) {
     }
     if (chosen.store.empty() || !chosen.has_port) throw usage_error{"--store and --port are required"};
     if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
-    if (chosen.mirror.empty() && (chosen.promote || chosen.mirror_waits))
+    if (chosen.mirror.empty() && (chosen.mirroring.promote || chosen.mirroring.sync_waits))
         throw usage_error{"--promote and --mirror-wait need --mirror"};
     return chosen;
 }

@@ -107,7 +107,7 @@ TEST_CASE("a store with any one record altered or removed is an error, and never
             const std::array writes{
                 duraq::storage_write{removes ? action::erase : action::put, record.first, value, end}};
             duraq::lmdb_storage{place / "copy"}.apply(writes);
-            check_error(errc::damaged, {}, [&] {
+            check_error(removes && record.first == "f" ? errc::not_a_store : errc::damaged, {}, [&] {
                 auto store = open_sealed(place / "copy", right_key);
                 for (auto events = store.event_queue<std::string>(1); !events.empty();) events.pop();
             });

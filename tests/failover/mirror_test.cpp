@@ -292,7 +292,7 @@ TEST_CASE("with sync_waits nothing is synced until the mirror has it, and pushes
 }
 
 TEST_CASE("a paused active that resumes after a promotion changes nothing, is told, and cannot start again") {
-    const redis_server server;
+    redis_server server;
     machine active{server.url()};
     child process{[&] {
         std::atomic<bool> told = false;
@@ -321,7 +321,9 @@ TEST_CASE("a paused active that resumes after a promotion changes nothing, is to
     const record_map before = records_of(quiet_redis(active.url));
     process.resume();
     CHECK(process.wait() == static_cast<int>(errc::fenced));
+    server.kill();
     check_error(errc::fenced, {"taken over"}, [&] { std::ignore = active.open(); });
+    server.start();
     active.options.promote = true;
     check_error(errc::in_use, {"move it away"}, [&] { std::ignore = active.open(); });
     CHECK(records_of(quiet_redis(active.url)) == before);
@@ -356,10 +358,73 @@ TEST_CASE("mistakes in a pair's set-up are refused, and leave the copy alone") {
     });
     fs::remove_all(active.path());
     fs::rename(active.directory / "backup", active.path());
-    check_error(errc::in_use, {"old copy"}, [&] { std::ignore = active.storage(); });
+    check_error(errc::fenced, {"old or duplicated"}, [&] { std::ignore = active.storage(); });
     active.options.numbers_skipped = UINT32_MAX;
     check_error(errc::invalid_argument, {"numbers_skipped"}, [&] { std::ignore = active.storage(); });
     CHECK(records_of(quiet_redis(active.url)) == before);
+}
+
+TEST_CASE("a duplicated directory never becomes a second active, even if it has more commits") {
+    redis_server server;
+    machine active{server.url()};
+    machine early{server.url()};
+    machine late{server.url()};
+    {
+        auto store = active.open();
+        counting{store}.push_through(3);
+    }
+    for (const machine* twin : {&early, &late}) fs::copy(active.path(), twin->path());
+    server.kill();
+    {
+        auto store = early.open();
+        for (int count = 0; count < 20; ++count) store.event_queue<std::string>(0).push("0"), store.commit();
+    }
+    server.start();
+
+    auto store = active.open();
+    await_mirror(store);
+    for (machine* twin : {&early, &late})
+        check_error(errc::fenced, {"old or duplicated"}, [&] { std::ignore = twin->open(); });
+    for (std::uint32_t id = 0; id < 3; ++id) store.event_queue<std::string>(id).push("4");
+    await_mirror(store);
+    CHECK(active.log.text().find("must stop") == std::string::npos);
+    CHECK(newest_after_promotion(active.url) == 4);
+}
+
+TEST_CASE("a promotion keeps a local store that is the latest, also when the copy is gone, and marks the gap") {
+    for (const bool wipes : {false, true}) {
+        CAPTURE(wipes);
+        const redis_server server;
+        machine active{server.url()};
+        {
+            auto store = active.open();
+            counting{store}.push_through(3);
+        }
+        // As a promotion that failed leaves it.
+        quiet_redis(active.url).promote();
+        check_error(errc::fenced, {"taken over"}, [&] { std::ignore = active.open(); });
+        if (wipes) server.ask({"FLUSHALL"});
+        active.options.promote = true;
+        auto store = active.open();
+        CHECK(counting{store}.newest_before_gap() == 3);
+        await_mirror(store);
+        CHECK(newest_after_promotion(active.url) == 3);
+    }
+}
+
+TEST_CASE("a damaged copy is named by a promotion, and replaced once it has lost a key") {
+    const redis_server server;
+    machine active{server.url()};
+    {
+        auto store = active.open();
+        counting{store}.push_through(3);
+    }
+    server.ask({"HSET", "duraq:{plant}:records", "f", "junk"});
+    check_error(errc::damaged, {server.address()}, [&] { std::ignore = machine{active.url, true}.open(); });
+    server.ask({"DEL", "duraq:{plant}:state"});
+    auto store = active.open();
+    await_mirror(store);
+    CHECK(newest_after_promotion(active.url) == 3);
 }
 
 TEST_CASE("local batches that fail, before or after they are applied, reach the copy as they reach the disk") {

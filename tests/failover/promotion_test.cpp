@@ -92,12 +92,13 @@ TEST_CASE("after a lagging mirror the gap is marked, and no sequence number or i
         CHECK(standby.engine.create_subscription(standby.session, {}).value.id > unmirrored + 100'000);
     }
     // The numbers are skipped once.
+    second.options.promote = false;
     paired_server restarted{second};
     restarted.take_over_from(*active);
     CHECK(restarted.publish(5).sequence_number == 1'000'003);
 }
 
-TEST_CASE("with sync_waits a message goes out only once the mirror has it, so the standby's numbers follow on") {
+TEST_CASE("with sync_waits a message goes out only once the mirror has it, so the standby's numbers can follow on") {
     const redis_server shared_server;
     machine first{shared_server.url()};
     first.options.sync_waits = true;
@@ -114,9 +115,30 @@ TEST_CASE("with sync_waits a message goes out only once the mirror has it, so th
     CHECK(active.answer().sequence_number == 1);
 
     machine second{first.url, true};
+    second.options.numbers_skipped = 0;
     paired_server standby{second};
     CHECK(standby.take_over_from(active) == std::vector<std::uint32_t>{1});
     CHECK(standby.publish(2).sequence_number == 2);
+}
+
+TEST_CASE("with sync_waits and the shared store down, services answer without it, and nothing is republished") {
+    redis_server shared_server;
+    machine first{shared_server.url()};
+    first.options.sync_waits = true;
+    first.options.timeout = std::chrono::hours{1};
+    paired_server before{first};
+    before.subscribe();
+    before.publish(1);
+    before.store.store().close();
+    shared_server.kill();
+
+    paired_server after{first};
+    after.take_over_from(before);
+    CHECK(after.engine.create_subscription(after.session, {}).status == 0);
+    CHECK(after.engine.republish(after.session, after.subscription, 1).status != 0);
+    shared_server.start();
+    await_mirror(after.store.store());
+    CHECK(notation(after.engine.republish(after.session, after.subscription, 1).value.data_changes) == "1");
 }
 
 TEST_CASE("a promotion whose restore fails leaves the shared contents as they were, and can be repeated") {

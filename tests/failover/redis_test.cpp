@@ -167,6 +167,14 @@ TEST_CASE("it logs in, and no name, log or error holds a password") {
     CHECK_MESSAGE((said + log.text()).find("s3cret") == std::string::npos, said);
 }
 
+TEST_CASE("a server with too many clients is unreachable, and no wrong password") {
+    const redis_server server{{"--requirepass", "s3cret", "--maxclients", "1"}};
+    const std::string url = "redis://:s3cret@" + server.address();
+    redis_storage first = quiet_redis(url);
+    CHECK_FALSE(first.get("key"));
+    check_error(errc::storage_failure, {"cannot reach"}, [&] { std::ignore = quiet_redis(url).get("key"); });
+}
+
 TEST_CASE("settings that lose data are warned of at connect") {
     CHECK(warnings_of(redis_server::safe) == "");
     CHECK(warnings_of({}).find("appendonly is no") != std::string::npos);

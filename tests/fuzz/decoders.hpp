@@ -178,7 +178,7 @@ inline decoder message() {
 inline decoder mirror_records() {
     using namespace detail::mirror;
     batch valid;
-    valid.put(role::key, role{{7, 2}}.save());
+    valid.put(role::key, role{{7, 2}, false, false, {{3, 9}}}.save());
     valid.put(copy_state::key, copy_state{{7, 2}, 3, 4, 5, 6, true}.save());
     valid.put(detail::keys::numbers_skipped, "\5");
     valid.erase("a", "b");

@@ -54,7 +54,7 @@ class Failover(Case):
         active.stop(signal.SIGKILL)
         shutil.rmtree(active.store)
 
-        standby = self.serve("DURABLE_SERVER", *LOGIN, *self.mirror, "--promote")
+        standby = self.serve("DURABLE_SERVER", *LOGIN, *self.mirror, "--promote", "--numbers-skipped", "0")
         received = await (await self.connect(**ALICE)).take_over(subscription)
         self.assertEqual(received.messages[0].SequenceNumber, 1)
         # The standby cannot know that nothing came later, and its own Input starts at 0.
@@ -78,5 +78,7 @@ class Failover(Case):
         self.assertEqual(subprocess.run(command, capture_output=True, timeout=PATIENCE_S).returncode, FENCED)
         successor = await self.connect(**ALICE)
         await successor.write([5])
-        received = await successor.take_over(subscription)
-        self.assertEqual(received.values()[-1], 5)
+        await successor.transfer(subscription)
+        received = await successor.drain(subscription)
+        self.assertEqual(received.values(), ["0*", 5])
+        self.assertGreater(received.messages[0].SequenceNumber, 1_000_000)

@@ -12,7 +12,7 @@ enum class errc : std::uint8_t {
     invalid_argument = 1, ///< An option or argument makes no sense.
     invalid_state,        ///< The call is not allowed now, as on an erased queue.
     bad_path,             ///< The path is not a directory that can be written.
-    in_use,               ///< The store or queue is already open.
+    in_use,               ///< The store or queue is already open, or the place holds another store.
     not_a_store,          ///< The storage holds someone else's data.
     unsupported_format,   ///< Written by a newer release, or an incompatible build.
     type_mismatch,        ///< A queue was opened as another kind, type or serializer.

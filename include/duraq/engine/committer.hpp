@@ -84,6 +84,13 @@ public:
         return ended();
     }
 
+    /// As sync(), but it waits for no mirror.
+    void sync_locally() { waits_for_mirror() ? commit() : sync(); }
+
+    [[nodiscard]] bool is_on_disk(std::uint64_t version) const noexcept {
+        return is_synced(version) || version <= committed_;
+    }
+
     /// Makes every change so far survive a power cut.
     void sync() {
         const std::lock_guard turn{syncing_};

@@ -198,6 +198,15 @@ public:
         committer_.commit();
     }
 
+    void sync_locally() {
+        require_idle("sync()");
+        committer_.sync_locally();
+    }
+
+    [[nodiscard]] bool is_on_disk(change_id change) const noexcept {
+        return committer_.is_on_disk(static_cast<std::uint64_t>(change));
+    }
+
     void request_commit() noexcept { background_.wake(); }
 
     [[nodiscard]] change_id last_change() {

@@ -57,6 +57,15 @@ public:
         found_copies_ = {side_file{copies_[0].path()}, side_file{copies_[1].path()}};
     }
 
+    /// The next recovery then marks a gap, as after a reboot.
+    static void distrust_files(const std::string& directory) {
+        if (directory.empty()) return;
+        side_file first{directory + "/side.0"};
+        if (!first.is_mapped()) return;
+        first.set(side_file::field::session, unknown_session);
+        first.sync();
+    }
+
     static void remove_files(const std::string& directory) {
         if (directory.empty()) return;
         for (const char* name : {"/side.0", "/side.1", "/synced.0", "/synced.1"}) os::remove(directory + name);

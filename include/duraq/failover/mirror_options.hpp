@@ -10,7 +10,7 @@
 namespace duraq {
 
 struct mirror_options {
-    /// Take over the store that the shared storage holds, into an empty local storage.
+    /// Take over the store that the shared storage holds, into an empty local storage. For one start only.
     bool promote = false;
     /// sync(), is_synced() and so publishing wait for the shared storage too. Pushes and commits never do.
     bool sync_waits = false;
@@ -18,7 +18,7 @@ struct mirror_options {
     std::chrono::milliseconds timeout{5000};
     /// For commits that are not yet shipped. Beyond it they are forgotten, and found again by comparing the storages.
     std::size_t backlog_budget_bytes = std::size_t{64} << 20U;
-    /// By how much a promotion advances sequence numbers and ids, unless the active had sync_waits. At most 2^28.
+    /// By how much a promotion advances sequence numbers. At most 2^28; 0 only if the active always had sync_waits.
     std::uint32_t numbers_skipped = 1'000'000;
     /// May be empty.
     log_sink log = log_to_stderr;

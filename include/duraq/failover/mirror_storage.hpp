@@ -29,7 +29,7 @@ public:
     static constexpr bool concurrent_reads = true;
 
     /// An active starts even if the shared storage cannot be reached. It throws if that refuses it: errc::fenced after
-    /// a promotion, errc::in_use if it holds another store, and errc::access_denied.
+    /// a promotion or for a stale directory, errc::in_use if it holds another store, and errc::access_denied.
     /// With `promote` it fences the active and fetches its store, which takes as long as reading all of that.
     mirror_storage(Local local, Shared shared, mirror_options options = {})
         : parts_{std::make_unique<parts>(std::move(local), std::move(shared), validated(std::move(options)))} {}
@@ -68,16 +68,13 @@ private:
             : news{std::make_shared<detail::mirror::progress>(second.name(), std::move(options))},
               local{detail::any_storage{std::move(first)}, *news}, shared{std::move(second)} {
             using namespace detail::mirror;
-            const auto stored = get_record<role>(local);
-            const role own = news->options.promote ? take_over(shared, local, stored)
-                                                   : stored.value_or(role{{detail::os::random_word()}});
-            if (own.promoting && !news->options.promote)
-                detail::fail(errc::invalid_state, "'{}' holds an unfinished promotion; promote again", local.name());
-            // Before the claim, or a stop in between would leave the shared storage to a store that no one has.
-            if (!stored || stored->claim != own.claim) local.save(own);
+            const role own = starting_role(shared, local, news->options.promote);
             news->start(own);
-            auto work = std::make_unique<shipper<Shared>>(local, shared, *news, own.claim);
-            own.promoting ? note_lag(shared, local, news->options.numbers_skipped) : try_connect(*work);
+            auto work = std::make_unique<shipper<Shared>>(local, shared, *news, own);
+            if (news->options.promote) note_lag(local, news->options.numbers_skipped);
+            // Before the claim, or a stop in between would leave the shared storage to a store that no one has.
+            local.save(own);
+            if (!own.promoting) try_connect(*work);
             thread = std::thread{[owned = std::move(work)] { owned->run(); }};
         }
         parts(const parts&) = delete;
@@ -94,7 +91,9 @@ private:
                 work.connect();
             } catch (const error& failure) {
                 const errc code = failure.code();
-                if (code != errc::storage_failure && code != errc::no_space && code != errc::damaged) throw;
+                const bool may_pass = code == errc::storage_failure || code == errc::no_space ||
+                                      code == errc::damaged || code == errc::fenced;
+                if (!may_pass || work.is_fenced()) throw;
                 news->note_failure(failure.what());
             } catch (const std::runtime_error& failure) {
                 news->note_failure(failure.what());

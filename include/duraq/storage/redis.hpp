@@ -139,7 +139,8 @@ private:
         if (kind == "FENCED")
             fail(errc::fenced, "'{}' has been taken over, at epoch {}; this server must stop", name(), cause);
         if (kind == "TAKEN")
-            fail(errc::in_use, "'{}' is in use: {}; promote to take it over, or name another store", name(), cause);
+            fail(errc::in_use, "'{}' is in use: {}; name another store, promote that one, or delete the keys {}*",
+                 name(), cause, client_.prefix());
         if (kind == "EMPTY") fail(errc::not_a_store, "'{}' holds no store to promote; check its name", name());
         if (kind == "DAMAGED") fail(errc::damaged, "'{}' is damaged: {}", name(), cause);
         if (kind == "WRONGTYPE")

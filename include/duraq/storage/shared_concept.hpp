@@ -26,6 +26,7 @@ struct writer_claim {
 /// | s.claim(claim) | Makes `s` the writer. Throws errc::in_use for another store_id, and errc::fenced for an old epoch. |
 /// | s.promote()    | Raises the epoch, makes `s` the writer, and returns its claim. |
 ///
+/// A claim at the present epoch is granted, and replaces the writer; the mirror tells a restart from a rival itself.
 /// After either, every call throws errc::fenced once there is a later writer, and errc::damaged once the storage has
 /// lost a batch that it had confirmed, until `s` claims again. Before, reads need no claim.
 template <class S>

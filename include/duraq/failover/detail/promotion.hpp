@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 // How a standby becomes the active. Of the shared storage, only the epoch changes here.
 namespace duraq::detail::mirror {
@@ -34,6 +35,9 @@ void download(Shared& shared, const copy_state& copy, local_side& local) {
     };
     writes.erase(keys::first, keys::past_all);
     shared.scan(keys::first, keys::past_all, [&](std::string_view key, std::string_view value) {
+        // A store can get past a damaged block, and past nothing else.
+        if (!key.starts_with(keys::blocks) && !is_intact(key, value))
+            fail(errc::damaged, "'{}' is damaged: {} fails its checksum", shared.name(), keys::describe(key));
         writes.put(key, value);
         write_if_large();
         return true;
@@ -45,45 +49,68 @@ void download(Shared& shared, const copy_state& copy, local_side& local) {
     local.apply_unmirrored(writes);
 }
 
-/// Fences the active, and fetches its store. A server whose own store is what the copy follows keeps that instead.
+/// Whether a promotion can keep the store with this role, since the shared storage holds nothing more.
+template <shared_storage_policy Shared>
+[[nodiscard]] bool is_latest(const role& own, Shared& shared) {
+    const auto copy = get_record<copy_state>(shared);
+    return !copy || !copy->whole || (copy->writer.store_id == own.claim.store_id && !is_rivals(*copy, shared, own));
+}
+
+/// Fences the active, and fetches its store, unless the local one is the latest.
 template <shared_storage_policy Shared>
 [[nodiscard]] role take_over(Shared& shared, local_side& local, const std::optional<role>& own) {
-    // Before the fence, so that a wrong name, key or directory does not stop a healthy active.
-    const writer_claim last = whole_copy(shared).writer;
     const bool is_retry = own && own->promoting;
-    if (own && !is_retry && own->claim.store_id == last.store_id && own->claim.epoch >= last.epoch &&
-        commit_number(local) >= commit_number(shared)) {
-        const writer_claim raised = shared.promote();
-        if (whole_copy(shared).writer == last) return {{raised.store_id, std::max(raised.epoch, own->claim.epoch)}};
+    if (own && !is_retry && is_latest(*own, shared)) {
+        // Nothing shows whose storage this is, and a claim is refused if it is another's.
+        if (!get_record<copy_state>(shared).value_or(copy_state{}).whole)
+            return {{own->claim.store_id, own->claim.epoch + 1}};
+        const std::uint64_t epoch = std::max(shared.promote().epoch, own->claim.epoch + 1);
+        if (is_latest(*own, shared)) return {{own->claim.store_id, epoch}};
     }
+    // Before the fence, so that a wrong name, key or directory does not stop a healthy active.
+    std::ignore = whole_copy(shared);
     if (!is_retry && has_store_records(local)) {
         fail(errc::in_use, "'{}' holds a store that a promotion would replace; move it away, or choose an empty place",
              local.name());
     }
-    const role taken{shared.promote(), true};
+    role taken{shared.promote(), true};
     local.save(taken);
     journal::remove_files(local.traits().directory);
     download(shared, whole_copy(shared), local);
+    if (!local.get(keys::last_commit))
+        fail(errc::not_a_store, "'{}' holds no store to promote; check its name", shared.name());
     return taken;
 }
 
 /// Nothing in a copy can show that the active stopped with it, so the store is told that more may have happened.
-template <shared_storage_policy Shared>
-void note_lag(Shared& shared, local_side& local, std::uint32_t numbers_skipped) {
+inline void note_lag(local_side& local, std::uint32_t numbers_skipped) {
     const auto last = get_checked(local, keys::last_commit);
-    if (!last) fail(errc::not_a_store, "'{}' holds no store to promote; check its name", shared.name());
+    if (!last) return;
     commit_record record = commit_record::load(*last);
     record.closed = false;
+    const auto earlier = get_checked(local, keys::numbers_skipped);
+    const std::uint32_t total = numbers_skipped + (earlier ? load_numbers_skipped(*earlier) : 0);
     write_batch writes;
     writes.put(keys::last_commit, record.save());
-
-    if (!whole_copy(shared).sync_waits) {
-        const auto earlier = get_checked(local, keys::numbers_skipped);
-        const std::uint32_t total = numbers_skipped + (earlier ? load_numbers_skipped(*earlier) : 0);
-        writes.put(keys::numbers_skipped,
-                   [&](std::string& out) { put_varint(out, std::min(total, max_numbers_skipped)); });
-    }
+    writes.put(keys::numbers_skipped, [&](std::string& out) { put_varint(out, std::min(total, max_numbers_skipped)); });
+    journal::distrust_files(local.traits().directory);
     local.apply(writes.writes());
+}
+
+/// The role with which a server starts.
+template <shared_storage_policy Shared>
+[[nodiscard]] role starting_role(Shared& shared, local_side& local, bool promote) {
+    auto own = get_record<role>(local);
+    if (own && !own->runs.empty() && own->runs.back().end_commit == role::unfinished)
+        own->runs.back().end_commit = commit_number(local) + 1;
+    if (promote) return take_over(shared, local, own);
+    if (!own) return {{os::random_word()}};
+    if (own->promoting) fail(errc::invalid_state, "'{}' holds an unfinished promotion; promote again", local.name());
+    if (own->fenced) {
+        fail(errc::fenced, "another server has taken over from '{}'; to make this one the standby, move that away",
+             local.name());
+    }
+    return *own;
 }
 
 } // namespace duraq::detail::mirror

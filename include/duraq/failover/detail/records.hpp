@@ -6,6 +6,7 @@
 #include <duraq/storage/detail/encrypted_mark.hpp>
 #include <duraq/storage/shared_concept.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -67,24 +68,45 @@ private:
     }
 };
 
+inline void require_known_format(byte_reader& in) {
+    if (const std::uint64_t version = in.varint(); version != format_version)
+        fail(errc::unsupported_format, "a mirror's record has format {}; use a newer release", version);
+}
+
 /// In the local storage.
 struct role {
     static constexpr std::string_view key = keys::mirror_role;
+    static constexpr std::size_t most_runs = 64;
+    static constexpr std::uint64_t unfinished = 0;
+
+    /// A run that reached the shared storage, and how much of it this store holds.
+    struct run {
+        std::uint64_t id = 0;
+        std::uint64_t end_commit = unfinished;
+    };
 
     writer_claim claim;
     /// The local records are only a standby's attempt, and may be thrown away.
     bool promoting = false;
+    bool fenced = false;
+    /// Oldest first. They tell this store from a copy of its directory, which has the same claim.
+    std::vector<run> runs{};
 
     [[nodiscard]] std::string save() const {
         std::string out;
-        for (const std::uint64_t field : {claim.store_id, claim.epoch, static_cast<std::uint64_t>(promoting)})
+        for (const std::uint64_t field : {std::uint64_t{format_version}, claim.store_id, claim.epoch,
+                                          static_cast<std::uint64_t>(promoting), static_cast<std::uint64_t>(fenced)}) {
             put_varint(out, field);
+        }
+        for (const run& one : runs) put_varint(out, one.id), put_varint(out, one.end_commit);
         return out;
     }
 
     [[nodiscard]] static role load(std::string_view bytes) {
         byte_reader in{bytes};
-        const role loaded{{in.varint(), in.varint()}, in.flag()};
+        require_known_format(in);
+        role loaded{{in.varint(), in.varint()}, in.flag(), in.flag()};
+        while (!in.empty() && loaded.runs.size() < most_runs) loaded.runs.push_back({in.varint(), in.varint()});
         in.expect_end();
         return loaded;
     }
@@ -104,7 +126,6 @@ struct copy_state {
     std::uint64_t inbox_end = 0;
     /// False until the first copy is finished.
     bool whole = false;
-    bool sync_waits = false;
 
     friend bool operator==(const copy_state&, const copy_state&) = default;
 
@@ -112,9 +133,8 @@ struct copy_state {
 
     [[nodiscard]] std::string save() const {
         std::string out;
-        for (const std::uint64_t field :
-             {std::uint64_t{format_version}, writer.store_id, writer.epoch, run, position, inbox_first, inbox_end,
-              static_cast<std::uint64_t>(whole), static_cast<std::uint64_t>(sync_waits)}) {
+        for (const std::uint64_t field : {std::uint64_t{format_version}, writer.store_id, writer.epoch, run, position,
+                                          inbox_first, inbox_end, static_cast<std::uint64_t>(whole)}) {
             put_varint(out, field);
         }
         return out;
@@ -122,10 +142,9 @@ struct copy_state {
 
     [[nodiscard]] static copy_state load(std::string_view bytes) {
         byte_reader in{bytes};
-        if (const std::uint64_t version = in.varint(); version != format_version)
-            fail(errc::unsupported_format, "the mirror's copy has format {}; use a newer release", version);
+        require_known_format(in);
         const copy_state loaded{
-            {in.varint(), in.varint()}, in.varint(), in.varint(), in.varint(), in.varint(), in.flag(), in.flag()};
+            {in.varint(), in.varint()}, in.varint(), in.varint(), in.varint(), in.varint(), in.flag()};
         in.expect_end();
         if (loaded.inbox_first > loaded.inbox_end) malformed("an inbox ends before it begins");
         return loaded;
@@ -161,6 +180,14 @@ template <storage_policy Storage>
 [[nodiscard]] std::uint64_t commit_number(Storage& storage) {
     const auto record = get_checked(storage, keys::last_commit);
     return record ? commit_record::load(*record).next_segment.commit : 0;
+}
+
+/// Whether the copy holds something that the store with this role never had.
+template <storage_policy Shared>
+[[nodiscard]] bool is_rivals(const copy_state& copy, Shared& shared, const role& own) {
+    if (!copy.whole || copy.writer.epoch < own.claim.epoch) return false;
+    const auto run = std::ranges::find(own.runs, copy.run, &role::run::id);
+    return run == own.runs.end() || (run->end_commit != role::unfinished && commit_number(shared) >= run->end_commit);
 }
 
 template <storage_policy Storage>

@@ -33,8 +33,10 @@ public:
     /// Whether its position counts this run's commits.
     [[nodiscard]] bool is_of_this_run() const noexcept { return state_.whole && state_.run == run_; }
 
+    [[nodiscard]] std::uint64_t run() const noexcept { return run_; }
+
+    /// The storage must have granted `claim`.
     void open(writer_claim claim) {
-        storage_->claim(claim);
         claim_ = claim;
         state_ = get_record<copy_state>(*storage_).value_or(copy_state{});
     }
@@ -104,7 +106,7 @@ public:
 
 private:
     void stamp(std::uint64_t position) noexcept {
-        state_ = {claim_, run_, position, state_.inbox_first, state_.inbox_end, true, news_->options.sync_waits};
+        state_ = {claim_, run_, position, state_.inbox_first, state_.inbox_end, true};
     }
 
     void write(std::vector<storage_write> writes, batch own) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,18 +20,34 @@ template <shared_storage_policy Shared>
 class shipper {
 public:
     /// The local storage must be at position 1.
-    shipper(local_side& local, Shared& shared, progress& news, writer_claim claim)
-        : local_{&local}, copy_{shared, news}, news_{&news}, claim_{claim},
+    shipper(local_side& local, Shared& shared, progress& news, role own)
+        : local_{&local}, copy_{shared, news}, news_{&news}, role_{std::move(own)},
           first_commit_{local.get(keys::last_commit)} {}
+
+    /// An errc::fenced from elsewhere may come from a mere claim at the same epoch, which connect() undoes.
+    [[nodiscard]] bool is_fenced() const noexcept { return role_.fenced; }
 
     /// Becomes the writer of the shared storage, and changes none of its records.
     void connect() {
-        copy_.open(claim_);
-        if (copy_.state().writer == claim_ && commit_number(copy_.storage()) > commit_number(*local_)) {
-            fail(errc::in_use,
-                 "'{}' is newer than '{}', which must be an old copy; promote into an empty place instead",
-                 copy_.storage().name(), local_->name());
+        try {
+            copy_.storage().claim(role_.claim);
+        } catch (const error& failure) {
+            if (failure.code() == errc::fenced) remember_fence();
+            throw;
         }
+        copy_.open(role_.claim);
+        if (is_rivals(copy_.state(), copy_.storage(), role_)) {
+            remember_fence();
+            fail(
+                errc::fenced,
+                "'{}' has changes that '{}' lacks, which must be an old or duplicated directory; this server must stop",
+                copy_.storage().name(), local_->name());
+        }
+        if (!role_.runs.empty() && role_.runs.back().id == copy_.run()) return;
+        change_role([this](role& own) {
+            if (own.runs.size() == role::most_runs) own.runs.erase(own.runs.begin());
+            own.runs.push_back({copy_.run()});
+        });
     }
 
     void run() noexcept {
@@ -42,8 +59,8 @@ public:
                 for (place position = resume(); !news_->stopping(); pause = first_pause)
                     position = position ? follow(*position) : catch_up();
             } catch (const error& failure) {
-                if (failure.code() == errc::fenced && !may_still_write()) return news_->note_fenced(failure.what());
-                news_->note_failure(failure.what());
+                if (is_fenced()) return news_->note_fenced(failure.what());
+                if (failure.code() != errc::fenced) news_->note_failure(failure.what());
             } catch (...) {
                 news_->note_failure(current_failure());
             }
@@ -55,15 +72,18 @@ private:
     /// Where the copy stands, if that is known.
     using place = std::optional<std::uint64_t>;
 
-    /// A storage that has gone back in time may take an earlier run of this server for a rival.
-    bool may_still_write() noexcept {
-        try {
-            copy_.storage().claim(claim_);
-        } catch (const error& failure) {
-            return failure.code() != errc::fenced;
-        } catch (...) { // NOLINT(bugprone-empty-catch): the next try will tell
-        }
-        return true;
+    template <std::invocable<role&> Change>
+    void change_role(const Change& change) {
+        role changed = role_;
+        change(changed);
+        local_->save(changed);
+        role_ = std::move(changed);
+    }
+
+    /// So that it does not start again while the shared storage is down.
+    void remember_fence() noexcept {
+        role_.fenced = true;
+        attempt([this] { local_->save(role_); });
     }
 
     place resume() {
@@ -76,7 +96,7 @@ private:
     }
 
     place confirm(std::uint64_t position) {
-        if (news_->ends_promotion(position)) local_->save({claim_});
+        if (news_->ends_promotion(position)) change_role([](role& own) { own.promoting = false; });
         news_->confirm(position);
         return position;
     }
@@ -136,7 +156,7 @@ private:
     local_side* local_;
     shared_copy<Shared> copy_;
     progress* news_;
-    writer_claim claim_;
+    role role_;
     std::optional<std::string> first_commit_;
 };
 

@@ -31,6 +31,7 @@ public:
     }
 
     [[nodiscard]] const std::string& name() const noexcept { return name_; }
+    [[nodiscard]] const std::string& prefix() const noexcept { return prefix_; }
     /// Unique, and also the name of its connections.
     [[nodiscard]] const std::string& id() const noexcept { return id_; }
 
@@ -138,6 +139,8 @@ private:
         if (!url_.password.empty()) {
             const reply answer = url_.user.empty() ? server.ask({"AUTH", url_.password})
                                                    : server.ask({"AUTH", url_.user, url_.password});
+            if (answer.text().starts_with("ERR max number of clients"))
+                throw connection_lost{to.text() + " has too many clients", false};
             // Only its first word, since a server may quote the command.
             if (answer.is_error()) refuse_login(answer.kind(), "check the user and the password");
         }

@@ -41,7 +41,6 @@ if verb == 'claim' then
     if store and store ~= wanted_store then return redis.error_reply('TAKEN it holds another store') end
     if epoch > wanted_epoch then return redis.error_reply('FENCED ' .. epoch) end
     if not whole then
-        if not store and my_epoch == 0 then return redis.error_reply(incomplete) end
         redis.call('UNLINK', records, order)
         count = 0
     end

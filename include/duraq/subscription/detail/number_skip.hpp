@@ -11,6 +11,8 @@ namespace duraq::detail {
 /// After a promotion: moves past the sequence numbers and ids that the former active may have used and not mirrored.
 inline void skip_numbers_if_due(engine& store) {
     constexpr std::uint32_t highest = 0xFFFF'FFFF;
+    // Ids are given out without waiting for the mirror, whatever its options.
+    constexpr std::uint32_t least_ids_skipped = 1'000'000;
     if (!store.storage().get(keys::numbers_skipped)) return;
     stored_subscriptions found{store};
     // Only now is it certain that no earlier run has done this in its side files.
@@ -19,7 +21,8 @@ inline void skip_numbers_if_due(engine& store) {
     const std::uint32_t count = load_numbers_skipped(*due);
     const auto used = store.storage().get(keys::used_ids);
     highest_ids ids = used ? decode_record<highest_ids>(*used) : highest_ids{};
-    for (std::uint32_t* id : {&ids.subscription, &ids.item}) *id += std::min(count, highest - *id);
+    for (std::uint32_t* id : {&ids.subscription, &ids.item})
+        *id += std::min(std::max(count, least_ids_skipped), highest - *id);
 
     const auto skip = [&] {
         ledger& state = engine::access{store}.state();

@@ -73,12 +73,7 @@ public:
     [[nodiscard]] std::optional<std::string> read_message(std::uint32_t subscription_id,
                                                           std::uint32_t sequence_number) const {
         engine& source = *engine_for(true);
-        // The last run may have stored the message and stopped before the mirror had it.
-        if (const mirror_link* mirror = source.storage().mirror();
-            mirror != nullptr && phase_ == phase::ready && mirror->delays_sync() &&
-            mirror->status().confirmed_position < restored_from_) {
-            source.sync();
-        }
+        if (phase_ == phase::ready) await_mirror_of_restored(source);
         const std::string key = keys::of(keys::messages, subscription_id, sequence_number);
         if (auto found = source.storage().get(key)) return found;
         source.flush();
@@ -114,8 +109,8 @@ public:
             reserved_ = wanted;
             reserved_at_ = change_id{held.state().version};
         }
-        if (!held.in_group() && phase_ != phase::restoring && !owner.is_synced(reserved_at_))
-            held.unlocked([&] { owner.sync(); });
+        if (!held.in_group() && phase_ != phase::restoring && !owner.is_on_disk(reserved_at_))
+            held.unlocked([&] { owner.sync_locally(); });
         return result;
     }
 
@@ -189,6 +184,18 @@ public:
     }
 
 private:
+    /// The last run may have stored a message and stopped before the mirror had it.
+    void await_mirror_of_restored(engine& source) const {
+        const mirror_link* mirror = source.storage().mirror();
+        if (mirror == nullptr || !mirror->delays_sync()) return;
+        const mirror_status now = mirror->status();
+        if (now.confirmed_position >= restored_from_) return;
+        // Waiting would only hold up the server.
+        if (now.state == mirror_state::disconnected)
+            fail(errc::not_synced, "no message can be sent until the mirror has it: {}", now.last_error);
+        source.sync();
+    }
+
     static constexpr std::uint32_t ids_reserved_ahead = 4096;
 
     struct known_subscription {
