@@ -8,7 +8,8 @@ file=$1
 mapfile -t expected < <(sed -n 's|^ *// error: ||p' "$file")
 output=$(LC_ALL=C "${@:2}" -fsyntax-only -fdiagnostics-color=never "$file" 2>&1) || true
 errors=$(grep -E '^[^ ].*: (fatal )?error: ' <<<"$output") || true
-notes=$(grep -F ': note: ' <<<"$output") || true
+# GCC 16 nests its notes as lists.
+notes=$(grep -E ': note: |^ *• ' <<<"$output") || true
 
 fail() {
     printf '%s\n%s: %s\n' "$output" "$file" "$1" >&2
