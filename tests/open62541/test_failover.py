@@ -22,14 +22,25 @@ class Failover(Case):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         command = [os.environ.get("REDIS_SERVER", "redis-server"), "--bind", "127.0.0.1", "--port", str(port)]
-        command += ["--dir", self.directory, "--appendonly", "yes", "--appendfsync", "always", "--requirepass", "s3cret"]
+        command += [
+            "--dir",
+            self.directory,
+            "--appendonly",
+            "yes",
+            "--appendfsync",
+            "always",
+            "--requirepass",
+            "s3cret",
+        ]
         redis = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         self.addCleanup(redis.kill)
         self.assertTrue(any("Ready to accept connections" in line for line in redis.stdout))
         self.mirror = ("--mirror", f"redis://:s3cret@127.0.0.1:{port}?store=plant")
 
     def serve_active(self, *flags):
-        self.server = Server("DURABLE_SERVER", Path(tempfile.mkdtemp(dir=self.directory)), (*LOGIN, *self.mirror, *flags))
+        self.server = Server(
+            "DURABLE_SERVER", Path(tempfile.mkdtemp(dir=self.directory)), (*LOGIN, *self.mirror, *flags)
+        )
         self.addCleanup(self.server.process.wait)
         self.addCleanup(self.server.process.kill)
         return self.server

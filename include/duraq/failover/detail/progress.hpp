@@ -30,7 +30,7 @@ public:
 
     // The store's side.
 
-    void start(role own) noexcept {
+    void start(const role& own) noexcept {
         status_.epoch = own.claim.epoch;
         promoting_ = own.promoting;
     }
