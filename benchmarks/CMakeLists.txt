@@ -5,12 +5,17 @@ option(DURAQ_BENCH_ROCKSDB "Compare with RocksDB, if it is installed" ON)
 add_executable(duraq_bench main.cpp contenders/products.cpp contenders/peers.cpp)
 target_link_libraries(duraq_bench PRIVATE duraq::duraq)
 
+# For the lint, whose time goes by the number of units.
+if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+    set_target_properties(duraq_bench PROPERTIES UNITY_BUILD ON)
+endif()
+
 # Searched for by hand, since RocksDB's CMake package needs those of all its compression libraries.
 function(add_peer name header library)
     find_path(${name}_INCLUDE_DIR ${header})
     find_library(${name}_LIBRARY ${library})
     if(DURAQ_BENCH_${name} AND ${name}_INCLUDE_DIR AND ${name}_LIBRARY)
-        set_property(SOURCE contenders/peers.cpp APPEND PROPERTY COMPILE_DEFINITIONS DURAQ_BENCH_${name})
+        target_compile_definitions(duraq_bench PRIVATE DURAQ_BENCH_${name})
         target_include_directories(duraq_bench SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
         target_link_libraries(duraq_bench PRIVATE ${${name}_LIBRARY})
     else()
@@ -27,7 +32,7 @@ add_peer(ROCKSDB rocksdb/db.h rocksdb)
 
 find_program(REDIS_SERVER redis-server)
 if(TARGET duraq::redis AND REDIS_SERVER)
-    set_property(SOURCE contenders/products.cpp APPEND PROPERTY COMPILE_DEFINITIONS DURAQ_BENCH_REDIS)
+    target_compile_definitions(duraq_bench PRIVATE DURAQ_BENCH_REDIS)
     target_link_libraries(duraq_bench PRIVATE duraq::redis)
 else()
     message(STATUS "duraq_bench is built without Redis")

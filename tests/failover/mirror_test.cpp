@@ -243,6 +243,7 @@ TEST_CASE("the copy can be promoted after every batch of a catch-up, while the l
         watched = nullptr;
     }
     std::vector<std::uint32_t> newest;
+    newest.reserve(static_cast<std::size_t>(batches));
     for (int image = 0; image < batches; ++image)
         newest.push_back(newest_after_promotion(images.url(std::to_string(image))));
     CHECK(std::ranges::is_sorted(newest));

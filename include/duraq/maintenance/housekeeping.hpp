@@ -39,7 +39,8 @@ inline void copy_densely(const lmdb::environment& source, const std::string& pat
     lmdb::for_each_record(source, [&](std::string_view key, std::string_view value) {
         batch.put(key, value, MDB_APPEND);
         meter.add(key.size() + value.size());
-        if ((pending += key.size() + value.size()) < batch_bytes) return;
+        pending += key.size() + value.size();
+        if (pending < batch_bytes) return;
         batch.commit();
         batch = lmdb::transaction{target, 0};
         pending = 0;

@@ -62,7 +62,7 @@ public:
 
     void apply(std::span<const storage_write> writes) {
         std::vector<storage_write> sealed{writes.begin(), writes.end()};
-        const std::string values = cipher_.seal(sealed);
+        [[maybe_unused]] const std::string values = cipher_.seal(sealed);
         inner_.apply(sealed);
     }
 

@@ -52,7 +52,8 @@ public:
         constexpr std::size_t database_bytes = 8 + (5 * word);
         if (kind_of(page) != kind::meta || from_page(page).size() < 256) return std::nullopt;
         byte_reader in{from_page(page).substr(header_bytes)};
-        if (native<std::uint32_t>(in) != 0xBEEFC0DE || native<std::uint32_t>(in) != 1) return std::nullopt;
+        const auto magic = native<std::uint32_t>(in);
+        if (magic != 0xBEEFC0DE || native<std::uint32_t>(in) != 1) return std::nullopt;
         in.take(2 * word);
         // The database of free pages comes first, and has the page size in its first field.
         if (native<std::uint32_t>(in) != page_bytes_) return std::nullopt;

@@ -23,9 +23,9 @@ namespace duraq::detail {
 [[nodiscard]] inline std::uint32_t crc32c_before(std::uint32_t crc, std::string_view bytes) noexcept {
     constexpr std::uint32_t polynomial = crc32c_shift(1);
     crc = ~crc;
-    for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
+    for (; !bytes.empty(); bytes.remove_suffix(1)) {
         for (int bit = 0; bit < 8; ++bit) crc = (crc >> 31U) != 0 ? ((crc ^ polynomial) << 1U) | 1U : crc << 1U;
-        crc ^= static_cast<unsigned char>(*byte);
+        crc ^= static_cast<unsigned char>(bytes.back());
     }
     return ~crc;
 }
