@@ -48,6 +48,7 @@ private:
 
     [[nodiscard]] std::vector<std::string> all_saved() const {
         std::vector<std::string> all;
+        all.reserve(count());
         for (std::size_t index = 0; index < count(); ++index) all.push_back(saved(index));
         return all;
     }
@@ -143,8 +144,9 @@ private:
                 expect_sample(index, loaded(saved(index)));
             }
         };
-        std::vector<std::future<void>> threads;
-        for (std::size_t first = 0; first < 4; ++first) threads.push_back(std::async(std::launch::async, work, first));
+        std::vector<std::future<void>> threads(4);
+        for (std::size_t first = 0; first < threads.size(); ++first)
+            threads[first] = std::async(std::launch::async, work, first);
         for (std::future<void>& thread : threads) thread.get();
     }
 
