@@ -1,21 +1,52 @@
 # What only ./dev lint builds or reads.
 
-# Compiles each header alone.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
-add_library(duraq_headers OBJECT EXCLUDE_FROM_ALL)
-target_link_libraries(duraq_headers PRIVATE duraq::boost)
-target_compile_options(duraq_headers PRIVATE -g0)
-# Other people's headers would otherwise take most of the time.
-target_precompile_headers(duraq_headers PRIVATE <algorithm> <chrono> <condition_variable> <deque> <filesystem> <functional>
-    <list> <map> <memory> <set> <shared_mutex> <thread> <unordered_map> <variant> <vector> <fmt/format.h>)
-if(TARGET duraq::open62541)
-    target_link_libraries(duraq_headers PRIVATE duraq_open62541_hooks)
-else()
+if(NOT TARGET duraq::open62541)
     list(FILTER headers EXCLUDE REGEX ^duraq/open62541)
 endif()
-foreach(header IN LISTS headers)
-    file(CONFIGURE OUTPUT ${header}.cpp CONTENT "#include <${header}>\n")
-    target_sources(duraq_headers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp)
+
+# headers_above(BASE VARIABLE): those that include BASE, directly or not.
+function(headers_above base variable)
+    set(found ${base})
+    while(NOT found STREQUAL known)
+        set(known ${found})
+        list(JOIN found | pattern)
+        foreach(header IN LISTS headers)
+            file(STRINGS ${PROJECT_SOURCE_DIR}/include/${header} lines REGEX "^#include <(${pattern})>")
+            if(lines AND NOT header IN_LIST found)
+                list(APPEND found ${header})
+            endif()
+        endforeach()
+    endwhile()
+    list(POP_FRONT found)
+    set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# duraq_headers compiles each header alone. Other people's headers are precompiled, and so is a large one of ours for
+# those that include it anyway; they would otherwise take most of the time.
+add_custom_target(duraq_headers)
+foreach(base IN ITEMS publish/publish_engine engine/engine nothing)
+    cmake_path(GET base FILENAME name)
+    set(target duraq_headers_above_${name})
+    add_library(${target} OBJECT EXCLUDE_FROM_ALL)
+    add_dependencies(duraq_headers ${target})
+    target_link_libraries(${target} PRIVATE duraq::boost $<TARGET_NAME_IF_EXISTS:duraq_open62541_hooks>)
+    target_compile_options(${target} PRIVATE -g0)
+    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <condition_variable> <deque> <filesystem> <functional>
+        <list> <map> <memory> <set> <shared_mutex> <thread> <unordered_map> <variant> <vector> <fmt/format.h>)
+    if(name STREQUAL "nothing")
+        set(members ${headers})
+    else()
+        headers_above(duraq/${base}.hpp members)
+        target_precompile_headers(${target} PRIVATE <duraq/${base}.hpp>)
+    endif()
+    foreach(header IN LISTS members)
+        if(NOT header IN_LIST taken)
+            list(APPEND taken ${header})
+            file(CONFIGURE OUTPUT ${header}.cpp CONTENT "#include <${header}>\n")
+            target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp)
+        endif()
+    endforeach()
 endforeach()
 
 # join_programs(NAME SOURCE...) makes one unit of several programs, each in a namespace of its own, since clang-tidy
