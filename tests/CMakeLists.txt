@@ -32,7 +32,7 @@ add_library(doctest_main OBJECT main.cpp)
 target_link_libraries(doctest_main PRIVATE doctest::doctest)
 target_compile_options(doctest_main PRIVATE -O0)
 
-add_suites(queue_tests . decoder engine model open queue readings serializer store thread)
+add_suites(queue_tests . change_bits decoder engine model open queue readings serializer store thread)
 add_suites(subscription_tests . config damage filter maintenance publish restore simulation subscription_store transfer)
 add_suites(fault_tests faults full_disk kill nth_failure power_cut)
 target_sources(fault_tests PRIVATE faults/interposers.cpp)

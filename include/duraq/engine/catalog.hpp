@@ -56,6 +56,12 @@ public:
         return *added;
     }
 
+    void rename(slot& queue, queue_key key) noexcept {
+        auto node = by_key_.extract(position_of(queue));
+        node.key() = queue.about.key = key;
+        by_key_.insert(std::move(node));
+    }
+
     /// Says that a value was just pushed to this queue, which tells what to fetch for the next pushes.
     [[gnu::always_inline]] void note_push(slot& queue) noexcept {
         ahead_.visit(queue.number, &queue, queue.state().next_place());
@@ -84,9 +90,13 @@ public:
 private:
     void remove(slot& queue) noexcept {
         by_age_.erase(queue.age_position);
+        by_key_.erase(position_of(queue));
+    }
+
+    [[nodiscard]] key_map::iterator position_of(const slot& queue) noexcept {
         auto position = by_key_.lower_bound(queue.about.key);
         while (position->second.get() != &queue) ++position;
-        by_key_.erase(position);
+        return position;
     }
 
     key_map by_key_;

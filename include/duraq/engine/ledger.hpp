@@ -164,6 +164,7 @@ public:
         transact([&] {
             advance(queue, queue.state().size(), front_gap::as_stored, false);
             queue.state().keeps_last = false;
+            queue.state().changes = {};
             queue.state().seal();
             snapshot(queue);
         });
@@ -226,6 +227,17 @@ public:
             snapshot(queue);
         });
         return queue;
+    }
+
+    /// Gives a stored queue a key that no other has. Its values and its handle stay as they are.
+    void rename(slot& queue, queue_key key) {
+        transact([&] {
+            descriptor renamed = queue.about;
+            renamed.key = key;
+            put_record(keys::numbered(keys::queues, queue.number), renamed.save());
+            on_rollback([this, &queue, before = queue.about.key] { queues.rename(queue, before); });
+            queues.rename(queue, key);
+        });
     }
 
     void erase(slot& queue) {
@@ -351,7 +363,7 @@ private:
                                               bool gap_at_end) noexcept {
         queue_state& state = queue.state();
         const bool from_storage = state.head < state.tail.first && state.head < state.first_in_memory();
-        state.advance(count, front, gap_at_end);
+        state.consume(count, front, gap_at_end);
         if (from_storage && count != 0 && !(queue.cached && queue.cached->holds(state.head))) {
             queue.cached.reset();
             queues.schedule(queue);

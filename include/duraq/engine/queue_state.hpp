@@ -3,6 +3,7 @@
 #include <duraq/core/queue_options.hpp>
 #include <duraq/detail/bytes.hpp>
 #include <duraq/engine/block.hpp>
+#include <duraq/engine/change_bits.hpp>
 
 #include <algorithm>
 #include <array>
@@ -52,6 +53,7 @@ struct queue_state {
     block tail;
 
     queue_counters counters;
+    change_bits changes;
     /// The mean size of the values before the tail, in sixteenths of a byte.
     std::uint32_t mean_size = 0;
     /// Full blocks that are not known to be in storage.
@@ -119,6 +121,9 @@ struct queue_state {
         // Field by field, which keeps `after` in registers.
         last = {after.source_time, after.step, after.lag, after.word, after.status, after.gap};
         newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
+        if ((after.status & change_bits::mask) != 0) [[unlikely]] {
+            changes.note(tail.end, after.status);
+        }
         ++tail.end;
         keeps_last = kind == queue_kind::data;
         if (mode != append_mode::overwrite) window_start = after.server_time();
@@ -144,6 +149,12 @@ struct queue_state {
         front = new_front;
         gap_at_end = new_gap_at_end;
         if (!sealed.empty()) drop_consumed_blocks();
+    }
+
+    /// As advance(), for values that have reached the consumer.
+    void consume(std::uint64_t count, front_gap new_front, bool new_gap_at_end) noexcept {
+        advance(count, new_front, new_gap_at_end);
+        if (changes.bits != 0 && count != 0) changes.consume_before(head);
     }
 
     void drop_consumed_blocks() noexcept { sealed.drop_through(kept_from()); }
@@ -211,10 +222,14 @@ struct queue_state {
              {head, std::uint64_t{options.capacity}, static_cast<std::uint64_t>(options.discard),
               static_cast<std::uint64_t>(options.keep_diagnostics),
               static_cast<std::uint64_t>(options.sampling_interval_ticks), static_cast<std::uint64_t>(front),
-              static_cast<std::uint64_t>(gap_at_end), static_cast<std::uint64_t>(keeps_last),
+              static_cast<std::uint64_t>(gap_at_end), (keeps_last ? 1U : 0U) + std::uint64_t{changes.bits},
               static_cast<std::uint64_t>(window_start), counters.dropped, counters.overwritten, counters.duplicates,
               std::uint64_t{mean_size}}) {
             put_varint(out, field);
+        }
+        if (changes.bits != 0) {
+            put_varint(out, changes.first);
+            put_varint(out, changes.last);
         }
         tail.save(out);
     }
@@ -228,11 +243,15 @@ struct queue_state {
         options.sampling_interval_ticks = static_cast<ticks>(in.varint());
         front = in.choice(front_gap::absent);
         gap_at_end = in.flag();
-        keeps_last = in.flag();
+        const auto flags = in.varint<status_code>();
+        if ((flags & ~(change_bits::mask | 1U)) != 0) malformed("a queue's flags are unknown");
+        keeps_last = (flags & 1U) != 0;
         window_start = static_cast<ticks>(in.varint());
         for (std::uint64_t* count : {&counters.dropped, &counters.overwritten, &counters.duplicates})
             *count = in.varint();
         mean_size = in.varint<std::uint32_t>();
+        changes = {flags & change_bits::mask};
+        if (changes.bits != 0) changes = {changes.bits, in.varint(), in.varint()};
         set_tail(block::load(in));
         if (options.capacity == 0 || (keeps_last && end() == 0) || head > end() || end() - head > options.capacity)
             malformed("a queue's size is impossible");

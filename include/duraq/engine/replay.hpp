@@ -28,6 +28,7 @@ public:
         if (replay_lane* known = find(number)) {
             slot& queue = known->settled();
             queue.about.revision = about.revision;
+            ledger_->queues.rename(queue, about.key);
             return queue;
         }
         if (!lanes_.empty() && number <= lanes_.back().number()) malformed("a queue's number is used twice");
@@ -158,7 +159,7 @@ private:
             const auto front = static_cast<front_gap>((word >> 1U) & 3U);
             if ((word >> 3U) > state.size() || front > front_gap::absent)
                 malformed("more values are consumed than queued");
-            return state.advance(word >> 3U, front, (word & 1U) != 0);
+            return state.consume(word >> 3U, front, (word & 1U) != 0);
         }
         case opcode::duplicate: ++state.counters.duplicates; return;
         case opcode::seal: return state.seal();

@@ -61,7 +61,8 @@ public:
     void prefetch() const noexcept { __builtin_prefetch(end_, 1); }
 
 private:
-    /// Only the last entry of a run leaves more behind than its count, so the others need not visit the state.
+    /// Only the last entry of a run, or one with change bits, leaves more behind than its count. The others need not
+    /// visit the state.
     void pass_over_early_entries(byte_reader& source, context& latest) const {
         byte_reader in = source;
         context after = latest;
@@ -70,7 +71,7 @@ private:
             const byte_reader before = in;
             const context previous = after;
             decode_entry(in, after);
-            if (!in.empty()) continue;
+            if (!in.empty() && (after.status & change_bits::mask) == 0) continue;
             in = before;
             after = previous;
             break;

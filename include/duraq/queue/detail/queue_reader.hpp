@@ -59,6 +59,7 @@ public:
             place.seek(queue.tail, queue.head);
             entry value = place.next(queue.tail);
             value.gap = queue.gap_before(queue.head, value.gap);
+            value.status |= queue.changes.inherited_at(queue.head);
             sink(value, false);
             held_.state().advance(*queue_, 1, front_gap::as_stored, queue.gap_at_end);
         } catch (...) {
@@ -97,6 +98,7 @@ public:
         if (state().size() != 0)
             read_last_pushed([&](entry value, bool marker) {
                 value.gap = state().gap_before(state().end() - 1, value.gap);
+                if (state().size() == 1) value.status |= state().changes.inherited_at(state().head);
                 return sink(value, marker);
             });
     }
@@ -231,6 +233,7 @@ private:
             for (; read.count < count && next.index < holder.end; read.index = next.index) {
                 entry value = next.next(holder);
                 value.gap = state().gap_before(read.index, value.gap);
+                if (!Markers && read.count == 0) value.status |= state().changes.inherited_at(read.index);
                 if (Markers && value.gap && !pass(value, true)) return;
                 if (!pass(value, false)) return;
             }

@@ -91,8 +91,9 @@ private:
     void put(entry value, placement where) const {
         value.gap = where.gap_before;
         if (!state().options.keep_diagnostics) value.diagnostics = {};
-        if (where.replaces()) return replace_newest(value, where);
-        ledger_->append(*queue_, value, where.mode, where.gap_after);
+        if (!where.replaces()) return ledger_->append(*queue_, value, where.mode, where.gap_after);
+        value.status |= state().last.status & change_bits::mask;
+        replace_newest(value, where);
     }
 
     void replace_newest(const entry& value, placement where) const {
@@ -137,6 +138,7 @@ private:
         count_dropped(count);
         ledger_->snapshot(*queue_);
         newest.gap = where.gap_before;
+        newest.status |= state().changes.within(first_lost, newest_index);
         ledger_->append(*queue_, newest, append_mode::add, gap_after);
         --ledger_->totals.pushed;
     }
