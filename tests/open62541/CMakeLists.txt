@@ -35,6 +35,11 @@ add_test(NAME open62541_refuses_untested_version
          COMMAND ${CMAKE_CXX_COMPILER} -E -Iuntested ${PROJECT_SOURCE_DIR}/include/duraq/open62541/seam/internals.hpp)
 set_tests_properties(open62541_refuses_untested_version PROPERTIES PASS_REGULAR_EXPRESSION "error: [^\n]*is untested")
 
+add_executable(program_0_1_open62541 ../release/program_0_1_open62541.cpp)
+target_link_libraries(program_0_1_open62541 PRIVATE duraq::open62541)
+target_compile_options(program_0_1_open62541 PRIVATE -O0)
+add_test(NAME open62541_program_0_1 COMMAND program_0_1_open62541 program_0_1.db)
+
 add_test(NAME open62541_demo COMMAND opcua_demo)
 if(DURAQ_BUILD_BENCHMARKS)
     add_test(NAME open62541_bench COMMAND open62541_bench --items 10 --values 20000 --runs 1)
