@@ -3,6 +3,8 @@
 #include "support/arguments.hpp"
 #include "support/open62541_client.hpp"
 
+#include <open62541/client_highlevel_async.h>
+
 #include <array>
 #include <chrono>
 #include <cmath>
@@ -12,6 +14,7 @@
 #include <span>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -35,7 +38,16 @@ auto ask(UA_Client* client, const auto& request, std::size_t request_type, std::
     std::unique_ptr<Response, decltype(release)> response{static_cast<Response*>(UA_new(&UA_TYPES[response_type])),
                                                           release};
     if (!response) throw std::bad_alloc{};
-    __UA_Client_Service(client, &request, &UA_TYPES[request_type], response.get(), &UA_TYPES[response_type]);
+    std::optional<Response> arrived;
+    const auto take = [](UA_Client*, void* target, UA_UInt32, void* answer) {
+        *static_cast<std::optional<Response>*>(target) = std::exchange(*static_cast<Response*>(answer), {});
+    };
+    require(__UA_Client_AsyncService(client, &request, &UA_TYPES[request_type], take, &UA_TYPES[response_type],
+                                     &arrived, nullptr),
+            "send a request");
+    // A lost connection or a timeout also ends in the callback.
+    while (!arrived) UA_Client_run_iterate(client, 100);
+    *response = *arrived;
     require(response->responseHeader.serviceResult, "call a service");
     return response;
 }

@@ -53,7 +53,8 @@ int main(int count, char** words) {
         for (std::uint32_t item = 1; item <= items; ++item)
             add_variable(server.get(), UA_NODEID_NUMERIC(1, item), nullptr);
         add_variable(server.get(), named_node("Fill"), &items);
-        require(UA_Server_setVariableNode_valueCallback(server.get(), named_node("Fill"), {nullptr, fill}), "add Fill");
+        const UA_ValueCallback on_write{nullptr, fill};
+        require(UA_Server_setVariableNode_valueCallback(server.get(), named_node("Fill"), on_write), "add Fill");
 #ifndef STOCK
         duraq::open62541::enable_durable_subscriptions(server.get(), directory,
                                                        {.max_durable_notification_queue_size = UINT32_MAX});

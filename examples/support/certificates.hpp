@@ -3,7 +3,6 @@
 #include "open62541_server.hpp"
 
 #include <open62541/plugin/create_certificate.h>
-#include <open62541/plugin/pki_default.h>
 
 #include <array>
 #include <filesystem>
@@ -30,10 +29,8 @@ inline std::string read_certificate_file(const std::filesystem::path& path) {
 }
 
 inline void accept_all_certificates(UA_ServerConfig& config) {
-    for (UA_CertificateVerification* checks : {&config.secureChannelPKI, &config.sessionPKI}) {
-        checks->clear(checks);
-        UA_CertificateVerification_AcceptAll(checks);
-    }
+    accept_all_certificates(config.secureChannelPKI);
+    accept_all_certificates(config.sessionPKI);
 }
 
 /// The server's self-signed certificate and key. Clients notice if those change, so they are kept beside the store.

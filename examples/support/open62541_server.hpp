@@ -1,5 +1,7 @@
 #pragma once
 
+#include "open62541_versions.hpp"
+
 #include <duraq/core/printable.hpp>
 
 #include <open62541/server.h>
@@ -29,12 +31,6 @@ inline void require(UA_StatusCode outcome, std::string_view action) {
         throw std::runtime_error{fmt::format("could not {}: {}", action, UA_StatusCode_name(outcome))};
 }
 
-/// Views `text`, for calls that copy it.
-inline UA_String ua_text(std::string_view text) {
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): UA_String has no const form.
-    return {text.size(), reinterpret_cast<UA_Byte*>(const_cast<char*>(text.data()))};
-}
-
 inline UA_NodeId named_node(std::string_view name, UA_UInt16 space = 1) {
     UA_NodeId id{space, UA_NODEIDTYPE_STRING, {}};
     id.identifier.string = ua_text(name);
@@ -58,7 +54,7 @@ inline void log_warning(void* /*context*/, UA_LogLevel level, UA_LogCategory /*c
     // A signal makes the event loop complain.
     if (level < UA_LOGLEVEL_WARNING || stopping) return;
     std::array<char, 512> line{};
-    std::vsnprintf(line.data(), line.size(), format, values);
+    format_log_line(line, format, values);
     try {
         fmt::print(stderr, "open62541: {}\n", duraq::printable(line.data()));
     } catch (...) {

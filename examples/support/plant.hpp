@@ -30,13 +30,10 @@ public:
                                   UA_ACCESSLEVELMASK_TIMESTAMPWRITE);
         step();
 
-        // A monitored item of the server's own sees each write, and leaves Input free to be sampled at interval 0.
-        UA_MonitoredItemCreateRequest watch{};
-        watch.itemToMonitor = {named_node("Input"), UA_ATTRIBUTEID_VALUE, {}, {}};
-        watch.monitoringMode = UA_MONITORINGMODE_REPORTING;
-        require(UA_Server_createDataChangeMonitoredItem(server, UA_TIMESTAMPSTORETURN_NEITHER, watch, this, on_input)
-                    .statusCode,
-                "watch the input");
+        const UA_NodeId input = named_node("Input");
+        const UA_ValueCallback watch{nullptr, on_input};
+        require(UA_Server_setNodeContext(server, input, this), "watch the input");
+        require(UA_Server_setVariableNode_valueCallback(server, input, watch), "watch the input");
         const auto on_timer = [](UA_Server*, void* self) { static_cast<plant*>(self)->step(); };
         require(UA_Server_addRepeatedCallback(server, on_timer, this, step_ms, nullptr), "start the plant");
     }
@@ -48,8 +45,9 @@ private:
     static constexpr double step_ms = 100;
     static constexpr double limit = 90;
 
-    static void on_input(UA_Server* /*server*/, UA_UInt32 /*item*/, void* self, const UA_NodeId* /*node*/,
-                         void* /*node_context*/, UA_UInt32 /*attribute*/, const UA_DataValue* input) {
+    static void on_input(UA_Server* /*server*/, const UA_NodeId* /*session*/, void* /*session_context*/,
+                         const UA_NodeId* /*node*/, void* self, const UA_NumericRange* /*range*/,
+                         const UA_DataValue* input) {
         auto& own = *static_cast<plant*>(self);
         if (UA_Variant_hasScalarType(&input->value, &UA_TYPES[UA_TYPES_DOUBLE]))
             own.watch("Input", *static_cast<const double*>(input->value.data), own.input_is_high_);
@@ -86,17 +84,9 @@ private:
 
     void watch(std::string_view name, double value, bool& is_high) const noexcept {
         if (std::exchange(is_high, value > limit) == (value > limit)) return;
-        UA_NodeId event{};
-        if (UA_Server_createEvent(server_, standard_node(UA_NS0ID_BASEEVENTTYPE), &event) != UA_STATUSCODE_GOOD) return;
-        const auto set = [&](std::string_view field, const auto& content, std::size_t type_index) {
-            UA_Server_writeObjectProperty_scalar(server_, event, {0, ua_text(field)}, &content, &UA_TYPES[type_index]);
-        };
         const std::string message = fmt::format("{} is {}: {:g}", name, is_high ? "high" : "normal", value);
-        set("Time", UA_DateTime_now(), UA_TYPES_DATETIME);
-        set("Severity", static_cast<UA_UInt16>(is_high ? 800 : 100), UA_TYPES_UINT16);
-        set("SourceName", ua_text(name), UA_TYPES_STRING);
-        set("Message", UA_LocalizedText{ua_text("en"), ua_text(message)}, UA_TYPES_LOCALIZEDTEXT);
-        UA_Server_triggerEvent(server_, event, named_node("Plant"), nullptr, true);
+        const UA_UInt16 severity = is_high ? 800 : 100;
+        raise_event(server_, {named_node("Plant"), ua_text(name), severity, {ua_text("en"), ua_text(message)}});
     }
 
     UA_Server* server_;

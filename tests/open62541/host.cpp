@@ -103,16 +103,15 @@ void add_structure(UA_Server* server, UA_UInt16 space) {
     static std::array<UA_DataTypeMember, 3> members{{{"Target", &UA_TYPES[UA_TYPES_NODEID], 0, false, false},
                                                      {"Name", &UA_TYPES[UA_TYPES_QUALIFIEDNAME], 0, false, true},
                                                      {"Next", &UA_TYPES[UA_TYPES_EXTENSIONOBJECT], 0, false, false}}};
-    static const UA_DataType type{"Link",
-                                  UA_NODEID_NUMERIC(space, 5000),
-                                  UA_NODEID_NUMERIC(space, 5001),
-                                  sizeof(link),
-                                  UA_DATATYPEKIND_OPTSTRUCT,
-                                  false,
-                                  false,
-                                  members.size(),
-                                  members.data()};
-    static const UA_DataTypeArray types{nullptr, 1, &type, false};
+    static UA_DataType type{};
+    type.typeName = "Link";
+    type.typeId = UA_NODEID_NUMERIC(space, 5000);
+    type.binaryEncodingId = UA_NODEID_NUMERIC(space, 5001);
+    type.memSize = sizeof(link);
+    type.typeKind = UA_DATATYPEKIND_OPTSTRUCT;
+    type.membersSize = members.size();
+    type.members = members.data();
+    static UA_DataTypeArray types{nullptr, 1, &type, false};
     UA_Server_getConfig(server)->customDataTypes = &types;
 }
 
@@ -169,9 +168,7 @@ void start_machines(UA_Server* server, UA_UInt16 space) {
                                         standard_node(UA_NS0ID_ORGANIZES), {space, ua_text(name)},
                                         standard_node(UA_NS0ID_BASEOBJECTTYPE), {}, nullptr, nullptr),
                 "add an object");
-        UA_NodeId event{};
-        require(UA_Server_createEvent(server, standard_node(UA_NS0ID_BASEEVENTTYPE), &event), "make an event");
-        require(UA_Server_triggerEvent(server, event, named_node(name, space), nullptr, true), "raise an event");
+        require(raise_event(server, {named_node(name, space), ua_text(name), 100, {}}), "raise an event");
     }
 }
 
