@@ -9,10 +9,7 @@ endforeach()
 
 add_subdirectory(policies)
 
-add_executable(duraq_tool tool/main.cpp)
-set_target_properties(duraq_tool PROPERTIES OUTPUT_NAME duraq)
-target_link_libraries(duraq_tool PRIVATE duraq::duraq)
-install(TARGETS duraq_tool)
+add_subdirectory(../tools/duraq tool)
 
 if(TARGET duraq::open62541 AND UA_ENABLE_ENCRYPTION AND TARGET duraq::redis)
     # Apart, so that tests can link the same code with other builds of open62541.

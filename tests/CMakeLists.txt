@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS serialization)
 
-# add_suites(PROGRAM DIRECTORY SUITE...): each DIRECTORY/SUITE_test.cpp holds the doctest suite of that name.
+# add_suites(PROGRAM DIRECTORY SUITE...): each SUITE_test.cpp in or below DIRECTORY holds the suite of that name.
 # A program's suites are compiled as one unit, and not optimised: the library's headers cost more than the tests' run.
 function(add_suites program directory)
     set(suites ${ARGN})
@@ -12,12 +12,14 @@ function(add_suites program directory)
         add_executable(${program} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:doctest_main>)
         set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
         target_link_libraries(${program} PRIVATE duraq::boost doctest::doctest)
+        target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
         target_compile_options(${program} PRIVATE -O0)
         target_compile_definitions(${program} PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS _GLIBCXX_ASSERTIONS)
     endif()
     foreach(suite IN LISTS suites)
         set_target_properties(${program} PROPERTIES EXCLUDE_FROM_ALL OFF)
-        target_sources(${program} PRIVATE ${directory}/${suite}_test.cpp)
+        file(GLOB_RECURSE source ${directory}/${suite}_test.cpp)
+        target_sources(${program} PRIVATE ${source})
         add_test(NAME ${suite} COMMAND ${program} --test-suite=${suite})
         set_tests_properties(${suite} PROPERTIES
             FAIL_REGULAR_EXPRESSION "test cases: +0 " SKIP_REGULAR_EXPRESSION "SKIPPED:.*Status: SUCCESS" TIMEOUT 3600)
@@ -72,7 +74,7 @@ if(DURAQ_BUILD_EXAMPLES)
     add_test(NAME demo COMMAND demo)
     add_test(NAME first COMMAND first)
     set_tests_properties(first PROPERTIES PASS_REGULAR_EXPRESSION "^21.5 status=0x00000000 ")
-    add_test(NAME tool COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tool_test.sh $<TARGET_FILE_DIR:duraq_tool>)
+    add_test(NAME tool COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/tool_test.sh $<TARGET_FILE_DIR:duraq_tool>)
 endif()
 if(DURAQ_BUILD_BENCHMARKS)
     add_test(NAME bench COMMAND duraq_bench --quick --output ${CMAKE_CURRENT_BINARY_DIR}/bench)

@@ -46,14 +46,24 @@ while read -r line; do
     complain "$line: name it as <duraq/...>"
 done < <(grep -r '^# *include "' -- *)
 
-while read -r line; do
-    complain "$line: the operating system belongs in detail/os*.hpp"
-done < <(grep -rE '^# *include <((sys|linux|netinet|arpa)/|(unistd|fcntl|poll|pthread|signal|netdb|dirent)\.h|csignal)' -- * |
-    grep -v '^detail/os[^/]*\.hpp:')
+# forbid WHY PATTERN ALLOWED_PATHS
+forbid() {
+    local line
+    while read -r line; do complain "$line: $1"; done < <(grep -rnP "$2" -- * | grep -vP "^($3)")
+}
+
+forbid "the operating system belongs in detail/platform/" \
+    '^# *include <((sys|linux|netinet|arpa)/|(unistd|fcntl|poll|pthread|signal|netdb|dirent|cxxabi|windows)\.h|csignal)|\b(errno|timeval|(ssize|off|mode|pid)_t|st_[a-z]+)\b|[ (=!]::[a-z_0-9]+\(' \
+    detail/platform/
+forbid "what only some compilers or processors have belongs in detail/platform/" \
+    'gnu::|__builtin|__asm|__attribute|no_unique_address|__(GNUC|clang|x86_64|aarch64)__|_WIN32' 'detail/platform/|open62541/seam/'
+forbid "include the header that selects the port" 'platform/posix/' '$'
 
 # The preprocessor knows what comes in through others' headers too.
 used=$(printf '#include <duraq/%s.hpp>\n' duraq subscriptions publish maintenance |
     "${1:-c++}" -std=c++20 -I.. -x c++ -M -MG - | tr ' ' '\n')
+! printf '#include <duraq/%s.hpp>\n' duraq subscriptions publish | "${1:-c++}" -std=c++20 -I.. -x c++ -M -MG - |
+    grep -q 'platform/process.hpp' || complain "only maintenance may fork"
 grep -q 'duraq/store.hpp$' <<<"$used" || complain "the compiler did not list the headers"
 while read -r file; do
     complain "the core pulls in $file"

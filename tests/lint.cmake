@@ -74,7 +74,7 @@ function(join_programs name)
 endfunction()
 
 join_programs(joined_programs examples/demo.cpp examples/first.cpp examples/own_logic_host.cpp examples/publish_host.cpp
-              examples/tool/main.cpp benchmarks/subscriptions.cpp tests/fuzz/fuzzer.cpp)
+              tools/duraq/main.cpp benchmarks/subscriptions.cpp tests/fuzz/fuzzer.cpp)
 if(TARGET durable_server)
     set(servers benchmarks/open62541/server.cpp tests/open62541/host.cpp)
     join_programs(joined_open62541_programs examples/durable_server.cpp examples/opcua_demo.cpp

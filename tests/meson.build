@@ -1,8 +1,12 @@
 # Each NAME_test.cpp holds the doctest suite NAME. Those under faults/ and failover/ test no build, so only CMake has them.
 programs = {
-  'queue_tests': ['decoder', 'engine', 'model', 'open', 'queue', 'readings', 'serializer', 'store', 'thread'],
+  'queue_tests': [
+    'detail/engine/engine', 'detail/engine/thread', 'examples/readings', 'fuzz/decoder', 'queue/change_bits',
+    'queue/model', 'queue/queue', 'serializer/serializer', 'storage/open', 'store',
+  ],
   'subscription_tests': [
-    'config', 'damage', 'filter', 'maintenance', 'publish', 'restore', 'simulation', 'subscription_store', 'transfer',
+    'maintenance/damage', 'maintenance/maintenance', 'publish/publish', 'publish/simulation', 'publish/transfer',
+    'subscription/config', 'subscription/filter', 'subscription/restore', 'subscription/subscription_store',
   ],
 }
 
@@ -24,7 +28,8 @@ foreach name, suites : programs
     cpp_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
     override_options: ['optimization=0', 'unity=on', 'unity_size=20'],
   )
-  foreach suite : suites
+  foreach path : suites
+    suite = path.split('/')[-1]
     test(suite, program, args: ['--test-suite=' + suite], timeout: 600)
   endforeach
 endforeach

@@ -1,4 +1,4 @@
-#include "../examples/support/readings.hpp"
+#include "../../examples/support/readings.hpp"
 
 #include <doctest/doctest.h>
 

@@ -10,7 +10,7 @@
 #include <boost/serialization/vector.hpp>
 
 #include "../../examples/support/readings.hpp"
-#include "../../examples/tool/text_formats.hpp"
+#include "../../tools/duraq/text_formats.hpp"
 
 #include <functional>
 #include <map>

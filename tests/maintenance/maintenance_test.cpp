@@ -1,4 +1,4 @@
-#include "../examples/tool/text_formats.hpp"
+#include "../../tools/duraq/text_formats.hpp"
 #include "support/child.hpp"
 #include "support/plant_store.hpp"
 

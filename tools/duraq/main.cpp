@@ -1,6 +1,6 @@
 // The duraq command.
 
-#include "../support/arguments.hpp"
+#include "../../examples/support/arguments.hpp"
 #include "info.hpp"
 #include "text_formats.hpp"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <duraq/detail/platform/compiler.hpp>
+
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -17,7 +19,7 @@ public:
         }
     }
 
-    [[gnu::always_inline]] void unlock() noexcept {
+    DURAQ_ALWAYS_INLINE void unlock() noexcept {
         held_.store(false, std::memory_order_release);
         if (wake_wanted_.load(std::memory_order_relaxed)) [[unlikely]] {
             wake();
@@ -29,18 +31,10 @@ private:
         return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
     }
 
-    static void relax() noexcept {
-#if defined(__x86_64__) || defined(__i386__)
-        __builtin_ia32_pause();
-#elif defined(__aarch64__)
-        __asm__ volatile("yield");
-#endif
-    }
-
-    [[gnu::noinline]] void wait() noexcept {
+    DURAQ_NOINLINE void wait() noexcept {
         for (int spins = 0; spins < 100; ++spins) {
             if (try_lock()) return;
-            relax();
+            pause_processor();
         }
         std::unique_lock guard{sleeping_};
         ++sleepers_;
@@ -51,7 +45,7 @@ private:
     }
 
     /// The woken thread renews the request, so that unlocks cost nothing until it has run.
-    [[gnu::noinline]] void wake() noexcept {
+    DURAQ_NOINLINE void wake() noexcept {
         {
             const std::lock_guard guard{sleeping_};
             wake_wanted_.store(false);

@@ -19,7 +19,7 @@ inline constexpr std::size_t max_varint_bytes = 10;
 
 template <std::unsigned_integral Word>
 [[nodiscard]] constexpr Word reverse_bytes(Word word) noexcept {
-    return static_cast<Word>(__builtin_bswap64(word) >> (64U - (8U * sizeof word)));
+    return static_cast<Word>(byte_swap(word) >> (64U - (8U * sizeof word)));
 }
 
 template <std::unsigned_integral Word>
@@ -93,7 +93,7 @@ inline void put_sized(std::string& out, std::string_view bytes) {
 inline constexpr std::string_view malformed_prefix = "malformed data: ";
 
 /// Decoders do not know whose bytes they read, so their callers add that.
-[[noreturn, gnu::cold, gnu::noinline]] inline void malformed(const char* what) {
+[[noreturn]] DURAQ_COLD inline void malformed(const char* what) {
     fail(errc::damaged, "{}{}", malformed_prefix, what);
 }
 
@@ -109,7 +109,7 @@ public:
     [[nodiscard]] bool empty() const noexcept { return next_ == end_; }
     [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(end_ - next_); }
 
-    [[gnu::always_inline]] std::string_view take(std::uint64_t count) {
+    DURAQ_ALWAYS_INLINE std::string_view take(std::uint64_t count) {
         if (count > size()) malformed("a length runs past the end");
         const std::string_view taken{next_, static_cast<std::size_t>(count)};
         next_ += count;
@@ -117,10 +117,10 @@ public:
     }
 
     std::string_view rest() { return take(size()); }
-    [[gnu::always_inline]] std::string_view sized() { return take(varint()); }
+    DURAQ_ALWAYS_INLINE std::string_view sized() { return take(varint()); }
 
     template <std::unsigned_integral Word>
-    [[gnu::always_inline]] Word little() {
+    DURAQ_ALWAYS_INLINE Word little() {
         return load_little<Word>(take(sizeof(Word)).data());
     }
 
@@ -130,7 +130,7 @@ public:
     }
 
     template <std::unsigned_integral Word = std::uint64_t>
-    [[gnu::always_inline]] Word varint(Word limit = std::numeric_limits<Word>::max()) {
+    DURAQ_ALWAYS_INLINE Word varint(Word limit = std::numeric_limits<Word>::max()) {
         std::uint64_t number = 0;
         for (unsigned shift = 0; shift < 64; shift += 7) {
             const std::uint64_t byte = little<std::uint8_t>();

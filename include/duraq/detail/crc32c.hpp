@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/detail/bytes.hpp>
-#include <duraq/detail/os.hpp>
+#include <duraq/detail/platform/files.hpp>
 
 #include <algorithm>
 #include <array>
@@ -32,17 +32,7 @@ inline constexpr std::array<std::uint32_t, 256> crc32c_table = [] {
     return ~crc;
 }
 
-#if defined(__x86_64__) || defined(__aarch64__)
-
-// Assembly, since the intrinsics need compiler flags or else cannot be inlined.
-[[nodiscard]] inline std::uint64_t crc32c_step(std::uint64_t state, std::uint64_t word) noexcept {
-#if defined(__x86_64__)
-    __asm__ volatile("crc32q %1, %0" : "+r"(state) : "r"(word));
-#else
-    __asm__ volatile(".arch_extension crc\ncrc32cx %w0, %w0, %x1" : "+r"(state) : "r"(word));
-#endif
-    return state;
-}
+#ifdef DURAQ_HAS_CRC32C_STEP
 
 /// Takes the low 0 to 7 bytes of `word` without a branch, since leading zeros leave a state of zero as it is.
 [[nodiscard]] inline std::uint64_t crc32c_part(std::uint64_t state, std::uint64_t word, std::size_t bytes) noexcept {
@@ -84,7 +74,7 @@ inline constexpr auto crc32c_lane_table = [] {
 // False until initialised, which only selects the portable path.
 inline const bool has_crc32c_instructions = os::has_crc32c_instructions();
 
-[[nodiscard, gnu::noinline]] inline std::uint32_t crc32c_any(std::uint32_t crc, std::string_view bytes) noexcept {
+[[nodiscard]] DURAQ_NOINLINE inline std::uint32_t crc32c_any(std::uint32_t crc, std::string_view bytes) noexcept {
     if (!has_crc32c_instructions) return crc32c_portable(crc, bytes);
     const char* next = bytes.data();
     std::size_t left = bytes.size();
@@ -96,7 +86,7 @@ inline const bool has_crc32c_instructions = os::has_crc32c_instructions();
 }
 
 /// As crc32c(), but it reads, and ignores, up to 8 bytes after `bytes`.
-[[nodiscard, gnu::always_inline]] inline std::uint32_t crc32c_padded(std::uint32_t crc,
+[[nodiscard]] DURAQ_ALWAYS_INLINE inline std::uint32_t crc32c_padded(std::uint32_t crc,
                                                                      std::string_view bytes) noexcept {
     if (!has_crc32c_instructions || bytes.size() >= 16) return crc32c_any(crc, bytes);
     std::uint64_t state = std::uint32_t{~crc};
@@ -114,7 +104,7 @@ inline const bool has_crc32c_instructions = os::has_crc32c_instructions();
 #endif
 
 /// Continues `crc` over `bytes`. Start from 0.
-[[nodiscard, gnu::noinline]] inline std::uint32_t crc32c(std::uint32_t crc, std::string_view bytes) noexcept {
+[[nodiscard]] DURAQ_NOINLINE inline std::uint32_t crc32c(std::uint32_t crc, std::string_view bytes) noexcept {
     const std::size_t padded = bytes.size() - std::min<std::size_t>(bytes.size(), 8);
     if (padded != 0) crc = crc32c_padded(crc, bytes.substr(0, padded));
     std::array<char, 16> last{};

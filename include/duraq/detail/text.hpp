@@ -4,6 +4,7 @@
 #include <duraq/core/error.hpp>
 #include <duraq/core/log.hpp>
 #include <duraq/core/printable.hpp>
+#include <duraq/detail/platform/compiler.hpp>
 
 #include <exception>
 #include <string>
@@ -12,8 +13,7 @@
 
 namespace duraq::detail {
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void throw_error(errc code, fmt::string_view format,
-                                                               fmt::format_args values) {
+[[noreturn]] DURAQ_COLD inline void throw_error(errc code, fmt::string_view format, fmt::format_args values) {
     throw error{code, printable(fmt::vformat(format, values))};
 }
 

@@ -75,7 +75,7 @@ struct cursor {
     std::size_t offset = 0;
     context state;
 
-    [[gnu::always_inline]] entry next(const block& source) {
+    DURAQ_ALWAYS_INLINE entry next(const block& source) {
         const std::string_view bytes = source.bytes.view();
         byte_reader in{bytes};
         in.take(offset);
@@ -86,12 +86,12 @@ struct cursor {
     }
 
     /// Goes on from here if it can, and otherwise from the block's start.
-    [[gnu::always_inline]] void seek(const block& source, std::uint64_t target) {
+    DURAQ_ALWAYS_INLINE void seek(const block& source, std::uint64_t target) {
         if (block_first != source.first || index > target) *this = {source.first, source.first, 0, source.base};
         if (index < target) skip_to(source, target);
     }
 
-    [[gnu::noinline]] void skip_to(const block& source, std::uint64_t target) {
+    DURAQ_NOINLINE void skip_to(const block& source, std::uint64_t target) {
         while (index < target) next(source);
     }
 };

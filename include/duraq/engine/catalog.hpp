@@ -63,7 +63,7 @@ public:
     }
 
     /// Says that a value was just pushed to this queue, which tells what to fetch for the next pushes.
-    [[gnu::always_inline]] void note_push(slot& queue) noexcept {
+    DURAQ_ALWAYS_INLINE void note_push(slot& queue) noexcept {
         ahead_.visit(queue.number, &queue, queue.state().next_place());
     }
 

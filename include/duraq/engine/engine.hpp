@@ -51,17 +51,17 @@ public:
     /// Holds the store's lock, unless this thread has it already for an atomic group.
     class access {
     public:
-        [[gnu::always_inline]] explicit access(engine& owner) : access{owner, std::nothrow} { require_open(); }
+        DURAQ_ALWAYS_INLINE explicit access(engine& owner) : access{owner, std::nothrow} { require_open(); }
 
         /// Also on a closed store.
-        [[gnu::always_inline]] access(engine& owner, std::nothrow_t /*tag*/) noexcept : owner_{&owner} {
+        DURAQ_ALWAYS_INLINE access(engine& owner, std::nothrow_t /*tag*/) noexcept : owner_{&owner} {
             if (!owner.in_own_group()) lock();
         }
 
         access(const access&) = delete;
         access& operator=(const access&) = delete;
 
-        [[gnu::always_inline]] ~access() {
+        DURAQ_ALWAYS_INLINE ~access() {
             if (holds_lock_) unlock();
         }
 
@@ -113,7 +113,7 @@ public:
             holds_lock_ = true;
         }
 
-        [[gnu::always_inline]] void unlock() noexcept {
+        DURAQ_ALWAYS_INLINE void unlock() noexcept {
             holds_lock_ = false;
             owner_->lock_.unlock();
         }
@@ -282,7 +282,7 @@ private:
         end();
     }
 
-    [[gnu::noinline]] void commit_change() {
+    DURAQ_NOINLINE void commit_change() {
         if (options_.commits != commit_mode::every_change) return void(committer_.commit_quietly());
         try {
             committer_.commit();
@@ -306,7 +306,7 @@ private:
         const access held{*this};
     }
 
-    [[gnu::noinline]] void relieve(access& held) {
+    DURAQ_NOINLINE void relieve(access& held) {
         if (held.in_group()) return;
         if (std::exchange(woken_for_, ledger_.log.segment().commit) != ledger_.log.segment().commit) background_.wake();
         while (ledger_.log.size() >= ledger_.segment_limit) {

@@ -91,7 +91,7 @@ public:
     /// Whole words are written and read, so this much after an entry must be there to touch.
     static constexpr std::size_t overrun_bytes = 16;
 
-    [[gnu::always_inline]] envelope(const context& before, const entry& value) noexcept
+    DURAQ_ALWAYS_INLINE envelope(const context& before, const entry& value) noexcept
         : after_{context_after(before, value)}, step_{after_.step - before.step, entry_format::time_sizes},
           lag_{after_.lag - before.lag, entry_format::time_sizes},
           word_{after_.word - before.word, entry_format::word_sizes}, extras_{extras_of(before, value)},
@@ -105,13 +105,13 @@ public:
     /// Whether as_short() is the whole entry, as it is for most numbers.
     [[nodiscard]] bool is_short() const noexcept { return extras_ == 0 && step_.width + lag_.width < 7; }
 
-    [[nodiscard, gnu::always_inline]] short_bytes as_short() const noexcept {
+    [[nodiscard]] DURAQ_ALWAYS_INLINE short_bytes as_short() const noexcept {
         const unsigned word_start = 8 * (1 + step_.width + lag_.width);
         const std::uint64_t times = step_.number | (lag_.number << (8 * step_.width));
         return {header() | (times << 8U) | (word_.number << word_start), word_.number >> (64 - word_start)};
     }
 
-    [[gnu::always_inline]] void write(char* out, const entry& value) const noexcept {
+    DURAQ_ALWAYS_INLINE void write(char* out, const entry& value) const noexcept {
         *out++ = static_cast<char>(header() | (extras_ != 0 ? entry_format::has_extras : 0));
         out = word_.write(lag_.write(step_.write(out)));
         if (extras_ != 0) write_extras(out, extras_, value);
@@ -123,7 +123,7 @@ private:
         unsigned code;
         unsigned width;
 
-        [[gnu::always_inline]] difference(std::uint64_t wrapped, const entry_format::size_table& sizes) noexcept
+        DURAQ_ALWAYS_INLINE difference(std::uint64_t wrapped, const entry_format::size_table& sizes) noexcept
             : number{zigzag(wrapped)}, code{sizes[bits()].code}, width{sizes[bits()].width} {}
 
         [[nodiscard]] std::size_t bits() const noexcept { return static_cast<std::size_t>(std::bit_width(number)); }
@@ -138,7 +138,7 @@ private:
         return step_.code | (lag_.code << entry_format::lag_shift) | (word_.code << entry_format::word_shift);
     }
 
-    [[gnu::always_inline]] static context context_after(const context& before, const entry& value) noexcept {
+    DURAQ_ALWAYS_INLINE static context context_after(const context& before, const entry& value) noexcept {
         const auto source_time = static_cast<std::uint64_t>(value.source_time);
         return {source_time,
                 source_time - before.source_time,
@@ -148,7 +148,7 @@ private:
                 value.gap};
     }
 
-    [[gnu::always_inline]] static unsigned extras_of(const context& before, const entry& value) noexcept {
+    DURAQ_ALWAYS_INLINE static unsigned extras_of(const context& before, const entry& value) noexcept {
         using namespace entry_format;
         return (value.gap ? extra_gap : 0) | (value.status != before.status ? extra_status : 0) |
                (value.payload.empty() ? 0 : extra_payload) | (value.diagnostics.empty() ? 0 : extra_diagnostics);
@@ -205,7 +205,7 @@ struct entry_extras {
 };
 
 /// Reads the entry that follows `state`, and moves `state` past it. `envelope::overrun_bytes` must follow `in`.
-[[gnu::always_inline]] inline entry decode_entry(byte_reader& in, context& state) {
+DURAQ_ALWAYS_INLINE inline entry decode_entry(byte_reader& in, context& state) {
     using namespace entry_format;
     const unsigned header = in.little<std::uint8_t>();
     const unsigned step_width = time_widths[header & 3U];

@@ -2,7 +2,7 @@
 
 #include <duraq/core/limits.hpp>
 #include <duraq/detail/crc32c.hpp>
-#include <duraq/detail/os.hpp>
+#include <duraq/detail/platform/files.hpp>
 #include <duraq/engine/journal_format.hpp>
 #include <duraq/engine/side_file.hpp>
 #include <duraq/engine/synced_copy.hpp>
@@ -186,7 +186,7 @@ public:
     [[nodiscard]] bool has_reserve() const noexcept { return size_ + reserved_bytes <= capacity_; }
 
     /// Needs a reservation. Returns where the body goes.
-    [[gnu::always_inline]] char* begin(opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
+    DURAQ_ALWAYS_INLINE char* begin(opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
         char* body = writer_.begin(data_ + size_, code, queue, body_bytes);
         size_ = static_cast<std::size_t>(body - data_) + body_bytes;
         return body;
@@ -196,13 +196,12 @@ public:
         body.copy(begin(code, queue, body.size()), body.size());
     }
 
-    [[gnu::always_inline]] void put(opcode code, std::uint64_t queue, short_bytes body,
-                                    std::size_t body_bytes) noexcept {
+    DURAQ_ALWAYS_INLINE void put(opcode code, std::uint64_t queue, short_bytes body, std::size_t body_bytes) noexcept {
         size_ = static_cast<std::size_t>(writer_.put(data_ + size_, code, queue, body, body_bytes) - data_);
     }
 
     /// Makes everything written so far survive a kill, as one step. Says whether there was anything new.
-    [[gnu::always_inline]] bool publish() noexcept {
+    DURAQ_ALWAYS_INLINE bool publish() noexcept {
         if (published_.size == size_) return false;
         if (on_disk()) {
             published_.crc = crc32c_padded(published_.crc, {data_ + published_.size, size_ - published_.size});
@@ -265,7 +264,7 @@ private:
         active_->set(side_file::field::commit, segment.commit);
     }
 
-    [[gnu::noinline]] void grow(std::size_t bytes) {
+    DURAQ_NOINLINE void grow(std::size_t bytes) {
         if (bytes - published_.size > max_atomic_bytes || bytes > 3 * max_atomic_bytes) {
             fail(errc::too_large, "one atomic change may write at most {} bytes; split it", max_atomic_bytes);
         }

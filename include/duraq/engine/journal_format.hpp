@@ -42,7 +42,7 @@ public:
     [[nodiscard]] std::uint64_t previous_queue() const noexcept { return queue_; }
 
     /// Returns where the body goes.
-    [[gnu::always_inline]] char* begin(char* out, opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
+    DURAQ_ALWAYS_INLINE char* begin(char* out, opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
         out = store_varint(out, tag_of(code, queue));
         queue_ = queue;
         return store_varint(out, body_bytes);
@@ -50,8 +50,8 @@ public:
 
     /// Writes a whole operation, returns its end, and may scribble on the 24 bytes after that. The checksum reads it
     /// right back, and a processor does that quickly only if it was written as the same whole words.
-    [[gnu::always_inline]] char* put(char* out, opcode code, std::uint64_t queue, short_bytes body,
-                                     std::size_t body_bytes) noexcept {
+    DURAQ_ALWAYS_INLINE char* put(char* out, opcode code, std::uint64_t queue, short_bytes body,
+                                  std::size_t body_bytes) noexcept {
         const std::uint64_t tag = tag_of(code, queue);
         if (tag >= 0x80) [[unlikely]] {
             out = begin(out, code, queue, body_bytes);
@@ -94,7 +94,7 @@ public:
     [[nodiscard]] std::size_t bytes_left() const noexcept { return in_.size(); }
     [[nodiscard]] std::uint64_t previous_queue() const noexcept { return queue_; }
 
-    [[gnu::always_inline]] operation next() {
+    DURAQ_ALWAYS_INLINE operation next() {
         const std::uint64_t tag = in_.varint();
         const auto code = static_cast<opcode>(tag & ((1U << opcode_bits) - 1));
         if (code > opcode::fence) malformed("a journal operation is unknown");

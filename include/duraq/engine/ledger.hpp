@@ -100,7 +100,7 @@ public:
 
     /// As append(), with no gap and a mode that does not replace. This is the common case, and all of it that is worth
     /// inlining: for anything else it changes nothing and returns false.
-    [[nodiscard, gnu::always_inline]] bool append_short(slot& queue, const entry& value, append_mode mode) noexcept {
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool append_short(slot& queue, const entry& value, append_mode mode) noexcept {
         queue_state& state = queue.state();
         if (must_save(queue) || (queue.journalled && !log.has_reserve())) return false;
         const envelope encoded{state.last, value};
@@ -119,8 +119,8 @@ public:
     }
 
     /// For a mode that replaces, the newest value must be gone already unless `retract` is set.
-    [[gnu::noinline]] void append(slot& queue, const entry& value, append_mode mode, bool gap_at_end,
-                                  bool retract = false) {
+    DURAQ_NOINLINE void append(slot& queue, const entry& value, append_mode mode, bool gap_at_end,
+                               bool retract = false) {
         touch(queue);
         queue_state& state = queue.state();
         const envelope encoded{retract ? state.before_last : state.last, value};
@@ -151,7 +151,7 @@ public:
     }
 
     /// Removes the `count` oldest values and sets the gap marks.
-    [[gnu::always_inline]] void advance(slot& queue, std::uint64_t count, front_gap front, bool gap_at_end) {
+    DURAQ_ALWAYS_INLINE void advance(slot& queue, std::uint64_t count, front_gap front, bool gap_at_end) {
         touch(queue);
         if (queue.journalled) log.reserve(0);
         apply_advance(queue, count, front, gap_at_end);
@@ -313,11 +313,11 @@ private:
         if (mode == append_mode::evict || mode == append_mode::displace) ++totals.dropped;
     }
 
-    [[gnu::always_inline]] void finish() noexcept {
+    DURAQ_ALWAYS_INLINE void finish() noexcept {
         if (!in_transaction() && !unbroken_ && log.publish()) ++version;
     }
 
-    [[gnu::always_inline]] void finish(slot& queue) noexcept {
+    DURAQ_ALWAYS_INLINE void finish(slot& queue) noexcept {
         queue.changed = true;
         finish();
     }
@@ -338,7 +338,7 @@ private:
         finish();
     }
 
-    [[gnu::noinline]] void save(slot& queue) {
+    DURAQ_NOINLINE void save(slot& queue) {
         undo_.push_back({queue.shared_from_this(), queue.contents});
         queue.saved_in = savepoint_;
     }
@@ -359,8 +359,8 @@ private:
     }
 
     // Needs a reservation.
-    [[gnu::always_inline]] void apply_advance(slot& queue, std::uint64_t count, front_gap front,
-                                              bool gap_at_end) noexcept {
+    DURAQ_ALWAYS_INLINE void apply_advance(slot& queue, std::uint64_t count, front_gap front,
+                                           bool gap_at_end) noexcept {
         queue_state& state = queue.state();
         const bool from_storage = state.head < state.tail.first && state.head < state.first_in_memory();
         state.consume(count, front, gap_at_end);
@@ -375,7 +375,7 @@ private:
     }
 
     // No step here changes what the queue holds, so each may fail by itself.
-    [[gnu::noinline]] void make_room(slot& queue, std::size_t bytes, bool replaces) {
+    DURAQ_NOINLINE void make_room(slot& queue, std::size_t bytes, bool replaces) {
         queue_state& state = queue.state();
         state.compact_tail(queue.contents.place);
         if (limits.is_large_entry(bytes)) widen(queue);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <duraq/detail/platform/compiler.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -18,7 +20,7 @@ public:
         mask_ = places_.size() - 1;
     }
 
-    [[gnu::always_inline]] void visit(std::uint64_t number, const void* queue, const char* next_write) noexcept {
+    DURAQ_ALWAYS_INLINE void visit(std::uint64_t number, const void* queue, const char* next_write) noexcept {
         if (std::exchange(latest_, number) + 1 != number) return;
         place_of(number) = {reinterpret_cast<std::uintptr_t>(queue), reinterpret_cast<std::uintptr_t>(next_write)};
         const place ahead = place_of(number + distance);
@@ -37,8 +39,8 @@ private:
         std::uintptr_t next_write = 0;
     };
 
-    [[gnu::always_inline]] static void fetch(std::uintptr_t address) noexcept {
-        __builtin_prefetch(reinterpret_cast<const void*>(address), 1); // NOLINT(performance-no-int-to-ptr)
+    DURAQ_ALWAYS_INLINE static void fetch(std::uintptr_t address) noexcept {
+        prefetch_for_writing(reinterpret_cast<const void*>(address)); // NOLINT(performance-no-int-to-ptr)
     }
 
     place& place_of(std::uint64_t number) noexcept { return places_[number & mask_]; }

@@ -94,7 +94,7 @@ struct queue_state {
     [[nodiscard]] std::uint64_t values_before_tail() const noexcept { return tail.first - std::min(head, tail.first); }
 
     /// Where to write an entry of `bytes`, which append() must then add. Needs room.
-    [[nodiscard, gnu::always_inline]] char* place_for(std::size_t bytes) noexcept {
+    [[nodiscard]] DURAQ_ALWAYS_INLINE char* place_for(std::size_t bytes) noexcept {
         // A short queue is about to be read.
         const bool waits = bytes <= largest_waiting_entry && size() >= 16;
         if (!waits || waiting_size + bytes > waiting_limit) settle();
@@ -116,7 +116,7 @@ struct queue_state {
     }
 
     /// Accounts for an entry of `bytes` that leaves the context `after`.
-    [[gnu::always_inline]] void append(std::size_t bytes, const context& after, append_mode mode) noexcept {
+    DURAQ_ALWAYS_INLINE void append(std::size_t bytes, const context& after, append_mode mode) noexcept {
         before_last = last;
         // Field by field, which keeps `after` in registers.
         last = {after.source_time, after.step, after.lag, after.word, after.status, after.gap};

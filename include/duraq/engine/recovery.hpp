@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/os.hpp>
+#include <duraq/detail/platform/files.hpp>
 #include <duraq/engine/checked_storage.hpp>
 #include <duraq/engine/commit_plan.hpp>
 #include <duraq/engine/layout.hpp>

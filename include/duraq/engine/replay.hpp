@@ -92,7 +92,7 @@ private:
     }
 
     /// Reads on while operations only continue their queues' runs, which is nearly all of a journal. False at the end.
-    [[gnu::noinline]] bool next_outside_runs(operation_reader& source, operation& found) {
+    DURAQ_NOINLINE bool next_outside_runs(operation_reader& source, operation& found) {
         constexpr std::size_t prefetch_distance = 16;
         // Local copies stay in registers.
         operation_reader in = source;

@@ -18,7 +18,7 @@ public:
     [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
 
     /// Says whether the operation continues the run. With `overrun_readable`, bytes after its body may be read.
-    [[gnu::always_inline]] bool extend(const operation& next, bool overrun_readable) noexcept {
+    DURAQ_ALWAYS_INLINE bool extend(const operation& next, bool overrun_readable) noexcept {
         const std::size_t bytes = next.body.size();
         if (next.code != code_ || bytes == 0 || bytes > room_) return false;
         if (bytes <= envelope::overrun_bytes && overrun_readable) {
@@ -58,7 +58,7 @@ public:
         return *queue_;
     }
 
-    void prefetch() const noexcept { __builtin_prefetch(end_, 1); }
+    void prefetch() const noexcept { prefetch_for_writing(end_); }
 
 private:
     /// Only the last entry of a run, or one with change bits, leaves more behind than its count. The others need not

@@ -2,7 +2,7 @@
 
 #include <duraq/detail/bytes.hpp>
 #include <duraq/detail/crc32c.hpp>
-#include <duraq/detail/os.hpp>
+#include <duraq/detail/platform/files.hpp>
 #include <duraq/engine/journal_format.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/os.hpp>
+#include <duraq/detail/platform/files.hpp>
 #include <duraq/engine/side_file.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/os_files.hpp>
+#include <duraq/detail/platform/whole_files.hpp>
 #include <duraq/engine/engine.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
@@ -59,13 +59,13 @@ inline void compact_store(const std::string& path, const progress_sink& progress
     const os::file original = os::file::for_reading(place.data_path());
     place.replace_data_file([&](const std::string& draft) {
         const os::file copy = os::file::created(draft);
-        os::copy_owner_and_mode(original, copy);
+        copy.copy_owner_and_mode(original);
         copy_densely({place.data_path(), MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, lmdb::small_map_bytes}, draft,
                      progress);
         copy.sync_all();
     });
     // Otherwise it would belong to whoever reads the store next.
-    os::copy_owner_and_mode(original, os::file::created(place.path() + "/lock.mdb"));
+    os::file::created(place.path() + "/lock.mdb").copy_owner_and_mode(original);
 }
 
 /// Erases a queue that belongs to no subscription. Says whether there was one.

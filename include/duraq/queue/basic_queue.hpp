@@ -282,9 +282,7 @@ private:
         const detail::entry* source;
         bool marker;
 
-        [[gnu::always_inline]] operator value_type() const {
-            return codec::template decode<Serializer>(*source, marker);
-        }
+        DURAQ_ALWAYS_INLINE operator value_type() const { return codec::template decode<Serializer>(*source, marker); }
     };
 
     static auto decoded(const detail::entry& source, bool marker) {
@@ -349,8 +347,8 @@ private:
 
     detail::queue_handle handle_;
     bool restoring_ = false;
-    [[no_unique_address]] Staging staging_;
-    [[no_unique_address]] std::conditional_t<holds_events, detail::recent_keys, no_keys> keys_;
+    DURAQ_NO_UNIQUE_ADDRESS Staging staging_;
+    DURAQ_NO_UNIQUE_ADDRESS std::conditional_t<holds_events, detail::recent_keys, no_keys> keys_;
 };
 
 /// A queue of data_value<T>, or of T itself if it has data_value_traits.

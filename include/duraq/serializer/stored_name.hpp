@@ -1,19 +1,16 @@
 #pragma once
 
 #include <duraq/core/detail/fmt.hpp>
+#include <duraq/detail/platform/compiler.hpp>
 
 #include <concepts>
 #include <cstddef>
-#include <cstdlib>
-#include <memory>
 #include <new>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <typeinfo>
 #include <vector>
-
-#include <cxxabi.h>
 
 namespace duraq {
 
@@ -30,14 +27,6 @@ template <class T>
 inline constexpr bool is_vector = false;
 template <class T>
 inline constexpr bool is_vector<std::vector<T>> = true;
-
-[[nodiscard]] inline std::string demangled(const std::type_info& type) {
-    int status = 0;
-    const std::unique_ptr<char, void (*)(void*)> name{abi::__cxa_demangle(type.name(), nullptr, nullptr, &status),
-                                                      std::free};
-    if (status == -1) throw std::bad_alloc{};
-    return name ? name.get() : type.name();
-}
 
 /// Built-in types are named by their layout, so that the name is the same on every machine.
 template <class T>

@@ -81,9 +81,7 @@ public:
         const std::shared_lock reading{state_->reopening};
         const std::uint64_t used = database().pages_in_use() * database().page_bytes();
         const std::uint64_t claimed = database().page_count() * database().page_bytes();
-        const auto owned = [&] {
-            return std::max(claimed, static_cast<std::uint64_t>(state_->data.status().st_blocks) * 512);
-        };
+        const auto owned = [&] { return std::max(claimed, state_->data.allocated_bytes()); };
         const std::uint64_t limit = std::max<std::uint64_t>(state_->map_bytes, claimed);
         std::uint64_t end = owned();
         if (end < std::min(used + bytes, limit)) {
@@ -106,10 +104,8 @@ private:
         // On a disk that is nearly full, the room is kept for the next run to drain with.
         ~state() {
             detail::attempt([this] {
-                const auto file = data.status();
-                const auto set_aside = (file.st_blocks * 512) - file.st_size;
-                if (set_aside > 0 && directory.space().free_bytes / 16 > static_cast<std::uint64_t>(set_aside))
-                    data.trim();
+                const std::uint64_t set_aside = data.allocated_bytes() - std::min(data.allocated_bytes(), data.size());
+                if (set_aside != 0 && directory.space().free_bytes / 16 > set_aside) data.trim();
             });
         }
 

@@ -86,11 +86,13 @@ inline void require_sound_pages(const std::string& path, const progress_sink& pr
     // A page that is listed twice would be given to two owners.
     transaction lists{database, MDB_RDONLY, transaction::database::free_pages};
     std::vector<bool> is_free(database.page_count());
-    for_each_free_page(lists, [&](std::size_t page) {
-        if (page < 2 || page >= is_free.size() || is_free[page])
-            fail(errc::damaged, "store '{}' is damaged: LMDB's list of free pages is wrong; salvage it", path);
-        is_free[page] = true;
-    });
+    while (lists.next()) {
+        for (const std::size_t page : page_file::free_pages_in(lists.value())) {
+            if (page < 2 || page >= is_free.size() || is_free[page])
+                fail(errc::damaged, "store '{}' is damaged: LMDB's list of free pages is wrong; salvage it", path);
+            is_free[page] = true;
+        }
+    }
 }
 
 } // namespace duraq::detail::lmdb

@@ -3,8 +3,8 @@
 #include <duraq/engine/block.hpp>
 #include <duraq/engine/layout.hpp>
 #include <duraq/engine/write_batch.hpp>
-#include <duraq/maintenance/detail/lmdb_pages.hpp>
 #include <duraq/storage/concept.hpp>
+#include <duraq/storage/detail/lmdb_pages.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -39,12 +39,11 @@ public:
 
     rescued_records(std::string directory, std::string_view data_file)
         : directory_{std::move(directory)}, file_{data_file}, reached_(file_.page_count()) {
-        const auto first = file_.commit_in(0);
-        const auto second = file_.commit_in(1);
-        const auto last = !first || (second && second->number > first->number) ? second : first;
+        const auto last = file_.last_commit();
         if (last) descend(last->root, {}, keys::past_all, 0);
         // With one of the two gone, the other may be the commit before the last.
-        if (!first || !second || (lost_.empty() && reached_records_ != last->record_count)) {
+        if (!last || !file_.commit_in(0) || !file_.commit_in(1) ||
+            (lost_.empty() && reached_records_ != last->record_count)) {
             lost_.assign(1, {{}, keys::past_all});
             records_.erase(std::string{keys::last_commit});
         }
@@ -84,9 +83,7 @@ private:
     }
 
     [[nodiscard]] static bool is_intact(const node& record) noexcept {
-        if (!record.value || record.value->size() < checksum_bytes) return false;
-        const std::string_view value = record.value->substr(0, record.value->size() - checksum_bytes);
-        return load_little<std::uint32_t>(value.data() + value.size()) == record_checksum(record.key, value);
+        return record.value && detail::is_intact(record.key, *record.value);
     }
 
     [[nodiscard]] bool overlaps_loss(std::string_view from, std::string_view to) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/os_files.hpp>
+#include <duraq/detail/platform/whole_files.hpp>
 #include <duraq/engine/checked_storage.hpp>
 #include <duraq/storage/memory.hpp>
 

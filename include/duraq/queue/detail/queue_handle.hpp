@@ -127,7 +127,7 @@ public:
     }
 
 private:
-    [[noreturn, gnu::cold, gnu::noinline]] static void fail_erased(const slot& queue) {
+    [[noreturn]] DURAQ_COLD static void fail_erased(const slot& queue) {
         fail(errc::invalid_state, "{} has been erased; open it again to make a new one", to_string(queue.about.key));
     }
 

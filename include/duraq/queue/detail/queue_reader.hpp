@@ -22,7 +22,7 @@ template <bool Markers>
 class queue_reader {
 public:
     /// Fetches the stored blocks for the first `count` values.
-    [[gnu::always_inline]] queue_reader(const queue_handle& handle, std::size_t count)
+    DURAQ_ALWAYS_INLINE queue_reader(const queue_handle& handle, std::size_t count)
         : owner_{&handle.owner()}, held_{*owner_}, queue_{&handle.queue()} {
         if (state().head < state().tail.first && state().head < state().first_in_memory() && count != 0)
             fetch(handle, count);
@@ -49,7 +49,7 @@ public:
 
     /// As pop(1, sink), for a sink that refuses nothing. It is quicker for a consumer that keeps up.
     template <entry_sink Sink>
-    [[gnu::always_inline]] void pop_one(Sink&& sink) {
+    DURAQ_ALWAYS_INLINE void pop_one(Sink&& sink) {
         queue_state& queue = state();
         if (Markers || queue.head < queue.tail.first || queue.size() == 0) return pop(1, sink);
         held_.state().touch(*queue_);
@@ -149,7 +149,7 @@ private:
 
     [[nodiscard]] entry marker_at_end() const noexcept { return {.server_time = state().last.server_time()}; }
 
-    [[gnu::noinline]] void fetch(const queue_handle& handle, std::size_t count) {
+    DURAQ_NOINLINE void fetch(const queue_handle& handle, std::size_t count) {
         const std::uint64_t to =
             std::min(state().first_in_memory(), state().head + std::min<std::uint64_t>(count, state().size()));
         const std::uint64_t from =

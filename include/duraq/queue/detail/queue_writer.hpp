@@ -16,7 +16,7 @@ public:
     queue_writer(engine& owner, const engine::access& held, slot& queue) noexcept
         : owner_{&owner}, ledger_{&held.state()}, queue_{&queue} {}
 
-    [[gnu::always_inline]] void push(const entry& value) const {
+    DURAQ_ALWAYS_INLINE void push(const entry& value) const {
         if (Rules::is_plain(state(), value) && !owner_->space().needs_check() &&
             ledger_->append_short(*queue_, value, state().full() ? append_mode::evict : append_mode::add)) [[likely]] {
             return;
@@ -77,7 +77,7 @@ public:
 private:
     [[nodiscard]] queue_state& state() const noexcept { return queue_->state(); }
 
-    [[gnu::noinline]] void push_by_rules(const entry& value) const {
+    DURAQ_NOINLINE void push_by_rules(const entry& value) const {
         marking_refusal(1, [&] {
             const bool out_of_space = needs_check(value) && owner_->space().must_discard(state(), value.payload.size());
             put(value, Rules::place(state(), value, out_of_space || state().full()));

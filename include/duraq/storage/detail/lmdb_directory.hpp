@@ -1,9 +1,9 @@
 #pragma once
 
-#include <duraq/detail/os.hpp>
-#include <duraq/detail/os_process.hpp>
+#include <duraq/detail/platform/files.hpp>
 #include <duraq/detail/text.hpp>
 #include <duraq/storage/detail/lmdb_handles.hpp>
+#include <duraq/storage/detail/lmdb_pages.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +12,7 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <tuple>
+#include <utility>
 
 namespace duraq::detail::lmdb {
 
@@ -27,28 +27,6 @@ inline void write_marker(const environment& database) {
     only.commit();
 }
 
-template <std::invocable<std::size_t> Visitor>
-void for_each_free_page(transaction& lists, const Visitor& each) {
-    while (lists.next()) {
-        // A count, then that many page numbers. The record may be longer than those.
-        const auto word = [list = lists.value()](std::size_t index) {
-            std::size_t number = 0;
-            if (index >= list.size() / sizeof number) malformed("a list of free pages is cut short");
-            std::memcpy(&number, list.data() + (index * sizeof number), sizeof number);
-            return number;
-        };
-        for (std::size_t index = 1; index <= word(0); ++index) each(word(index));
-    }
-}
-
-/// Whether every page from `first_missing` on is free. LMDB need not write free pages, so such a file is healthy.
-[[nodiscard]] inline bool only_free_pages_from(const environment& database, std::uint64_t first_missing) {
-    std::uint64_t free_and_missing = 0;
-    transaction lists{database, MDB_RDONLY, transaction::database::free_pages};
-    for_each_free_page(lists, [&](std::size_t page) { free_and_missing += page >= first_missing ? 1 : 0; });
-    return free_and_missing == database.page_count() - first_missing;
-}
-
 /// Checks, without writing, that the directory's data file is ours and whole.
 inline void inspect(const std::string& path) {
     const std::string data = path + "/data.mdb";
@@ -59,14 +37,17 @@ inline void inspect(const std::string& path) {
     // The length is read second, since a store that is in use may be growing.
     const std::uint64_t claimed = database.page_count();
     const std::uint64_t file_bytes = os::status_of(data).value_or(*found).size;
-    const std::uint64_t pages = file_bytes / database.page_bytes();
-    // Reading a page that was cut off raises SIGBUS.
-    const auto check = [&](const os::message_sink& /*send*/) {
-        if (!only_free_pages_from(database, pages)) malformed("pages are missing");
+    // LMDB itself would raise SIGBUS on a page that was cut off.
+    const auto is_whole = [&] {
+        try {
+            return page_file{os::mapped_file{data}.bytes()}.lacks_only_free_pages();
+        } catch (const error& failure) {
+            if (!is_malformed(failure)) throw;
+            return false;
+        }
     };
-    if (pages < claimed && !os::run_in_child(check, {})) {
+    if (file_bytes / database.page_bytes() < claimed && !is_whole())
         fail(errc::damaged, "'{}' is truncated to {} bytes; restore it from a backup, or salvage it", data, file_bytes);
-    }
     if (!transaction{database, MDB_RDONLY}.find(marker_key)) {
         if (os::status_of(path + "/side.0"))
             fail(errc::damaged, "'{}' has lost its first key; restore it from a backup, or salvage it", data);
@@ -95,7 +76,7 @@ inline void refuse_missing_data_file(const std::string& path) {
 /// A process's one use of a directory, to write or to read. Opening an environment twice would break LMDB's locks.
 class claim {
 public:
-    explicit claim(const os::file& place) : key_{os::process_id(), place.status().st_dev, place.status().st_ino} {
+    explicit claim(const os::file& place) : key_{os::process_id(), place.identity()} {
         const std::lock_guard guard{lock()};
         if (!claimed().insert(key_).second)
             fail(errc::in_use, "store '{}' is already open in this process; close it first", place.path());
@@ -108,7 +89,7 @@ public:
     }
 
 private:
-    using key = std::tuple<int, std::uint64_t, std::uint64_t>;
+    using key = std::pair<int, std::pair<std::uint64_t, std::uint64_t>>;
 
     static std::mutex& lock() noexcept {
         static std::mutex shared;

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <duraq/detail/os.hpp>
-#include <duraq/detail/os_network.hpp>
+#include <duraq/detail/platform/files.hpp>
+#include <duraq/detail/platform/network.hpp>
 #include <duraq/storage/detail/redis_url.hpp>
 
-#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -85,8 +84,7 @@ struct connection_lost : std::runtime_error {
 class connection {
 public:
     connection(const address& to, std::chrono::milliseconds timeout) : peer_{to}, timeout_{timeout} {
-        const timeval limit{static_cast<time_t>(timeout.count() / 1000),
-                            static_cast<suseconds_t>(timeout.count() % 1000 * 1000)};
+        const auto limit = os::socket_timeout(timeout);
         context_.reset(redisConnectWithTimeout(to.host.c_str(), to.port, limit));
         if (!context_) throw std::bad_alloc{};
         if (context_->err != 0 || redisSetTimeout(context_.get(), limit) != REDIS_OK) lose(0, context_->errstr);
@@ -104,7 +102,7 @@ public:
         send(tail.bytes(), false);
         void* answer = nullptr;
         if (redisGetReply(context_.get(), &answer) != REDIS_OK || answer == nullptr)
-            lose(context_->err == REDIS_ERR_IO ? errno : 0, context_->errstr);
+            lose(context_->err == REDIS_ERR_IO ? os::last_socket_error() : 0, context_->errstr);
         return reply{answer};
     }
 

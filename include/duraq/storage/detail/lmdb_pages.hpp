@@ -18,8 +18,10 @@ public:
     enum class kind : std::uint8_t { unknown = 0, branch = 1, leaf = 2, overflow = 4, meta = 8 };
 
     struct commit {
+        std::size_t free_list_root = 0;
         std::size_t record_count = 0;
         std::size_t root = 0;
+        std::size_t last_page = 0;
         std::size_t number = 0;
     };
 
@@ -49,7 +51,6 @@ public:
     /// Pages 0 and 1 take turns at describing the last commit.
     [[nodiscard]] std::optional<commit> commit_in(std::size_t page) const {
         constexpr std::size_t word = sizeof(std::size_t);
-        constexpr std::size_t database_bytes = 8 + (5 * word);
         if (kind_of(page) != kind::meta || from_page(page).size() < 256) return std::nullopt;
         byte_reader in{from_page(page).substr(header_bytes)};
         const auto magic = native<std::uint32_t>(in);
@@ -57,11 +58,46 @@ public:
         in.take(2 * word);
         // The database of free pages comes first, and has the page size in its first field.
         if (native<std::uint32_t>(in) != page_bytes_) return std::nullopt;
-        in.take((2 * database_bytes) - 4 - (2 * word));
-        commit found{native<std::size_t>(in), native<std::size_t>(in)};
-        in.take(word);
-        found.number = native<std::size_t>(in);
-        return found;
+        in.take(4 + (4 * word));
+        const auto next = [&] { return native<std::size_t>(in); };
+        const std::size_t free_list_root = next();
+        in.take(8 + (3 * word));
+        return commit{free_list_root, next(), next(), next(), next()};
+    }
+
+    [[nodiscard]] std::optional<commit> last_commit() const {
+        const auto first = commit_in(0);
+        const auto second = commit_in(1);
+        return !first || (second && second->number > first->number) ? second : first;
+    }
+
+    /// Whether every page that the file lacks is free. LMDB need not write free pages, so such a file is healthy.
+    [[nodiscard]] bool lacks_only_free_pages() const {
+        const auto last = last_commit();
+        const std::size_t present = bytes_.size() / page_bytes_;
+        if (!last || last->last_page < present) return last.has_value();
+        std::size_t free_and_missing = 0;
+        std::vector<std::uint64_t> tree{last->free_list_root};
+        // More pages than the file has would mean a cycle.
+        for (std::size_t next = 0; next < tree.size() && tree.size() <= present; ++next) {
+            for (const node& one : nodes_of(tree[next])) {
+                if (kind_of(tree[next]) == kind::branch) {
+                    tree.push_back(one.page);
+                    continue;
+                }
+                for (const std::size_t page : free_pages_in(one.value.value_or("")))
+                    free_and_missing += page >= present ? 1 : 0;
+            }
+        }
+        return free_and_missing == last->last_page + 1 - present;
+    }
+
+    /// A record of the database of free pages is a count, then that many page numbers, then perhaps unused bytes.
+    [[nodiscard]] static std::vector<std::size_t> free_pages_in(std::string_view record) {
+        byte_reader in{record};
+        std::vector<std::size_t> pages;
+        for (auto left = native<std::size_t>(in); left != 0; --left) pages.push_back(native<std::size_t>(in));
+        return pages;
     }
 
     /// Of a branch or a leaf.

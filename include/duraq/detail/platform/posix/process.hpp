@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/detail/bytes.hpp>
-#include <duraq/detail/os.hpp>
+#include <duraq/detail/platform/files.hpp>
 
 #include <array>
 #include <concepts>
@@ -18,10 +18,6 @@
 namespace duraq::detail::os {
 
 using message_sink = std::function<void(std::string_view)>;
-
-[[nodiscard]] inline int process_id() noexcept {
-    return ::getpid();
-}
 
 /// Passes on each length-prefixed message until the pipe is closed, and says whether the last was empty.
 inline bool relay_messages(int pipe_end, const message_sink& receive) {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cerrno>
+#include <chrono>
 #include <cstddef>
 #include <string_view>
 
 #include <sys/socket.h>
+#include <sys/time.h>
 
 namespace duraq::detail::os {
 
@@ -16,6 +18,14 @@ namespace duraq::detail::os {
         if (sent > 0) bytes.remove_prefix(static_cast<std::size_t>(sent));
     }
     return 0;
+}
+
+[[nodiscard]] inline timeval socket_timeout(std::chrono::milliseconds limit) noexcept {
+    return {static_cast<time_t>(limit.count() / 1000), static_cast<suseconds_t>(limit.count() % 1000 * 1000)};
+}
+
+[[nodiscard]] inline int last_socket_error() noexcept {
+    return errno;
 }
 
 [[nodiscard]] inline bool is_timeout(int error_number) noexcept {

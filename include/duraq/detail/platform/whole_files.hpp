@@ -1,12 +1,9 @@
 #pragma once
 
-#include <duraq/detail/os.hpp>
+#include <duraq/detail/platform/files.hpp>
 
-#include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -23,34 +20,11 @@ inline void copy_file(const std::string& from, const std::string& to) {
     if (failure) fail_call(failure.value(), "copy", from);
 }
 
-/// So that work done as root leaves a store that its server can open. Others may not give files away, and need not.
-inline void copy_owner_and_mode(const file& from, const file& to) {
-    const auto model = from.status();
-    std::ignore = ::fchown(to.descriptor(), model.st_uid, model.st_gid);
-    std::ignore = ::fchmod(to.descriptor(), model.st_mode & 0777U);
-}
-
-/// All of a file, to be read.
-class mapped_file {
-public:
-    explicit mapped_file(const std::string& path) {
-        const auto size = static_cast<std::size_t>(status_of(path).value_or(path_status{}).size);
-        if (size != 0) memory_ = mapping{file::for_reading(path), size, false};
-    }
-
-    [[nodiscard]] std::string_view bytes() const noexcept { return {memory_.data(), memory_.size()}; }
-
-private:
-    mapping memory_;
-};
-
 /// A private directory that is removed afterwards.
 class temporary_directory {
 public:
-    /// Its name is `prefix` and six random letters.
-    explicit temporary_directory(std::string prefix = system_prefix()) : path_{std::move(prefix) + "XXXXXX"} {
-        if (::mkdtemp(path_.data()) == nullptr) fail_call(errno, "create", path_);
-    }
+    explicit temporary_directory(std::string prefix = system_prefix())
+        : path_{create_unique_directory(std::move(prefix))} {}
     temporary_directory(const temporary_directory&) = delete;
     temporary_directory& operator=(const temporary_directory&) = delete;
     ~temporary_directory() {

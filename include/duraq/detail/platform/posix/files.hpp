@@ -24,7 +24,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-// With os_process.hpp, every operating-system call of the core library.
 namespace duraq::detail::os {
 
 inline constexpr mode_t private_file = 0600;
@@ -88,15 +87,21 @@ public:
     }
 
     /// Gives back what was set aside.
-    void trim() const noexcept {
-        struct stat found{};
-        if (::fstat(descriptor_, &found) == 0) std::ignore = ::ftruncate(descriptor_, found.st_size);
+    void trim() const { std::ignore = ::ftruncate(descriptor_, status().st_size); }
+
+    [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(status().st_size); }
+    /// The disk space that it takes, with what was set aside.
+    [[nodiscard]] std::uint64_t allocated_bytes() const { return static_cast<std::uint64_t>(status().st_blocks) * 512; }
+    /// Equal for two paths to one file.
+    [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> identity() const {
+        return {status().st_dev, status().st_ino};
     }
 
-    [[nodiscard]] struct stat status() const {
-        struct stat found{};
-        if (::fstat(descriptor_, &found) != 0) fail_call(errno, "measure", path_);
-        return found;
+    /// So that work done as root leaves a store that its server can open. Others may not give files away, and need not.
+    void copy_owner_and_mode(const file& from) const {
+        const auto model = from.status();
+        std::ignore = ::fchown(descriptor_, model.st_uid, model.st_gid);
+        std::ignore = ::fchmod(descriptor_, model.st_mode & 0777U);
     }
 
     void sync_data() const {
@@ -120,6 +125,12 @@ public:
     [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
 private:
+    [[nodiscard]] struct stat status() const {
+        struct stat found{};
+        if (::fstat(descriptor_, &found) != 0) fail_call(errno, "measure", path_);
+        return found;
+    }
+
     template <class Call, class Byte>
     void transfer(Call call, const char* action, std::size_t offset, std::span<Byte> bytes) const {
         for (std::size_t done = 0; done < bytes.size();) {
@@ -180,6 +191,20 @@ struct path_status {
     return std::nullopt;
 }
 
+/// All of a file, to be read.
+class mapped_file {
+public:
+    explicit mapped_file(const std::string& path) {
+        const auto size = static_cast<std::size_t>(status_of(path).value_or(path_status{}).size);
+        if (size != 0) memory_ = mapping{file::for_reading(path), size, false};
+    }
+
+    [[nodiscard]] std::string_view bytes() const noexcept { return {memory_.data(), memory_.size()}; }
+
+private:
+    mapping memory_;
+};
+
 inline void require_writable(const std::string& path) {
     if (::faccessat(AT_FDCWD, path.c_str(), R_OK | W_OK, AT_EACCESS) != 0) fail_call(errno, "write to", path);
 }
@@ -193,6 +218,12 @@ inline void create_directories(const std::string& path) {
         if (::mkdir(step.c_str(), private_directory) != 0 && errno != EEXIST) fail_call(errno, "create", step);
         file::directory(step + "/..").sync_all();
     }
+}
+
+/// Creates a private directory whose name is `prefix` and six random letters.
+[[nodiscard]] inline std::string create_unique_directory(std::string prefix) {
+    if (::mkdtemp(prefix.append("XXXXXX").data()) == nullptr) fail_call(errno, "create", prefix);
+    return prefix;
 }
 
 [[nodiscard]] inline std::string absolute_path(const std::string& path) {
@@ -222,6 +253,10 @@ struct disk_space {
     struct statvfs found{};
     if (::fstatvfs(place.descriptor(), &found) != 0) fail_call(errno, "measure", place.path());
     return {std::uint64_t{found.f_blocks} * found.f_frsize, std::uint64_t{found.f_bavail} * found.f_frsize};
+}
+
+[[nodiscard]] inline int process_id() noexcept {
+    return ::getpid();
 }
 
 [[nodiscard]] inline std::uint64_t random_word() {

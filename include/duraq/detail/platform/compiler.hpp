@@ -1,0 +1,17 @@
+#pragma once
+
+// A port is a folder beside posix/ with the same headers, which DURAQ_PLATFORM names.
+#if !defined(DURAQ_PLATFORM) && defined(_WIN32)
+#define DURAQ_PLATFORM windows
+#elif !defined(DURAQ_PLATFORM)
+#define DURAQ_PLATFORM posix
+#endif
+// clang-format off
+#define DURAQ_PLATFORM_HEADER(name) <duraq/detail/platform/DURAQ_PLATFORM/name> // NOLINT(bugprone-macro-parentheses)
+// clang-format on
+
+#ifdef __GNUC__
+#include <duraq/detail/platform/gnu.hpp>
+#else
+#include DURAQ_PLATFORM_HEADER(compiler.hpp)
+#endif
