@@ -4,5 +4,6 @@
 
 #include <duraq/duraq.hpp>
 #include <duraq/subscription/format.hpp>
+#include <duraq/subscription/keep.hpp>
 #include <duraq/subscription/restore.hpp>
 #include <duraq/subscription/subscription_store.hpp>

@@ -32,6 +32,7 @@ inline constexpr status_code bad_too_many_publish_requests = 0x80780000;
 inline constexpr status_code bad_no_subscription = 0x80790000;
 inline constexpr status_code bad_sequence_number_unknown = 0x807A0000;
 inline constexpr status_code bad_message_not_available = 0x807B0000;
+inline constexpr status_code bad_secure_channel_closed = 0x80860000;
 inline constexpr status_code bad_deadband_filter_invalid = 0x808E0000;
 inline constexpr status_code bad_data_unavailable = 0x809E0000;
 inline constexpr status_code bad_invalid_state = 0x80AF0000;

@@ -2,6 +2,7 @@
 
 #include <duraq/core/time.hpp>
 #include <duraq/subscription/config.hpp>
+#include <duraq/subscription/keep.hpp>
 
 #include <algorithm>
 #include <chrono>
@@ -34,7 +35,8 @@ struct publish_options {
     std::uint32_t max_subscriptions_per_session = 1000;
     std::uint32_t max_items_per_subscription = 100'000;
     std::uint32_t max_links_per_item = 10'000;
-    /// Beyond this, a session's oldest request is answered with Bad_TooManyPublishRequests.
+    /// Beyond this, a session's oldest request is answered with Bad_TooManyPublishRequests. A session may always
+    /// queue one more than it has subscriptions.
     std::uint32_t max_publish_requests = 100;
 
     /// For each message. A single notification may exceed these bytes, but never a client's own limit.
@@ -59,6 +61,16 @@ struct publish_options {
     std::function<ticks()> wall_clock = now;
     /// A subscription has been deleted, or has expired: the host stops sampling for it. It must not throw.
     std::function<void(std::uint32_t subscription_id)> on_deleted{};
+
+    /// Whose subscriptions are durable without SetSubscriptionDurable, and whose items outlive them.
+    keep_rule keep{};
+    /// During create_item(): this old item is gone, so the host stops sampling it. It must not throw.
+    std::function<void(std::uint32_t subscription_id, std::uint32_t item_id)> on_taken_over{};
+    /// A kept subscription is gone for its session, which deleted it or lost an item to another. The host goes on
+    /// sampling its items. It must not throw.
+    std::function<void(std::uint32_t subscription_id)> on_left{};
+    /// A restore queues Bad_NoCommunication, or an overflow event, for the time in which nothing was sampled.
+    bool report_downtime = false;
 };
 
 namespace detail {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/publish/detail/restorer.hpp>
 #include <duraq/publish/detail/services.hpp>
 #include <duraq/publish/messages.hpp>
 #include <duraq/publish/options.hpp>
@@ -48,7 +49,7 @@ public:
     /// As duraq::restore(). Each subscription comes back detached, and then `host` starts its sampling.
     template <restore_host<Store> Host>
     restore_result restore(Host& host, const restore_options& options = {}) {
-        return services_.restore(host, options);
+        return detail::restorer<Store, Host>{services_, host}.run(options);
     }
 
     /// For a host that finds its items by other means.
@@ -67,7 +68,12 @@ public:
         return services_.close_session(id, delete_subscriptions);
     }
 
-    /// For ActivateSession on an open session. Its subscriptions become the new identity's.
+    /// The session has lost its channel, or is about to move to another. Until update_session(), its Publish requests
+    /// get Bad_SecureChannelClosed and its kept items can be taken over.
+    status_code channel_closed(session_id id) { return services_.channel_closed(id); }
+
+    /// For ActivateSession on an open session. Its subscriptions become the new identity's. After channel_closed(),
+    /// the kept ones send their unacknowledged messages again.
     status_code update_session(session_id id, const identity& who, std::uint32_t max_bytes = 0) {
         return services_.update_session(id, who, max_bytes);
     }
@@ -92,7 +98,7 @@ public:
 
     status_code delete_subscription(session_id id, std::uint32_t subscription_id) {
         return services_.template with_own<status_code>(
-            id, subscription_id, [&](scheduled& one) { return services_.schedule.erase(one), status::good; });
+            id, subscription_id, [&](scheduled& one) { return services_.keeping.delete_or_leave(one), status::good; });
     }
 
     /// Returns the revised hours.
@@ -102,9 +108,9 @@ public:
     }
 
     /// Takes the record's target, settings and mode, and its id unless that is 0. Returns the revised record.
+    /// In a kept subscription it takes over an equal item that its client left behind.
     service_result<item_record> create_item(session_id id, std::uint32_t subscription_id, const item_record& record) {
-        return services_.template with_own<service_result<item_record>>(
-            id, subscription_id, [&](scheduled& one) { return services_.items_of(one).create(record); });
+        return services_.create_item(id, subscription_id, record);
     }
 
     service_result<item_settings> modify_item(session_id id, std::uint32_t subscription_id, std::uint32_t item_id,
@@ -163,7 +169,10 @@ public:
 
     /// Runs the timers, and returns the responses that are ready. A durable message is ready once it is on disk:
     /// this never waits for that, so call it again after store_options::on_synced, or after commit() in manual mode.
-    [[nodiscard]] std::vector<response> poll() { return services_.schedule.poll(); }
+    [[nodiscard]] std::vector<response> poll() {
+        if (!services_.schedule.subscriptions.empty()) services_.stops.note_running();
+        return services_.schedule.poll();
+    }
 
     /// The steady clock's time at which poll() next has work, other than from the disk.
     [[nodiscard]] std::optional<ticks> next_deadline() const { return services_.schedule.next_deadline(); }
@@ -172,13 +181,7 @@ public:
     [[nodiscard]] bool waits_for_disk() const noexcept { return services_.schedule.waits_for_disk(); }
 
     service_result<message> republish(session_id id, std::uint32_t subscription_id, std::uint32_t sequence_number) {
-        return services_.template with_own<service_result<message>>(id, subscription_id,
-                                                                    [&](scheduled& one) -> service_result<message> {
-                                                                        auto found = one.own.republish(sequence_number);
-                                                                        if (!found)
-                                                                            return {status::bad_message_not_available};
-                                                                        return {status::good, std::move(*found)};
-                                                                    });
+        return services_.republish(id, subscription_id, sequence_number);
     }
 
     /// One id of TransferSubscriptions. Returns the available sequence numbers.

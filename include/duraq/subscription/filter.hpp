@@ -83,8 +83,10 @@ template <class T>
 template <class T>
 [[nodiscard]] bool passes_filter(const data_change_filter& filter, const data_value<T>& last,
                                  const data_value<T>& next) {
+    // These bits belong to one notification: setting one is a change, and clearing it again is not.
+    const status_code last_status = last.status & ~(status::semantics_changed | status::structure_changed);
     if (filter.trigger == data_change_trigger::every_sample ||
-        (last.status | status::overflow) != (next.status | status::overflow))
+        (last_status | status::overflow) != (next.status | status::overflow))
         return true;
     if (filter.trigger == data_change_trigger::status) return false;
     if (filter.deadband == deadband_type::none) {

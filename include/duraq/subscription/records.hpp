@@ -5,6 +5,7 @@
 #include <duraq/subscription/identity.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,20 @@ struct retained_message {
     friend bool operator==(const retained_message&, const retained_message&) = default;
 };
 
+/// What the publish engine stores about a subscription under a keep rule.
+struct keep_state {
+    /// It is gone for clients. Its items go on sampling until they are taken over or its lifetime ends.
+    bool left = false;
+    /// Its client has called SetSubscriptionDurable too.
+    bool client_asked = false;
+    /// Retention has dropped a message, and no later one has been acknowledged.
+    bool messages_evicted = false;
+    /// Unacknowledged messages that are known to have arrived, in ascending order.
+    std::vector<std::uint32_t> delivered{};
+
+    friend bool operator==(const keep_state&, const keep_state&) = default;
+};
+
 struct subscription_record {
     /// Not 0.
     std::uint32_t id = 0;
@@ -42,6 +57,7 @@ struct subscription_record {
     /// Oldest first. The store keeps this list in step with the messages.
     std::vector<retained_message> unacknowledged{};
     identity owner{};
+    std::optional<keep_state> kept{};
 
     friend bool operator==(const subscription_record&, const subscription_record&) = default;
 };

@@ -129,11 +129,10 @@ private:
             owner.atomically([&] {
                 for (const record_change& change : written) change.erase_queues(engine::access{owner}.state());
             });
-            for (const queue_key key : leftovers) {
-                log(log_level::warning, "the queue of item {} of subscription {} has no item, and is erased", key.id,
-                    key.subscription);
-                store_->erase_item(key.subscription, key.id);
-            }
+            if (leftovers.empty()) return;
+            log(log_level::warning, "{} has no item, and is erased{}", to_string(leftovers.front()),
+                leftovers.size() == 1 ? "" : fmt::format(", as are {} more", leftovers.size() - 1));
+            for (const queue_key key : leftovers) store_->erase_item(key.subscription, key.id);
         } catch (...) {
             log(log_level::warning, "leftovers stay in the store until the next restore: {}", current_failure());
         }

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -16,20 +17,21 @@ namespace duraq {
 
 namespace detail {
 
-template <class Value, class Queue>
-void report_missing_node(Queue& queue, ticks time) {
+/// Of the value that a data queue was given last, without reading it.
+template <class Queue>
+[[nodiscard]] std::optional<status_code> last_status(const Queue& queue) {
     const queue_handle& handle = queue_access::handle_of(queue);
-    {
-        const engine::access held{handle.owner()};
-        const queue_state& state = handle.queue().state();
-        if (state.keeps_last && state.last.status == status::bad_node_id_unknown) return;
-    }
-    // The report must neither push out nor overwrite any of the backlog.
+    const engine::access held{handle.owner()};
+    const queue_state& state = handle.queue().state();
+    return state.keeps_last ? std::optional{state.last.status} : std::nullopt;
+}
+
+/// Queues a status that neither pushes out nor overwrites any of the backlog.
+template <class Value, class Queue>
+void push_report(Queue& queue, data_value<typename data_kind<Value>::payload_type> report) {
     queue_options options = queue.options();
     if (queue.size() == options.capacity && options.capacity != max_capacity) ++options.capacity;
     queue.resize({options.capacity, options.discard, options.keep_diagnostics});
-    data_value<typename data_kind<Value>::payload_type> report{.status = status::bad_node_id_unknown,
-                                                               .server_time = time};
     if constexpr (has_data_value_traits<Value>) {
         queue.push(data_value_traits<Value>::from_data_value(std::move(report)));
     } else {
@@ -51,7 +53,9 @@ struct restored_subscription {
         /// For a node that is gone: queues Bad_NodeIdUnknown after a data item's backlog, unless that was its last
         /// status. A full queue gets one more place for it, so call this after any resize.
         void report_missing_node(ticks time = now()) const {
-            if (queue.data) detail::report_missing_node<typename Store::value_type>(*queue.data, time);
+            if (!queue.data || detail::last_status(*queue.data) == status::bad_node_id_unknown) return;
+            detail::push_report<typename Store::value_type>(
+                *queue.data, {.status = status::bad_node_id_unknown, .server_time = time});
         }
     };
 

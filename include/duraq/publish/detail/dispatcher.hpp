@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/publish/detail/sent_by_item.hpp>
 #include <duraq/publish/detail/subscription.hpp>
 
 #include <algorithm>
@@ -36,7 +37,14 @@ public:
         bool greeted = false;
         /// Its present client has been told that more is waiting, and sends several requests at once.
         bool draining = false;
+        /// It is in its client's `active`.
+        bool active = false;
+        /// It was created beyond a limit, so that its client can take items over.
+        bool spare = false;
         std::uint64_t turn = 0;
+        ticks held_until = 0;
+        /// Once an item has been taken from it.
+        std::optional<sent_by_item> unacknowledged{};
 
         [[nodiscard]] std::uint32_t id() const noexcept { return own.record().id; }
     };
@@ -65,10 +73,13 @@ public:
         std::list<notice> notices{};
         /// It may have something to send.
         bool awake = false;
+        bool has_channel = true;
+        /// Since when something has waited for a Publish request, with no sign of the client.
+        std::optional<ticks> silent_since{};
     };
 
-    dispatcher(Store& store, const publish_options& options, overflow_renderer<Store> render_overflow)
-        : store_{&store}, options_{&options}, render_overflow_{std::move(render_overflow)} {}
+    dispatcher(shared_parts<Store>& parts, overflow_renderer<Store> render_overflow)
+        : parts_{&parts}, render_overflow_{std::move(render_overflow)} {}
 
     std::unordered_map<session_id, session> sessions;
     std::unordered_map<std::uint32_t, scheduled> subscriptions;
@@ -81,14 +92,14 @@ public:
 
     scheduled& add(subscription_record record, bool durable) {
         const std::uint32_t id = record.id;
-        scheduled added{{*store_, *options_, std::move(record), durable}};
-        added.next_tick = options_->steady_clock() + interval_of(added);
+        scheduled added{{*parts_, std::move(record), durable}};
+        added.next_tick = parts_->options.steady_clock() + interval_of(added);
         timers_.emplace(added.next_tick, id);
         return subscriptions.emplace(id, std::move(added)).first->second;
     }
 
     /// After its publishing interval has changed.
-    void restart_timer(scheduled& one) { set_timer(one, options_->steady_clock() + interval_of(one)); }
+    void restart_timer(scheduled& one) { set_timer(one, parts_->options.steady_clock() + interval_of(one)); }
 
     /// Moves it to `client`, or with null detaches it. The session that had it is told `farewell`, if that is set.
     void assign(scheduled& one, session* client, std::optional<status_code> farewell = {}) {
@@ -101,18 +112,43 @@ public:
             std::erase_if(client->notices, [&](const notice& old) { return old.subscription_id == one.id(); });
         }
         one.draining = false;
+        deactivate(one);
         if (session* previous = std::exchange(one.client, client)) {
             previous->subscriptions.erase(&one);
-            std::erase(previous->active, &one);
             previous->notices.splice(previous->notices.end(), told);
             wake(*previous);
         }
-        if (one.due || one.own.unsent_count() != 0) activate(one);
+        refresh(one);
     }
+
+    /// After anything that may have changed whether it has messages to send.
+    void refresh(scheduled& one) { one.due || one.own.unsent_count() != 0 ? activate(one) : deactivate(one); }
 
     /// It will be served at the next request, without waiting for its interval.
     void make_due(scheduled& one) {
-        if (!std::exchange(one.due, true) && one.own.unsent_count() == 0) activate(one);
+        one.due = true;
+        activate(one);
+    }
+
+    /// Some clients drop, and acknowledge, notifications that arrive together with the answer that creates their item.
+    /// The time counts from the next poll(), since that answer may take long.
+    void hold_notifications(scheduled& one) {
+        newly_held_.insert(one.id());
+        one.own.on_hold = true;
+    }
+
+    /// Whether no client is publishing for it, as far as the server can tell.
+    [[nodiscard]] bool is_abandoned(const scheduled& one) const {
+        if (one.client == nullptr || !one.client->has_channel) return true;
+        const std::optional<ticks> since = one.client->silent_since;
+        return since && parts_->options.steady_clock() - *since >= std::max(longest_silence, 3 * interval_of(one));
+    }
+
+    /// No answer can reach the client, so its requests must not use up messages.
+    void close_channel(session& client) {
+        client.has_channel = false;
+        for (scheduled* one : client.subscriptions) one->draining = false;
+        while (!client.requests.empty()) answer(client, {.status = status::bad_secure_channel_closed});
     }
 
     /// Forgets it, and leaves the store alone.
@@ -125,16 +161,18 @@ public:
     /// Deletes it with its data.
     void erase(scheduled& one, std::optional<status_code> farewell = {}) {
         const std::uint32_t id = one.id();
-        if (one.own.durable()) store_->erase_subscription(id);
+        if (one.own.durable()) parts_->store->erase_subscription(id);
         drop(one, farewell);
-        if (options_->on_deleted) options_->on_deleted(id);
+        if (parts_->options.on_deleted) parts_->options.on_deleted(id);
     }
 
     void enqueue(session& client, request next) {
         make_room_for_answer();
         client.requests.push_back(std::move(next));
         ++client.requests_received;
-        if (client.requests.size() > options_->max_publish_requests)
+        client.silent_since.reset();
+        if (!client.has_channel) return answer(client, {.status = status::bad_secure_channel_closed});
+        if (client.requests.size() > most_requests(client))
             answer(client, {.status = status::bad_too_many_publish_requests});
         wake(client);
     }
@@ -166,7 +204,7 @@ public:
     }
 
     [[nodiscard]] std::optional<ticks> next_deadline() const {
-        if (has_work_ || !outbox_.empty()) return options_->steady_clock();
+        if (has_work_ || !outbox_.empty() || !newly_held_.empty()) return parts_->options.steady_clock();
         if (timers_.empty()) return std::nullopt;
         return timers_.begin()->first;
     }
@@ -174,7 +212,12 @@ public:
     [[nodiscard]] bool waits_for_disk() const noexcept { return !awake_.empty(); }
 
     [[nodiscard]] std::vector<response> poll() {
-        const ticks time = options_->steady_clock();
+        const ticks time = parts_->options.steady_clock();
+        parts_->log.end_minutes(time);
+        for (const std::uint32_t id : std::exchange(newly_held_, {})) {
+            if (const auto one = subscriptions.find(id); one != subscriptions.end())
+                one->second.held_until = time + hold_time;
+        }
         while (!timers_.empty() && timers_.begin()->first <= time) {
             const auto found = subscriptions.find(timers_.begin()->second);
             if (found != subscriptions.end() && found->second.next_tick == timers_.begin()->first) {
@@ -196,6 +239,14 @@ public:
     }
 
 private:
+    static constexpr ticks hold_time = 500 * ticks_per_millisecond;
+    static constexpr ticks longest_silence = 10 * ticks_per_second;
+
+    /// OPC 10000-4, 5.14.5.1: more than it has subscriptions.
+    [[nodiscard]] std::size_t most_requests(const session& client) const noexcept {
+        return std::max<std::size_t>(parts_->options.max_publish_requests, client.subscriptions.size() + 1);
+    }
+
     [[nodiscard]] static ticks interval_of(const scheduled& one) noexcept {
         return static_cast<ticks>(
             within(one.own.record().settings.publishing_interval_ms * ticks_per_millisecond, 1, 1e16));
@@ -214,10 +265,14 @@ private:
     }
 
     void activate(scheduled& one) {
-        if (one.client == nullptr) return;
+        if (one.client == nullptr || std::exchange(one.active, true)) return;
         one.turn = ++turns_;
         one.client->active.push_back(&one);
         wake(*one.client);
+    }
+
+    static void deactivate(scheduled& one) noexcept {
+        if (std::exchange(one.active, false)) std::erase(one.client->active, &one);
     }
 
     void tick(scheduled& one, ticks time) {
@@ -225,21 +280,27 @@ private:
         set_timer(one, one.next_tick + (intervals * interval_of(one)));
         const subscription_record& record = one.own.record();
         one.idle_intervals += static_cast<std::uint64_t>(intervals);
+        one.own.resend.blocked = false;
+        if (time >= one.held_until) one.own.on_hold = false;
         if (one.own.has_notifications() || !one.greeted || one.idle_intervals >= record.settings.keep_alive_count)
             make_due(one);
 
-        const session* client = one.client;
+        session* client = one.client;
         const bool present = client != nullptr && (std::exchange(one.requests_seen, client->requests_received) !=
                                                        client->requests_received ||
                                                    !client->requests.empty());
+        if (one.active && !present && !client->silent_since) client->silent_since = time;
         const std::uint64_t used = present ? 0 : record.lifetime_used + static_cast<std::uint64_t>(intervals);
         try {
             if (used < record.settings.lifetime_count)
                 return one.own.set_lifetime_used(static_cast<std::uint32_t>(used));
             const std::uint32_t id = one.id();
+            const std::size_t items = one.own.items.size();
+            const identity owner = record.owner;
             erase(one, status::bad_timeout);
             ++totals.subscriptions_expired;
-            write_log(subscription_access::log(*store_), log_level::info, "subscription {} has expired", id);
+            parts_->log.write(log_topic::expired, "subscription {} has expired, with {} items of {}", id, items,
+                              logged_identity{&owner});
         } catch (const error& failure) {
             one.own.log_once(failure.what());
         }
@@ -277,7 +338,7 @@ private:
             const notice& next = client.notices.front();
             answer(client, {.subscription_id = next.subscription_id,
                             .message = {.sequence_number = next.sequence_number,
-                                        .publish_time = options_->wall_clock(),
+                                        .publish_time = parts_->options.wall_clock(),
                                         .status_change = next.status}});
         }
         while (!client.requests.empty() && client.subscriptions.empty())
@@ -293,10 +354,12 @@ private:
         if (one == nullptr) return false;
         make_room_for_answer();
         auto available = one->own.available_sequence_numbers();
-        available.push_back(one->own.next_number());
-        auto message = one->own.send();
+        const bool again = one->own.resend.size() != 0;
+        if (!again) available.push_back(one->own.next_number());
+        auto message = again ? one->own.send_again() : one->own.send();
+        if (!message) return refresh(*one), true;
         const bool more = one->own.unsent_count() != 0 || (one->due && one->own.has_notifications());
-        deliver(*one, std::move(message), std::move(available), more);
+        deliver(*one, std::move(*message), std::move(available), more);
         return true;
     }
 
@@ -306,25 +369,25 @@ private:
         for (const scheduled* each : client.active) unsent += each->own.unsent_count();
         const bool has_request = client.requests.size() > unsent;
         scheduled* one = first_of(client, [&](const scheduled& each) {
-            const bool ahead =
-                each.draining && each.own.has_notifications() && each.own.unsent_count() < options_->messages_ahead;
+            const bool ahead = each.draining && each.own.has_notifications() &&
+                               each.own.unsent_count() < parts_->options.messages_ahead;
             return each.due && each.own.can_prepare() && (has_request || ahead);
         });
         if (one == nullptr) return false;
 
         bool prepared = false;
         try {
-            prepared =
-                one->own.has_notifications() && one->own.prepare_message(client.max_bytes, render_overflow_, totals);
+            prepared = one->own.has_notifications() &&
+                       one->own.prepare_message(client.max_bytes, most_requests(client), render_overflow_, totals);
         } catch (...) {
             one->own.log_once(current_failure());
         }
         one->due = prepared && one->own.has_notifications();
         one->turn = ++turns_;
         if (one->own.unsent_count() != 0) return true;
-        std::erase(client.active, one);
+        deactivate(*one);
         if (has_request && (!one->greeted || one->idle_intervals >= one->own.record().settings.keep_alive_count)) {
-            deliver(*one, {.sequence_number = one->own.next_number(), .publish_time = options_->wall_clock()},
+            deliver(*one, {.sequence_number = one->own.next_number(), .publish_time = parts_->options.wall_clock()},
                     one->own.available_sequence_numbers(), false);
         }
         return true;
@@ -336,17 +399,17 @@ private:
         one.draining = more && (one.draining || one.client->requests.size() > 1);
         one.idle_intervals = 0;
         one.turn = ++turns_;
-        if (!one.due && one.own.unsent_count() == 0) std::erase(one.client->active, &one);
+        refresh(one);
         answer(*one.client, {.subscription_id = one.id(),
                              .message = std::move(message),
                              .more_notifications = more,
                              .available_sequence_numbers = std::move(available)});
     }
 
-    Store* store_;
-    const publish_options* options_;
+    shared_parts<Store>* parts_;
     overflow_renderer<Store> render_overflow_;
     std::set<std::pair<ticks, std::uint32_t>> timers_;
+    std::set<std::uint32_t> newly_held_;
     std::vector<session*> awake_;
     bool has_work_ = false;
     std::uint64_t turns_ = 0;

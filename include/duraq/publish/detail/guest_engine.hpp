@@ -4,12 +4,33 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace duraq::detail {
+
+/// For a stack's SubscriptionDiagnostics. Totals count from the start of this run.
+struct subscription_figures {
+    /// Sent, and not acknowledged.
+    std::uint64_t unacknowledged_messages = 0;
+    std::uint64_t evicted_messages = 0;
+    /// As the client will see it.
+    std::uint32_t next_sequence_number = 0;
+    /// Publishing intervals since the last message or keep-alive, and since the last sign of the client.
+    std::uint64_t keep_alive_count = 0;
+    std::uint32_t lifetime_count = 0;
+    std::uint64_t disabled_items = 0;
+    /// Values and events that full queues dropped.
+    std::uint64_t data_overflows = 0;
+    std::uint64_t event_overflows = 0;
+    /// Overflow events, each for a run of dropped events, that were reported or wait at either end of a queue.
+    std::uint64_t overflow_events = 0;
+};
 
 /// A publish engine inside a stack that keeps its ordinary subscriptions, and shares each session's requests with them.
 template <any_subscription_store Store>
 class guest_engine : public publish_engine<Store> {
+    using scheduled = typename dispatcher<Store>::scheduled;
+
 public:
     using publish_engine<Store>::publish_engine;
 
@@ -17,6 +38,75 @@ public:
     /// settings, its publishing switch and its next sequence number.
     service_result<subscription_record> adopt_subscription(session_id id, const subscription_record& begun) {
         return this->services_.adopt_subscription(id, begun);
+    }
+
+    /// Whether the keep rule applies to this session, so that its subscriptions are the engine's from the start.
+    [[nodiscard]] bool keeps(session_id id) const {
+        const auto& sessions = this->services_.schedule.sessions;
+        const auto client = sessions.find(id);
+        return client != sessions.end() && this->services_.keeping.terms_for(client->second.who).has_value();
+    }
+
+    [[nodiscard]] bool is_durable(std::uint32_t subscription_id) {
+        const scheduled* one = this->services_.find(subscription_id);
+        return one != nullptr && one->own.durable();
+    }
+
+    /// Whether its items would outlive its deletion.
+    [[nodiscard]] bool is_kept(std::uint32_t subscription_id) {
+        const scheduled* one = this->services_.find(subscription_id);
+        return one != nullptr && one->own.terms.has_value();
+    }
+
+    /// Whether a session has it.
+    [[nodiscard]] bool is_attached(std::uint32_t subscription_id) {
+        const scheduled* one = this->services_.find(subscription_id);
+        return one != nullptr && one->client != nullptr;
+    }
+
+    /// Whether create_item() would take an item over, and so not add to the number of items.
+    [[nodiscard]] bool would_take_over(session_id id, std::uint32_t subscription_id, const item_record& record) {
+        const scheduled* one = this->services_.find(subscription_id);
+        return one != nullptr && one->client != nullptr && one->client->id == id &&
+               this->services_.keeping.find(*one, record).source != nullptr;
+    }
+
+    /// Oldest first.
+    [[nodiscard]] std::vector<std::uint32_t> available_sequence_numbers(std::uint32_t subscription_id) {
+        const scheduled* one = this->services_.find(subscription_id);
+        return one != nullptr ? one->own.available_sequence_numbers() : std::vector<std::uint32_t>{};
+    }
+
+    /// As transfer(), but the session that has the subscription gets Good too, as from open62541.
+    service_result<std::vector<std::uint32_t>> transfer_or_confirm(session_id id, std::uint32_t subscription_id,
+                                                                   bool send_initial_values) {
+        using result = service_result<std::vector<std::uint32_t>>;
+        result moved = this->transfer(id, subscription_id, send_initial_values);
+        if (moved.status != status::bad_nothing_to_do) return moved;
+        return this->services_.template with_own<result>(id, subscription_id, [&](scheduled& one) -> result {
+            if (send_initial_values) this->services_.items_of(one).repeat_last_values();
+            return {status::good, one.own.available_sequence_numbers()};
+        });
+    }
+
+    /// All 0 if there is no such subscription. It visits each item.
+    [[nodiscard]] subscription_figures figures(std::uint32_t subscription_id) {
+        scheduled* one = this->services_.find(subscription_id);
+        if (one == nullptr) return {};
+        subscription_figures found{.unacknowledged_messages = one->own.available_sequence_numbers().size(),
+                                   .evicted_messages = one->own.counted.messages_evicted,
+                                   .next_sequence_number = one->own.next_number(),
+                                   .keep_alive_count = one->idle_intervals,
+                                   .lifetime_count = one->own.record().lifetime_used,
+                                   .data_overflows = one->own.counted.values_dropped,
+                                   .event_overflows = one->own.counted.events_dropped,
+                                   .overflow_events = one->own.counted.overflow_events};
+        one->own.items.for_each([&](const monitored_item<Store>& each) {
+            if (each.record.mode == monitoring_mode::disabled) ++found.disabled_items;
+            (each.queue.data ? found.data_overflows : found.event_overflows) += each.dropped();
+            if (each.queue.events) found.overflow_events += each.overflow_events_queued();
+        });
+        return found;
     }
 
     /// Whether something waits for a request.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <duraq/publish/detail/subscription.hpp>
-#include <duraq/subscription/restore_types.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -18,34 +17,51 @@ class item_services {
 public:
     using item = monitored_item<Store>;
 
-    item_services(Store& store, const publish_options& options, subscription<Store>& owner) noexcept
-        : store_{&store}, options_{&options}, owner_{&owner}, items_{&owner.items} {}
+    item_services(shared_parts<Store>& parts, subscription<Store>& owner) noexcept
+        : parts_{&parts}, owner_{&owner}, items_{&owner.items} {}
 
-    service_result<item_record> create(item_record record) const {
-        if (items_->size() >= options_->max_items_per_subscription) return {status::bad_too_many_monitored_items};
-        if (record.mode > monitoring_mode::reporting) return {status::bad_monitoring_mode_invalid};
-        if (items_->find(record.id) != nullptr) return {status::bad_monitored_item_id_invalid};
-        if (const status_code outcome = revise(record); outcome != status::good) return {outcome};
+    /// Checks and revises a new item, and gives it its id.
+    status_code admit(item_record& record) const {
+        if (items_->size() >= parts_->options.max_items_per_subscription) return status::bad_too_many_monitored_items;
+        if (record.mode > monitoring_mode::reporting) return status::bad_monitoring_mode_invalid;
+        if (items_->find(record.id) != nullptr) return status::bad_monitored_item_id_invalid;
+        if (const status_code outcome = revise(record); outcome != status::good) return outcome;
         record.subscription_id = owner_->record().id;
         record.links.clear();
-        if (record.id != 0) store_->claim_ids({.item = record.id});
-        while (record.id == 0 || items_->find(record.id) != nullptr) record.id = store_->new_item_id();
-        owner_->atomically([&] { items_->add(record, store_->create_item(record, owner_->durable())); });
-        return {status::good, std::move(record)};
+        if (record.id != 0) parts_->store->claim_ids({.item = record.id});
+        while (record.id == 0 || items_->find(record.id) != nullptr) record.id = parts_->store->new_item_id();
+        return status::good;
+    }
+
+    /// After admit().
+    void create(const item_record& record) const {
+        auto listing = parts_->kept_items.add(owner_->record(), record);
+        owner_->atomically([&] {
+            items_->add(record, parts_->store->create_item(record, owner_->durable())).listing = std::move(listing);
+        });
+        warn_of_small_queue(record);
     }
 
     service_result<item_settings> modify(item& target, const item_settings& settings) const {
         item_record changed = target.record;
         changed.settings = settings;
         if (const status_code outcome = revise(changed); outcome != status::good) return {outcome};
+        // A kept client does not know of its backlog, so it cannot mean to drop it.
+        if (owner_->terms) {
+            changed.settings.queue_size =
+                owner_->revise_queue_size(changed.kind(), std::max(changed.settings.queue_size, target.backlog()));
+        }
         service_result<item_settings> result{status::good, changed.settings};
+        auto listing = parts_->kept_items.add(owner_->record(), changed);
         owner_->atomically([&] {
             owner_->save(changed);
             with_queue(target.queue,
-                       [&](auto& queue) { queue.resize(store_->config().queue_options_for(changed.settings)); });
+                       [&](auto& queue) { queue.resize(parts_->store->config().queue_options_for(changed.settings)); });
         });
         target.record = std::move(changed);
+        target.listing = std::move(listing);
         items_->refresh(target);
+        warn_of_small_queue(target.record);
         return result;
     }
 
@@ -56,10 +72,15 @@ public:
         changed.mode = mode;
         owner_->atomically([&] {
             owner_->save(changed);
-            if (mode == monitoring_mode::disabled) with_queue(target.queue, [](auto& queue) { queue.clear(); });
+            if (mode != monitoring_mode::disabled) return;
+            with_queue(target.queue, [](auto& queue) { queue.clear(); });
+            erase_carried(target);
         });
         target.record.mode = mode;
-        if (mode == monitoring_mode::disabled) target.forget_baseline();
+        if (mode == monitoring_mode::disabled) {
+            target.forget_baseline();
+            target.carried = {};
+        }
         target.withhold();
         items_->refresh(target);
         return status::good;
@@ -81,6 +102,7 @@ public:
 
     status_code remove(item& target) const {
         const std::uint32_t id = target.record.id;
+        const std::uint64_t dropped = target.dropped();
         std::vector<item*> sources;
         for (const std::uint32_t source_id : target.triggered_by) {
             if (item* source = items_->find(source_id)) sources.push_back(source);
@@ -90,54 +112,43 @@ public:
                 item_record changed = source->record;
                 if (std::erase(changed.links, id) != 0) owner_->save(changed);
             }
-            if (owner_->durable()) store_->erase_item(target.record.subscription_id, id);
+            if (owner_->durable()) parts_->store->erase_item(target.record.subscription_id, id);
+            erase_carried(target);
         });
+        (target.queue.data ? owner_->counted.values_dropped : owner_->counted.events_dropped) += dropped;
         for (item* source : sources) std::erase(source->record.links, id);
         items_->remove(id);
         return status::good;
     }
 
     void repeat_last_values() const {
-        items_->for_each([this](item& one) {
-            one.repeat_last_value();
-            items_->refresh(one);
-        });
-    }
-
-    /// Takes over restored items. The limits may have been lowered since they were stored.
-    void adopt(restored_subscription<Store>& restored, bool values_may_be_lost) const {
-        for (auto& [record, queue] : restored.items) {
-            const std::uint32_t size =
-                store_->config().revise_queue_size(record.kind(), true, record.settings.queue_size);
-            if (std::exchange(record.settings.queue_size, size) != size) owner_->save(record);
-            with_queue(queue, [&, &settings = record.settings](auto& own) {
-                queue_options wanted = store_->config().queue_options_for(settings);
-                // One more is the room that a report of a missing node was given.
-                if (own.capacity() - 1 == size) wanted.capacity = own.capacity();
-                if (own.size() > wanted.capacity) {
-                    write_log(subscription_access::log(*store_), log_level::warning,
-                              "a lowered queue size drops {} values of subscription {}", own.size() - wanted.capacity,
-                              owner_->record().id);
-                }
-                own.resize(wanted);
-            });
-            item& added = items_->add(record, queue);
-            // So that the next sample is queued, and carries the mark.
-            if (values_may_be_lost) added.forget_baseline();
-        }
-        items_->for_each([this](const item& source) {
-            for (const std::uint32_t id : source.record.links) {
-                if (item* linked = items_->find(id)) linked->triggered_by.push_back(source.record.id);
-            }
-            // Releases are not stored: a notification that is still queued stands for them.
-            if (!source.record.links.empty() && source.record.mode == monitoring_mode::reporting && !source.is_empty())
-                items_->trigger_links(source);
-        });
+        items_->for_each(
+            [this](item& one) { one.repeat_last_value() ? items_->note_queued(one) : items_->refresh(one); });
     }
 
 private:
+    static constexpr std::uint32_t value_attribute = 13;
+
+    void erase_carried(const item& target) const {
+        if (target.carried.empty()) return;
+        record_change change{target.record.subscription_id};
+        change.erase_carried(target.record.id);
+        parts_->records().write(std::move(change));
+    }
+
+    void warn_of_small_queue(const item_record& record) const noexcept {
+        if (!owner_->durable() || record.settings.queue_size != 1 || std::exchange(owner_->warned_of_small_queue, true))
+            return;
+        parts_->log.write(log_topic::advice,
+                          "item {} of durable subscription {} has a queue of 1, so only its newest value waits for "
+                          "the client; have {} ask for a larger queue, or name it in a keep rule",
+                          record.id, record.subscription_id, logged_identity{&owner_->record().owner});
+    }
+
     status_code revise(item_record& record) const {
         item_settings& settings = record.settings;
+        if (settings.filter.deadband != deadband_type::none && record.target.attribute_id != value_attribute)
+            return status::bad_filter_not_allowed;
         if (record.kind() == queue_kind::event) {
             settings.filter = {};
             settings.sampling_interval_ms = 0;
@@ -145,9 +156,9 @@ private:
             // A negative interval asks for the publishing interval.
             const double wanted = settings.sampling_interval_ms < 0 ? owner_->record().settings.publishing_interval_ms
                                                                     : settings.sampling_interval_ms;
-            settings.sampling_interval_ms = within(wanted, options_->min_sampling_interval_ms, 1e12);
+            settings.sampling_interval_ms = within(wanted, parts_->options.min_sampling_interval_ms, 1e12);
         }
-        settings.queue_size = store_->config().revise_queue_size(record.kind(), owner_->durable(), settings.queue_size);
+        settings.queue_size = owner_->revise_queue_size(record.kind(), settings.queue_size);
         return check_filter<typename Store::value_type>(settings.filter);
     }
 
@@ -155,15 +166,14 @@ private:
         item* linked = items_->find(id);
         if (linked == nullptr) return status::bad_monitored_item_id_invalid;
         if (std::ranges::count(source.links, id) != 0) return status::good;
-        if (source.links.size() >= options_->max_links_per_item) return status::bad_too_many_monitored_items;
+        if (source.links.size() >= parts_->options.max_links_per_item) return status::bad_too_many_monitored_items;
         source.links.push_back(id);
         // It may name more items than link here, which does no harm.
         if (std::ranges::count(linked->triggered_by, source.id) == 0) linked->triggered_by.push_back(source.id);
         return status::good;
     }
 
-    Store* store_;
-    const publish_options* options_;
+    shared_parts<Store>* parts_;
     subscription<Store>* owner_;
     item_set<Store>* items_;
 };

@@ -59,7 +59,6 @@ public:
 
     /// After the item has queued a notification.
     void note_queued(item& source) {
-        // Overflow may have taken what a sampling item had released.
         move(source, source.record.mode == monitoring_mode::reporting || source.has_notifications(), false);
         trigger_links(source);
     }
@@ -113,6 +112,7 @@ public:
     void rotate(const std::vector<share>& served) {
         for (const share& one : served) {
             if (one.count == 0) one.source->reads = readability::blockage_reported;
+            if (one.count != 0) one.source->note_served();
             move(*one.source, one.source->has_notifications(), true);
         }
     }

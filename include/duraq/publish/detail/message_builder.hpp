@@ -41,18 +41,19 @@ public:
     message_writer stored;
     /// How many notifications were too large for the client, and became a status or an overflow event.
     std::size_t oversized = 0;
+    std::size_t overflow_events = 0;
 
     [[nodiscard]] std::size_t count() const noexcept { return message.data_changes.size() + message.events.size(); }
     [[nodiscard]] std::size_t room() const noexcept { return out_of_bytes_ ? 0 : limits_.notifications - count(); }
 
     /// Says whether it fitted. If it throws, the message is as it was.
-    bool add(const item_record& item, entry value, bool marker) {
+    bool add(const item_record& item, notification_kind kind, entry value) {
         const bool is_event = item.kind() == queue_kind::event;
-        auto kind = is_event ? notification_kind::event : notification_kind::data_change;
-        const bool too_large = !marker && limits_.client_bytes != 0 && size_of(value) > limits_.client_bytes;
-        if (marker || too_large) {
+        const bool has_payload = kind == notification_kind::data_change || kind == notification_kind::event;
+        const bool too_large = has_payload && limits_.client_bytes != 0 && size_of(value) > limits_.client_bytes;
+        if (!has_payload || too_large) {
             kind = is_event ? notification_kind::overflow_marker : notification_kind::status_only;
-            const status_code cause = too_large ? status::bad_encoding_limits_exceeded : status::bad_data_unavailable;
+            const status_code cause = too_large ? status::bad_encoding_limits_exceeded : value.status;
             value = {0, value.source_time, value.server_time, is_event ? 0 : cause, value.gap};
         }
         std::string rendered;
@@ -76,12 +77,14 @@ public:
         }
         bytes_ += size_of(value);
         oversized += too_large ? 1 : 0;
+        overflow_events += kind > notification_kind::event ? 1 : 0;
         return true;
     }
 
     /// As add(), for Bad_DataUnavailable or an overflow event in place of what cannot be read.
     bool add_blockage(const item_record& item) {
-        return add(item, {.source_time = message.publish_time, .server_time = message.publish_time}, true);
+        return add(item, notification_kind::status_only,
+                   {0, message.publish_time, message.publish_time, status::bad_data_unavailable});
     }
 
 private:

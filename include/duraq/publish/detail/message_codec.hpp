@@ -6,6 +6,8 @@
 #include <duraq/queue/detail/value_codec.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
 
+#include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,6 +18,16 @@ namespace duraq::detail {
 enum class notification_kind : std::uint8_t { data_change, status_only, event, overflow_marker, overflow_event };
 
 inline constexpr unsigned notification_kind_bits = 3;
+
+[[nodiscard]] constexpr queue_kind queue_kind_of(notification_kind kind) noexcept {
+    return kind <= notification_kind::status_only ? queue_kind::data : queue_kind::event;
+}
+
+/// Whether reading the same bytes again would fail again.
+[[nodiscard]] inline bool is_lasting(const error& failure) noexcept {
+    return failure.code() == errc::damaged || failure.code() == errc::unsupported_format ||
+           failure.code() == errc::serializer_failure;
+}
 
 class message_writer {
 public:
@@ -39,12 +51,51 @@ public:
         item_ = item;
     }
 
+    [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+    [[nodiscard]] bool empty() const noexcept { return size() == header_bytes; }
     [[nodiscard]] std::string take() noexcept { return std::move(bytes_); }
 
 private:
+    static constexpr std::size_t header_bytes = 1 + sizeof(ticks);
+
     std::string bytes_;
     context last_;
     item_handles item_;
+};
+
+/// What a message_writer made.
+class stored_message {
+public:
+    explicit stored_message(std::string_view bytes) : padded_{bytes} {
+        byte_reader in{padded_.view()};
+        check_record_version(in);
+        publish_time_ = static_cast<ticks>(in.little<std::uint64_t>());
+        header_bytes_ = bytes.size() - in.size();
+    }
+
+    [[nodiscard]] ticks publish_time() const noexcept { return publish_time_; }
+
+    /// Until `each` returns false. Says whether it took all.
+    template <std::predicate<notification_kind, item_handles, const entry&> Visitor>
+    bool for_each(const Visitor& each) const {
+        byte_reader in{padded_.view().substr(header_bytes_)};
+        context last;
+        for (item_handles item; !in.empty();) {
+            const std::uint64_t tag = in.varint();
+            const auto kind = static_cast<notification_kind>(tag & ((1U << notification_kind_bits) - 1));
+            if (kind > notification_kind::overflow_event) malformed("a notification's kind is unknown");
+            item.item_id += static_cast<std::uint32_t>(unzigzag(tag >> notification_kind_bits));
+            item.client_handle += static_cast<std::uint32_t>(unzigzag(in.varint()));
+            if (!each(kind, item, decode_entry(in, last))) return false;
+        }
+        return true;
+    }
+
+private:
+    /// Entries are decoded with an overrun, which this buffer has room for.
+    byte_buffer padded_;
+    ticks publish_time_ = 0;
+    std::size_t header_bytes_ = 0;
 };
 
 template <class Value, class Event, serializer_policy Serializer>
@@ -69,20 +120,11 @@ void add_notification(notification_message<Value, Event>& message, notification_
 
 template <class Value, class Event, serializer_policy Serializer>
 [[nodiscard]] notification_message<Value, Event> decode_message(std::uint32_t sequence_number, std::string_view bytes) {
-    // Entries are decoded with an overrun, which this buffer has room for.
-    const byte_buffer padded{bytes};
-    byte_reader in{padded.view()};
-    check_record_version(in);
-    notification_message<Value, Event> message{sequence_number, static_cast<ticks>(in.little<std::uint64_t>())};
-    context last;
-    for (item_handles item; !in.empty();) {
-        const std::uint64_t tag = in.varint();
-        const auto kind = static_cast<notification_kind>(tag & ((1U << notification_kind_bits) - 1));
-        if (kind > notification_kind::overflow_event) malformed("a notification's kind is unknown");
-        item.item_id += static_cast<std::uint32_t>(unzigzag(tag >> notification_kind_bits));
-        item.client_handle += static_cast<std::uint32_t>(unzigzag(in.varint()));
-        add_notification<Value, Event, Serializer>(message, kind, item, decode_entry(in, last));
-    }
+    const stored_message stored{bytes};
+    notification_message<Value, Event> message{sequence_number, stored.publish_time()};
+    stored.for_each([&](notification_kind kind, item_handles item, const entry& value) {
+        return add_notification<Value, Event, Serializer>(message, kind, item, value), true;
+    });
     return message;
 }
 

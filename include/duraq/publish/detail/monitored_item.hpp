@@ -1,5 +1,7 @@
 #pragma once
 
+#include <duraq/publish/detail/carried_values.hpp>
+#include <duraq/publish/detail/kept_index.hpp>
 #include <duraq/publish/detail/message_builder.hpp>
 #include <duraq/subscription/filter.hpp>
 #include <duraq/subscription/subscription_store.hpp>
@@ -22,11 +24,13 @@ class monitored_item {
 public:
     using sample_type = data_value<typename Store::value_type>;
 
-    monitored_item(item_record described, typename Store::item_queue own) noexcept
-        : record{std::move(described)}, queue{std::move(own)} {}
+    monitored_item(item_record described, typename Store::item_queue own)
+        : record{std::move(described)}, queue{std::move(own)}, dropped_before_{dropped_ever()} {}
 
     item_record record;
     typename Store::item_queue queue;
+    carried_values carried;
+    kept_index::listing listing;
     /// The items whose links name this one.
     std::vector<std::uint32_t> triggered_by;
     readability reads = readability::fine;
@@ -66,47 +70,106 @@ public:
         baseline_known_ = true;
     }
 
-    /// Queues the last value again, if the item reports and has nothing else to say. A blocked item says so again.
-    void repeat_last_value() {
+    /// Queues the last value again, if the item reports and has nothing else to say, and says whether it did.
+    /// A blocked item says so again.
+    bool repeat_last_value() {
         reads = std::min(reads, readability::failed_once);
-        if (!queue.data || record.mode != monitoring_mode::reporting || !queue.data->empty()) return;
-        if (const auto last = queue.data->last_pushed()) queue.data->push(*last);
+        return record.mode == monitoring_mode::reporting && repeat_if_empty();
+    }
+
+    /// For an item that has taken `old` over. The host's first sample is then no duplicate.
+    void succeed(const monitored_item& old) noexcept {
+        gap_unmarked_ = old.gap_unmarked_;
+        if (record.mode == monitoring_mode::disabled || (old.baseline_known_ && !old.baseline_)) forget_baseline();
+    }
+
+    /// A client expects a value from an item that it has just created.
+    void give_initial_value() {
+        if (record.mode != monitoring_mode::disabled) repeat_if_empty();
+    }
+
+    void move_queue(queue_key key) const {
+        const engine::access held{handle().owner()};
+        held.state().rename(handle().queue(), key);
+    }
+
+    void mark_gap_before_queue() const {
+        if (backlog() == 0) return with_queue(queue, [](auto& own) { own.mark_gap(); });
+        const engine::access held{handle().owner()};
+        const queue_state& state = handle().queue().state();
+        held.state().advance(handle().queue(), 0, state.front_after_loss(), state.gap_at_end);
+    }
+
+    /// If the backlog does not fit, the queue has extra places until it is drained.
+    void resize_keeping_backlog(queue_options wanted) const {
+        wanted.capacity = std::max(wanted.capacity, backlog());
+        with_queue(queue, [&](auto& own) { own.resize(wanted); });
+    }
+
+    [[nodiscard]] std::uint32_t backlog() const {
+        return with_queue(queue, [](const auto& own) { return own.size(); });
+    }
+
+    /// By its full queue, since this object was made.
+    [[nodiscard]] std::uint64_t dropped() const { return dropped_ever() - dropped_before_; }
+
+    /// At either end of an event queue.
+    [[nodiscard]] std::uint64_t overflow_events_queued() const {
+        return look([](const queue_state& state) {
+            return (state.size() != 0 && state.front == front_gap::present ? 1U : 0U) + (state.gap_at_end ? 1U : 0U);
+        });
     }
 
     /// Lets a sampling item report what it holds now.
     void release() {
-        released_until_ = look([](const queue_state& state) { return state.end(); });
+        carried_released_ = true;
+        released_until_ = look([](const queue_state& state) { return state.size() != 0 ? state.end() : 0; });
     }
 
-    void withhold() noexcept { released_until_ = 0; }
+    void withhold() noexcept {
+        carried_released_ = false;
+        released_until_ = 0;
+    }
 
     [[nodiscard]] bool has_notifications() const {
-        return record.mode == monitoring_mode::reporting ? !is_empty() : released() != 0;
+        if (record.mode == monitoring_mode::reporting) return !is_empty();
+        return released() != 0 || (carried_released_ && !carried.empty());
     }
 
     [[nodiscard]] bool is_empty() const {
-        return with_queue(queue, [](const auto& own) { return own.empty(); });
+        return carried.empty() && with_queue(queue, [](const auto& own) { return own.empty(); });
     }
 
-    /// Offers up to `count` notifications, and returns how many the message took. They stay queued until consume().
+    /// Offers up to `count` notifications, and returns how many the message took. They stay until consume().
     std::size_t read_into(message_builder<Store>& message, std::size_t count) {
         const std::size_t before = message.count();
-        std::uint64_t values_left = record.mode == monitoring_mode::reporting ? no_index : released();
-        const auto sink = [&](const entry& value, bool marker) {
-            if ((!marker && values_left == 0) || !message.add(record, value, marker)) return false;
-            values_left -= marker ? 0 : 1;
-            return true;
-        };
-        if (queue.data) {
-            queue_reader<false>{handle(), count}.read(count, sink, true);
-        } else {
-            queue_reader<true>{handle(), count}.read(count, sink, true);
+        carried_read_ = 0;
+        try {
+            const bool took_all = carried.for_each([&](notification_kind kind, const entry& value) {
+                return carried_read_ < count && message.add(record, kind, value) && ++carried_read_ != 0;
+            });
+            if (took_all && carried_read_ < count) read_queue_into(message, count - carried_read_);
+        } catch (...) {
+            if (carried_read_ == 0) throw;
         }
         return message.count() - before;
     }
 
-    void consume(std::size_t count) const {
-        with_queue(queue, [count](auto& own) { own.consume(count); });
+    /// Removes what read_into() took, and adds to `change` what must be stored with that. Then comes note_served().
+    void consume(std::size_t count, record_change& change) {
+        carried_left_ = carried.save_without(carried_read_, change, record.id);
+        with_queue(queue, [&](auto& own) {
+            own.consume(count - carried_read_);
+            if (own.capacity() > record.settings.queue_size && own.size() <= record.settings.queue_size)
+                own.resize(record.settings.queue_size);
+        });
+    }
+
+    void note_served() {
+        carried.shorten(std::exchange(carried_left_, {}));
+        if (released_until_ == 0 || !carried.empty()) return;
+        if (look([this](const queue_state& state) { return state.size() == 0 || state.head >= released_until_; }) != 0)
+            released_until_ = 0;
     }
 
 private:
@@ -120,10 +183,40 @@ private:
         return question(handle().queue().state());
     }
 
+    [[nodiscard]] std::uint64_t dropped_ever() const {
+        return with_queue(queue, [](const auto& own) { return own.counters().dropped; });
+    }
+
+    bool repeat_if_empty() {
+        auto last = queue.data && is_empty() ? queue.data->last_pushed() : std::nullopt;
+        if (!last) return false;
+        last->status &= ~(status::semantics_changed | status::structure_changed);
+        if (last->overflow()) last->status &= ~status::overflow;
+        queue.data->push(*last);
+        return true;
+    }
+
+    void read_queue_into(message_builder<Store>& message, std::size_t count) {
+        std::uint64_t values_left = record.mode == monitoring_mode::reporting ? no_index : released();
+        const auto kind = queue.data ? notification_kind::data_change : notification_kind::event;
+        const auto sink = [&](const entry& value, bool marker) {
+            if (marker) return message.add(record, notification_kind::overflow_marker, value);
+            if (values_left == 0 || !message.add(record, kind, value)) return false;
+            --values_left;
+            return true;
+        };
+        if (queue.data) {
+            queue_reader<false>{handle(), count}.read(count, sink, true);
+        } else {
+            queue_reader<true>{handle(), count}.read(count, sink, true);
+        }
+    }
+
+    /// If overflow has taken all that was released, the oldest value stands in: a trigger never comes alone.
     [[nodiscard]] std::uint64_t released() const {
         if (released_until_ == 0) return 0;
         return look([this](const queue_state& state) {
-            return std::clamp(released_until_, state.head, state.end()) - state.head;
+            return std::min(std::max(released_until_, state.head + 1), state.end()) - state.head;
         });
     }
 
@@ -143,7 +236,13 @@ private:
     std::optional<sample_type> baseline_;
     bool baseline_known_ = false;
     bool gap_unmarked_ = false;
+    bool carried_released_ = false;
+    /// The index at which a release ends, or 0 if none waits to be reported.
     std::uint64_t released_until_ = 0;
+    std::uint64_t dropped_before_;
+    /// Of the message that is being made.
+    std::size_t carried_read_ = 0;
+    carried_values::remainder carried_left_;
 };
 
 } // namespace duraq::detail

@@ -1,36 +1,53 @@
 #pragma once
 
 #include <duraq/publish/detail/dispatcher.hpp>
+#include <duraq/publish/detail/downtime.hpp>
 #include <duraq/publish/detail/item_services.hpp>
+#include <duraq/publish/detail/keeper.hpp>
 
+#include <algorithm>
+#include <chrono>
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 namespace duraq::detail {
 
 /// Finds what a request names, checks that it is the caller's, and turns the store's failures into status codes.
 template <any_subscription_store Store>
-class service_scope {
+class service_scope : public shared_parts<Store> {
 public:
     using scheduled = typename dispatcher<Store>::scheduled;
     using session = typename dispatcher<Store>::session;
     using item = monitored_item<Store>;
 
     service_scope(Store& source, publish_options chosen, overflow_renderer<Store> render_overflow)
-        : store{&source}, options{std::move(chosen)}, schedule{source, options, std::move(render_overflow)} {
-        validate(options);
-    }
+        : shared_parts<Store>{source, std::move(chosen)}, schedule{*this, std::move(render_overflow)} {}
     service_scope(const service_scope&) = delete;
     service_scope& operator=(const service_scope&) = delete;
 
     ~service_scope() {
         for (auto& [id, one] : schedule.subscriptions) attempt([&own = one.own] { own.save_lifetime(); });
+        stops.note_running(true);
     }
 
-    Store* store;
-    publish_options options;
     dispatcher<Store> schedule;
+    keeper<Store> keeping{*this, schedule};
+    downtime<Store> stops{*this};
+
+    [[nodiscard]] subscription_settings revised(subscription_settings settings, bool durable,
+                                                const std::optional<keep_terms>& terms) const noexcept {
+        const double longest_ms = durable ? this->store->config().max_durable_subscription_lifetime_hours * 3'600'000.0
+                                          : this->options.max_lifetime_ms;
+        settings = detail::revised(settings, this->options, longest_ms);
+        if (!terms) return settings;
+        const double least_ms =
+            within(std::chrono::duration<double, std::milli>{terms->lifetime}.count(), 0, longest_ms);
+        settings.lifetime_count =
+            std::max(settings.lifetime_count, intervals_in(least_ms, settings.publishing_interval_ms));
+        return settings;
+    }
 
     [[nodiscard]] scheduled* find(std::uint32_t subscription_id) noexcept {
         const auto found = schedule.subscriptions.find(subscription_id);
@@ -42,16 +59,17 @@ public:
         return one != nullptr ? one->own.items.find(item_id) : nullptr;
     }
 
-    [[nodiscard]] item_services<Store> items_of(scheduled& one) const noexcept { return {*store, options, one.own}; }
+    [[nodiscard]] item_services<Store> items_of(scheduled& one) noexcept { return {*this, one.own}; }
 
     template <class Result, std::invocable<session&> Action>
     Result with_session(session_id id, const Action& action) {
         const auto client = schedule.sessions.find(id);
         if (client == schedule.sessions.end()) return Result{status::bad_session_id_invalid};
+        client->second.silent_since.reset();
         try {
             return action(client->second);
         } catch (const error& failure) {
-            write_log(subscription_access::log(*store), log_level::error, "a service failed: {}", failure.what());
+            this->log.write(log_topic::failure, "a service failed: {}", failure.what());
             return Result{status_of(failure)};
         }
     }
@@ -62,7 +80,7 @@ public:
                     status_code if_foreign = status::bad_subscription_id_invalid) {
         return with_session<Result>(id, [&](const session& client) -> Result {
             scheduled* one = find(subscription_id);
-            if (one == nullptr) return Result{status::bad_subscription_id_invalid};
+            if (one == nullptr || one->own.is_left()) return Result{status::bad_subscription_id_invalid};
             if (one->client != &client) return Result{if_foreign};
             attempt([one] { one->own.set_lifetime_used(0); });
             return action(*one);

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <duraq/publish/detail/service_scope.hpp>
-#include <duraq/subscription/restore.hpp>
 
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -15,7 +17,9 @@ namespace duraq::detail {
 template <any_subscription_store Store>
 class services : public service_scope<Store> {
     using scope = service_scope<Store>;
+    using scope::log;
     using scope::options;
+    using scope::revised;
     using scope::store;
     using typename scope::item;
     using typename scope::scheduled;
@@ -24,17 +28,9 @@ class services : public service_scope<Store> {
 public:
     using scope::find;
     using scope::items_of;
+    using scope::keeping;
     using scope::schedule;
     using service_scope<Store>::service_scope;
-
-    template <restore_host<Store> Host>
-    restore_result restore(Host& host, const restore_options& how) {
-        restorer<Host> both{this, &host};
-        restore_result result = duraq::restore(*store, both, how);
-        for (auto& [id, one] : schedule.subscriptions)
-            one.own.items.for_each([&items = one.own.items](item& each) { items.refresh(each); });
-        return result;
-    }
 
     session_id open_session(identity who, std::uint32_t max_bytes) {
         const session_id id{++sessions_opened_};
@@ -46,21 +42,31 @@ public:
         return this->template with_session<status_code>(id, [&](session& client) {
             while (!client.subscriptions.empty()) {
                 scheduled& one = **client.subscriptions.begin();
-                delete_subscriptions ? schedule.erase(one) : schedule.assign(one, nullptr);
+                delete_subscriptions ? keeping.delete_or_leave(one) : schedule.assign(one, nullptr);
             }
             schedule.close(client);
             return status::good;
         });
     }
 
+    status_code channel_closed(session_id id) {
+        return this->template with_session<status_code>(
+            id, [&](session& client) { return schedule.close_channel(client), status::good; });
+    }
+
     status_code update_session(session_id id, const identity& who, std::uint32_t max_bytes) {
         return this->template with_session<status_code>(id, [&](session& client) {
             const auto durable = [](const scheduled* one) { return one->own.durable(); };
             if (!who.storable() && std::ranges::any_of(client.subscriptions, durable)) return status::bad_not_supported;
-            for (scheduled* one : client.subscriptions)
-                one->own.update([&](subscription_record& record) { record.owner = who; });
+            for (scheduled* one : client.subscriptions) {
+                change_owner(*one, who);
+                if (client.has_channel) continue;
+                one->own.resend = one->own.messages_to_resend();
+                schedule.refresh(*one);
+            }
             client.who = who;
             client.max_bytes = max_bytes;
+            client.has_channel = true;
             return status::good;
         });
     }
@@ -68,19 +74,30 @@ public:
     service_result<subscription_record> adopt_subscription(session_id id, const subscription_record& begun) {
         using result = service_result<subscription_record>;
         return this->template with_session<result>(id, [&](session& client) -> result {
-            if (!has_room_for_another(client)) return {status::bad_too_many_subscriptions};
-            if (find(begun.id) != nullptr || subscription_access::records(*store).is_stored(begun.id))
+            const std::optional<keep_terms> terms = keeping.terms_for(client.who);
+            if (terms) keeping.erase_empty_ones(client);
+            const census count = count_subscriptions(client);
+            const bool spare =
+                count.owned >= options.max_subscriptions_per_owner || count.all >= options.max_subscriptions;
+            if ((spare && !(terms && may_have_spare(count))) ||
+                client.subscriptions.size() >= options.max_subscriptions_per_session)
+                return {status::bad_too_many_subscriptions};
+            if (find(begun.id) != nullptr || this->records().is_stored(begun.id))
                 return {status::bad_subscription_id_invalid};
             store->claim_ids({.subscription = begun.id});
             scheduled& added = schedule.add({.id = begun.id != 0 ? begun.id : store->new_subscription_id(),
-                                             .settings = revised(begun.settings, false),
+                                             .settings = revised(begun.settings, terms.has_value(), terms),
                                              .publishing_enabled = begun.publishing_enabled,
                                              .next_sequence_number = std::max(begun.next_sequence_number, 1U),
-                                             .owner = client.who},
+                                             .owner = client.who,
+                                             .kept = terms ? std::optional{keep_state{}} : std::nullopt},
                                             false);
+            added.own.terms = terms;
+            added.spare = spare;
             try {
                 result created{status::good, added.own.record()};
                 schedule.assign(added, &client);
+                if (terms) make_durable(added, created.value.settings, "the keep rule");
                 return created;
             } catch (...) {
                 schedule.drop(added);
@@ -89,12 +106,31 @@ public:
         });
     }
 
+    service_result<item_record> create_item(session_id id, std::uint32_t subscription_id, item_record record) {
+        using result = service_result<item_record>;
+        return this->template with_own<result>(id, subscription_id, [&](scheduled& one) -> result {
+            if (const status_code outcome = items_of(one).admit(record); outcome != status::good) return {outcome};
+            if (const auto found = keeping.find(one, record); found.source != nullptr) {
+                keeping.take_over(one, record, found);
+            } else if (is_beyond_limits(one)) {
+                log.write(log_topic::refused,
+                          "subscription {} of {} is beyond the limit of subscriptions, so it can only take items over",
+                          one.id(), logged_identity{&one.own.record().owner});
+                return {status::bad_too_many_monitored_items};
+            } else {
+                items_of(one).create(record);
+            }
+            return {status::good, std::move(record)};
+        });
+    }
+
     service_result<subscription_settings> modify_subscription(session_id id, std::uint32_t subscription_id,
                                                               const subscription_settings& settings) {
         using result = service_result<subscription_settings>;
         return this->template with_own<result>(id, subscription_id, [&](scheduled& one) -> result {
-            one.own.update(
-                [&](subscription_record& record) { record.settings = revised(settings, one.own.durable()); });
+            one.own.update([&](subscription_record& record) {
+                record.settings = revised(settings, one.own.durable(), one.own.terms);
+            });
             schedule.restart_timer(one);
             return {status::good, one.own.record().settings};
         });
@@ -107,10 +143,15 @@ public:
             if (one.own.items.size() != 0) return {status::bad_invalid_state};
             if (!store->supports_durable_queues() || !one.own.record().owner.storable())
                 return {status::bad_not_supported};
-            const std::uint32_t hours = store->config().revise_lifetime_hours(lifetime_hours);
+            std::uint32_t hours = store->config().revise_lifetime_hours(lifetime_hours);
+            if (one.own.terms) {
+                const std::int64_t least = std::chrono::floor<std::chrono::hours>(one.own.terms->lifetime).count();
+                hours = static_cast<std::uint32_t>(
+                    std::clamp<std::int64_t>(least, hours, store->config().max_durable_subscription_lifetime_hours));
+            }
             subscription_settings settings = one.own.record().settings;
             settings.lifetime_count = subscription_config::lifetime_count(hours, settings.publishing_interval_ms);
-            one.own.make_durable(revised(settings, true));
+            make_durable(one, revised(settings, true, one.own.terms), "SetSubscriptionDurable");
             return {status::good, hours};
         };
         return this->template with_own<result>(id, subscription_id, action, status::bad_user_access_denied);
@@ -128,7 +169,19 @@ public:
 
     status_code acknowledge(session_id id, acknowledgement message_id) {
         return this->template with_own<status_code>(id, message_id.subscription_id, [&](scheduled& one) {
-            return one.own.acknowledge(message_id.sequence_number) ? status::good : status::bad_sequence_number_unknown;
+            if (!one.own.acknowledge(message_id.sequence_number)) return status::bad_sequence_number_unknown;
+            schedule.refresh(one);
+            return status::good;
+        });
+    }
+
+    auto republish(session_id id, std::uint32_t subscription_id, std::uint32_t sequence_number) {
+        using result = service_result<typename subscription<Store>::message_type>;
+        return this->template with_own<result>(id, subscription_id, [&](scheduled& one) -> result {
+            auto found = one.own.republish(sequence_number);
+            if (!found) return {status::bad_message_not_available};
+            schedule.refresh(one);
+            return {status::good, std::move(*found)};
         });
     }
 
@@ -137,16 +190,31 @@ public:
         using result = service_result<std::vector<std::uint32_t>>;
         return this->template with_session<result>(id, [&](session& client) -> result {
             scheduled* one = find(subscription_id);
-            if (one == nullptr) return {status::bad_subscription_id_invalid};
+            const auto refuse = [&](status_code code, const char* cause) -> result {
+                log.write(log_topic::refused, "the transfer of subscription {} to {} is refused: {}", subscription_id,
+                          logged_identity{&client.who}, cause);
+                return {code};
+            };
+            if (one == nullptr) return refuse(status::bad_subscription_id_invalid, "it has expired or does not exist");
+            if (one->own.is_left())
+                return refuse(status::bad_subscription_id_invalid, "it is gone, but its items can be taken over");
             if (one->client == &client) return {status::bad_nothing_to_do};
-            if (!may_transfer(one->own.record().owner, client.who, options.allow_insecure_transfer))
-                return {status::bad_user_access_denied};
+            if (const identity& owner = one->own.record().owner;
+                !may_transfer(owner, client.who, options.allow_insecure_transfer)) {
+                return refuse(status::bad_user_access_denied, same_owner(owner, client.who)
+                                                                  ? missing_proof(client.who, options)
+                                                                  : "it has another owner");
+            }
             if (client.subscriptions.size() >= options.max_subscriptions_per_session)
-                return {status::bad_too_many_subscriptions};
+                return refuse(status::bad_too_many_subscriptions, "the session has max_subscriptions_per_session");
             if (send_initial_values) items_of(*one).repeat_last_values();
-            one->own.update([&](subscription_record& record) { record.owner = client.who, record.lifetime_used = 0; });
+            change_owner(*one, client.who);
+            one->own.update([](subscription_record& record) { record.lifetime_used = 0; });
             result taken{status::good, one->own.available_sequence_numbers()};
+            resend_list unconfirmed = one->own.messages_to_resend();
             schedule.assign(*one, &client, status::good_subscription_transferred);
+            one->own.resend = std::move(unconfirmed);
+            schedule.refresh(*one);
             if (one->own.has_notifications()) schedule.make_due(*one);
             return taken;
         });
@@ -165,40 +233,52 @@ public:
     }
 
 private:
-    template <restore_host<Store> Host>
-    struct restorer {
-        services* owner;
-        Host* host;
-
-        void recreate(restored_subscription<Store>& restored) const {
-            scheduled& added = owner->schedule.add(restored.record, true);
-            added.own.update(
-                [&](subscription_record& record) { record.settings = owner->revised(record.settings, true); });
-            restored.record = added.own.record();
-            owner->items_of(added).adopt(restored, owner->after_possible_loss());
-            host->recreate(restored);
-        }
-
-        void remove(std::uint32_t id) const {
-            if (scheduled* one = owner->find(id)) owner->schedule.drop(*one);
-            host->remove(id);
-        }
+    struct census {
+        std::size_t all = 0;
+        std::size_t owned = 0;
+        /// Of the owned ones: those whose items the session could take over.
+        std::size_t waiting = 0;
     };
 
-    [[nodiscard]] bool after_possible_loss() const { return store->store().statistics().opened_after_possible_loss; }
-
-    [[nodiscard]] subscription_settings revised(const subscription_settings& settings, bool durable) const noexcept {
-        return detail::revised(settings, options,
-                               durable ? store->config().max_durable_subscription_lifetime_hours * 3'600'000.0
-                                       : options.max_lifetime_ms);
+    [[nodiscard]] census count_subscriptions(const session& client) const {
+        census count{schedule.subscriptions.size()};
+        for (const auto& [id, one] : schedule.subscriptions) {
+            if (!same_owner(one.own.record().owner, client.who)) continue;
+            ++count.owned;
+            if (one.own.items.size() != 0 && keeping.is_open_to(client, one)) ++count.waiting;
+        }
+        return count;
     }
 
-    [[nodiscard]] bool has_room_for_another(const session& client) const {
-        const auto& all = schedule.subscriptions;
-        const auto owned = std::ranges::count_if(
-            all, [&](const auto& one) { return same_owner(one.second.own.record().owner, client.who); });
-        return all.size() < options.max_subscriptions && std::cmp_less(owned, options.max_subscriptions_per_owner) &&
-               client.subscriptions.size() < options.max_subscriptions_per_session;
+    /// A client at a limit must be able to come back for its items, even if it was stopped halfway through that.
+    [[nodiscard]] bool may_have_spare(const census& count) const noexcept {
+        return count.waiting != 0 && count.owned - count.waiting < options.max_subscriptions_per_owner &&
+               count.owned / 2 <= options.max_subscriptions_per_owner && count.all / 2 <= options.max_subscriptions;
+    }
+
+    [[nodiscard]] bool is_beyond_limits(scheduled& one) const {
+        if (!one.spare) return false;
+        const census count = count_subscriptions(*one.client);
+        return one.spare = count.owned > options.max_subscriptions_per_owner || count.all > options.max_subscriptions;
+    }
+
+    void make_durable(scheduled& one, const subscription_settings& settings, const char* cause) {
+        const bool was_durable = one.own.durable();
+        one.own.make_durable(settings);
+        if (was_durable) return;
+        const identity& owner = one.own.record().owner;
+        log.write(log_topic::durable, "subscription {} of {} is durable by {}, with a lifetime of {:.0f} s", one.id(),
+                  logged_identity{&owner}, cause, settings.lifetime_count * settings.publishing_interval_ms / 1000);
+        if (const char* obstacle = missing_proof(owner, options)) {
+            log.write(log_topic::advice, "no other session can transfer durable subscription {} of {}: {}", one.id(),
+                      logged_identity{&owner}, obstacle);
+        }
+    }
+
+    void change_owner(scheduled& one, const identity& who) {
+        const auto terms = one.own.record().kept ? keeping.terms_for(who, one.own.terms) : std::nullopt;
+        one.own.change_owner(who);
+        one.own.terms = terms;
     }
 
     std::uint64_t sessions_opened_ = 0;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <duraq/publish/detail/item_set.hpp>
-#include <duraq/publish/options.hpp>
-#include <duraq/subscription/subscription_store.hpp>
+#include <duraq/publish/detail/resend_list.hpp>
+#include <duraq/publish/detail/shared_parts.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -24,16 +24,32 @@ class subscription {
 public:
     using message_type = typename message_builder<Store>::message_type;
 
-    subscription(Store& store, const publish_options& options, subscription_record record, bool durable)
-        : store_{&store}, options_{&options}, record_{std::move(record)}, durable_{durable},
-          saved_lifetime_{record_.lifetime_used} {}
+    subscription(shared_parts<Store>& parts, subscription_record record, bool durable)
+        : parts_{&parts}, record_{std::move(record)}, durable_{durable}, saved_lifetime_{record_.lifetime_used} {}
+
+    /// Since this object was made.
+    struct counts {
+        std::uint64_t messages_evicted = 0;
+        std::uint64_t overflow_events = 0;
+        /// By the queues of deleted items.
+        std::uint64_t values_dropped = 0;
+        std::uint64_t events_dropped = 0;
+    };
 
     item_set<Store> items;
+    /// Set while the keep rule names its owner.
+    std::optional<keep_terms> terms;
+    resend_list resend;
+    counts counted;
+    /// Its notifications wait, as its client may not know all its items yet.
+    bool on_hold = false;
+    bool warned_of_small_queue = false;
 
     [[nodiscard]] const subscription_record& record() const noexcept { return record_; }
     [[nodiscard]] bool durable() const noexcept { return durable_; }
+    [[nodiscard]] bool is_left() const noexcept { return record_.kept && record_.kept->left; }
     [[nodiscard]] bool has_notifications() const noexcept {
-        return record_.publishing_enabled && items.has_notifications();
+        return record_.publishing_enabled && !on_hold && items.has_notifications();
     }
 
     template <std::invocable<subscription_record&> Edit>
@@ -43,6 +59,31 @@ public:
         if (changed != record_) write(std::move(changed), record_change{record_.id});
     }
 
+    /// It is gone for clients from here on. Messages that were not sent stay among the retained ones.
+    void leave() {
+        if (is_left()) return;
+        update([](subscription_record& record) { record.kept->left = true; });
+        unsent_.clear();
+        resend = {};
+    }
+
+    void change_owner(const identity& who) {
+        const bool is_other = !same_owner(record_.owner, who) || record_.owner.application_uri != who.application_uri;
+        update([&](subscription_record& record) { record.owner = who; });
+        if (is_other && record_.kept) items.for_each([&](auto& each) { each.listing.change_owner(who); });
+    }
+
+    /// For a new channel. It is empty unless the subscription is kept.
+    [[nodiscard]] resend_list messages_to_resend() const {
+        return record_.kept ? resend_list::of(sent(), *record_.kept) : resend_list{};
+    }
+
+    [[nodiscard]] std::uint32_t revise_queue_size(queue_kind kind, std::uint32_t requested) const noexcept {
+        const subscription_config& config = parts_->store->config();
+        const std::uint32_t size = config.revise_queue_size(kind, durable_, requested);
+        return terms ? config.revise_queue_size(kind, true, std::max(size, terms->min_queue_size)) : size;
+    }
+
     /// Runs `changes` to queues and records as one change.
     template <std::invocable Changes>
     void atomically(const Changes& changes) const {
@@ -50,16 +91,17 @@ public:
     }
 
     void save(const item_record& item) const {
-        if (durable_) store_->save_item(item);
+        if (durable_) parts_->store->save_item(item);
     }
 
     void make_durable(const subscription_settings& settings) {
         subscription_record changed = record_;
         changed.settings = settings;
+        if (changed.kept) changed.kept->client_asked = durable_;
         record_change change{record_.id};
         change.put(changed);
         for (const auto& [number, bytes] : bodies_.by_number) change.put_message(number, bytes);
-        subscription_access::records(*store_).write(std::move(change));
+        parts_->records().write(std::move(change));
         record_ = std::move(changed);
         durable_ = true;
         bodies_.by_number.clear();
@@ -78,28 +120,35 @@ public:
     }
 
     /// Moves notifications from the queues into a new retained message, as one change. Says whether there were any.
-    bool prepare_message(std::size_t session_bytes, const overflow_renderer<Store>& render_overflow,
-                         publish_statistics& totals) {
+    /// The client has at most `open_requests` at a time.
+    bool prepare_message(std::size_t session_bytes, std::size_t open_requests,
+                         const overflow_renderer<Store>& render_overflow, publish_statistics& totals) {
         const std::size_t client_bytes = message_limits::tighter(record_.settings.max_bytes, session_bytes);
         const std::size_t allowance = message_allowance();
         if (allowance == 0) return false;
         message_builder<Store> built{
             record_.next_sequence_number,
-            options_->wall_clock(),
-            {message_limits::tighter(record_.settings.max_notifications, options_->max_notifications),
-             std::min(allowance, message_limits::tighter(client_bytes, options_->max_bytes)), client_bytes,
-             options_->notification_overhead_bytes},
+            parts_->options.wall_clock(),
+            {message_limits::tighter(record_.settings.max_notifications, parts_->options.max_notifications),
+             std::min(allowance, message_limits::tighter(client_bytes, parts_->options.max_bytes)), client_bytes,
+             parts_->options.notification_overhead_bytes},
             render_overflow};
         const auto shares = items.read_into(built, [this] { log_once(current_failure()); });
         if (shares.empty()) return false;
 
         const std::size_t count = built.count();
         unsent_.push_back({std::move(built.message), {}});
+        std::size_t evicted = 0;
         try {
             atomically([&] {
-                for (const auto& share : shares) share.source->consume(share.count);
+                record_change change{record_.id};
+                for (const auto& share : shares) {
+                    if (share.count != 0) share.source->consume(share.count, change);
+                }
+                if (!change.empty()) parts_->records().write(std::move(change));
                 unsent_.back().stored_at = owner().last_change();
-                totals.messages_evicted += retain(built.stored.take());
+                // So many may be lost with the connection, and a kept client gets them again.
+                evicted = retain(built.stored.take(), record_.kept ? open_requests : 0);
             });
         } catch (...) {
             unsent_.pop_back();
@@ -107,21 +156,42 @@ public:
         }
         items.rotate(shares);
         if (durable_) owner().request_commit();
+        totals.messages_evicted += evicted;
+        counted.messages_evicted += evicted;
+        counted.overflow_events += built.overflow_events;
         ++totals.messages;
         totals.notifications += count;
         if (built.oversized != 0) log_once("a notification was over the client's size limit, and was reported as such");
         return true;
     }
 
-    [[nodiscard]] std::size_t unsent_count() const noexcept { return unsent_.size(); }
-    [[nodiscard]] bool can_prepare() const noexcept { return unsent_.size() < options_->max_retained_messages; }
+    /// With those that are to be sent again.
+    [[nodiscard]] std::size_t unsent_count() const noexcept { return resend.size() + unsent_.size(); }
+    [[nodiscard]] bool can_prepare() const noexcept {
+        return resend.size() == 0 && unsent_.size() < parts_->options.max_retained_messages;
+    }
     [[nodiscard]] bool can_send() const {
+        if (resend.size() != 0) return !resend.blocked;
         return !unsent_.empty() && (!durable_ || owner().is_synced(unsent_.front().stored_at));
     }
 
     [[nodiscard]] message_type send() noexcept {
         message_type message = std::move(unsent_.front().message);
         unsent_.pop_front();
+        return message;
+    }
+
+    /// Nothing if it cannot be read. Unless it is damaged, it is tried again in the next interval.
+    [[nodiscard]] std::optional<message_type> send_again() {
+        const std::uint32_t number = resend.next();
+        std::optional<message_type> message;
+        try {
+            message = decode(number);
+        } catch (const error& failure) {
+            log_once(failure.what());
+            resend.blocked = !is_lasting(failure);
+        }
+        if (!resend.blocked) resend.remove(number);
         return message;
     }
 
@@ -140,24 +210,35 @@ public:
 
     bool acknowledge(std::uint32_t number) {
         if (!is_available(number)) return false;
-        change_messages(
-            [number](subscription_record& changed, auto& bodies) { release_message(changed, bodies, number); });
+        change_messages([&](subscription_record& changed, auto& bodies) {
+            release_message(changed, bodies, number);
+            if (!changed.kept) return;
+            changed.kept->messages_evicted = false;
+            std::erase(changed.kept->delivered, number);
+            resend.add_proved_by(number, *changed.kept);
+        });
+        resend.remove(number);
         return true;
     }
 
-    [[nodiscard]] std::optional<message_type> republish(std::uint32_t number) const {
+    [[nodiscard]] std::optional<message_type> republish(std::uint32_t number) {
         if (!is_available(number)) return std::nullopt;
-        const std::string bytes =
-            durable_ ? store_->load_message(record_.id, number).value_or("") : bodies_.by_number.at(number);
-        return decode_message<typename Store::value_type, typename Store::event_type,
-                              typename Store::store_type::serializer_type>(number, bytes);
+        message_type message = decode(number);
+        if (record_.kept) resend.note_republished(number, next_number());
+        return message;
+    }
+
+    /// The bytes of a retained message.
+    [[nodiscard]] std::string load(std::uint32_t number) const {
+        if (!durable_) return bodies_.by_number.at(number);
+        return parts_->store->load_message(record_.id, number).value_or("");
     }
 
     /// A fault that lasts is logged once, and not at each interval.
     void log_once(std::string_view text) noexcept {
         if (text == last_logged_) return;
         attempt([&] { last_logged_ = text; });
-        write_log(subscription_access::log(*store_), log_level::error, "subscription {}: {}", record_.id, text);
+        parts_->log.write(log_topic::failure, "subscription {}: {}", record_.id, text);
     }
 
 private:
@@ -176,7 +257,12 @@ private:
         void erase_message(std::uint32_t number) noexcept { by_number.erase(number); }
     };
 
-    [[nodiscard]] engine& owner() const { return *subscription_access::records(*store_).engine_for(durable_); }
+    [[nodiscard]] engine& owner() const { return *parts_->records().engine_for(durable_); }
+
+    [[nodiscard]] message_type decode(std::uint32_t number) const {
+        return decode_message<typename Store::value_type, typename Store::event_type,
+                              typename Store::store_type::serializer_type>(number, load(number));
+    }
 
     [[nodiscard]] std::size_t message_allowance() const {
         const engine::access held{owner()};
@@ -194,7 +280,7 @@ private:
     void write(subscription_record changed, record_change change) {
         if (durable_) {
             change.put(changed);
-            subscription_access::records(*store_).write(std::move(change));
+            parts_->records().write(std::move(change));
         }
         record_ = std::move(changed);
         saved_lifetime_ = record_.lifetime_used;
@@ -208,26 +294,33 @@ private:
         write(std::move(changed), std::move(change));
     }
 
-    /// Adds the newest unsent message to the record, and returns how many sent ones had to go.
-    std::size_t retain(std::string bytes) {
+    /// Adds the newest unsent message to the record, and returns how many sent ones had to go. The newest `spared`
+    /// of those stay, whatever the limits.
+    std::size_t retain(std::string bytes, std::size_t spared) {
         std::size_t evicted = 0;
+        std::vector<std::uint32_t> evicted_numbers;
         change_messages([&](subscription_record& changed, auto& bodies) {
             retain_message(changed, bodies, std::move(bytes));
-            const auto& kept = changed.unacknowledged;
+            const auto& retained = changed.unacknowledged;
             std::uint64_t total_bytes = 0;
-            for (const retained_message& one : kept) total_bytes += one.size_bytes;
-            for (; kept.size() > unsent_.size() &&
-                   (kept.size() > options_->max_retained_messages || total_bytes > options_->max_retained_bytes);
-                 ++evicted) {
-                total_bytes -= kept.front().size_bytes;
-                release_message(changed, bodies, kept.front().sequence_number);
+            for (const retained_message& one : retained) total_bytes += one.size_bytes;
+            while (retained.size() > unsent_.size() + spared &&
+                   (retained.size() > parts_->options.max_retained_messages ||
+                    total_bytes > parts_->options.max_retained_bytes)) {
+                const auto [number, size] = retained.front();
+                total_bytes -= size;
+                if (changed.kept) evicted_numbers.push_back(number);
+                if (changed.kept && std::erase(changed.kept->delivered, number) == 0)
+                    changed.kept->messages_evicted = true;
+                release_message(changed, bodies, number);
+                ++evicted;
             }
         });
+        for (const std::uint32_t number : evicted_numbers) resend.remove(number);
         return evicted;
     }
 
-    Store* store_;
-    const publish_options* options_;
+    shared_parts<Store>* parts_;
     subscription_record record_;
     bool durable_;
     std::uint32_t saved_lifetime_;

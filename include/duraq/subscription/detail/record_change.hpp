@@ -21,6 +21,7 @@ public:
     bool erases = false;
 
     [[nodiscard]] std::uint32_t subscription_id() const noexcept { return subscription_; }
+    [[nodiscard]] bool empty() const noexcept { return records_.empty(); }
 
     void put(const subscription_record& record) {
         if (record.id == 0) fail(errc::invalid_argument, "a subscription's id must not be 0");
@@ -50,6 +51,15 @@ public:
 
     void erase_message(std::uint32_t sequence_number) {
         erase(keys::of(keys::messages, subscription_, sequence_number));
+    }
+
+    void put_carried(std::uint32_t item_id, std::uint32_t piece, std::string bytes) {
+        put(keys::carried(subscription_, item_id, piece), std::move(bytes));
+    }
+
+    /// The pieces before `end`.
+    void erase_carried(std::uint32_t item_id, std::uint32_t end = 0xFFFF'FFFF) {
+        records_.push_back({keys::carried(subscription_, item_id, 0), {}, keys::carried(subscription_, item_id, end)});
     }
 
     /// With its queue.

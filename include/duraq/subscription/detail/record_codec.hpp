@@ -16,9 +16,12 @@
 namespace duraq::detail {
 
 inline constexpr std::uint32_t record_version = 1;
+/// Only for the record of a kept subscription. So a release without keep rules refuses just those.
+inline constexpr std::uint32_t kept_record_version = 2;
 
 namespace keys {
 
+inline constexpr std::string_view last_running = "ra";
 inline constexpr std::string_view used_ids = "ri";
 inline constexpr std::string_view namespace_table = "rn";
 inline constexpr std::string_view subscriptions = "rs";
@@ -30,6 +33,14 @@ inline constexpr std::string_view messages = "rm";
     std::string key{family};
     if (subscription > 0xFFFF'FFFF) return key.append(9, '\xff');
     put_big(key, (subscription << 32U) | member);
+    return key;
+}
+
+/// A piece of what an item inherited. These lie under the message number 0, which no message has.
+[[nodiscard]] inline std::string carried(std::uint32_t subscription, std::uint32_t item, std::uint32_t piece) {
+    std::string key = of(messages, subscription);
+    put_big(key, item);
+    put_big(key, piece);
     return key;
 }
 
@@ -52,12 +63,17 @@ void list_fields(auto& each, either<highest_ids> auto& marks) {
     each(marks.subscription, marks.item);
 }
 
+void list_fields(auto& each, either<keep_state> auto& kept) {
+    each(kept.left, kept.client_asked, kept.messages_evicted, kept.delivered);
+}
+
 void list_fields(auto& each, either<subscription_record> auto& record) {
     auto& settings = record.settings;
     each(settings.publishing_interval_ms, settings.lifetime_count, settings.keep_alive_count,
          settings.max_notifications, settings.max_bytes, settings.priority);
     each(record.publishing_enabled, record.lifetime_used, record.next_sequence_number, record.unacknowledged);
     each(record.owner.token, record.owner.user_id, record.owner.application_uri, record.owner.security);
+    if (record.kept) each(*record.kept);
 }
 
 void list_fields(auto& each, either<item_record> auto& record) {
@@ -138,18 +154,24 @@ struct field_reader {
     }
 };
 
-inline void check_record_version(byte_reader& in) {
-    if (const std::uint64_t version = in.varint(); version != record_version) {
+inline std::uint64_t check_record_version(byte_reader& in, std::uint32_t newest = record_version) {
+    const std::uint64_t version = in.varint();
+    if (version < record_version || version > newest) {
         fail(errc::unsupported_format,
              "a record has version {}, and this release of duraq reads version {}; use a newer release", version,
-             record_version);
+             newest);
     }
+    return version;
 }
 
 template <class Record>
 [[nodiscard]] std::string encode_record(const Record& record) {
     field_writer out;
-    out(record_version, record);
+    if constexpr (std::same_as<Record, subscription_record>) {
+        out(record.kept ? kept_record_version : record_version, record);
+    } else {
+        out(record_version, record);
+    }
     if (out.bytes.size() > max_record_bytes) {
         fail(errc::too_large, "a record of {} bytes is over the limit of {}; it was not stored", out.bytes.size(),
              max_record_bytes);
@@ -160,8 +182,12 @@ template <class Record>
 template <class Record>
 [[nodiscard]] Record decode_record(std::string_view bytes) {
     field_reader source{byte_reader{bytes}};
-    check_record_version(source.in);
     Record record{};
+    if constexpr (std::same_as<Record, subscription_record>) {
+        if (check_record_version(source.in, kept_record_version) == kept_record_version) record.kept = keep_state{};
+    } else {
+        check_record_version(source.in);
+    }
     source(record);
     source.in.expect_end();
     return record;

@@ -80,6 +80,24 @@ public:
         return source.storage().get(key);
     }
 
+    /// During a restore: passes on the item id, the number and the bytes of each piece that its items inherited.
+    template <std::invocable<std::uint32_t, std::uint32_t, std::string_view> Visitor>
+    void read_carried(std::uint32_t subscription_id, const Visitor& each) const {
+        const std::string prefix = keys::of(keys::messages, subscription_id);
+        stored_->storage().scan(prefix, keys::of(keys::messages, subscription_id, 1),
+                                [&](std::string_view key, std::string_view piece) {
+                                    byte_reader in{key.substr(prefix.size())};
+                                    const auto item_id = in.big<std::uint32_t>();
+                                    return each(item_id, in.big<std::uint32_t>(), piece), true;
+                                });
+    }
+
+    /// How many subscriptions it remembers.
+    [[nodiscard]] std::size_t size() const {
+        const engine::access held{guard()};
+        return known_.size();
+    }
+
     [[nodiscard]] highest_ids used_ids() const {
         const engine::access held{guard()};
         return used_;
@@ -166,6 +184,7 @@ public:
             },
             false);
         phase_ = phase::ready;
+        std::erase_if(known_, [](const auto& one) { return !one.second.record && !one.second.unrestored; });
         reserved_at_ = stored_->last_change();
         return std::exchange(held_, {});
     }
@@ -199,20 +218,29 @@ private:
     static constexpr std::uint32_t ids_reserved_ahead = 4096;
 
     struct known_subscription {
-        /// Null once erased.
+        /// Null if it was erased during the present restore.
         std::shared_ptr<const subscription_record> record;
         bool unrestored = false;
     };
 
     void remember(ledger& state, const record_change& change) {
         if (!change.saved && !change.erases) return;
-        known_subscription& known = known_[change.subscription_id()];
+        const std::uint32_t id = change.subscription_id();
+        if (change.erases && phase_ == phase::ready) return forget(state, id);
+        if (!known_.contains(id)) state.on_rollback([this, id] { known_.erase(id); });
+        known_subscription& known = known_[id];
         if (change.saved && known.unrestored) {
-            fail(errc::in_use, "subscription {} is stored but could not be restored; erase it first",
-                 change.subscription_id());
+            fail(errc::in_use, "subscription {} is stored but could not be restored; erase it first", id);
         }
         state.on_rollback([&known, before = known] { known = before; });
         known = {change.saved};
+    }
+
+    void forget(ledger& state, std::uint32_t id) {
+        // A rollback puts the same node back, which needs no memory and keeps references to it valid.
+        const auto removed = std::make_shared<decltype(known_)::node_type>();
+        state.on_rollback([this, removed] { known_.insert(std::move(*removed)); });
+        *removed = known_.extract(id);
     }
 
     void require_store() const {
