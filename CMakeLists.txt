@@ -31,11 +31,18 @@ foreach(part IN ITEMS duraq ${duraq_optional_parts})
 endforeach()
 
 if(PROJECT_IS_TOP_LEVEL AND TARGET duraq::open62541)
-    # Without the hooks, for clients and for comparisons.
+    # Without the hooks, for clients and for comparisons: the linker finds the original files first.
+    enable_language(C)
+    get_target_property(originals open62541-object DURAQ_REPLACED_SOURCES)
+    add_library(open62541_originals OBJECT EXCLUDE_FROM_ALL ${originals})
+    target_include_directories(open62541_originals PRIVATE $<TARGET_PROPERTY:open62541-object,INCLUDE_DIRECTORIES>)
+    target_compile_options(open62541_originals PRIVATE $<TARGET_PROPERTY:open62541-object,COMPILE_OPTIONS> -fno-strict-aliasing)
+    add_dependencies(open62541_originals open62541-code-generation)
     add_library(duraq_open62541_stock INTERFACE)
     target_include_directories(duraq_open62541_stock SYSTEM INTERFACE
                                $<TARGET_PROPERTY:open62541,INTERFACE_INCLUDE_DIRECTORIES>)
-    target_link_libraries(duraq_open62541_stock INTERFACE duraq::duraq open62541)
+    target_link_libraries(duraq_open62541_stock INTERFACE duraq::duraq $<TARGET_OBJECTS:open62541_originals> open62541)
+    add_dependencies(duraq_open62541_stock open62541_originals)
 
     # It runs once, and optimising it would take longer than building all the rest.
     set_source_files_properties(${PROJECT_BINARY_DIR}/open62541/src_generated/open62541/namespace0_generated.c

@@ -7,7 +7,7 @@ file(RELATIVE_PATH duraq_config_includedir ${CMAKE_INSTALL_FULL_DATADIR}/cmake/d
 configure_file(cmake/duraq-config.cmake.in package/duraq-config.cmake @ONLY)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(package/duraq-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
-install(FILES cmake/targets.cmake cmake/open62541.cmake ${PROJECT_BINARY_DIR}/package/duraq-config.cmake
+install(FILES cmake/targets.cmake cmake/open62541.cmake cmake/open62541-hooks.cmake ${PROJECT_BINARY_DIR}/package/duraq-config.cmake
               ${PROJECT_BINARY_DIR}/package/duraq-config-version.cmake DESTINATION ${config_dir})
 
 file(RELATIVE_PATH duraq_pc_includedir ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

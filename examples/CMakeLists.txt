@@ -12,11 +12,8 @@ add_subdirectory(policies)
 add_subdirectory(../tools/duraq tool)
 
 if(TARGET duraq::open62541 AND UA_ENABLE_ENCRYPTION AND TARGET duraq::redis)
-    # Apart, so that tests can link the same code with other builds of open62541.
-    add_library(durable_server_code OBJECT durable_server.cpp)
-    target_link_libraries(durable_server_code PUBLIC duraq_open62541_hooks duraq::redis)
-    add_executable(durable_server)
-    target_link_libraries(durable_server PRIVATE durable_server_code duraq::open62541)
+    add_executable(durable_server durable_server.cpp)
+    target_link_libraries(durable_server PRIVATE duraq::open62541 duraq::redis)
 
     add_executable(opcua_demo opcua_demo.cpp)
     target_link_libraries(opcua_demo PRIVATE duraq_open62541_stock)

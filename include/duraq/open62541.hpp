@@ -1,8 +1,8 @@
 #pragma once
 
 #include <duraq/open62541/detail/methods.hpp>
+#include <duraq/open62541/detail/self_test.hpp>
 #include <duraq/open62541/options.hpp>
-#include <duraq/open62541/seam/self_test.hpp>
 
 #include <concepts>
 #include <memory>
@@ -27,9 +27,9 @@ void enable_durable_subscriptions(UA_Server* server, Open open_storage, options 
     const detail::server_lock held{server};
     if (UA_Server_getLifecycleState(server) != UA_LIFECYCLESTATE_STOPPED)
         detail::fail(errc::invalid_state, "enable durable subscriptions before the server starts");
-    if (detail::registry::find(server) != nullptr)
+    if (detail::adapter_of(server) != nullptr)
         detail::fail(errc::in_use, "this server has durable subscriptions already");
-    auto& state = detail::registry::add(std::make_unique<detail::adapter>(
+    auto& state = detail::install(std::make_unique<detail::adapter>(
         server, [open = std::move(open_storage)]() mutable { return duraq::detail::any_storage{open()}; },
         std::move(chosen)));
     try {
@@ -37,7 +37,7 @@ void enable_durable_subscriptions(UA_Server* server, Open open_storage, options 
         state.restore();
     } catch (...) {
         detail::remove_methods(state);
-        detail::registry::remove(server);
+        detail::remove_adapter(&state);
         throw;
     }
 }
@@ -49,7 +49,7 @@ inline void enable_durable_subscriptions(UA_Server* server, const std::string& d
 
 /// Those of the server's store, with a mirror's lag. It throws errc::invalid_state if the server has no open store.
 [[nodiscard]] inline store_statistics statistics(UA_Server* server) {
-    detail::adapter* state = detail::registry::find(server);
+    detail::adapter* state = server != nullptr ? detail::adapter_of(server) : nullptr;
     if (state == nullptr) detail::fail(errc::invalid_state, "this server has no durable subscriptions");
     return state->store.store().statistics();
 }

@@ -144,7 +144,7 @@ async function takeOver(session, subscriptionId) {
     for (;;) {
         const acknowledged = messages.slice(-1).map(({ sequenceNumber }) => ({ subscriptionId, sequenceNumber }));
         const { notificationMessage } = await publish(session, acknowledged);
-        if (notificationMessage.notificationData.length === 0) return messages;
+        if (notificationMessage.notificationData === null) return messages;
         messages.push(notificationMessage);
     }
 }

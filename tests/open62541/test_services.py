@@ -203,7 +203,7 @@ class Services(Case):
         await self.restart()
         self.assertEqual(
             names(await self.session.transfer(durable[0], 999_999, durable[0], *durable[1:], fifth)),
-            ["Good", "BadSubscriptionIdInvalid", "BadNothingToDo", "Good", "Good", "Good", "BadTooManySubscriptions"],
+            ["Good", "BadSubscriptionIdInvalid", "Good", "Good", "Good", "Good", "BadTooManySubscriptions"],
         )
         first, second = await self.connect("alice"), await self.connect("alice")
         mixed = [await first.subscribe(durable) for durable in (False, True)]

@@ -2,6 +2,7 @@
 
 #include <duraq/core/store_options.hpp>
 #include <duraq/subscription/identity.hpp>
+#include <duraq/subscription/keep.hpp>
 
 #include <cstdint>
 #include <functional>
@@ -10,7 +11,7 @@
 
 namespace duraq::open62541 {
 
-/// Other limits come from the server's own configuration. Both functions are called with the server locked.
+/// Other limits come from the server's own configuration. The functions are called with the server locked.
 struct options {
     std::uint32_t max_durable_notification_queue_size = 200'000;
     std::uint32_t max_durable_event_queue_size = 200'000;
@@ -19,7 +20,7 @@ struct options {
     bool continue_on_restore_failure = false;
     /// Lets an anonymous session on an unsigned channel transfer by its ApplicationUri alone.
     bool allow_insecure_transfer = false;
-    /// Any commit mode but manual.
+    /// Any commit mode but manual. With the default log, lines of level info go to the server's own logger.
     store_options store{};
 
     /// Makes the access control's session context for an owner who is away. If it throws, nothing is sampled for them.
@@ -28,6 +29,11 @@ struct options {
     /// Names the user behind an issued token, by an id that is stable and no secret. Without one, such a session
     /// cannot make a subscription durable.
     std::function<std::string(void* session_context)> issued_user_id{};
+
+    /// Whose subscriptions are durable without SetSubscriptionDurable, and whose items outlive them.
+    keep_rule keep{};
+    /// After a restart, items report Bad_NoCommunication, or an overflow event, for the time that nothing was sampled.
+    bool report_downtime = false;
 };
 
 } // namespace duraq::open62541

@@ -4,17 +4,12 @@
 #include <duraq/open62541/detail/publisher.hpp>
 #include <duraq/open62541/detail/sampling.hpp>
 
-#include <algorithm>
-#include <array>
-#include <cstddef>
+#include <concepts>
 #include <cstdint>
 #include <map>
-#include <memory>
-#include <mutex>
-#include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
-#include <vector>
 
 namespace duraq::open62541::detail {
 
@@ -27,15 +22,13 @@ public:
 
     /// Stored subscriptions stay in the store.
     ~adapter() {
-        while (!durables.empty()) remove_twin(durables.begin()->first);
+        while (!durables.empty()) remove_durable(durables.begin()->first);
     }
 
     sampling samplers{*this};
     publisher pump{*this, samplers};
     /// open62541's callbacks for the methods that the adapter has taken over.
     std::map<UA_UInt32, UA_MethodCallback> stock_methods;
-    /// While a CloseSession that asks for it is being served.
-    bool closing_deletes = false;
 
     void restore() {
         // Here its failure keeps its code, such as errc::fenced.
@@ -44,122 +37,93 @@ public:
             fail(errc::storage_failure, "{}", result.error);
         if (store.supports_durable_queues()) values.has_moved();
         // Ordinary subscriptions go on from there too, or a client of the last run could claim one of this run's.
-        last_subscription_id(server) = std::max(last_subscription_id(server), store.used_ids().subscription);
+        duraq_ua_skip_subscription_ids(server, store.used_ids().subscription);
         pump.run_soon();
     }
 
     /// Whether the user could be recognised, and sampled for, once the session has gone.
     [[nodiscard]] bool can_own(const client& caller) const noexcept {
-        return caller.who.storable() && (caller.stack.context() == nullptr || options.session_context);
+        return caller.who.storable() && (caller.stack.facts().context == nullptr || options.session_context);
+    }
+
+    /// Why this client can have no durable subscription, or nothing.
+    [[nodiscard]] std::string_view obstacle_for(const client& caller) const noexcept {
+        if (!caller.who.storable()) return "its user has no id to store; see options::issued_user_id";
+        if (!can_own(caller)) return "its session has a context; see options::session_context";
+        return store.supports_durable_queues() ? "" : "the store could not be opened";
+    }
+
+    /// Hands one of open62541's subscriptions, which has no items, to the engine. `finish` must leave it durable there.
+    /// Unless all that succeeds, it stays open62541's.
+    template <std::invocable Finish>
+    status_code adopt(const client& caller, std::uint32_t id, const duraq_ua_subscription_facts& found,
+                      const Finish& finish) {
+        const auto begun = engine.adopt_subscription(
+            caller.id, {.id = id,
+                        .settings = {found.publishing_interval_ms, found.lifetime_count, found.keep_alive_count,
+                                     found.max_notifications, 0, found.priority},
+                        .publishing_enabled = found.publishing_enabled,
+                        .next_sequence_number = found.next_sequence_number});
+        if (!begun) return begun.status;
+        status_code outcome = status::bad_internal_error;
+        logging_failure([&] {
+            const status_code finished = finish();
+            if (finished == status::good) durables.try_emplace(id, server, begun.value);
+            outcome = finished;
+        });
+        if (outcome != status::good) engine.delete_subscription(caller.id, id);
+        follow_engine();
+        pump.run_soon();
+        return outcome;
     }
 
     /// At each activation, which may bring another channel or another user.
-    void activate(UA_Session* session, const UA_ExtensionObject& token) {
+    void activate(duraq_ua_session* session, const UA_ExtensionObject& token) {
         const stack_session stack{server, session};
-        client next{stack, {}, stack.identify(token), stack.max_response_bytes()};
+        client next{stack, {}, stack.identify(token), stack.facts().max_response_bytes, stack.facts().channel};
         if (next.who.token == token_type::issued && options.issued_user_id)
-            next.who.user_id = options.issued_user_id(stack.context());
+            next.who.user_id = options.issued_user_id(stack.facts().context);
 
-        if (client* known = find_client(session);
-            known != nullptr && can_own(next) &&
+        client* known = find_client(session);
+        if (known != nullptr) notice_lost_channel(*known);
+        if (known != nullptr && can_own(next) &&
             engine.update_session(known->id, next.who, next.notification_bytes()) == status::good) {
             known->who = std::move(next.who);
             known->max_response_bytes = next.max_response_bytes;
+            known->channel = next.channel;
+            pump.run_soon();
             return;
         }
         // What the new user cannot own stays with the old one, detached.
-        leave(session);
+        leave(session, false);
         next.id = engine.open_session(next.who, next.notification_bytes());
         clients.emplace(session, std::move(next));
     }
 
-    /// For one subscription of a session that is ending. open62541 is walking that session's list, so no other moves.
-    void release(std::uint32_t id) noexcept {
+    /// The session's durable subscriptions go on without it, unless it deletes them.
+    void leave(const duraq_ua_session* session, bool deletes) noexcept {
+        const auto gone = clients.extract(session);
+        if (!gone) return;
+        client& leaver = gone.mapped();
+        for (auto& [handle, request] : leaver.lent) leaver.stack.put_back(std::move(request));
+        // If the store refuses the deletion, the session must still end.
         logging_failure([&] {
-            durable& one = durables.at(id);
-            const client* owner = find_client(one.stack.session());
-            if (closing_deletes && owner != nullptr && engine.delete_subscription(owner->id, id) == status::good)
-                return remove_deleted_twins();
-            forget(one.stack.session());
-            samplers.park(id, one);
+            if (engine.close_session(leaver.id, deletes) != status::good) engine.close_session(leaver.id, false);
         });
+        follow_engine();
+        for (auto& [id, one] : durables) {
+            if (one.stack.session() == session) samplers.park(id, one);
+        }
         pump.run_soon();
     }
 
-    /// The session's durable subscriptions go on without it.
-    void leave(const UA_Session* session) noexcept {
-        forget(session);
-        for (const auto& [id, one] : durables) {
-            if (one.stack.session() == session) release(id);
-        }
-    }
+    void follow_engine() noexcept { samplers.follow_engine(); }
 
     /// A power cut must not remove an item that the client was told of: no queue would be left to mark that.
     /// If the sync fails the change still stands, and the store goes on trying.
     void sync_before_answering() noexcept {
         logging_failure([this] { store.store().sync(); });
     }
-
-    /// For C callbacks. Says whether `action` succeeded.
-    template <std::invocable Action>
-    bool logging_failure(const Action& action) const noexcept {
-        try {
-            action();
-            return true;
-        } catch (...) {
-            log(log_level::error, "{}", current_failure());
-            return false;
-        }
-    }
-
-private:
-    void forget(const UA_Session* session) noexcept {
-        const auto gone = clients.extract(session);
-        if (!gone) return;
-        for (auto& [handle, request] : gone.mapped().lent) gone.mapped().stack.put_back(std::move(request));
-        logging_failure([&] { engine.close_session(gone.mapped().id, false); });
-    }
-};
-
-/// The hooks are given only a server, and a process may have several.
-class registry {
-public:
-    [[nodiscard]] static adapter* find(const UA_Server* server) noexcept {
-        const std::scoped_lock held{instance().mutex_};
-        const auto found = instance().position(server);
-        return found != instance().adapters_.end() ? found->get() : nullptr;
-    }
-
-    static adapter& add(std::unique_ptr<adapter> added) {
-        const std::scoped_lock held{instance().mutex_};
-        return *instance().adapters_.emplace_back(std::move(added));
-    }
-
-    static std::unique_ptr<adapter> remove(const UA_Server* server) noexcept {
-        const std::scoped_lock held{instance().mutex_};
-        const auto found = instance().position(server);
-        if (found == instance().adapters_.end()) return nullptr;
-        std::unique_ptr<adapter> removed = std::move(*found);
-        instance().adapters_.erase(found);
-        return removed;
-    }
-
-private:
-    using list = std::vector<std::unique_ptr<adapter>>;
-
-    /// Never destroyed, since a server may be deleted by another static object's destructor.
-    static registry& instance() noexcept {
-        alignas(registry) static std::array<std::byte, sizeof(registry)> place;
-        static auto* const only = new (place.data()) registry;
-        return *only;
-    }
-
-    list::iterator position(const UA_Server* server) noexcept {
-        return std::ranges::find(adapters_, server, [](const auto& one) { return one->server; });
-    }
-
-    std::mutex mutex_;
-    list adapters_;
 };
 
 } // namespace duraq::open62541::detail

@@ -3,7 +3,6 @@
 #include <duraq/open62541/detail/owned.hpp>
 #include <duraq/open62541/detail/renumbering.hpp>
 #include <duraq/open62541/detail/stored_types.hpp>
-#include <duraq/open62541/seam/internals.hpp>
 #include <duraq/subscription/subscription_store.hpp>
 
 #include <algorithm>
@@ -87,10 +86,10 @@ public:
 
     /// Says whether any index differs between the server and the store, after telling the store of new namespaces.
     bool has_moved() {
-        for (std::size_t index = stored_.size(); index < namespace_count(server_); ++index) {
+        for (std::size_t index = stored_.size(); index < duraq_ua_namespace_count(server_); ++index) {
             stored_.push_back(store_->namespace_index(uri_of(index)));
             moved_ = moved_ || stored_.back() != index;
-            if (index + 1 == namespace_count(server_)) uris_ = store_->namespaces();
+            if (index + 1 == duraq_ua_namespace_count(server_)) uris_ = store_->namespaces();
         }
         return moved_ || uris_.size() != stored_.size();
     }
@@ -104,9 +103,7 @@ private:
         return value.type == nullptr || value.type->typeKind <= UA_DATATYPEKIND_XMLELEMENT;
     }
 
-    [[nodiscard]] const UA_DataTypeArray* custom_types() const noexcept {
-        return UA_Server_getConfig(server_)->customDataTypes;
-    }
+    [[nodiscard]] const UA_DataTypeArray* custom_types() const noexcept { return duraq_ua_custom_types(server_); }
 
     [[nodiscard]] std::string uri_of(std::size_t index) const {
         if (index == 1) return std::string{own_namespace};

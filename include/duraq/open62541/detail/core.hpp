@@ -2,23 +2,27 @@
 
 #include <duraq/open62541/detail/codec.hpp>
 #include <duraq/open62541/detail/overflow_event.hpp>
+#include <duraq/open62541/detail/stack_session.hpp>
+#include <duraq/open62541/detail/stack_subscription.hpp>
 #include <duraq/open62541/options.hpp>
-#include <duraq/open62541/seam/session.hpp>
-#include <duraq/open62541/seam/twin.hpp>
 #include <duraq/publish/detail/guest_engine.hpp>
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 namespace duraq::open62541::detail {
 
+using duraq::detail::log_topic;
 using engine_type = duraq::detail::guest_engine<store_type>;
 
 /// An activated session, as both sides know it.
@@ -28,10 +32,15 @@ struct client {
     identity who;
     /// 0 for no limit.
     std::uint32_t max_response_bytes;
+    /// The channel that the engine takes it to have, or 0 for none.
+    std::uint64_t channel;
     /// Publish requests that the engine holds, by their handles.
     std::map<std::uint64_t, publish_request> lent{};
     /// Whether durable subscriptions have first call on the next request.
     bool durable_turn = false;
+    bool has_published = false;
+    /// Set by its transfer of a kept subscription, until it publishes.
+    std::optional<ticks> first_publish_due{};
 
     /// How much of a response is set aside for its sequence numbers and acknowledgement results.
     [[nodiscard]] std::uint32_t list_bytes() const noexcept {
@@ -46,40 +55,69 @@ struct client {
     }
 };
 
-struct durable {
-    template <class Origin>
-    durable(UA_Server* server, const Origin& origin) : stack{server, origin} {}
+/// For open62541's diagnostics, since the server started.
+struct traffic {
+    std::uint32_t modifications = 0;
+    std::uint32_t republished = 0;
+    std::uint32_t transfer_requests = 0;
+    std::uint32_t transfers = 0;
+    std::uint32_t transfers_to_own_session = 0;
+    /// Messages and keep-alives.
+    std::uint32_t responses = 0;
+    std::uint32_t data_changes = 0;
+    std::uint32_t events = 0;
+};
 
-    twin stack;
+struct durable {
+    durable(UA_Server* server, const subscription_record& record) : stack{server, record} {}
+
+    stack_subscription stack;
+    traffic counted;
     /// False while it is detached and the host cannot make its owner's session context.
     bool has_rights = true;
     /// Items that open62541 does not sample, as their node or their owner's rights are missing.
     std::set<std::uint32_t> dormant;
+
+    void remove_item(std::uint32_t item_id) noexcept {
+        stack.remove_sampler(item_id);
+        dormant.erase(item_id);
+    }
 };
+
+/// Runs `action` while one of the server's limits is lifted.
+template <std::invocable Action>
+void without_limit(UA_UInt32& limit, const Action& action) noexcept {
+    const UA_UInt32 configured = std::exchange(limit, 0);
+    attempt(action);
+    limit = configured;
+}
 
 /// What the adapter's parts share. The server's lock guards it.
 struct core {
     core(UA_Server* host, std::function<duraq::detail::any_storage()> open_storage, open62541::options chosen)
-        : server{host}, options{std::move(chosen)}, store{limits(), std::move(open_storage), options.store},
-          values{host, store}, engine{store, engine_options(), std::bind_front(&core::save_overflow_event, this)} {}
+        : server{host}, options{with_server_log(std::move(chosen))},
+          store{limits(), std::move(open_storage), options.store}, values{host, store},
+          engine{store, engine_options(), std::bind_front(&core::save_overflow_event, this)} {}
 
     UA_Server* server;
     open62541::options options;
     store_type store;
     codec values;
     engine_type engine;
-    std::unordered_map<const UA_Session*, client> clients;
+    std::unordered_map<const duraq_ua_session*, client> clients;
     std::unordered_map<std::uint32_t, durable> durables;
-    /// Deleted in the engine. Their twins go once it has returned, since that calls the host.
+    /// What the engine has reported. open62541 is told once the engine has returned, since open62541 calls the host.
     std::vector<std::uint32_t> deleted;
+    std::vector<std::uint32_t> left;
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> items_taken_over;
 
-    [[nodiscard]] const UA_ServerConfig& config() const noexcept { return *UA_Server_getConfig(server); }
+    [[nodiscard]] UA_ServerConfig& config() const noexcept { return *UA_Server_getConfig(server); }
 
     [[nodiscard]] ticks steady_time() const noexcept {
         return config().eventLoop->dateTime_nowMonotonic(config().eventLoop);
     }
 
-    [[nodiscard]] client* find_client(const UA_Session* session) noexcept {
+    [[nodiscard]] client* find_client(const duraq_ua_session* session) noexcept {
         const auto found = clients.find(session);
         return found != clients.end() ? &found->second : nullptr;
     }
@@ -89,19 +127,55 @@ struct core {
         return found != durables.end() ? &found->second : nullptr;
     }
 
-    /// The twin is out of the table before it is deleted, so the hooks let that through.
-    void remove_twin(std::uint32_t id) noexcept { const auto removed = durables.extract(id); }
+    /// Whether it is gone for clients, and only its kept items remain.
+    [[nodiscard]] bool is_left(std::uint32_t id) {
+        const subscription_record* record = engine.find_subscription(id);
+        return record != nullptr && record->kept && record->kept->left;
+    }
 
-    void remove_deleted_twins() noexcept {
-        for (const std::uint32_t id : std::exchange(deleted, {})) remove_twin(id);
+    /// Whether it is durable by the keep rule alone, so that its client does not know.
+    [[nodiscard]] bool is_only_kept(std::uint32_t id) {
+        return engine.is_kept(id) && !engine.find_subscription(id)->kept->client_asked;
+    }
+
+    /// open62541 has no hook for the loss of a channel, so this looks.
+    void notice_lost_channel(client& one) noexcept {
+        if (one.channel == 0 || one.channel == one.stack.facts().channel) return;
+        if (attempt([&] { engine.channel_closed(one.id); })) one.channel = 0;
+    }
+
+    /// Out of the table first: open62541 calls the host, which may come back to the adapter.
+    void remove_durable(std::uint32_t id) noexcept { const auto removed = durables.extract(id); }
+
+    /// For C callbacks. Says whether `action` succeeded.
+    template <std::invocable Action>
+    bool logging_failure(const Action& action) noexcept {
+        try {
+            action();
+            return true;
+        } catch (...) {
+            log(log_topic::failure, "{}", current_failure());
+            return false;
+        }
     }
 
     template <class... Values>
-    void log(log_level level, fmt::format_string<const Values&...> format, const Values&... parts) const noexcept {
-        duraq::detail::write_log(options.store.log, level, format, parts...);
+    void log(log_topic topic, fmt::format_string<const Values&...> format, const Values&... parts) noexcept {
+        engine.log().write(topic, format, parts...);
     }
 
 private:
+    /// The default sink drops the lines that tell an operator what became of a subscription.
+    [[nodiscard]] open62541::options with_server_log(open62541::options chosen) const {
+        const auto* sink = chosen.store.log.target<decltype(&log_to_stderr)>();
+        if (sink == nullptr || *sink != log_to_stderr) return chosen;
+        chosen.store.log = [this](log_level level, std::string_view text) {
+            if (level != log_level::info) return log_to_stderr(level, text);
+            UA_LOG_INFO(config().logging, UA_LOGCATEGORY_SERVER, "duraq: %s", std::string{text}.c_str());
+        };
+        return chosen;
+    }
+
     [[nodiscard]] subscription_config limits() const {
         if (options.store.commits == commit_mode::manual)
             fail(errc::invalid_argument, "the adapter cannot commit manually; choose background or every_change");
@@ -114,7 +188,9 @@ private:
                 .max_durable_notification_queue_size = options.max_durable_notification_queue_size,
                 .max_durable_event_queue_size = options.max_durable_event_queue_size,
                 .max_durable_subscription_lifetime_hours = options.max_durable_subscription_lifetime_hours,
-                .continue_on_restore_failure = options.continue_on_restore_failure};
+                .continue_on_restore_failure = options.continue_on_restore_failure,
+                // No less than an ordinary item gets.
+                .default_event_queue_size = std::max(1000U, config().queueSizeLimits.max)};
     }
 
     [[nodiscard]] encoded_event save_overflow_event(const item_record& item, ticks time) {
@@ -139,6 +215,12 @@ private:
         made.allow_insecure_transfer = options.allow_insecure_transfer;
         made.steady_clock = [this] { return steady_time(); };
         made.on_deleted = [this](std::uint32_t id) { attempt([&] { deleted.push_back(id); }); };
+        made.keep = options.keep;
+        made.on_left = [this](std::uint32_t id) { attempt([&] { left.push_back(id); }); };
+        made.on_taken_over = [this](std::uint32_t id, std::uint32_t item_id) {
+            attempt([&] { items_taken_over.emplace_back(id, item_id); });
+        };
+        made.report_downtime = options.report_downtime;
         return made;
     }
 };

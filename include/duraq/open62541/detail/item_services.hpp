@@ -2,8 +2,10 @@
 
 #include <duraq/open62541/detail/adapter.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 // The MonitoredItem service set, for a durable subscription of the caller's. Each returns its service result.
@@ -23,15 +25,71 @@ namespace duraq::open62541::detail {
     return static_cast<std::uint32_t>(mode) <= UA_MONITORINGMODE_REPORTING;
 }
 
-[[nodiscard]] inline item_settings settings_of(core& state, const UA_MonitoringParameters& asked,
-                                               double revised_interval_ms, UA_TimestampsToReturn times) {
-    return {.client_handle = asked.clientHandle,
-            .sampling_interval_ms = revised_interval_ms,
-            .queue_size = asked.queueSize,
-            .discard = asked.discardOldest ? discard::oldest : discard::newest,
-            .timestamps = static_cast<timestamps_to_return>(times),
-            .filter = {.trigger = data_change_trigger::every_sample},
+/// open62541 filters, so the engine queues every sample.
+[[nodiscard]] inline item_settings filter_settings(core& state, const UA_MonitoringParameters& asked) {
+    return {.filter = {.trigger = data_change_trigger::every_sample},
             .encoded_filter = state.values.save(&asked.filter, UA_TYPES_EXTENSIONOBJECT)};
+}
+
+/// For an item whose sampler has just taken `asked`, with `result`.
+[[nodiscard]] item_settings settings_of(core& state, const durable& one, std::uint32_t item_id,
+                                        const UA_MonitoringParameters& asked, const auto& result,
+                                        UA_TimestampsToReturn times) {
+    item_settings settings = filter_settings(state, asked);
+    settings.client_handle = asked.clientHandle;
+    settings.sampling_interval_ms = result.revisedSamplingInterval;
+    // No less than an ordinary item gets. 0 asks for the default.
+    settings.queue_size = asked.queueSize == 0 ? 0 : std::max(asked.queueSize, result.revisedQueueSize);
+    settings.discard = asked.discardOldest ? discard::oldest : discard::newest;
+    settings.timestamps = static_cast<timestamps_to_return>(times);
+    settings.host_data = state.values.save(&one.stack.filter_of(item_id), UA_TYPES_EXTENSIONOBJECT);
+    // The revised filter is stored only where it differs.
+    if (settings.host_data == settings.encoded_filter) settings.host_data.clear();
+    return settings;
+}
+
+[[nodiscard]] inline bool would_take_over(adapter& state, const client& caller,
+                                          const UA_CreateMonitoredItemsRequest& request,
+                                          const UA_MonitoredItemCreateRequest& item) {
+    if (item.itemToMonitor.nodeId.namespaceIndex >= duraq_ua_namespace_count(state.server)) return false;
+    item_record wanted{.target = state.values.save_target(item.itemToMonitor),
+                       .settings = filter_settings(state, item.requestedParameters)};
+    return state.engine.would_take_over(caller.id, request.subscriptionId, wanted);
+}
+
+inline void create_item(adapter& state, const client& caller, durable& one,
+                        const UA_CreateMonitoredItemsRequest& request, const UA_MonitoredItemCreateRequest& item,
+                        UA_MonitoredItemCreateResult& result) {
+    std::uint32_t id = 0;
+    result.statusCode = status::bad_resource_unavailable;
+    if (!state.logging_failure([&] { id = state.store.new_item_id(); })) return;
+    service_result<item_record> created{status::bad_internal_error};
+    std::optional<stored_value> last;
+    state.logging_failure([&] {
+        one.stack.create_sampler(id, item, result);
+        if (result.statusCode == status::bad_too_many_monitored_items && would_take_over(state, caller, request, item))
+            without_limit(state.config().maxMonitoredItems, [&] { one.stack.create_sampler(id, item, result); });
+        if (result.statusCode != status::good || !is_valid(item.monitoringMode)) {
+            created.status =
+                result.statusCode != status::good ? result.statusCode : status::bad_monitoring_mode_invalid;
+            return;
+        }
+        created = state.engine.create_item(
+            caller.id, request.subscriptionId,
+            {.id = id,
+             .target = state.values.save_target(item.itemToMonitor),
+             .settings = settings_of(state, one, id, item.requestedParameters, result, request.timestampsToReturn),
+             .mode = static_cast<monitoring_mode>(item.monitoringMode)});
+        // Only an item that was taken over has one.
+        if (created) last = state.engine.last_pushed(request.subscriptionId, id);
+    });
+    state.follow_engine();
+    result.statusCode = created.status;
+    result.monitoredItemId = created.value.id;
+    result.revisedSamplingInterval = created.value.settings.sampling_interval_ms;
+    result.revisedQueueSize = created.value.settings.queue_size;
+    if (!created) return one.stack.remove_sampler(id);
+    state.samplers.set_sampling(one, created.value, last);
 }
 
 inline status_code serve(adapter& state, client& caller, durable& one, const UA_CreateMonitoredItemsRequest& request,
@@ -41,27 +99,8 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     auto next =
         allocate(response.results, response.resultsSize, request.itemsToCreateSize, UA_TYPES_MONITOREDITEMCREATERESULT)
             .begin();
-    for (const auto& item : std::span{request.itemsToCreate, request.itemsToCreateSize}) {
-        UA_MonitoredItemCreateResult& result = *next++;
-        if (!is_valid(item.monitoringMode)) {
-            result.statusCode = status::bad_monitoring_mode_invalid;
-            continue;
-        }
-        one.stack.add_sampler(item, result, [&] {
-            const auto created = state.engine.create_item(
-                caller.id, request.subscriptionId,
-                {.target = state.values.save_target(item.itemToMonitor),
-                 .settings = settings_of(state, item.requestedParameters, result.revisedSamplingInterval,
-                                         request.timestampsToReturn),
-                 .mode = static_cast<monitoring_mode>(item.monitoringMode)});
-            result.statusCode = created.status;
-            result.revisedSamplingInterval = created.value.settings.sampling_interval_ms;
-            result.revisedQueueSize = created.value.settings.queue_size;
-            return created.value.id;
-        });
-        if (result.statusCode == status::good)
-            one.stack.set_sampling(result.monitoredItemId, item.monitoringMode != UA_MONITORINGMODE_DISABLED);
-    }
+    for (const auto& item : std::span{request.itemsToCreate, request.itemsToCreateSize})
+        create_item(state, caller, one, request, item, *next++);
     return status::good;
 }
 
@@ -74,21 +113,23 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
             .begin();
     for (const auto& item : std::span{request.itemsToModify, request.itemsToModifySize}) {
         UA_MonitoredItemModifyResult& result = *next++;
-        if (one.dormant.contains(item.monitoredItemId)) {
+        const std::uint32_t id = item.monitoredItemId;
+        if (one.dormant.contains(id)) {
             result.statusCode = status::bad_node_id_unknown;
             continue;
         }
-        item_settings settings = settings_of(state, item.requestedParameters, 0, request.timestampsToReturn);
         one.stack.modify_sampler(item, result);
         if (result.statusCode != status::good) continue;
-        settings.sampling_interval_ms = result.revisedSamplingInterval;
-        const auto revised =
-            state.engine.modify_item(caller.id, request.subscriptionId, item.monitoredItemId, settings);
+        service_result<item_settings> revised{status::bad_internal_error};
+        state.logging_failure([&] {
+            revised = state.engine.modify_item(
+                caller.id, request.subscriptionId, id,
+                settings_of(state, one, id, item.requestedParameters, result, request.timestampsToReturn));
+        });
         result.statusCode = revised.status;
         result.revisedSamplingInterval = revised.value.sampling_interval_ms;
         result.revisedQueueSize = revised.value.queue_size;
-        if (!revised)
-            state.samplers.restart(one, *state.engine.find_item(request.subscriptionId, item.monitoredItemId));
+        if (!revised) state.samplers.restart(one, *state.engine.find_item(request.subscriptionId, id));
     }
     return status::good;
 }
@@ -102,8 +143,8 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     for (const std::uint32_t id : std::span{request.monitoredItemIds, request.monitoredItemIdsSize}) {
         const status_code outcome = *next++ =
             state.engine.set_monitoring_mode(caller.id, request.subscriptionId, id, mode);
-        if (outcome == status::good && one.stack.has_sampler(id))
-            one.stack.set_sampling(id, mode != monitoring_mode::disabled);
+        if (outcome == status::good)
+            state.samplers.set_sampling(one, *state.engine.find_item(request.subscriptionId, id));
     }
     return status::good;
 }
@@ -124,9 +165,7 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     auto next = allocate(response.results, response.resultsSize, request.monitoredItemIdsSize, UA_TYPES_UINT32).begin();
     for (const std::uint32_t id : std::span{request.monitoredItemIds, request.monitoredItemIdsSize}) {
         const status_code outcome = *next++ = state.engine.delete_item(caller.id, request.subscriptionId, id);
-        if (outcome != status::good) continue;
-        one.stack.remove_sampler(id);
-        one.dormant.erase(id);
+        if (outcome == status::good) one.remove_item(id);
     }
     return status::good;
 }

@@ -15,7 +15,7 @@ inline void render_values(core& state, const engine_type::message& source, UA_Ex
         try {
             writer.add(change.client_handle, change.content);
         } catch (const error& failure) {
-            state.log(log_level::error, "item {}: {}", change.item_id, failure.what());
+            state.log(log_topic::failure, "item {}: {}", change.item_id, failure.what());
             writer.add(change.client_handle, {.status = UA_STATUSCODE_BADDECODINGERROR});
         }
     }
@@ -29,7 +29,7 @@ inline void render_events(core& state, const engine_type::message& source, UA_Ev
         try {
             state.values.load(event.content.value.bytes, &out, UA_TYPES_EVENTFIELDLIST);
         } catch (const error& failure) {
-            state.log(log_level::error, "item {}: {}", event.item_id, failure.what());
+            state.log(log_topic::failure, "item {}: {}", event.item_id, failure.what());
             overflow_event{event.content.time}.render(nullptr, out);
         }
         out.clientHandle = event.client_handle;
@@ -41,6 +41,8 @@ inline void render(core& state, const engine_type::message& source, UA_Notificat
     target.publishTime = source.publish_time;
     const std::size_t parts =
         (source.data_changes.empty() ? 0U : 1U) + (source.events.empty() ? 0U : 1U) + (source.status_change ? 1U : 0U);
+    // A keep-alive has no list at all. Some clients take an empty list for a message, and its number for received.
+    if (parts == 0) return;
     auto next = allocate(target.notificationData, target.notificationDataSize, parts, UA_TYPES_EXTENSIONOBJECT).begin();
     if (!source.data_changes.empty()) render_values(state, source, *next++);
     if (!source.events.empty())

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <duraq/open62541/detail/adapter.hpp>
-
-#include <open62541/server.h>
+#include <duraq/open62541/detail/hook_table.hpp>
 
 #include <algorithm>
 #include <array>
@@ -23,39 +21,26 @@ struct method_call {
 };
 
 inline status_code make_durable(const method_call& call, std::uint32_t hours, std::uint32_t& revised_hours) {
-    auto& [state, caller, id, input, output] = call;
-    const auto found = candidate::find(state.server, id);
-    if (!found) return status::bad_subscription_id_invalid;
-    if (found->session != caller.stack.get()) return status::bad_user_access_denied;
-    if (found->has_items) return status::bad_invalid_state;
-    if (!state.can_own(caller) || !state.store.supports_durable_queues()) {
-        state.log(log_level::warning, "subscription {} cannot be durable: {}", id,
-                  !caller.who.storable()   ? "its user has no id to store; see options::issued_user_id"
-                  : !state.can_own(caller) ? "its session has a context; see options::session_context"
-                                           : "the store could not be opened");
+    adapter& state = call.state;
+    const std::uint32_t id = call.subscription_id;
+    duraq_ua_subscription_facts found{};
+    if (state.is_left(id) || !duraq_ua_find_subscription(state.server, id, &found))
+        return status::bad_subscription_id_invalid;
+    if (found.session != call.caller.stack.get()) return status::bad_user_access_denied;
+    const bool is_new = state.find_durable(id) == nullptr;
+    if (is_new && found.item_count != 0) return status::bad_invalid_state;
+    if (const std::string_view obstacle = state.obstacle_for(call.caller); !obstacle.empty()) {
+        state.log(log_topic::refused, "subscription {} cannot be durable: {}", id, obstacle);
         return status::bad_not_supported;
     }
-    const bool is_new = state.find_durable(id) == nullptr;
-    if (is_new) {
-        const auto created = state.engine.adopt_subscription(caller.id, found->record);
-        if (!created) return created.status;
-    }
-    service_result<std::uint32_t> revised{status::bad_internal_error};
-    state.logging_failure([&] {
-        const auto stored = call.state.engine.set_subscription_durable(call.caller.id, call.subscription_id, hours);
-        if (stored) call.state.durables.try_emplace(call.subscription_id, call.state.server, found->subscription);
-        revised = stored;
-    });
-    if (revised) {
-        state.durables.at(id).stack.show(state.engine.find_subscription(id)->settings);
-        state.sync_before_answering();
-    }
-    if (!revised && is_new) {
-        state.engine.delete_subscription(caller.id, id);
-        state.remove_deleted_twins();
-    }
-    revised_hours = revised.value;
-    return revised.status;
+    const auto set_lifetime = [&] {
+        const auto revised = state.engine.set_subscription_durable(call.caller.id, id, hours);
+        revised_hours = revised.value;
+        return revised.status;
+    };
+    const status_code outcome = is_new ? state.adopt(call.caller, id, found, set_lifetime) : set_lifetime();
+    if (outcome == status::good) state.sync_before_answering();
+    return outcome;
 }
 
 inline status_code set_subscription_durable(const method_call& call) {
@@ -92,7 +77,7 @@ UA_StatusCode method_callback(UA_Server* server, const UA_NodeId* session_id, vo
                               void* object_context, std::size_t input_size, const UA_Variant* input,
                               std::size_t output_size, UA_Variant* output) noexcept {
     const server_lock held{server};
-    adapter* state = registry::find(server);
+    adapter* state = adapter_of(server);
     if (state == nullptr) return status::bad_not_supported;
     const bool has_id = input_size != 0 && UA_Variant_hasScalarType(input, &UA_TYPES[UA_TYPES_UINT32]);
     const std::uint32_t id = has_id ? *static_cast<const UA_UInt32*>(input->data) : 0;
@@ -102,7 +87,7 @@ UA_StatusCode method_callback(UA_Server* server, const UA_NodeId* session_id, vo
                              input_size, input, output_size, output);
     }
     const auto caller = std::ranges::find_if(
-        state->clients, [&](const auto& one) { return UA_NodeId_equal(&one.second.stack.id(), session_id); });
+        state->clients, [&](const auto& one) { return UA_NodeId_equal(one.second.stack.facts().id, session_id); });
     if (caller == state->clients.end()) return status::bad_user_access_denied;
     status_code outcome = status::bad_internal_error;
     state->logging_failure(

@@ -3,9 +3,6 @@
 #include <duraq/core/time.hpp>
 #include <duraq/open62541/detail/owned.hpp>
 
-#include <open62541/nodeids.h>
-#include <open62541/util.h>
-
 #include <cstddef>
 #include <string_view>
 

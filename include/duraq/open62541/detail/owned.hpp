@@ -1,10 +1,7 @@
 #pragma once
 
 #include <duraq/detail/text.hpp>
-
-#include <open62541/types.h>
-#include <open62541/types_generated.h>
-#include <open62541/types_generated_handling.h>
+#include <duraq/open62541/detail/stack.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -78,9 +75,9 @@ template <class T>
 
 /// In OPC UA's binary encoding.
 [[nodiscard]] inline std::string encode(const void* value, const UA_DataType& type) {
-    std::string bytes(UA_calcSizeBinary(value, &type), '\0');
+    std::string bytes(duraq_ua_encoded_size(value, &type), '\0');
     UA_ByteString buffer = borrow(bytes);
-    if (bytes.empty() || UA_encodeBinary(value, &type, &buffer) != UA_STATUSCODE_GOOD)
+    if (bytes.empty() || duraq_ua_encode(value, &type, &buffer) != UA_STATUSCODE_GOOD)
         fail(errc::serializer_failure, "open62541 could not encode a value");
     bytes.resize(buffer.length);
     return bytes;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace duraq::open62541::detail {
 
@@ -23,20 +24,29 @@ public:
     /// After the response to the present request has gone out.
     void run_soon() noexcept { run_at(state_->steady_time()); }
 
-    /// It throws only before the request has been queued.
-    UA_StatusCode publish(client& caller, const UA_PublishRequest& request, std::uint32_t request_id) {
-        const bool wanted = state_->engine.needs_request(caller.id) || !caller.lent.empty();
-        UA_StatusCode status = UA_STATUSCODE_GOOD;
-        if (wanted && caller.stack.subscription_count() == 0) {
-            caller.stack.put_back(caller.stack.accept(request, request_id));
-        } else {
-            // By turns, so that a backlog on one side does not starve the other.
-            if (wanted) caller.durable_turn = !caller.durable_turn;
-            status = caller.stack.queue(request, request_id, wanted && caller.durable_turn);
-        }
-        if (wanted) attempt([&] { lend_requests(caller); });
-        if (wanted) run_soon();
-        return status;
+    /// Whether durable subscriptions have first call on the request that is arriving.
+    [[nodiscard]] bool claims_request(const duraq_ua_session* session) noexcept {
+        client* caller = state_->find_client(session);
+        if (caller == nullptr || !wants_requests(*caller)) return false;
+        // By turns, so that a backlog on one side does not starve the other.
+        caller->durable_turn = !caller->durable_turn;
+        return caller->durable_turn || caller->stack.facts().subscription_count == 0;
+    }
+
+    void note_request(const duraq_ua_session* session) noexcept {
+        client* caller = state_->find_client(session);
+        if (caller == nullptr) return;
+        caller->has_published = true;
+        caller->first_publish_due.reset();
+        if (!wants_requests(*caller)) return;
+        attempt([&] { lend_requests(*caller); });
+        run_soon();
+    }
+
+    /// asyncua transfers a subscription to a new session and then never publishes, until its watchdog creates the
+    /// subscription again, by default an hour later. Losing the session makes it do that at once.
+    void await_first_publish(client& taker) noexcept {
+        if (!taker.has_published) taker.first_publish_due = state_->steady_time() + longest_wait_for_publish;
     }
 
     /// Several at once, so that their messages share a commit.
@@ -51,13 +61,16 @@ public:
 
 private:
     static constexpr std::size_t max_lent_requests = 32;
+    static constexpr ticks longest_wait_for_publish = 15 * ticks_per_second;
     /// No thread can wake open62541's loop, so it asks for the disk's progress. It spins on a wait below 1 ms.
     static constexpr ticks disk_poll_interval = ticks_per_millisecond * 11 / 10;
 
-    [[nodiscard]] UA_EventLoop* loop() const noexcept { return state_->config().eventLoop; }
+    [[nodiscard]] bool wants_requests(const client& caller) const noexcept {
+        return !caller.lent.empty() || state_->engine.needs_request(caller.id);
+    }
 
     void cancel_timer() noexcept {
-        if (timer_ != 0) loop()->removeCyclicCallback(loop(), std::exchange(timer_, 0));
+        if (timer_ != 0) UA_Server_removeCallback(state_->server, std::exchange(timer_, 0));
     }
 
     void run_at(ticks time) noexcept {
@@ -67,9 +80,8 @@ private:
         // Not a one-shot timer: open62541 divides by the interval of each timer that is near a new one.
         const double delay_ms =
             std::max(static_cast<double>(time - state_->steady_time()) / ticks_per_millisecond, 0.001);
-        if (loop()->addCyclicCallback(loop(), on_timer, this, nullptr, delay_ms, nullptr,
-                                      UA_TIMER_HANDLE_CYCLEMISS_WITH_BASETIME, &timer_) != UA_STATUSCODE_GOOD)
-            state_->log(log_level::error, "there is no memory for a timer, so publishing waits for the next request");
+        if (duraq_ua_add_timer(state_->config().eventLoop, on_timer, this, delay_ms, &timer_) != UA_STATUSCODE_GOOD)
+            state_->log(log_topic::failure, "there is no memory for a timer, so publishing waits for the next request");
     }
 
     static void on_timer(void* application, void* /*data*/) noexcept {
@@ -79,12 +91,35 @@ private:
         try {
             self.run();
         } catch (...) {
-            self.state_->log(log_level::error, "publishing failed: {}", current_failure());
+            self.state_->log(log_topic::failure, "publishing failed: {}", current_failure());
             self.run_at(self.state_->steady_time() + ticks_per_second);
         }
     }
 
+    void close_sessions_that_never_publish() {
+        std::vector<client*> idle;
+        for (auto& [session, one] : state_->clients) {
+            if (!one.first_publish_due) continue;
+            *one.first_publish_due <= state_->steady_time() ? idle.push_back(&one) : run_at(*one.first_publish_due);
+        }
+        for (client* one : idle) {
+            for (const auto& [id, taken] : state_->durables) {
+                if (taken.stack.session() == one->stack.get() && state_->is_only_kept(id))
+                    state_->engine.delete_subscription(one->id, id);
+            }
+            state_->log(log_topic::refused,
+                        "a session of {} has transferred a subscription but does not publish, and is "
+                        "closed; its items are kept",
+                        duraq::detail::logged_identity{&one->who});
+            one->first_publish_due.reset();
+            UA_Server_closeSession(state_->server, one->stack.facts().id);
+        }
+        samplers_->follow_engine();
+    }
+
     void run() {
+        close_sessions_that_never_publish();
+        for (auto& [session, owner] : state_->clients) state_->notice_lost_channel(owner);
         send_responses();
         for (auto& [session, owner] : state_->clients) {
             if (state_->engine.needs_request(owner.id)) lend_requests(owner);
@@ -101,7 +136,7 @@ private:
 
     void send_responses() {
         const auto responses = state_->engine.poll();
-        state_->remove_deleted_twins();
+        samplers_->follow_engine();
         for (const engine_type::response& reply : responses) {
             const auto owner =
                 std::ranges::find(state_->clients, reply.session, [](const auto& entry) { return entry.second.id; });
@@ -113,7 +148,7 @@ private:
 
     void send(const client& owner, const engine_type::response& reply, publish_request request) noexcept {
         // The engine does not know of the session's ordinary subscriptions.
-        if (reply.status == status::bad_no_subscription && owner.stack.subscription_count() != 0)
+        if (reply.status == status::bad_no_subscription && owner.stack.facts().subscription_count != 0)
             return owner.stack.put_back(std::move(request));
         UA_PublishResponse& response = request.response();
         status_code outcome = reply.status;
@@ -126,11 +161,17 @@ private:
                    available.last(std::min(available.size(), room - std::min(room, response.resultsSize))));
             render(*state_, reply.message, response.notificationMessage);
         } catch (...) {
-            state_->log(log_level::error, "message {} of subscription {} was not sent, and awaits Republish: {}",
+            state_->log(log_topic::failure, "message {} of subscription {} was not sent, and awaits Republish: {}",
                         reply.message.sequence_number, reply.subscription_id, current_failure());
             outcome = status::bad_internal_error;
         }
         owner.stack.respond(std::move(request), outcome);
+        if (durable* one = state_->find_durable(reply.subscription_id);
+            one != nullptr && !reply.message.status_change) {
+            ++one->counted.responses;
+            one->counted.data_changes += static_cast<std::uint32_t>(reply.message.data_changes.size());
+            one->counted.events += static_cast<std::uint32_t>(reply.message.events.size());
+        }
     }
 
     core* state_;

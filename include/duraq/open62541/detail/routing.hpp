@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/open62541/detail/item_services.hpp>
+#include <duraq/open62541/detail/service_list.hpp>
 #include <duraq/open62541/detail/subscription_services.hpp>
 
 #include <algorithm>
@@ -13,12 +14,9 @@
 namespace duraq::open62541::detail {
 
 template <class Stock>
-void route(adapter& state, client& /*caller*/, const UA_CreateSubscriptionRequest& request,
+void route(adapter& state, client& caller, const UA_CreateSubscriptionRequest& request,
            UA_CreateSubscriptionResponse& response, const Stock& stock) {
-    stock(request, response);
-    // A failing store must not stop ordinary subscriptions.
-    if (state.store.supports_durable_queues())
-        state.logging_failure([&] { state.store.claim_ids({.subscription = response.subscriptionId}); });
+    create_subscription(state, caller, request, response, stock);
 }
 
 template <class Request, class Response, class Stock>
@@ -56,6 +54,21 @@ void route(adapter& state, client& caller, const Request& request, Response& res
         UA_Array_delete(answer.results, answer.resultsSize, &UA_TYPES[result_type]);
     }
     state.sync_before_answering();
+}
+
+inline void route_by_type(adapter& state, client& caller, const UA_DataType& type, const void* request,
+                          void* response) {
+    // A client that has just been killed and restarted must find its items free.
+    for (auto& [session, one] : state.clients) state.notice_lost_channel(one);
+    // Any of these services shows that a client knows of its subscriptions.
+    if (caller.first_publish_due) state.pump.await_first_publish(caller);
+    for_each_service([&]<class Request, class Response>(const service<Request, Response>& one) {
+        if (&type != &UA_TYPES[one.request_type]) return;
+        route(state, caller, *static_cast<const Request*>(request), *static_cast<Response*>(response),
+              [&](const Request& asked, Response& answer) {
+                  duraq_ua_serve(state.server, caller.stack.get(), &type, &asked, &answer);
+              });
+    });
 }
 
 } // namespace duraq::open62541::detail

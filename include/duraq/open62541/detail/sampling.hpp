@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -20,9 +19,8 @@ public:
     void take(std::uint32_t subscription_id, std::uint32_t item_id, const UA_DataValue& sample) noexcept {
         or_mark_gap(subscription_id, item_id, [&] {
             const stored_value value = state_->values.save_value(sample);
-            const bool repeats = resuming_ != nullptr && resuming_->item_id == item_id &&
-                                 resuming_->last.value == value.value && resuming_->last.status == value.status;
-            if (!repeats) state_->engine.sample(subscription_id, item_id, value);
+            if (resuming_ == nullptr || !resuming_->is_repeated_by(item_id, value))
+                state_->engine.sample(subscription_id, item_id, value);
         });
     }
 
@@ -41,33 +39,42 @@ public:
         const bool after_loss = state_->store.store().statistics().opened_after_possible_loss;
         for (const auto& item : stored.items) {
             const auto& [record, queue] = item;
-            std::optional<stored_value> last = queue.data ? queue.data->last_pushed() : std::nullopt;
-            if (last && status::has_overflow(last->status)) last->status &= ~status::overflow;
+            const std::optional<stored_value> last = queue.data ? queue.data->last_pushed() : std::nullopt;
             const status_code outcome = start(one, record, after_loss ? std::nullopt : last);
             if (outcome == status::good) continue;
             one.dormant.insert(record.id);
             if (outcome == status::bad_node_id_unknown && queue.data) {
                 item.report_missing_node();
-            } else if (!last || last->status != outcome) {
+            } else if (!last || (last->status & ~status::overflow) != outcome) {
                 report_dormant(record, outcome);
             }
         }
     }
 
-    void remove(std::uint32_t id) noexcept { state_->remove_twin(id); }
+    void remove(std::uint32_t id) noexcept { state_->remove_durable(id); }
+
+    /// Does to open62541's side what the engine has reported during its last call.
+    void follow_engine() noexcept {
+        for (const auto& [id, item_id] : std::exchange(state_->items_taken_over, {})) {
+            if (durable* one = state_->find_durable(id)) one->remove_item(item_id);
+        }
+        for (const std::uint32_t id : std::exchange(state_->deleted, {})) state_->remove_durable(id);
+        for (const std::uint32_t id : std::exchange(state_->left, {})) {
+            if (durable* one = state_->find_durable(id)) park(id, *one);
+        }
+    }
 
     /// For a subscription whose client has gone.
-    void park(std::uint32_t id, durable& one) {
-        grant_rights(one, *state_->engine.find_subscription(id));
-        if (one.has_rights) return;
-        // Access control must not be asked again, so the samplers go first.
-        const std::vector<std::uint32_t> stopped = one.stack.sampler_ids();
-        for (const std::uint32_t item_id : stopped) one.stack.remove_sampler(item_id);
-        for (const std::uint32_t item_id : stopped) {
-            one.dormant.insert(item_id);
-            report_dormant(*state_->engine.find_item(id, item_id), status::bad_user_access_denied);
-        }
-        retry_soon();
+    void park(std::uint32_t id, durable& one) noexcept {
+        state_->logging_failure([&] {
+            grant_rights(one, *state_->engine.find_subscription(id));
+            if (one.has_rights) return;
+            // Access control must not be asked again, so the samplers go first.
+            const std::vector<std::uint32_t> stopped = one.stack.sampler_ids();
+            for (const std::uint32_t item_id : stopped) one.stack.remove_sampler(item_id);
+            for (const std::uint32_t item_id : stopped)
+                fall_dormant(one, *state_->engine.find_item(id, item_id), status::bad_user_access_denied);
+        });
     }
 
     void attach(std::uint32_t id, durable& one, const client& owner) {
@@ -79,33 +86,43 @@ public:
     /// After a change that the engine has refused and open62541 has made.
     void restart(durable& one, const item_record& record) {
         one.stack.remove_sampler(record.id);
-        if (const status_code outcome = start(one, record, std::nullopt); outcome != status::good) {
-            one.dormant.insert(record.id);
-            report_dormant(record, outcome);
-            retry_soon();
-        }
+        if (const status_code outcome = start(one, record, std::nullopt)) fall_dormant(one, record, outcome);
     }
 
-    /// Tries dormant items again, after a second at first and after a minute at most. Returns when to call it next.
+    /// Starts or stops the sampler of an item, if it has one. A first sample that repeats `last`, or is within its
+    /// deadband, is not queued.
+    void set_sampling(durable& one, const item_record& record, const std::optional<stored_value>& last = {}) {
+        if (!one.stack.has_sampler(record.id)) return;
+        if (const status_code outcome = apply_mode(one, record, last)) fall_dormant(one, record, outcome);
+    }
+
+    /// Tries dormant items again. Returns when to call it next.
     std::optional<ticks> retry() {
         const ticks time = state_->steady_time();
         if (!next_retry_ || time < *next_retry_) return next_retry_;
-        pause_ = std::min(2 * pause_, 60 * ticks_per_second);
-        next_retry_ = time + pause_;
-        bool any_left = false;
+        next_retry_ = time + ticks_per_second;
+        ticks left = 0;
         for (auto& [id, one] : state_->durables) {
             if (!one.has_rights) grant_rights(one, *state_->engine.find_subscription(id));
             wake_dormant(id, one);
-            any_left = any_left || !one.dormant.empty();
+            left += static_cast<ticks>(one.dormant.size());
         }
-        if (!any_left) next_retry_.reset();
+        // Often, since a node that has come back is not sampled until then; but 10,000 tries a second at most.
+        next_retry_ = time + std::max(100 * ticks_per_millisecond, left * ticks_per_second / 10'000);
+        if (left == 0) next_retry_.reset();
         return next_retry_;
     }
 
 private:
     struct resumed {
-        std::uint32_t item_id;
+        std::uint32_t id;
         const stored_value& last;
+        bool reports_new_times;
+
+        [[nodiscard]] bool is_repeated_by(std::uint32_t item_id, const stored_value& sample) const noexcept {
+            return item_id == id && sample.value == last.value && sample.status == last.status &&
+                   (!reports_new_times || sample.source_time == last.source_time);
+        }
     };
 
     template <std::invocable Action>
@@ -113,17 +130,15 @@ private:
         try {
             action();
         } catch (...) {
-            attempt([&] {
-                state_->engine.mark_gap(subscription_id, item_id);
-                if (std::exchange(last_failure_, current_failure()) == current_failure()) return;
-                state_->log(log_level::error, "item {} has lost a notification: {}", item_id, last_failure_);
-            });
+            attempt([&] { state_->engine.mark_gap(subscription_id, item_id); });
+            state_->log(log_topic::failure, "item {} has lost a notification: {}", item_id, current_failure());
         }
     }
 
-    void retry_soon() noexcept {
-        pause_ = ticks_per_second / 2;
+    void fall_dormant(durable& one, const item_record& record, status_code cause) {
+        one.dormant.insert(record.id);
         next_retry_ = 0;
+        report_dormant(record, cause);
     }
 
     void grant_rights(durable& one, const subscription_record& record) {
@@ -134,39 +149,61 @@ private:
         } catch (...) {
             one.has_rights = false;
             if (had_rights) {
-                state_->log(log_level::error, "subscription {} stops sampling without the rights of '{}': {}",
+                state_->log(log_topic::failure, "subscription {} stops sampling without the rights of '{}': {}",
                             record.id, record.owner.user_id, current_failure());
             }
         }
         one.stack.park(record.owner, std::move(context));
     }
 
-    /// A first sample that repeats `last`, or is within its deadband, is not queued.
+    /// Brings back what open62541 has accepted before, without its checks: the node may have no value yet.
     status_code start(durable& one, const item_record& record, const std::optional<stored_value>& last) {
         if (!one.has_rights) return status::bad_user_access_denied;
         owned<UA_MonitoredItemCreateRequest, UA_TYPES_MONITOREDITEMCREATEREQUEST> request;
         if (!state_->values.load_target(record.target, request.itemToMonitor)) return status::bad_node_id_unknown;
-        request.requestedParameters.clientHandle = record.settings.client_handle;
-        request.requestedParameters.samplingInterval = record.settings.sampling_interval_ms;
-        state_->values.load(record.settings.encoded_filter, &request.requestedParameters.filter,
-                            UA_TYPES_EXTENSIONOBJECT, true);
-        owned<UA_MonitoredItemCreateResult, UA_TYPES_MONITOREDITEMCREATERESULT> result;
-        one.stack.add_sampler(request, result, [&] { return record.id; });
-        if (result.statusCode != status::good || record.mode == monitoring_mode::disabled) return result.statusCode;
-        if (!last) return one.stack.set_sampling(record.id, true), status::good;
+        const item_settings& settings = record.settings;
+        UA_MonitoringParameters& parameters = request.requestedParameters;
+        parameters.clientHandle = settings.client_handle;
+        parameters.samplingInterval = settings.sampling_interval_ms;
+        parameters.queueSize = 1;
+        state_->values.load(settings.host_data.empty() ? settings.encoded_filter : settings.host_data,
+                            &parameters.filter, UA_TYPES_EXTENSIONOBJECT, true);
+        if (const status_code outcome = one.stack.restore_sampler(record.id, request)) return outcome;
 
-        owned<UA_DataValue, UA_TYPES_DATAVALUE> baseline;
-        state_->values.load_value(*last, baseline, true);
-        // The filter alone would take an enumeration or a subtype, decoded as its base type, for a change.
-        const resumed item{record.id, *last};
-        const auto forget = [this](const resumed* /*item*/) { resuming_ = nullptr; };
-        const std::unique_ptr<const resumed, decltype(forget)> scope{resuming_ = &item, forget};
-        one.stack.set_sampling(record.id, true, &baseline);
-        return status::good;
+        // Release 0.1 did not store what a percent deadband came to. If that cannot be worked out now, there is none.
+        if (const auto* filter = body_of<UA_DataChangeFilter>(parameters.filter, UA_TYPES_DATACHANGEFILTER);
+            filter != nullptr && filter->deadbandType == UA_DEADBANDTYPE_PERCENT) {
+            owned<UA_MonitoredItemModifyResult, UA_TYPES_MONITOREDITEMMODIFYRESULT> ignored;
+            one.stack.modify_sampler({record.id, parameters}, ignored);
+        }
+        return apply_mode(one, record, last);
+    }
+
+    /// If it fails, the sampler is gone.
+    status_code apply_mode(durable& one, const item_record& record, std::optional<stored_value> last) {
+        const bool enabled = record.mode != monitoring_mode::disabled;
+        status_code outcome = status::good;
+        if (enabled && last) {
+            if (status::has_overflow(last->status)) last->status &= ~status::overflow;
+            owned<UA_DataValue, UA_TYPES_DATAVALUE> baseline;
+            state_->values.load_value(*last, baseline, true);
+            // The filter alone would take a structure that is decoded in another form for a change.
+            const auto* filter =
+                body_of<UA_DataChangeFilter>(one.stack.filter_of(record.id), UA_TYPES_DATACHANGEFILTER);
+            const resumed item{record.id, *last,
+                               filter != nullptr && filter->trigger == UA_DATACHANGETRIGGER_STATUSVALUETIMESTAMP};
+            resuming_ = &item;
+            outcome = one.stack.set_sampling(record.id, true, &baseline);
+            resuming_ = nullptr;
+        } else {
+            outcome = one.stack.set_sampling(record.id, enabled);
+        }
+        if (outcome != status::good) one.stack.remove_sampler(record.id);
+        return outcome;
     }
 
     void report_dormant(const item_record& record, status_code cause) {
-        state_->log(log_level::warning, "item {} of subscription {} is not being sampled: {}", record.id,
+        state_->log(log_topic::loss, "item {} of subscription {} is not being sampled: {}", record.id,
                     record.subscription_id, UA_StatusCode_name(cause));
         if (record.kind() == queue_kind::data) {
             state_->engine.sample(record.subscription_id, record.id, {.status = cause, .server_time = now()});
@@ -187,8 +224,6 @@ private:
 
     core* state_;
     const resumed* resuming_ = nullptr;
-    std::string last_failure_;
-    ticks pause_ = ticks_per_second / 2;
     std::optional<ticks> next_retry_ = 0;
 };
 

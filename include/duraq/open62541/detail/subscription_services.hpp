@@ -5,22 +5,75 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string_view>
 
 // The Subscription service set, for durable subscriptions.
 namespace duraq::open62541::detail {
 
+/// Whether the caller may come back for items that count against the server's limit of subscriptions. One spare
+/// subscription for each that the limit allows is enough for that.
+[[nodiscard]] inline bool may_have_spare(adapter& state, const client& caller) {
+    return state.durables.size() / 2 < state.config().maxSubscriptions && state.engine.has_items_waiting(caller.id);
+}
+
+/// CreateSubscription. Under a keep rule, open62541's new subscription goes to the engine at once.
+template <class Stock>
+void create_subscription(adapter& state, client& caller, const UA_CreateSubscriptionRequest& request,
+                         UA_CreateSubscriptionResponse& response, const Stock& stock) {
+    bool keeps = state.engine.keeps(caller.id);
+    if (const std::string_view obstacle = state.obstacle_for(caller); keeps && !obstacle.empty()) {
+        state.log(log_topic::advice, "the keep rule names {}, but it is not kept: {}",
+                  duraq::detail::logged_identity{&caller.who}, obstacle);
+        keeps = false;
+    }
+    status_code& outcome = response.responseHeader.serviceResult;
+    stock(request, response);
+    if (keeps && outcome == status::bad_too_many_subscriptions && may_have_spare(state, caller)) {
+        outcome = status::good;
+        without_limit(state.config().maxSubscriptions, [&] { stock(request, response); });
+    }
+    if (outcome != status::good) return;
+    std::uint32_t id = response.subscriptionId;
+    // A failing store must not stop ordinary subscriptions.
+    if (state.store.supports_durable_queues())
+        state.logging_failure([&] { state.store.claim_ids({.subscription = id}); });
+
+    duraq_ua_subscription_facts found{};
+    if (!keeps || !duraq_ua_find_subscription(state.server, id, &found)) return;
+    const status_code adopted = state.adopt(
+        caller, id, found, [&] { return state.engine.is_durable(id) ? status::good : status::bad_not_supported; });
+    if (adopted == status::good) {
+        const subscription_settings& revised = state.engine.find_subscription(id)->settings;
+        response.revisedLifetimeCount = revised.lifetime_count;
+        response.revisedMaxKeepAliveCount = revised.keep_alive_count;
+        state.sync_before_answering();
+    } else if (adopted == status::bad_too_many_subscriptions) {
+        const UA_DeleteSubscriptionsRequest undo{{}, 1, &id};
+        owned<UA_DeleteSubscriptionsResponse, UA_TYPES_DELETESUBSCRIPTIONSRESPONSE> undone;
+        duraq_ua_serve(state.server, caller.stack.get(), &UA_TYPES[UA_TYPES_DELETESUBSCRIPTIONSREQUEST], &undo,
+                       &undone);
+        outcome = adopted;
+    } else {
+        state.log(log_topic::loss, "subscription {} is not kept, and goes on as an ordinary one: {}", id,
+                  UA_StatusCode_name(adopted));
+    }
+}
+
 inline status_code serve(adapter& state, client& caller, durable& one, const UA_ModifySubscriptionRequest& request,
                          UA_ModifySubscriptionResponse& response) {
     const UA_UInt32Range keep_alive = state.config().keepAliveCountLimits;
+    const std::uint32_t most = state.config().maxNotificationsPerPublish;
     const auto revised = state.engine.modify_subscription(
         caller.id, request.subscriptionId,
         {.publishing_interval_ms = request.requestedPublishingInterval,
          .lifetime_count = request.requestedLifetimeCount,
          .keep_alive_count = std::min(std::max(request.requestedMaxKeepAliveCount, keep_alive.min), keep_alive.max),
-         .max_notifications = request.maxNotificationsPerPublish,
+         .max_notifications =
+             request.maxNotificationsPerPublish == 0 ? most : std::min(request.maxNotificationsPerPublish, most),
          .priority = request.priority});
     if (!revised) return revised.status;
-    one.stack.show(revised.value);
+    one.stack.set_publishing_interval(revised.value.publishing_interval_ms);
+    ++one.counted.modifications;
     response.revisedPublishingInterval = revised.value.publishing_interval_ms;
     response.revisedLifetimeCount = revised.value.lifetime_count;
     response.revisedMaxKeepAliveCount = revised.value.keep_alive_count;
@@ -30,12 +83,18 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
 inline status_code serve(adapter& state, client& caller, durable& one, const UA_RepublishRequest& request,
                          UA_RepublishResponse& response) {
     const auto found = state.engine.republish(caller.id, request.subscriptionId, request.retransmitSequenceNumber);
-    if (found.status == status::bad_message_not_available) return one.stack.republish_earlier(request, response);
+    if (found.status == status::bad_message_not_available) {
+        // It may be from before the subscription became durable.
+        duraq_ua_serve(state.server, caller.stack.get(), &UA_TYPES[UA_TYPES_REPUBLISHREQUEST], &request, &response);
+        return response.responseHeader.serviceResult;
+    }
     if (!found) return found.status;
+    ++one.counted.republished;
     render(state, found.value, response.notificationMessage);
     // It may have been made for a client with a higher limit.
-    const bool fits = caller.max_response_bytes == 0 ||
-                      UA_calcSizeBinary(&response, &UA_TYPES[UA_TYPES_REPUBLISHRESPONSE]) <= caller.max_response_bytes;
+    const bool fits =
+        caller.max_response_bytes == 0 ||
+        duraq_ua_encoded_size(&response, &UA_TYPES[UA_TYPES_REPUBLISHRESPONSE]) <= caller.max_response_bytes;
     return fits ? status::good : UA_STATUSCODE_BADRESPONSETOOLARGE;
 }
 
@@ -49,25 +108,34 @@ inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_
 inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_DeleteSubscriptionsRequest& /*request*/,
                      UA_StatusCode& result) {
     result = state.engine.delete_subscription(caller.id, id);
-    state.remove_deleted_twins();
+    state.follow_engine();
 }
 
 inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_TransferSubscriptionsRequest& request,
                      UA_TransferResult& result) {
     durable& one = state.durables.at(id);
+    ++one.counted.transfer_requests;
     client* previous = state.find_client(one.stack.session());
     const std::uint32_t limit = state.config().maxSubscriptionsPerSession;
-    if (previous != &caller && limit != 0 && caller.stack.subscription_count() >= limit) {
+    if (previous != &caller && !state.is_left(id) && limit != 0 && caller.stack.facts().subscription_count >= limit) {
         result.statusCode = status::bad_too_many_subscriptions;
         return;
     }
-    const auto moved = state.engine.transfer(caller.id, id, request.sendInitialValues);
+    // open62541 sends no initial values to the session that has the subscription.
+    const auto moved =
+        state.engine.transfer_or_confirm(caller.id, id, request.sendInitialValues && previous != &caller);
     result.statusCode = moved.status;
     if (!moved) return;
+    assign(result.availableSequenceNumbers, result.availableSequenceNumbersSize, moved.value);
+    if (previous == &caller) {
+        ++one.counted.transfers_to_own_session;
+        return;
+    }
     // Before open62541 refuses them for want of a subscription: one has to carry Good_SubscriptionTransferred.
     if (previous != nullptr) attempt([&] { state.pump.lend_requests(*previous); });
     state.samplers.attach(id, one, caller);
-    assign(result.availableSequenceNumbers, result.availableSequenceNumbersSize, moved.value);
+    ++one.counted.transfers;
+    if (state.is_only_kept(id)) state.pump.await_first_publish(caller);
 }
 
 } // namespace duraq::open62541::detail

@@ -2,6 +2,7 @@
 
 #include <duraq/publish/publish_engine.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -64,6 +65,16 @@ public:
         return one != nullptr && one->client != nullptr;
     }
 
+    /// Whether there are items that this session could take over.
+    [[nodiscard]] bool has_items_waiting(session_id id) const {
+        const auto& schedule = this->services_.schedule;
+        const auto client = schedule.sessions.find(id);
+        return client != schedule.sessions.end() && std::ranges::any_of(schedule.subscriptions, [&](const auto& one) {
+                   return one.second.own.items.size() != 0 &&
+                          this->services_.keeping.is_open_to(client->second, one.second);
+               });
+    }
+
     /// Whether create_item() would take an item over, and so not add to the number of items.
     [[nodiscard]] bool would_take_over(session_id id, std::uint32_t subscription_id, const item_record& record) {
         const scheduled* one = this->services_.find(subscription_id);
@@ -88,6 +99,9 @@ public:
             return {status::good, one.own.available_sequence_numbers()};
         });
     }
+
+    /// So that the stack's own lines are bounded with the engine's.
+    [[nodiscard]] bounded_log& log() noexcept { return static_cast<shared_parts<Store>&>(this->services_).log; }
 
     /// All 0 if there is no such subscription. It visits each item.
     [[nodiscard]] subscription_figures figures(std::uint32_t subscription_id) {
