@@ -1,4 +1,4 @@
-// How the cost of publishing and of restoring grows with what should not matter to them.
+// How the cost of publishing, of restoring and of taking over grows with what should not matter to them.
 
 #include "../examples/support/arguments.hpp"
 #include "../examples/support/temporary_directory.hpp"
@@ -40,9 +40,12 @@ double median(std::vector<double> samples) {
 }
 
 struct server {
-    explicit server(const std::string& path, duraq::commit_mode commits = duraq::commit_mode::background)
-        : store{{.durable_subscriptions_enabled = true}, path, {.commits = commits}},
-          engine{store, {.steady_clock = [this] { return time; }}} {
+    explicit server(const std::string& path, duraq::commit_mode commits = duraq::commit_mode::background,
+                    duraq::keep_rule keep = {})
+        : store{{.durable_subscriptions_enabled = true, .max_durable_notification_queue_size = 1'000'000},
+                path,
+                {.commits = commits}},
+          engine{store, {.steady_clock = [this] { return time; }, .keep = std::move(keep)}} {
         restored = engine.restore().restored;
         require(store.supports_durable_queues(), "the store cannot be opened");
     }
@@ -96,6 +99,26 @@ double publish_seconds(const std::string& path, std::uint32_t items) {
     return median(samples);
 }
 
+/// The host's time for the create_item() that takes a kept item over, with the commit that stores it.
+double take_over_seconds(const std::string& path, std::uint32_t backlog) {
+    server at{path, duraq::commit_mode::manual,
+              [](const duraq::identity&) { return duraq::keep_terms{.min_queue_size = 1'000'000}; }};
+    std::vector<double> samples;
+    for (int round = 0; round <= 200; ++round) {
+        const std::uint32_t id = at.engine.create_subscription(at.session, {}).value.id;
+        at.store.store().commit();
+        const auto start = stopwatch::now();
+        require(at.engine.create_item(at.session, id, {.id = 1}).status == 0, "an item was refused");
+        at.store.store().commit();
+        if (round != 0) samples.push_back(seconds_since(start));
+        for (std::uint32_t value = 0; round == 0 && value < backlog; ++value) at.sample(id, 1, value);
+        at.engine.delete_subscription(at.session, id);
+    }
+    const auto queues = at.store.store().queues();
+    require(queues.size() == 1 && queues[0].size == backlog, "the backlog was not taken over");
+    return median(samples);
+}
+
 /// Leaves the store of a server that was killed with this backlog.
 void fill_and_kill(const std::string& path, std::uint32_t subscription_count, std::uint32_t values_per_item) {
     const pid_t writer = fork();
@@ -140,6 +163,13 @@ void run(const std::string& root, std::uint32_t scale) {
     fmt::print("One message from 10 items (median of 1,000; manual commits, not timed)\n");
     fmt::print("  among {:>7} items  {:6.1f} us\n  among {:>7} items  {:6.1f} us  {:.2f} x\n", 10 * scale, few * 1e6,
                1000 * scale, many * 1e6, many / few);
+    std::fflush(stdout);
+
+    const double brief = take_over_seconds(root + "/brief", 10);
+    const double lengthy = take_over_seconds(root + "/lengthy", 10'000 * scale);
+    fmt::print("Taking a kept item over (median of 200; with its synced manual commit)\n");
+    fmt::print("  {:>8} values  {:6.1f} us\n  {:>8} values  {:6.1f} us  {:.2f} x\n", 10, brief * 1e6, 10'000 * scale,
+               lengthy * 1e6, lengthy / brief);
     std::fflush(stdout);
 
     const double small = restore_seconds(root + "/small", 10 * scale, 10);

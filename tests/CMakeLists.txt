@@ -36,6 +36,7 @@ target_compile_options(doctest_main PRIVATE -O0)
 
 add_suites(queue_tests . change_bits decoder engine model open queue readings serializer store thread)
 add_suites(subscription_tests . config damage filter maintenance publish restore simulation subscription_store transfer)
+add_suites(subscription_tests publish downtime keep keep_simulation operator_log resend take_over)
 add_suites(fault_tests faults full_disk kill nth_failure power_cut)
 target_sources(fault_tests PRIVATE faults/interposers.cpp)
 

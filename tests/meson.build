@@ -6,6 +6,8 @@ programs = {
   ],
   'subscription_tests': [
     'maintenance/damage', 'maintenance/maintenance', 'publish/publish', 'publish/simulation', 'publish/transfer',
+    'publish/downtime', 'publish/keep', 'publish/keep_simulation', 'publish/operator_log', 'publish/resend',
+    'publish/take_over',
     'subscription/config', 'subscription/filter', 'subscription/restore', 'subscription/subscription_store',
   ],
 }

@@ -9,11 +9,14 @@ using paired_subscriptions = duraq::subscription_store<double, std::string, dura
 
 /// A publishing server on a machine of a pair.
 struct paired_server {
-    explicit paired_server(machine& place)
+    explicit paired_server(machine& place, duraq::keep_rule keep = {})
         : store{{.durable_subscriptions_enabled = true},
                 [&place] { return place.storage(); },
                 {.commits = duraq::commit_mode::manual, .log = place.log.sink()}},
-          engine{store, {.steady_clock = [this] { return time; }, .wall_clock = [this] { return time; }}} {}
+          engine{store,
+                 {.steady_clock = [this] { return time; },
+                  .wall_clock = [this] { return time; },
+                  .keep = std::move(keep)}} {}
 
     void subscribe() {
         REQUIRE(engine.restore());
@@ -96,6 +99,34 @@ TEST_CASE("after a lagging mirror the gap is marked, and no sequence number or i
     paired_server restarted{second};
     restarted.take_over_from(*active);
     CHECK(restarted.publish(5).sequence_number == 1'000'003);
+}
+
+TEST_CASE("a kept item, with what it inherited, is taken over on the standby") {
+    const auto everyone = [](const duraq::identity& /*who*/) { return duraq::keep_terms{}; };
+    const auto subscribe_anew = [](paired_server& at) {
+        at.session = at.engine.open_session(alice);
+        at.subscription = at.engine.create_subscription(at.session, {}).value.id;
+        at.item = at.engine.create_item(at.session, at.subscription, {}).value.id;
+    };
+    const redis_server shared_server;
+    machine first{shared_server.url()};
+    paired_server active{first, everyone};
+    active.subscribe();
+    active.publish(1);
+    active.engine.close_session(active.session, true);
+    subscribe_anew(active);
+    REQUIRE(active.engine.sample(active.subscription, active.item, {.value = 2}) == 0);
+    await_mirror(active.store.store());
+
+    machine second{first.url, true};
+    paired_server standby{second, everyone};
+    REQUIRE(standby.engine.restore());
+    subscribe_anew(standby);
+    standby.time += duraq::ticks_per_second;
+    CHECK(standby.engine.poll().empty());
+    standby.engine.publish(standby.session, 0, {});
+    CHECK(standby.answer().is_keep_alive());
+    CHECK(notation(standby.publish(3).data_changes) == "1 2 3*");
 }
 
 TEST_CASE("with sync_waits a message goes out only once the mirror has it, so the standby's numbers can follow on") {

@@ -1,6 +1,6 @@
 // Runs a script once for every N, with the Nth allocation or storage call failing.
 
-#include "../support/server.hpp"
+#include "../support/keeping_server.hpp"
 #include "allocation_fault.hpp"
 
 using namespace testing;
@@ -65,7 +65,8 @@ private:
 };
 
 /// `script` returns what it ended with, and whether the fault struck. Each run must end like one without a fault.
-void for_every_n(const std::function<std::pair<std::string, bool>(fault, std::int64_t, bool)>& script) {
+void for_every_n(const std::function<std::pair<std::string, bool>(fault, std::int64_t, bool)>& script,
+                 std::int64_t least_faults = 10) {
     const std::string expected = script(fault::allocation, -1, false).first;
     allocation_fault::strikes_in_lmdb = 0;
     for (const fault kind : {fault::storage_call, fault::allocation}) {
@@ -80,10 +81,10 @@ void for_every_n(const std::function<std::pair<std::string, bool>(fault, std::in
                 struck = outcome.second;
             }
         }
-        CHECK(nth > 10);
+        CHECK(nth > least_faults);
         fmt::print("{} failed in turn: {}\n", kind == fault::allocation ? "allocations" : "storage calls", nth - 2);
     }
-    CHECK(allocation_fault::strikes_in_lmdb > 10);
+    CHECK(allocation_fault::strikes_in_lmdb > static_cast<std::uint64_t>(least_faults));
 }
 
 // Each call is repeated if it fails, so one that had half happened would show in the result.
@@ -177,6 +178,41 @@ std::pair<std::string, bool> subscription_script(fault kind, std::int64_t nth, b
         trouble.struck()};
 }
 
+// Two take-overs in a row, the second from a lingering session and of an item that has yet to send what it inherited.
+std::pair<std::string, bool> take_over_script(fault kind, std::int64_t nth, bool lasting) {
+    keeping_server at;
+    at.disk.options.log = nullptr;
+    at.start();
+    saboteur trouble{kind, nth, lasting, at.disk.spy};
+    client first = at.connect({.max_notifications = 3});
+    at.sample(first.id, at.watch(first, "a"), {1, 2, 3, 4, 5});
+    at.sample(first.id, at.watch(first, "b"), {11, 12});
+    at.publish(first.session);
+    at.publish(first.session);
+    at.kill_and_start();
+
+    const auto take_over = [&](const client& heir, std::uint32_t id, const char* node) {
+        const duraq::item_record wanted{.id = id, .target = {.node = node}};
+        trouble.insist([&] { return at->create_item(heir.session, heir.id, wanted).status == 0; });
+    };
+    const client second = at.connect({.max_notifications = 1});
+    take_over(second, 100, "a");
+    at.publish(second.session);
+    at.publish(second.session);
+    at->channel_closed(second.session);
+    const client third = at.connect();
+    take_over(third, 101, "a");
+    take_over(third, 102, "b");
+    const std::size_t before_kill = at.disk->store().queues().size();
+    at.kill_and_start();
+    const client last = at.connect();
+    at.watch(last, "a");
+    std::string seen = at.drain(last);
+    at.watch(last, "b");
+    seen += " | " + at.drain(last);
+    return {fmt::format("{}, {} queues, {}", seen, before_kill, at.stored()), trouble.struck()};
+}
+
 } // namespace
 
 TEST_SUITE_BEGIN("nth_failure");
@@ -189,6 +225,12 @@ TEST_CASE("queues: a failed call changes nothing, and works when it is repeated"
 TEST_CASE("subscriptions: a failed service changes nothing, and works when it is repeated") {
     CHECK(subscription_script(fault::allocation, -1, false).first == "1 2 3 4 5 1 queues, 0 links");
     for_every_n(subscription_script);
+}
+
+TEST_CASE("a failed take-over changes nothing, and works when it is repeated") {
+    CHECK(take_over_script(fault::allocation, -1, false).first ==
+          "1 2 3 4 5 | 11 12, 2 queues, 1 subscriptions, 2 items, 0 messages");
+    for_every_n(take_over_script, 3);
 }
 
 TEST_SUITE_END();

@@ -182,6 +182,50 @@ TEST_CASE("a triggering item releases what its linked sampling items hold") {
     CHECK(at->find_item(at.id, trigger)->links.empty());
 }
 
+TEST_CASE("a trigger brings a linked value even if overflow takes the one that it released") {
+    subscribed at;
+    const auto trigger = at.monitor(at.session, at.id);
+    const auto linked = at.monitor(at.session, at.id, {.queue_size = 1});
+    at->set_monitoring_mode(at.session, at.id, linked, monitoring_mode::sampling);
+    REQUIRE(at->set_triggering(at.session, at.id, trigger, numbers{linked}));
+    at.sample(at.id, linked, {101});
+    at.sample(at.id, trigger, {1});
+    at.sample(at.id, linked, {102});
+    CHECK(at.next() == "1 102");
+    at.sample(at.id, linked, {103});
+    CHECK(at.next() == "");
+    at->resend_data(at.session, at.id);
+    CHECK(at.next() == "1 103");
+}
+
+TEST_CASE("a change bit is reported once, and its end is no change") {
+    subscribed at;
+    const auto item = at.monitor(at.session, at.id, {.queue_size = 1});
+    at.sample(at.id, item, {1});
+    at->sample(at.id, item, {1, status::semantics_changed});
+    at.sample(at.id, item, {2});
+    at.maybe_restart();
+    CHECK(at.publish(at.session).message.data_changes.at(0).content.status == status::semantics_changed);
+    at->sample(at.id, item, {2, status::structure_changed});
+    CHECK(at.next() == "2");
+    at.sample(at.id, item, {2});
+    CHECK(at.next() == "");
+    at->resend_data(at.session, at.id);
+    CHECK(at.publish(at.session).message.data_changes.at(0).content.status == status::good);
+}
+
+TEST_CASE("a deadband is only for the Value attribute") {
+    subscribed at;
+    const duraq::item_settings deadband{.filter = {.deadband = duraq::deadband_type::absolute, .deadband_value = 1}};
+    for (const std::uint32_t attribute : {4U, 12U}) {
+        duraq::item_record wanted{.target = {.attribute_id = attribute}};
+        const auto item = at->create_item(at.session, at.id, wanted).value.id;
+        CHECK(at->modify_item(at.session, at.id, item, deadband).status == status::bad_filter_not_allowed);
+        wanted.settings = deadband;
+        CHECK(at->create_item(at.session, at.id, wanted).status == status::bad_filter_not_allowed);
+    }
+}
+
 TEST_CASE("a keep-alive carries the next number without using it, and with publishing off items still queue") {
     subscribed at{{.keep_alive_count = 3}};
     const auto item = at.monitor(at.session, at.id);

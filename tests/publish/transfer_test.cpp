@@ -352,4 +352,15 @@ TEST_CASE("after a power cut the next value is flagged even if it is unchanged, 
     CHECK(notation(at.publish(at.take_over(id))) == "1 1* OVF");
 }
 
+TEST_CASE("a session may queue one more Publish request than it has subscriptions") {
+    server at;
+    at.start();
+    const auto session = at->open_session(alice);
+    for (int count = 0; count < 150; ++count) at.subscribe(session, false);
+    for (std::uint64_t handle = 0; handle < 151; ++handle) at->publish(session, handle);
+    CHECK(at.settle().empty());
+    at->publish(session, 151);
+    CHECK(at.settle().at(0).status == status::bad_too_many_publish_requests);
+}
+
 TEST_SUITE_END();

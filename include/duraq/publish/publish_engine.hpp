@@ -191,7 +191,7 @@ public:
     }
 
     status_code resend_data(session_id id, std::uint32_t subscription_id) {
-        const auto action = [&](scheduled& one) { return services_.items_of(one).repeat_last_values(), status::good; };
+        const auto action = [](scheduled& one) { return one.own.items.repeat_last_values(), status::good; };
         return services_.template with_own<status_code>(id, subscription_id, action, status::bad_user_access_denied);
     }
 

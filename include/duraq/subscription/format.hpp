@@ -92,9 +92,10 @@ concept record_enum =
 
 [[nodiscard]] inline std::string record_text(const subscription_record& record) {
     return fmt::format("subscription {} {} publishing_enabled={} lifetime_used={} next_sequence_number={} "
-                       "unacknowledged={} {}",
+                       "unacknowledged={} {}{}",
                        record.id, record_text(record.settings), record.publishing_enabled, record.lifetime_used,
-                       record.next_sequence_number, record.unacknowledged.size(), record_text(record.owner));
+                       record.next_sequence_number, record.unacknowledged.size(), record_text(record.owner),
+                       record.kept ? fmt::format(" kept left={}", record.kept->left) : "");
 }
 
 [[nodiscard]] inline std::string record_text(const data_change_filter& filter) {

@@ -74,7 +74,8 @@ public:
         /// It may have something to send.
         bool awake = false;
         bool has_channel = true;
-        /// Since when something has waited for a Publish request, with no sign of the client.
+        /// Since when it has owed a Publish request, to fetch a message or to replace one that was answered, and has
+        /// given no other sign.
         std::optional<ticks> silent_since{};
     };
 
@@ -396,6 +397,8 @@ private:
     void deliver(scheduled& one, typename subscription<Store>::message_type message,
                  std::vector<std::uint32_t>&& available, bool more) {
         one.greeted = true;
+        if (!message.is_keep_alive() && !one.client->silent_since)
+            one.client->silent_since = parts_->options.steady_clock();
         one.draining = more && (one.draining || one.client->requests.size() > 1);
         one.idle_intervals = 0;
         one.turn = ++turns_;

@@ -59,12 +59,6 @@ public:
         return one != nullptr && one->own.terms.has_value();
     }
 
-    /// Whether a session has it.
-    [[nodiscard]] bool is_attached(std::uint32_t subscription_id) {
-        const scheduled* one = this->services_.find(subscription_id);
-        return one != nullptr && one->client != nullptr;
-    }
-
     /// Whether there are items that this session could take over.
     [[nodiscard]] bool has_items_waiting(session_id id) const {
         const auto& schedule = this->services_.schedule;
@@ -82,20 +76,14 @@ public:
                this->services_.keeping.find(*one, record).source != nullptr;
     }
 
-    /// Oldest first.
-    [[nodiscard]] std::vector<std::uint32_t> available_sequence_numbers(std::uint32_t subscription_id) {
-        const scheduled* one = this->services_.find(subscription_id);
-        return one != nullptr ? one->own.available_sequence_numbers() : std::vector<std::uint32_t>{};
-    }
-
-    /// As transfer(), but the session that has the subscription gets Good too, as from open62541.
+    /// As transfer(), but the session that has the subscription gets Good too, and no initial values, as from
+    /// open62541.
     service_result<std::vector<std::uint32_t>> transfer_or_confirm(session_id id, std::uint32_t subscription_id,
                                                                    bool send_initial_values) {
         using result = service_result<std::vector<std::uint32_t>>;
         result moved = this->transfer(id, subscription_id, send_initial_values);
         if (moved.status != status::bad_nothing_to_do) return moved;
         return this->services_.template with_own<result>(id, subscription_id, [&](scheduled& one) -> result {
-            if (send_initial_values) this->services_.items_of(one).repeat_last_values();
             return {status::good, one.own.available_sequence_numbers()};
         });
     }
@@ -121,6 +109,12 @@ public:
             if (each.queue.events) found.overflow_events += each.overflow_events_queued();
         });
         return found;
+    }
+
+    /// For each Publish request that the stack queues itself: the client is there, so its items cannot be taken over.
+    void note_request(session_id id) noexcept {
+        auto& sessions = this->services_.schedule.sessions;
+        if (const auto client = sessions.find(id); client != sessions.end()) client->second.silent_since.reset();
     }
 
     /// Whether something waits for a request.

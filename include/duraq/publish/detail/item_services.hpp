@@ -121,11 +121,6 @@ public:
         return status::good;
     }
 
-    void repeat_last_values() const {
-        items_->for_each(
-            [this](item& one) { one.repeat_last_value() ? items_->note_queued(one) : items_->refresh(one); });
-    }
-
 private:
     static constexpr std::uint32_t value_attribute = 13;
 

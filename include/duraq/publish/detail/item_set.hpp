@@ -63,6 +63,10 @@ public:
         trigger_links(source);
     }
 
+    void repeat_last_values() {
+        for_each([this](item& one) { one.repeat_last_value() ? note_queued(one) : refresh(one); });
+    }
+
     void trigger_links(const item& source) {
         for (const std::uint32_t id : source.record.links) {
             item* linked = find(id);

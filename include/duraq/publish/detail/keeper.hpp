@@ -62,6 +62,7 @@ public:
     /// DeleteSubscriptions, and a CloseSession that deletes.
     void delete_or_leave(scheduled& one) const {
         if (!one.own.terms || one.own.items.size() == 0) return schedule_->erase(one);
+        one.own.set_lifetime_used(0);
         one.own.leave();
         schedule_->assign(one, nullptr);
         parts_->log.write(log_topic::left, "subscription {} was deleted by its client, and its {} items are kept",
@@ -135,7 +136,7 @@ public:
         source.own.items.remove(old_id);
         if (fresh) source.unacknowledged = std::move(fresh);
         if (source.unacknowledged) source.unacknowledged->forget(old_id);
-        if (!attempt([&] { heir.give_initial_value(); })) heir.forget_baseline();
+        if (!attempt([&] { heir.give_initial_value(legacy.may_be_stale); })) heir.forget_baseline();
         attempt([&] { target.own.items.refresh(heir); });
         if (is_first) {
             parts_->log.write(log_topic::taken_over, "subscription {} takes over items of subscription {}, for {}",

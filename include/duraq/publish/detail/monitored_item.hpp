@@ -74,7 +74,7 @@ public:
     /// A blocked item says so again.
     bool repeat_last_value() {
         reads = std::min(reads, readability::failed_once);
-        return record.mode == monitoring_mode::reporting && repeat_if_empty();
+        return record.mode == monitoring_mode::reporting && carried.empty() && repeat_if_empty();
     }
 
     /// For an item that has taken `old` over. The host's first sample is then no duplicate.
@@ -83,9 +83,9 @@ public:
         if (record.mode == monitoring_mode::disabled || (old.baseline_known_ && !old.baseline_)) forget_baseline();
     }
 
-    /// A client expects a value from an item that it has just created.
-    void give_initial_value() {
-        if (record.mode != monitoring_mode::disabled) repeat_if_empty();
+    /// A client expects a value from an item that it has just created, and the present one last.
+    void give_initial_value(bool carried_may_be_stale) {
+        if (record.mode != monitoring_mode::disabled && (carried.empty() || carried_may_be_stale)) repeat_if_empty();
     }
 
     void move_queue(queue_key key) const {
@@ -188,7 +188,7 @@ private:
     }
 
     bool repeat_if_empty() {
-        auto last = queue.data && is_empty() ? queue.data->last_pushed() : std::nullopt;
+        auto last = queue.data && queue.data->empty() ? queue.data->last_pushed() : std::nullopt;
         if (!last) return false;
         last->status &= ~(status::semantics_changed | status::structure_changed);
         if (last->overflow()) last->status &= ~status::overflow;

@@ -18,6 +18,8 @@ public:
         carried_values values;
         /// Something was lost between those and the queue.
         bool gap_follows = false;
+        /// A newer message was acknowledged, so they may not end with the item's last value.
+        bool may_be_stale = false;
     };
 
     /// A message that is damaged counts as a loss. If one may yet be read, this throws.
@@ -25,8 +27,11 @@ public:
     explicit sent_by_item(subscription<Store>& source) {
         const subscription_record& record = source.record();
         losses_ = record.kept && record.kept->messages_evicted ? 1 : 0;
+        std::uint32_t expected = 0;
         for (const retained_message& message : record.unacknowledged) {
             if (record.kept && was_delivered(*record.kept, message.sequence_number)) continue;
+            has_hole_ = has_hole_ || (expected != 0 && message.sequence_number != expected);
+            expected = sequence_number_after(message.sequence_number);
             try {
                 stored_message{source.load(message.sequence_number)}.for_each(
                     [&](notification_kind kind, item_handles handles, const entry& value) {
@@ -39,8 +44,10 @@ public:
                 if (!is_lasting(failure)) throw;
                 source.log_once(failure.what());
                 ++losses_;
+                has_hole_ = true;
             }
         }
+        has_hole_ = has_hole_ || (expected != 0 && record.next_sequence_number != expected);
     }
 
     /// `unsent` is what the item had itself inherited, and has yet to report.
@@ -49,7 +56,7 @@ public:
         piece_writer all = found != by_item_.end() ? found->second : piece_writer{};
         unsent.for_each(
             [&](notification_kind kind, const entry& value) { return all.add(kind, value, losses_), true; });
-        return {carried_values{all.take()}, all.losses_marked < losses_};
+        return {carried_values{all.take()}, all.losses_marked < losses_, has_hole_};
     }
 
     void forget(std::uint32_t item_id) noexcept { by_item_.erase(item_id); }
@@ -57,6 +64,7 @@ public:
 private:
     std::unordered_map<std::uint32_t, piece_writer> by_item_;
     std::size_t losses_ = 0;
+    bool has_hole_ = false;
 };
 
 } // namespace duraq::detail

@@ -207,7 +207,7 @@ public:
             }
             if (client.subscriptions.size() >= options.max_subscriptions_per_session)
                 return refuse(status::bad_too_many_subscriptions, "the session has max_subscriptions_per_session");
-            if (send_initial_values) items_of(*one).repeat_last_values();
+            if (send_initial_values) one->own.items.repeat_last_values();
             change_owner(*one, client.who);
             one->own.update([](subscription_record& record) { record.lifetime_used = 0; });
             result taken{status::good, one->own.available_sequence_numbers()};

@@ -191,7 +191,11 @@ public:
             log_once(failure.what());
             resend.blocked = !is_lasting(failure);
         }
-        if (!resend.blocked) resend.remove(number);
+        if (resend.blocked) return message;
+        resend.remove(number);
+        // The client has had a newer message already, and must not be left with older values as its last.
+        if (sequence_number_after(number) != (resend.size() != 0 ? resend.next() : next_number()))
+            attempt([this] { items.repeat_last_values(); });
         return message;
     }
 
