@@ -4,6 +4,7 @@
 #include "../../examples/support/arguments.hpp"
 #include "../../examples/support/certificates.hpp"
 #include "../../examples/support/plant.hpp"
+#include "workbench.hpp"
 
 #ifndef STOCK
 #include <duraq/open62541.hpp>
@@ -29,6 +30,16 @@ struct settings {
     /// Nodes that are not added, users who have been removed, and hooks that are not set.
     std::set<std::string, std::less<>> missing;
     bool count = false;
+    /// A file for workbench::apply_writes().
+    std::string writes;
+    /// The users whom the keep rule names; an anonymous one has the empty name.
+    std::set<std::string, std::less<>> kept;
+    std::chrono::seconds keep_for{3600};
+    bool report_downtime = false;
+    /// The server's limits. 0 is none.
+    UA_UInt32 subscriptions = 0;
+    UA_UInt32 subscriptions_per_session = 4;
+    UA_UInt32 items = 0;
 };
 
 std::string_view text_of(const UA_String& text) {
@@ -65,7 +76,7 @@ UA_Byte access_level(UA_Server* server, UA_AccessControl* /*control*/, const UA_
     return reads ? 0xFF : 0xFF ^ UA_ACCESSLEVELMASK_READ;
 }
 
-server_handle configure(const credentials& own) {
+server_handle configure(const credentials& own, const settings& chosen) {
     const UA_ByteString certificate = ua_text(own.certificate);
     const UA_ByteString key = ua_text(own.key);
     UA_ServerConfig config{};
@@ -87,8 +98,12 @@ server_handle configure(const credentials& own) {
     };
     control.getUserAccessLevel = access_level;
     set_text(config.applicationDescription.applicationUri, "urn:test:host");
-    config.publishingIntervalLimits.min = config.samplingIntervalLimits.min = 10;
-    config.maxSubscriptionsPerSession = 4;
+    config.publishingIntervalLimits.min = 2;
+    config.samplingIntervalLimits.min = 10;
+    config.lifeTimeCountLimits.max = 1'000'000;
+    config.maxSubscriptions = chosen.subscriptions;
+    config.maxSubscriptionsPerSession = chosen.subscriptions_per_session;
+    config.maxMonitoredItems = chosen.items;
     config.maxMonitoredItemsPerCall = 100;
     return make_server(config, "127.0.0.1", 0);
 }
@@ -141,7 +156,7 @@ void enable_durability([[maybe_unused]] UA_Server* server, const settings& chose
 #ifdef STOCK
     std::filesystem::create_directories(chosen.stores.back());
 #else
-    duraq::open62541::options options{.allow_insecure_transfer = true};
+    duraq::open62541::options options{.allow_insecure_transfer = !chosen.missing.contains("insecure_transfer")};
     options.store.log = [](duraq::log_level, std::string_view line) { fmt::print(stderr, "duraq: {}\n", line); };
     if (!chosen.missing.contains("session_context")) {
         options.session_context = [&chosen](const duraq::identity& owner) -> std::shared_ptr<void> {
@@ -151,6 +166,13 @@ void enable_durability([[maybe_unused]] UA_Server* server, const settings& chose
     }
     if (!chosen.missing.contains("issued_user_id"))
         options.issued_user_id = [](void* context) { return *static_cast<std::string*>(context); };
+    options.report_downtime = chosen.report_downtime;
+    if (!chosen.kept.empty()) {
+        options.keep = [&chosen](const duraq::identity& who) -> std::optional<duraq::keep_terms> {
+            if (!chosen.kept.contains(who.user_id)) return std::nullopt;
+            return duraq::keep_terms{.lifetime = chosen.keep_for, .min_queue_size = 5000};
+        };
+    }
     for (const std::string& directory : chosen.stores) {
         try {
             duraq::open62541::enable_durable_subscriptions(server, directory, options);
@@ -181,23 +203,38 @@ void count_up(const std::stop_token& stop, UA_Server* server, UA_UInt16 space) {
     }
 }
 
+settings parse(int count, char** words) {
+    settings chosen;
+    for (arguments args{count, words}; args.next();) {
+        const auto limit = [&args] { return static_cast<UA_UInt32>(args.number(0, UINT32_MAX)); };
+        if (args.is("--store")) chosen.stores.insert(chosen.stores.begin(), args.text());
+        if (args.is("--namespace")) chosen.namespaces.push_back(args.text());
+        if (args.is("--without")) chosen.missing.insert(args.text());
+        if (args.is("--count")) chosen.count = true;
+        if (args.is("--writes")) chosen.writes = args.text();
+        if (args.is("--keep")) chosen.kept.insert(args.text());
+        if (args.is("--keep-seconds")) chosen.keep_for = std::chrono::seconds{limit()};
+        if (args.is("--report-downtime")) chosen.report_downtime = true;
+        if (args.is("--subscriptions")) chosen.subscriptions = limit();
+        if (args.is("--subscriptions-per-session")) chosen.subscriptions_per_session = limit();
+        if (args.is("--items")) chosen.items = limit();
+    }
+    return chosen;
+}
+
 } // namespace
 
 int main(int count, char** words) {
     return run_main("host", [&] {
-        settings chosen;
-        for (arguments args{count, words}; args.next();) {
-            if (args.is("--store")) chosen.stores.insert(chosen.stores.begin(), args.text());
-            if (args.is("--namespace")) chosen.namespaces.push_back(args.text());
-            if (args.is("--without")) chosen.missing.insert(args.text());
-            if (args.is("--count")) chosen.count = true;
-        }
+        const settings chosen = parse(count, words);
         const credentials own{chosen.stores.back(), "urn:test:host", "127.0.0.1"};
-        const server_handle server = configure(own);
+        const server_handle server = configure(own, chosen);
         for (const std::string& uri : chosen.namespaces) UA_Server_addNamespace(server.get(), uri.c_str());
         const UA_UInt16 space = UA_Server_addNamespace(server.get(), "urn:test:nodes");
         add_structure(server.get(), space);
         add_nodes(server.get(), chosen, space);
+        workbench::add_nodes(server.get());
+        if (!chosen.writes.empty()) workbench::apply_writes(server.get(), chosen.writes);
         plant simulated{server.get()};
         enable_durability(server.get(), chosen);
         own.keep();

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from asyncua import Client, ua
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
-from asyncua.ua.ua_binary import struct_from_binary
+from asyncua.ua.ua_binary import struct_from_binary, struct_to_binary
 
 logging.disable(logging.ERROR)
 
@@ -19,9 +19,11 @@ PATIENCE_S = 60  # Only ends a test that hangs.
 OVERFLOW = 0x0480
 INPUT = ua.NodeId("Input", 1)
 PLANT = ua.NodeId("Plant", 1)
+X, Y, PRESS = (ua.NodeId(name, 1) for name in ("X", "Y", "Press"))
 CLIENT_URI = "urn:test:client"
 Mode = ua.MonitoringMode
 Security = ua.MessageSecurityMode
+Times = ua.TimestampsToReturn
 
 
 class Server:
@@ -50,6 +52,12 @@ class Server:
     def crash(self, *flags):
         self.stop(signal.SIGKILL)
         self.start(*flags)
+
+    def holding(self, writes):
+        """Flags for a HOST whose nodes have taken these WriteValues before it restores its subscriptions."""
+        request, path = ua.WriteRequest(Parameters=ua.WriteParameters(list(writes))), self.store.with_name("writes")
+        path.write_bytes(struct_to_binary(request.RequestHeader) + struct_to_binary(request.Parameters))
+        return "--writes", path
 
     def log(self):
         return self.log_path.read_text()
@@ -90,7 +98,7 @@ class Received:
         return [shown(sample) for sample in self[handle]]
 
     def alarms(self, handle):
-        """For alarm_filter()."""
+        """For alarm_filter() and every_event()."""
         overflow = ua.NodeId(ua.ObjectIds.EventQueueOverflowEventType)
         return ["OVF" if fields[0] == overflow else fields[1].Text for fields in self[handle]]
 
@@ -110,6 +118,18 @@ def alarm_filter(select=("EventType", "Message", "EventId", "SourceNode")):
     return ua.EventFilter([field(name) for name in select], where)
 
 
+def every_event(*more):
+    return ua.EventFilter([field(name) for name in ("EventType", "Message", *more)])
+
+
+def deadband(size, kind=ua.DeadbandType.Absolute):
+    return ua.DataChangeFilter(ua.DataChangeTrigger.StatusValue, kind, size)
+
+
+def with_status(number, code):
+    return ua.DataValue(ua.Variant(float(number)), ua.StatusCode(code))
+
+
 def alarms_for(values):
     """What the plant raises as Input takes these values, from 0."""
     pairs = zip([0, *values], values, strict=False)
@@ -122,6 +142,14 @@ def parameters(handle=1, size=100_000, interval=0, oldest=True, only=None):
 
 def names(statuses):
     return [getattr(status, "StatusCode", status).name for status in statuses]
+
+
+async def outcome(call):
+    """The call's result, or the name of its Bad status."""
+    try:
+        return await call
+    except ua.UaStatusCodeError as failure:
+        return ua.StatusCode(failure.code).name
 
 
 class Session:
@@ -163,14 +191,16 @@ class Session:
             await self.make_durable(created.SubscriptionId)
         return created.SubscriptionId
 
-    async def try_monitor(self, subscription, node, mode=Mode.Reporting, index_range=None, **settings):
+    async def try_monitor(
+        self, subscription, node, mode=Mode.Reporting, index_range=None, times=Times.Both, **settings
+    ):
         is_event = isinstance(settings.get("only"), ua.EventFilter)
         target = ua.ReadValueId(node, ua.AttributeIds.EventNotifier if is_event else ua.AttributeIds.Value, index_range)
         item = ua.MonitoredItemCreateRequest(target, mode, parameters(**settings))
         created = await self.ask(
             "CreateMonitoredItems",
             SubscriptionId=subscription,
-            TimestampsToReturn=ua.TimestampsToReturn.Both,
+            TimestampsToReturn=times,
             ItemsToCreate=[item],
         )
         return created.Results[0]
@@ -180,7 +210,7 @@ class Session:
         created.StatusCode.check()
         return created.MonitoredItemId
 
-    async def modify(self, subscription, item, times=ua.TimestampsToReturn.Both, **settings):
+    async def modify(self, subscription, item, times=Times.Both, **settings):
         change = ua.MonitoredItemModifyRequest(item, parameters(**settings))
         changed = await self.ask(
             "ModifyMonitoredItems", SubscriptionId=subscription, TimestampsToReturn=times, ItemsToModify=[change]
@@ -197,9 +227,18 @@ class Session:
                 return value
             return ua.DataValue(value if isinstance(value, ua.Variant) else ua.Variant(float(value)))
 
-        writes = [ua.WriteValue(node, ua.AttributeIds.Value, None, wrapped(value)) for value in values]
-        for status in await self.services.write(ua.WriteParameters(writes)):
+        await self.write_all(ua.WriteValue(node, ua.AttributeIds.Value, None, wrapped(value)) for value in values)
+
+    async def write_all(self, writes):
+        for status in await self.services.write(ua.WriteParameters(list(writes))):
             status.check()
+
+    async def raise_events(self, source, *events, method="Raise"):
+        """Each is a message and a severity. The source is Line or Press, of a HOST."""
+        node, method = ua.NodeId(source, 1), ua.NodeId(f"{source}.{method}", 1)
+        inputs = [[ua.Variant(ua.LocalizedText(text)), ua.Variant(n, ua.VariantType.UInt16)] for text, n in events]
+        for result in await self.services.call([ua.CallMethodRequest(node, method, one) for one in inputs]):
+            result.StatusCode.check()
 
     async def transfer(self, *subscriptions, initial=False):
         asked = {"SubscriptionIds": list(subscriptions), "SendInitialValues": initial}
@@ -275,8 +314,8 @@ class Case(unittest.IsolatedAsyncioTestCase):
             subprocess.run(command, check=True, capture_output=True)
         return files
 
-    async def open_channel(self, security=None, uri=CLIENT_URI, timeout_ms=600_000, max_bytes=0):
-        client = Client(self.server.url, timeout=PATIENCE_S)
+    async def open_channel(self, security=None, uri=CLIENT_URI, timeout_ms=600_000, max_bytes=0, server=None):
+        client = Client((server or self.server).url, timeout=PATIENCE_S)
         client.application_uri, client.session_timeout, client.max_messagesize = uri, timeout_ms, max_bytes
         if security:
             own = self.certificate(uri.replace(":", "_"), uri)

@@ -3,14 +3,7 @@
 from itertools import pairwise
 
 from asyncua import ua
-from rig import INPUT, PLANT, Case, Mode, Received, alarm_filter, names
-
-
-async def outcome(call):
-    try:
-        return await call
-    except ua.UaStatusCodeError as failure:
-        return ua.StatusCode(failure.code).name
+from rig import INPUT, PLANT, Case, Mode, Received, alarm_filter, names, outcome
 
 
 class Ordinary(Case):

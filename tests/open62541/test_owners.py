@@ -48,6 +48,16 @@ class Transfer(Case):
         self.serve("DURABLE_SERVER", "--allow-insecure")
         await self.check({}, [{"uri": "urn:elsewhere"}], {})
 
+    async def test_the_log_says_at_once_that_no_other_session_can_transfer(self):
+        self.serve("HOST", "--without", "insecure_transfer")
+        for login in ({"user": "alice"}, {"security": Security.Sign}):
+            await (await self.connect(**login)).subscribe()
+        self.assertNotIn("allow_insecure_transfer", self.server.log())
+        subscription = await (await self.connect()).subscribe()
+        (line,) = [line for line in self.server.log().splitlines() if "allow_insecure_transfer" in line]
+        for words in (f"subscription {subscription} ", "no other session", "user name", "signed channel"):
+            self.assertIn(words, line)
+
     async def test_only_trusted_certificates_with_a_trust_list(self):
         self.serve("DURABLE_SERVER", "--trust", self.certificate("urn_test_client")[0])
         await self.connect(security=Security.Sign)

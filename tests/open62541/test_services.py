@@ -4,7 +4,7 @@ import asyncio
 import signal
 
 from asyncua import ua
-from rig import INPUT, PLANT, Case, Mode, Received, alarm_filter, field, names
+from rig import INPUT, OVERFLOW, PLANT, Case, Mode, Received, alarm_filter, field, names, with_status
 
 GET_MONITORED_ITEMS = ua.ObjectIds.Server_GetMonitoredItems
 RESEND_DATA = ua.ObjectIds.Server_ResendData
@@ -114,7 +114,7 @@ class Services(Case):
             RequestedMaxKeepAliveCount=2,
             MaxNotificationsPerPublish=2,
         )
-        self.assertEqual((changed.RevisedPublishingInterval, changed.RevisedLifetimeCount), (10, 1_000_000))
+        self.assertEqual((changed.RevisedPublishingInterval, changed.RevisedLifetimeCount), (2, 1_000_000))
         ids = [self.id, await self.session.subscribe(durable=False), 999_999]
         results = await self.session.ask("SetPublishingMode", PublishingEnabled=False, SubscriptionIds=ids)
         self.assertEqual(names(results.Results), ["Good", "Good", "BadSubscriptionIdInvalid"])
@@ -147,6 +147,41 @@ class Services(Case):
         await self.session.set_mode(self.id, Mode.Reporting, unlinked, disabled)
         received = await self.session.drain(self.id, until=lambda got: got[3])
         self.assertEqual((received.values(3), received.values(4)), ([0, 1, 2], [2]))
+
+    async def test_a_trigger_brings_a_linked_value_although_a_newer_one_has_replaced_it(self):
+        source = await self.session.monitor(self.id, self.a)
+        linked = await self.session.monitor(self.id, self.b, handle=2, size=1, mode=Mode.Sampling)
+        await self.session.ask("SetTriggering", SubscriptionId=self.id, TriggeringItemId=source, LinksToAdd=[linked])
+        await self.session.drain(self.id)
+        for value, node in ((101, self.b), (1, self.a), (102, self.b)):
+            await self.session.write([value], node)
+        received = await self.session.drain(self.id)
+        self.assertEqual((received.values(1), received.values(2)), ([1], [102]))
+
+    async def test_a_discarded_value_passes_on_that_its_semantics_or_structure_changed(self):
+        semantics, structure = 0x4000, 0x8000
+        for handle, (size, oldest) in enumerate([(2, True), (2, False), (1, True)], 1):
+            await self.session.monitor(self.id, self.a, handle=handle, size=size, oldest=oldest)
+        await self.session.write([with_status(1, semantics), with_status(2, structure), 3, 0], self.a)
+        await self.restart()
+        received = await self.session.take_over(self.id)
+        both = semantics | structure
+        self.assertEqual(
+            [[(one.Value.Value, one.StatusCode.value) for one in received[handle]] for handle in (1, 2, 3)],
+            [[(3, both | OVERFLOW), (0, 0)], [(0, 0), (0, both | OVERFLOW)], [(0, both)]],
+        )
+
+    async def test_a_session_may_queue_more_publish_requests_than_it_has_subscriptions(self):
+        await self.restart("--subscriptions-per-session", "150")
+        for _ in range(150):
+            created = await self.session.ask("CreateSubscription", RequestedPublishingInterval=3_600_000)
+            await self.session.make_durable(created.SubscriptionId)
+        waiting = [asyncio.create_task(self.session.publish()) for _ in range(151)]
+        await self.session.node("A")
+        self.assertFalse(any(request.done() for request in waiting))
+        brisk = {"RequestedPublishingInterval": 2, "RequestedLifetimeCount": 10**6, "RequestedMaxKeepAliveCount": 1}
+        await self.session.ask("ModifySubscription", SubscriptionId=created.SubscriptionId, **brisk)
+        self.assertEqual([one.SubscriptionId for one in await asyncio.gather(*waiting)], [created.SubscriptionId] * 151)
 
     async def test_deletion(self):
         kept = await self.session.monitor(self.id, self.a)
@@ -208,6 +243,14 @@ class Services(Case):
         first, second = await self.connect("alice"), await self.connect("alice")
         mixed = [await first.subscribe(durable) for durable in (False, True)]
         self.assertEqual(names(await second.transfer(*mixed)), ["Good", "Good"])
+
+    async def test_a_transfer_to_the_owning_session_is_good_and_keeps_the_backlog(self):
+        await self.session.monitor(self.id, self.a)
+        await self.session.publish()
+        await self.session.write([1, 2], self.a)
+        (result,) = await self.session.transfer(self.id)
+        self.assertEqual((result.StatusCode.name, result.AvailableSequenceNumbers), ("Good", [1]))
+        self.assertEqual((await self.session.drain(self.id)).values(), [1, 2])
 
     async def test_the_old_session_is_told_of_a_transfer(self):
         slow = {"RequestedPublishingInterval": 10, "RequestedLifetimeCount": 10**6, "RequestedMaxKeepAliveCount": 100}
