@@ -12,8 +12,12 @@
 #include <open62541/plugin/accesscontrol_default.h>
 #include <open62541/server_config_default.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
+#include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,6 +31,8 @@ constexpr std::string_view usage = R"(usage: durable_server --store DIR --port N
   --store DIR           where subscriptions and the server's certificate are kept
   --port N              0 picks a free one
   --user NAME:PASSWORD  a user who may log in, beside anonymous ones; repeatable
+  --keep-for USER       keep that user's data while their client is away, though it does not ask; repeatable
+  --report-downtime     after a restart, give each data item a Bad status for the time that nothing was sampled
   --allow-insecure      permit passwords and anonymous transfer on an unsecured channel, for trials
   --listen ADDRESS      instead of 127.0.0.1
   --trust FILE          a client's or user's certificate, in DER; repeatable. Without any, all are accepted
@@ -40,6 +46,8 @@ MIRROR_PASSWORD in the environment is the copy's password. A server that another
 
 constexpr std::string_view application_uri = "urn:duraq:durable_server";
 constexpr int exit_fenced = 3;
+constexpr std::uint32_t max_queue_size = 1'000'000;
+constexpr std::uint32_t max_lifetime_hours = 720;
 
 struct settings {
     std::string store;
@@ -47,26 +55,40 @@ struct settings {
     bool has_port = false;
     std::string address = "127.0.0.1";
     std::vector<std::pair<std::string, std::string>> users;
+    std::set<std::string> kept_users;
     std::vector<std::string> trusted;
     std::string mirror;
     duraq::mirror_options mirroring{.on_fenced = [] { stopping = true; }};
     bool allow_insecure = false;
+    bool report_downtime = false;
     bool help = false;
 };
 
 void enable_durability(UA_Server* server, const settings& chosen) {
-    const duraq::open62541::options limits{.max_durable_notification_queue_size = 1'000'000,
-                                           .max_durable_event_queue_size = 1'000'000,
-                                           .max_durable_subscription_lifetime_hours = 720,
-                                           .allow_insecure_transfer = chosen.allow_insecure};
-    if (chosen.mirror.empty()) return duraq::open62541::enable_durable_subscriptions(server, chosen.store, limits);
+    duraq::open62541::options options{.max_durable_notification_queue_size = max_queue_size,
+                                      .max_durable_event_queue_size = max_queue_size,
+                                      .max_durable_subscription_lifetime_hours = max_lifetime_hours,
+                                      .allow_insecure_transfer = chosen.allow_insecure};
+    // The default log leaves out the info lines, which tell what becomes of each subscription.
+    options.store.log = [](duraq::log_level level, std::string_view text) {
+        fmt::print(stderr, "duraq: {}: {}\n", duraq::to_string(level), text);
+    };
+    options.report_downtime = chosen.report_downtime;
+    if (!chosen.kept_users.empty()) {
+        options.keep = [users = chosen.kept_users](const duraq::identity& owner) -> std::optional<duraq::keep_terms> {
+            if (owner.token != duraq::token_type::user_name || !users.contains(owner.user_id)) return std::nullopt;
+            return duraq::keep_terms{.lifetime = std::chrono::hours{max_lifetime_hours},
+                                     .min_queue_size = max_queue_size};
+        };
+    }
+    if (chosen.mirror.empty()) return duraq::open62541::enable_durable_subscriptions(server, chosen.store, options);
 
     const auto open_mirror = [chosen] {
         const char* password = std::getenv("MIRROR_PASSWORD");
         duraq::redis_storage shared{chosen.mirror, {.password = password != nullptr ? password : ""}};
         return duraq::mirror_storage{duraq::lmdb_storage{chosen.store}, std::move(shared), chosen.mirroring};
     };
-    duraq::open62541::enable_durable_subscriptions(server, open_mirror, limits);
+    duraq::open62541::enable_durable_subscriptions(server, open_mirror, options);
 }
 
 std::pair<std::string, std::string> parse_user(const std::string& text) {
@@ -86,6 +108,10 @@ settings parse(arguments args) {
             chosen.has_port = true;
         } else if (args.is("--user")) {
             chosen.users.push_back(parse_user(args.text()));
+        } else if (args.is("--keep-for")) {
+            chosen.kept_users.insert(args.text());
+        } else if (args.is("--report-downtime")) {
+            chosen.report_downtime = true;
         } else if (args.is("--allow-insecure")) {
             chosen.allow_insecure = true;
         } else if (args.is("--listen")) {
@@ -111,6 +137,10 @@ settings parse(arguments args) {
     if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
     if (chosen.mirror.empty() && (chosen.mirroring.promote || chosen.mirroring.sync_waits))
         throw usage_error{"--promote and --mirror-wait need --mirror"};
+    for (const std::string& name : chosen.kept_users) {
+        if (std::ranges::none_of(chosen.users, [&](const auto& user) { return user.first == name; }))
+            throw usage_error{fmt::format("--keep-for '{}' needs a --user of that name", name)};
+    }
     return chosen;
 }
 

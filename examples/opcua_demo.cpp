@@ -1,16 +1,16 @@
-// A client subscribes to durable_server and leaves, the server is killed twice, and another client gets everything.
+// An unchanged client and the server are both killed while readings come in, and a keep rule delivers every one.
 
 #include "support/arguments.hpp"
 #include "support/open62541_client.hpp"
+#include "support/plant.hpp"
+#include "support/readings.hpp"
 
-#include <open62541/client_highlevel_async.h>
-
-#include <array>
+#include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <filesystem>
+#include <concepts>
+#include <fstream>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <thread>
@@ -21,142 +21,195 @@ namespace {
 
 using namespace examples;
 
-enum handle : std::uint8_t { input_item, level_item, alarm_item };
+constexpr std::string_view usage = R"(usage: opcua_demo [--values FILE]
 
-struct history {
-    std::vector<double> inputs;
-    std::size_t levels = 0;
-    std::size_t input_alarms = 0;
-    std::vector<std::string> alarms;
-    std::size_t messages = 0;
+Kills an ordinary open62541 client and durable_server while readings come in, and checks what the client prints.
+
+  --values FILE   up to 1,000,000 recorded readings, one a line, instead of a wave
+)";
+
+/// durable_server's largest queue.
+constexpr std::size_t max_readings = 1'000'000;
+/// Readings are stamped a millisecond apart from here, so that a source timestamp tells which one it is.
+constexpr UA_DateTime first_time = UA_DATETIME_UNIX_EPOCH;
+
+std::vector<double> wave() {
+    std::vector<double> readings(10'000);
+    for (double step = 0; double& reading : readings) reading = std::round(500 + (450 * std::sin(step++ / 300))) / 10;
+    return readings;
+}
+
+/// Writes the readings to Input, and knows which alarms that raises.
+struct sensor {
+    std::span<const double> readings;
+    std::size_t written = 0;
+    std::vector<std::string> alarms{};
+    bool is_high = false;
+
+    /// Returns once the server has confirmed each of them.
+    void write_quarter(const child_server& server, std::size_t quarter) {
+        const client_handle client = connect(server);
+        const std::size_t first = written;
+        const std::size_t end = ((readings.size() * quarter) + 3) / 4;
+        while (written < end) write_batch(client.get(), std::min<std::size_t>(end - written, 1000));
+        fmt::print("   {} readings are written to Input.\n", written - first);
+    }
+
+    void write_batch(UA_Client* client, std::size_t count) {
+        const std::span<const double> rest = readings.subspan(written, count);
+        std::vector<double> numbers{rest.begin(), rest.end()};
+        std::vector<UA_WriteValue> writes;
+        for (double& number : numbers) {
+            UA_DataValue sample{};
+            UA_Variant_setScalar(&sample.value, &number, &UA_TYPES[UA_TYPES_DOUBLE]);
+            sample.sourceTimestamp = first_time + (static_cast<UA_DateTime>(written++) * UA_DATETIME_MSEC);
+            sample.hasValue = sample.hasSourceTimestamp = true;
+            writes.push_back({named_node("Input"), UA_ATTRIBUTEID_VALUE, {}, sample});
+            if (std::exchange(is_high, number > plant::limit) != (number > plant::limit))
+                alarms.push_back(plant::alarm_message("Input", number));
+        }
+        UA_WriteResponse response = UA_Client_Service_write(client, {{}, writes.size(), writes.data()});
+        UA_StatusCode outcome = response.responseHeader.serviceResult;
+        for (const UA_StatusCode result : std::span{response.results, response.resultsSize}) {
+            if (result != UA_STATUSCODE_GOOD) outcome = result;
+        }
+        UA_WriteResponse_clear(&response);
+        require(outcome, "write the readings");
+    }
 };
 
-/// By hand, since open62541's client cannot take over a subscription that it did not make.
-template <class Response>
-auto ask(UA_Client* client, const auto& request, std::size_t request_type, std::size_t response_type) {
-    const auto release = [response_type](Response* response) { UA_delete(response, &UA_TYPES[response_type]); };
-    std::unique_ptr<Response, decltype(release)> response{static_cast<Response*>(UA_new(&UA_TYPES[response_type])),
-                                                          release};
-    if (!response) throw std::bad_alloc{};
-    std::optional<Response> arrived;
-    const auto take = [](UA_Client*, void* target, UA_UInt32, void* answer) {
-        *static_cast<std::optional<Response>*>(target) = std::exchange(*static_cast<Response*>(answer), {});
-    };
-    require(__UA_Client_AsyncService(client, &request, &UA_TYPES[request_type], take, &UA_TYPES[response_type],
-                                     &arrived, nullptr),
-            "send a request");
-    // A lost connection or a timeout also ends in the callback.
-    while (!arrived) UA_Client_run_iterate(client, 100);
-    *response = *arrived;
-    require(response->responseHeader.serviceResult, "call a service");
-    return response;
-}
+/// Follows what the client prints, and throws at a reading that is wrong or that skips another.
+class checker {
+public:
+    checker(const sensor& source, std::string path) : source_{&source}, path_{std::move(path)} {}
 
-UA_UInt32 subscribe(UA_Client* client) {
-    const UA_UInt32 id =
-        ask<UA_CreateSubscriptionResponse>(client, UA_CreateSubscriptionRequest{{}, 20, 1000, 1, 0, true, 0},
-                                           UA_TYPES_CREATESUBSCRIPTIONREQUEST, UA_TYPES_CREATESUBSCRIPTIONRESPONSE)
-            ->subscriptionId;
-    set_durable(client, id, 24);
+    std::size_t subscriptions = 0;
+    std::size_t readings = 0;
+    std::size_t readings_again = 0;
+    std::size_t alarms = 0;
+    std::vector<std::string> statuses;
 
-    const auto item = [](std::string_view node, UA_UInt32 attribute, handle name) {
-        return UA_MonitoredItemCreateRequest{
-            {named_node(node), attribute, {}, {}}, UA_MONITORINGMODE_REPORTING, {name, 0, {}, 1'000'000, true}};
-    };
-    std::array items{item("Input", UA_ATTRIBUTEID_VALUE, input_item), item("Level", UA_ATTRIBUTEID_VALUE, level_item),
-                     item("Plant", UA_ATTRIBUTEID_EVENTNOTIFIER, alarm_item)};
-    UA_QualifiedName message{0, ua_text("Message")};
-    UA_SimpleAttributeOperand clause{standard_node(UA_NS0ID_BASEEVENTTYPE), 1, &message, UA_ATTRIBUTEID_VALUE, {}};
-    UA_EventFilter filter{1, &clause, {}};
-    UA_ExtensionObject_setValueNoDelete(&items[alarm_item].requestedParameters.filter, &filter,
-                                        &UA_TYPES[UA_TYPES_EVENTFILTER]);
-    const auto created = ask<UA_CreateMonitoredItemsResponse>(
-        client, UA_CreateMonitoredItemsRequest{{}, id, UA_TIMESTAMPSTORETURN_BOTH, items.size(), items.data()},
-        UA_TYPES_CREATEMONITOREDITEMSREQUEST, UA_TYPES_CREATEMONITOREDITEMSRESPONSE);
-    for (const auto& result : std::span{created->results, created->resultsSize})
-        require(result.statusCode, "monitor a node");
-    ask<UA_CloseSessionResponse>(client, UA_CloseSessionRequest{{}, false}, UA_TYPES_CLOSESESSIONREQUEST,
-                                 UA_TYPES_CLOSESESSIONRESPONSE);
-    return id;
-}
-
-/// Writes 1,000 values of a wave that crosses the alarm limit.
-void operate(const child_server& server, history& expected) {
-    const client_handle client = connect(server);
-    expected.inputs.push_back(0);
-    for (int count = 0; count < 1000; ++count) {
-        const double next = 50 + (45 * std::sin(static_cast<double>(expected.inputs.size()) / 100));
-        write_number(client.get(), "Input", next);
-        if ((next > 90) != (expected.inputs.back() > 90)) ++expected.input_alarms;
-        expected.inputs.push_back(next);
-        std::this_thread::sleep_for(std::chrono::milliseconds{1});
-    }
-    fmt::print("   An operator writes 1,000 values to Input, and the plant runs on. No one is listening.\n");
-}
-
-void note(const UA_ExtensionObject& part, history& received) {
-    const auto& [type, data] = part.content.decoded;
-    if (type == &UA_TYPES[UA_TYPES_DATACHANGENOTIFICATION]) {
-        const auto& changes = *static_cast<const UA_DataChangeNotification*>(data);
-        for (const auto& [name, sample] : std::span{changes.monitoredItems, changes.monitoredItemsSize}) {
-            if (name == input_item) received.inputs.push_back(*static_cast<const double*>(sample.value.data));
-            if (name == level_item) ++received.levels;
-        }
-    } else if (type == &UA_TYPES[UA_TYPES_EVENTNOTIFICATIONLIST]) {
-        const auto& list = *static_cast<const UA_EventNotificationList*>(data);
-        for (const UA_EventFieldList& event : std::span{list.events, list.eventsSize}) {
-            const UA_String& text = static_cast<const UA_LocalizedText*>(event.eventFields[0].data)->text;
-            if (received.alarms.emplace_back(reinterpret_cast<char*>(text.data), text.length).starts_with("Input"))
-                ++received.input_alarms;
+    template <std::predicate Condition>
+    void wait_for(const child_process& client, const Condition& condition) {
+        constexpr std::chrono::minutes patience{2};
+        for (auto deadline = std::chrono::steady_clock::now() + patience; !condition();) {
+            const std::size_t before = readings + alarms;
+            std::this_thread::sleep_for(std::chrono::milliseconds{10});
+            read_new_lines();
+            if (readings + alarms != before) deadline = std::chrono::steady_clock::now() + patience;
+            if (client.has_ended() || std::chrono::steady_clock::now() > deadline)
+                throw std::runtime_error{fmt::format("the client stopped at {} readings, {} alarms", readings, alarms)};
         }
     }
-}
 
-history take_over(UA_Client* client, UA_UInt32 id) {
-    const auto moved = ask<UA_TransferSubscriptionsResponse>(client, UA_TransferSubscriptionsRequest{{}, 1, &id, false},
-                                                             UA_TYPES_TRANSFERSUBSCRIPTIONSREQUEST,
-                                                             UA_TYPES_TRANSFERSUBSCRIPTIONSRESPONSE);
-    require(moved->results[0].statusCode, "transfer the subscription");
-    history received;
-    UA_SubscriptionAcknowledgement last{id, 0};
-    for (bool more = true; more; ++received.messages) {
-        const auto answer =
-            ask<UA_PublishResponse>(client, UA_PublishRequest{{}, last.sequenceNumber == 0 ? 0U : 1U, &last},
-                                    UA_TYPES_PUBLISHREQUEST, UA_TYPES_PUBLISHRESPONSE);
-        const UA_NotificationMessage& message = answer->notificationMessage;
-        for (const auto& part : std::span{message.notificationData, message.notificationDataSize}) note(part, received);
-        last.sequenceNumber = message.sequenceNumber;
-        more = answer->moreNotifications;
+private:
+    void read_new_lines() {
+        std::ifstream output{path_};
+        output.seekg(position_);
+        // A line without its end is still being written.
+        for (std::string line; std::getline(output, line).good(); position_ += std::ssize(line) + 1) {
+            const std::string rest = line.substr(line.find(' ') + 1);
+            if (line.starts_with("subscribed ")) ++subscriptions;
+            if (line.starts_with("value ")) check_value(rest);
+            if (line.starts_with("status ")) statuses.push_back(rest);
+            if (line.starts_with("event ") && alarms < source_->alarms.size() && rest == source_->alarms[alarms])
+                ++alarms;
+        }
     }
-    return received;
+
+    void check_value(const std::string& text) {
+        const std::size_t space = text.find(' ');
+        const UA_DateTime time = std::stoll(text.substr(text.rfind(' ')));
+        const auto index = static_cast<std::size_t>((time - first_time) / UA_DATETIME_MSEC);
+        // Input's own 0 at each start of the server has the time of day.
+        if (index >= source_->readings.size()) return;
+        if (index > readings) throw std::runtime_error{fmt::format("reading {} did not arrive", readings + 1)};
+        if (text.substr(0, space) != fmt::to_string(source_->readings[index]))
+            throw std::runtime_error{fmt::format("reading {} arrived as {}", index + 1, text)};
+        ++(index == readings ? readings : readings_again);
+    }
+
+    const sensor* source_;
+    std::string path_;
+    std::streamoff position_ = 0;
+};
+
+void print_log(const std::string& path) {
+    fmt::print("The server's log:\n");
+    std::ifstream log{path};
+    for (std::string line; std::getline(log, line);) {
+        if (line.starts_with("duraq: ")) fmt::print("   {}\n", line);
+    }
 }
 
-int tell_story() {
+void print_outcome(std::span<const double> readings, const checker& received) {
+    std::size_t repeats = 0;
+    for (std::size_t index = 1; index < readings.size(); ++index)
+        repeats += readings[index] == readings[index - 1] ? 1U : 0U;
+    const auto [least, most] = std::ranges::minmax(readings);
+    fmt::print("All {} readings ({} to {}) arrived, exact and in order, and so did their {} alarms.\n",
+               received.readings, least, most, received.alarms);
+    fmt::print("   {} equal the one before. They came because this client asks for each new timestamp.\n", repeats);
+    fmt::print("   {} came twice, as the killed client had not acknowledged them.\n", received.readings_again);
+    for (const std::string& status : received.statuses)
+        fmt::print("   {} marks the time while the server was down.\n", status);
+}
+
+std::unique_ptr<child_server> start_server(const temporary_directory& scratch) {
+    const std::vector<std::string> command{sibling_program("durable_server"),
+                                           "--store",
+                                           scratch / "store",
+                                           "--port",
+                                           "0",
+                                           "--user",
+                                           "historian:secret",
+                                           "--keep-for",
+                                           "historian",
+                                           "--report-downtime",
+                                           "--allow-insecure"};
+    return std::make_unique<child_server>(command, scratch / "server.log");
+}
+
+std::unique_ptr<child_process> start_client(const temporary_directory& scratch, const std::string& url,
+                                            checker& received) {
+    const std::vector<std::string> command{sibling_program("stock_client"), url, "historian", "secret",
+                                           "--every-write"};
+    auto client = std::make_unique<child_process>(command, scratch / "client.out", scratch / "client.log");
+    const std::size_t before = received.subscriptions;
+    received.wait_for(*client, [&] { return received.subscriptions > before; });
+    return client;
+}
+
+int tell_story(std::span<const double> readings) {
     const temporary_directory scratch;
-    const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("durable_server");
-    const std::vector<std::string> command{program, "--store", scratch / "store", "--port", "0", "--allow-insecure"};
-    std::optional<child_server> server{std::in_place, command, scratch / "log"};
-    fmt::print("1. durable_server, an open62541 server, listens on {}.\n", server->url());
-    const UA_UInt32 id = subscribe(connect(*server).get());
-    fmt::print("2. A client subscribes to Input, Level and the alarms, makes subscription {} durable, and leaves.\n",
-               id);
-    history expected;
-    operate(*server, expected);
-    for (const int step : {3, 4}) {
-        const pid_t killed = server->pid();
-        server.emplace(command, scratch / "log");
-        fmt::print("{}. kill -9 {}. The server starts again as process {}.\n", step, killed, server->pid());
-        operate(*server, expected);
-    }
+    sensor source{readings};
+    checker received{source, scratch / "client.out"};
+    auto server = start_server(scratch);
+    fmt::print("1. An open62541 server listens on {}, with --keep-for historian.\n", server->url());
+    auto client = start_client(scratch, server->url(), received);
+    fmt::print("2. An ordinary client logs in as historian, and subscribes with a queue of 1.\n");
+    source.write_quarter(*server, 1);
+    received.wait_for(*client, [&] { return received.readings > 0; });
 
-    const history received = take_over(connect(*server).get(), id);
-    fmt::print("5. A new client transfers subscription {}. In {} messages it gets:\n", id, received.messages);
-    fmt::print("   {} values of Input, with the 0 of each start; {} of Level; and {} alarms:\n", received.inputs.size(),
-               received.levels, received.alarms.size());
-    for (const std::string& alarm : received.alarms) fmt::print("     {}\n", duraq::printable(alarm));
-    if (received.inputs != expected.inputs || received.input_alarms != expected.input_alarms)
-        throw std::runtime_error{"that is not what was written"};
-    fmt::print("Every value that was written arrived, in order and once, and so did its alarms.\n");
+    fmt::print("3. kill -9 {}, the client.\n", client->pid());
+    client.reset();
+    source.write_quarter(*server, 2);
+
+    fmt::print("4. kill -9 {}, the server. It starts again.\n", server->pid());
+    server.reset();
+    server = start_server(scratch);
+    source.is_high = false;
+    source.write_quarter(*server, 3);
+
+    fmt::print("5. The client starts again. It remembers nothing, and subscribes as before.\n");
+    client = start_client(scratch, server->url(), received);
+    source.write_quarter(*server, 4);
+    received.wait_for(*client, [&] {
+        return received.readings == readings.size() && received.alarms == source.alarms.size() &&
+               !received.statuses.empty();
+    });
+    print_log(scratch / "server.log");
+    print_outcome(readings, received);
     return 0;
 }
 
@@ -164,10 +217,15 @@ int tell_story() {
 
 int main(int count, char** words) {
     return run_main("opcua_demo", [&] {
-        arguments args{count, words};
-        if (!args.next()) return tell_story();
-        if (!args.is("--help")) args.reject();
-        fmt::print("usage: opcua_demo\n\nKills durable_server twice, and shows what a returning client gets.\n");
-        return 0;
+        std::vector<double> readings = wave();
+        for (arguments args{count, words}; args.next();) {
+            if (args.is("--help")) return fmt::print("{}", usage), 0;
+            if (!args.is("--values")) args.reject();
+            readings = load_readings(args.text());
+        }
+        if (readings.size() > max_readings)
+            throw usage_error{
+                fmt::format("the file has {} readings, and the limit is {}", readings.size(), max_readings)};
+        return tell_story(readings);
     });
 }

@@ -78,6 +78,7 @@ join_programs(joined_programs examples/demo.cpp examples/first.cpp examples/own_
 if(TARGET durable_server)
     set(servers benchmarks/open62541/server.cpp tests/open62541/host.cpp)
     join_programs(joined_open62541_programs examples/durable_server.cpp examples/opcua_demo.cpp
+                  examples/opcua_transfer.cpp examples/stock_client.cpp tests/open62541/stock_clients/plain_server.cpp
                   benchmarks/open62541/main.cpp ${servers} -DSTOCK ${servers})
     target_link_libraries(joined_open62541_programs PRIVATE duraq::open62541 duraq::redis)
 endif()

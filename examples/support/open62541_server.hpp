@@ -31,6 +31,10 @@ inline void require(UA_StatusCode outcome, std::string_view action) {
         throw std::runtime_error{fmt::format("could not {}: {}", action, UA_StatusCode_name(outcome))};
 }
 
+inline std::string_view text_of(const UA_String& text) {
+    return {reinterpret_cast<const char*>(text.data), text.length};
+}
+
 inline UA_NodeId named_node(std::string_view name, UA_UInt16 space = 1) {
     UA_NodeId id{space, UA_NODEIDTYPE_STRING, {}};
     id.identifier.string = ua_text(name);
@@ -49,10 +53,11 @@ using server_handle = std::unique_ptr<UA_Server, delete_server>;
 inline std::atomic<bool> stopping = false;
 
 /// Warnings and errors go to standard error. They quote clients, so they are made printable.
-inline void log_warning(void* /*context*/, UA_LogLevel level, UA_LogCategory /*category*/, const char* format,
-                        va_list values) noexcept {
+template <UA_LogLevel Least>
+void log_warning(void* /*context*/, UA_LogLevel level, UA_LogCategory /*category*/, const char* format,
+                 va_list values) noexcept {
     // A signal makes the event loop complain.
-    if (level < UA_LOGLEVEL_WARNING || stopping) return;
+    if (level < Least || stopping) return;
     std::array<char, 512> line{};
     format_log_line(line, format, values);
     try {
@@ -62,8 +67,9 @@ inline void log_warning(void* /*context*/, UA_LogLevel level, UA_LogCategory /*c
     }
 }
 
-inline UA_Logger* warning_logger() {
-    static UA_Logger logger{log_warning, nullptr, nullptr};
+template <UA_LogLevel Least = UA_LOGLEVEL_WARNING>
+UA_Logger* warning_logger() {
+    static UA_Logger logger{log_warning<Least>, nullptr, nullptr};
     return &logger;
 }
 
@@ -101,13 +107,12 @@ inline server_handle make_server(UA_ServerConfig& config, const std::string& add
 inline void serve(UA_Server* server) {
     for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, [](int) { stopping = true; });
     const UA_ServerConfig& config = *UA_Server_getConfig(server);
-    const auto text = [](const UA_String& url) { return std::string{reinterpret_cast<char*>(url.data), url.length}; };
     if (UA_Server_run_startup(server) != UA_STATUSCODE_GOOD) {
         throw std::runtime_error{
             fmt::format("could not listen on {}; is the address this machine's, and the port allowed?",
-                        text(config.serverUrls[0]))};
+                        text_of(config.serverUrls[0]))};
     }
-    fmt::print("listening on {}\n", text(config.applicationDescription.discoveryUrls[0]));
+    fmt::print("listening on {}\n", text_of(config.applicationDescription.discoveryUrls[0]));
     std::fflush(stdout);
     while (!stopping) UA_Server_run_iterate(server, true);
     require(UA_Server_run_shutdown(server), "stop the server");

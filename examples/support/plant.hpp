@@ -41,9 +41,15 @@ public:
     plant(const plant&) = delete;
     plant& operator=(const plant&) = delete;
 
+    static constexpr double limit = 90;
+
+    /// For a value that has just crossed the limit.
+    static std::string alarm_message(std::string_view name, double value) {
+        return fmt::format("{} is {}: {:g}", name, value > limit ? "high" : "normal", value);
+    }
+
 private:
     static constexpr double step_ms = 100;
-    static constexpr double limit = 90;
 
     static void on_input(UA_Server* /*server*/, const UA_NodeId* /*session*/, void* /*session_context*/,
                          const UA_NodeId* /*node*/, void* self, const UA_NumericRange* /*range*/,
@@ -84,7 +90,7 @@ private:
 
     void watch(std::string_view name, double value, bool& is_high) const noexcept {
         if (std::exchange(is_high, value > limit) == (value > limit)) return;
-        const std::string message = fmt::format("{} is {}: {:g}", name, is_high ? "high" : "normal", value);
+        const std::string message = alarm_message(name, value);
         const UA_UInt16 severity = is_high ? 800 : 100;
         raise_event(server_, {named_node("Plant"), ua_text(name), severity, {ua_text("en"), ua_text(message)}});
     }

@@ -1,0 +1,143 @@
+// An ordinary open62541 client that knows nothing of durable subscriptions. It subscribes whenever a session is
+// activated, and prints the values of Input and the plant's events until SIGTERM.
+
+#include "support/arguments.hpp"
+#include "support/open62541_client.hpp"
+
+#include <open62541/client_subscriptions.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using namespace examples;
+
+constexpr std::string_view usage = R"(usage: stock_client URL USER PASSWORD [OPTIONS]
+
+  --every-write            ask for each write to Input, also of an equal value, instead of a sample every 250 ms
+  --session-timeout MS     instead of open62541's default
+)";
+
+struct settings {
+    std::vector<std::string> url_user_password;
+    bool every_write = false;
+    std::optional<UA_UInt32> session_timeout_ms;
+    bool help = false;
+};
+
+/// Before the library can acknowledge what it reports.
+void print_now(std::string_view kind, std::string_view text) {
+    fmt::print("{} {}\n", kind, duraq::printable(text));
+    std::fflush(stdout);
+}
+
+void print_value(UA_Client* /*client*/, UA_UInt32 /*subscription*/, void* /*subscription_context*/, UA_UInt32 /*item*/,
+                 void* /*item_context*/, UA_DataValue* sample) {
+    if (!UA_Variant_hasScalarType(&sample->value, &UA_TYPES[UA_TYPES_DOUBLE]))
+        return print_now("status", UA_StatusCode_name(sample->status));
+    print_now("value",
+              fmt::format("{} at {}", *static_cast<const double*>(sample->value.data), sample->sourceTimestamp));
+}
+
+void print_event(const UA_Variant& message) {
+    const bool has_text = UA_Variant_hasScalarType(&message, &UA_TYPES[UA_TYPES_LOCALIZEDTEXT]);
+    print_now("event", has_text ? text_of(static_cast<const UA_LocalizedText*>(message.data)->text) : "");
+}
+
+void monitor_input(UA_Client* client, UA_UInt32 subscription) {
+    UA_MonitoredItemCreateRequest item = UA_MonitoredItemCreateRequest_default(named_node("Input"));
+    UA_DataChangeFilter new_time{UA_DATACHANGETRIGGER_STATUSVALUETIMESTAMP, UA_DEADBANDTYPE_NONE, 0};
+    if (static_cast<const settings*>(UA_Client_getContext(client))->every_write) {
+        item.requestedParameters.samplingInterval = 0;
+        UA_ExtensionObject_setValueNoDelete(&item.requestedParameters.filter, &new_time,
+                                            &UA_TYPES[UA_TYPES_DATACHANGEFILTER]);
+    }
+    UA_Client_DataChangeNotificationCallback callback = print_value;
+    UA_Client_MonitoredItems_createDataChanges_async(client, {{}, subscription, UA_TIMESTAMPSTORETURN_BOTH, 1, &item},
+                                                     nullptr, &callback, nullptr, nullptr, nullptr, nullptr);
+}
+
+void monitor_plant(UA_Client* client, UA_UInt32 subscription) {
+    UA_QualifiedName message{0, ua_text("Message")};
+    UA_SimpleAttributeOperand clause{standard_node(UA_NS0ID_BASEEVENTTYPE), 1, &message, UA_ATTRIBUTEID_VALUE, {}};
+    UA_EventFilter filter{1, &clause, {}};
+    UA_MonitoredItemCreateRequest item{
+        {named_node("Plant"), UA_ATTRIBUTEID_EVENTNOTIFIER, {}, {}}, UA_MONITORINGMODE_REPORTING, {}};
+    UA_ExtensionObject_setValueNoDelete(&item.requestedParameters.filter, &filter, &UA_TYPES[UA_TYPES_EVENTFILTER]);
+    UA_Client_EventNotificationCallback callback = on_event<print_event>;
+    const auto on_created = [](UA_Client*, void*, UA_UInt32, auto* response) {
+        const auto& created = *static_cast<UA_CreateMonitoredItemsResponse*>(response);
+        if (created.resultsSize == 1 && created.results[0].statusCode == UA_STATUSCODE_GOOD)
+            print_now("subscribed", "to Input and Plant");
+    };
+    UA_Client_MonitoredItems_createEvents_async(client, {{}, subscription, UA_TIMESTAMPSTORETURN_BOTH, 1, &item},
+                                                nullptr, &callback, nullptr, on_created, nullptr, nullptr);
+}
+
+/// A callback must not wait for the server, so each call is asynchronous.
+void subscribe(UA_Client* client, UA_SecureChannelState /*channel*/, UA_SessionState session,
+               UA_StatusCode /*status*/) {
+    if (session != UA_SESSIONSTATE_ACTIVATED) return;
+    const auto on_created = [](UA_Client* same_client, void*, UA_UInt32, auto* response) {
+        const auto& created = *static_cast<UA_CreateSubscriptionResponse*>(response);
+        if (created.responseHeader.serviceResult != UA_STATUSCODE_GOOD) return;
+        monitor_input(same_client, created.subscriptionId);
+        monitor_plant(same_client, created.subscriptionId);
+    };
+    UA_Client_Subscriptions_create_async(client, UA_CreateSubscriptionRequest_default(), nullptr, nullptr, nullptr,
+                                         on_created, nullptr, nullptr);
+}
+
+settings parse(arguments args) {
+    constexpr std::uint64_t day_ms = 86'400'000;
+    settings chosen;
+    while (args.next()) {
+        if (args.is("--every-write")) {
+            chosen.every_write = true;
+        } else if (args.is("--session-timeout")) {
+            chosen.session_timeout_ms = static_cast<UA_UInt32>(args.number(1, day_ms));
+        } else if (args.is("--help")) {
+            return chosen.help = true, chosen;
+        } else if (args.current().starts_with("--")) {
+            args.reject();
+        } else {
+            chosen.url_user_password.emplace_back(args.current());
+        }
+    }
+    if (chosen.url_user_password.size() != 3) throw usage_error{"a URL, a user and a password are required"};
+    return chosen;
+}
+
+} // namespace
+
+int main(int count, char** words) {
+    return run_main("stock_client", [&] {
+        settings chosen = parse({count, words});
+        if (chosen.help) return fmt::print("{}", usage), 0;
+        const std::vector<std::string>& given = chosen.url_user_password;
+        const client_handle client = make_client(warning_logger<UA_LOGLEVEL_ERROR>());
+        UA_ClientConfig& config = *UA_Client_getConfig(client.get());
+        config.clientContext = &chosen;
+        config.stateCallback = subscribe;
+        config.requestedSessionTimeout = chosen.session_timeout_ms.value_or(config.requestedSessionTimeout);
+        allow_clear_password(config);
+        require(UA_ClientConfig_setAuthenticationUsername(&config, given[1].c_str(), given[2].c_str()), "set the user");
+
+        for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, [](int) { stopping = true; });
+        while (!stopping) {
+            // It does nothing while the client is connected.
+            if (UA_Client_connect(client.get(), given[0].c_str()) == UA_STATUSCODE_GOOD) {
+                UA_Client_run_iterate(client.get(), 1000);
+            } else {
+                std::this_thread::sleep_for(std::chrono::seconds{1});
+            }
+        }
+        return 0;
+    });
+}

@@ -1,0 +1,38 @@
+// usage: node node_opcua_client.js URL USER PASSWORD [--session-timeout MS]
+// An ordinary node-opcua client. It prints the values of Input and the plant's events until SIGTERM.
+"use strict";
+
+const { once } = require("node:events");
+const { parseArgs } = require("node:util");
+const { AttributeIds, OPCUAClient, TimestampsToReturn, UserTokenType, constructEventFilter } = require("node-opcua-client");
+
+async function main() {
+    const { positionals, values } = parseArgs({ options: { "session-timeout": { type: "string" } }, allowPositionals: true });
+    const [url, userName, password] = positionals;
+    const stopping = once(process, "SIGTERM");
+
+    const requestedSessionTimeout = Number(values["session-timeout"]) || undefined;
+    const client = OPCUAClient.create({ endpointMustExist: false, requestedSessionTimeout });
+    await client.connect(url);
+    const session = await client.createSession({ type: UserTokenType.UserName, userName, password });
+    const subscription = await session.createSubscription2({ publishingEnabled: true });
+    subscription.on("keepalive", () => console.log("keepalive"));
+
+    const input = { nodeId: "ns=1;s=Input", attributeId: AttributeIds.Value };
+    const changes = await subscription.monitor(input, {}, TimestampsToReturn.Both);
+    changes.on("changed", ({ statusCode, value }) =>
+        console.log(statusCode.isBad() ? `status ${statusCode.name}` : `value ${value.value}`),
+    );
+
+    const plant = { nodeId: "ns=1;s=Plant", attributeId: AttributeIds.EventNotifier };
+    const events = await subscription.monitor(plant, { filter: constructEventFilter(["Message"]) }, TimestampsToReturn.Both);
+    events.on("changed", ([message]) => console.log(`event ${message.value?.text ?? ""}`));
+    console.log("subscribed to Input and Plant");
+
+    await stopping;
+    await subscription.terminate();
+    await session.close();
+    await client.disconnect();
+}
+
+main();

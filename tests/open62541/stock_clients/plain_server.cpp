@@ -1,0 +1,24 @@
+// The example server's plant, user and limits on open62541 alone, for the runs without duraq. It ignores its arguments.
+
+#include "../../../examples/support/arguments.hpp"
+#include "../../../examples/support/plant.hpp"
+
+#include <open62541/plugin/accesscontrol_default.h>
+#include <open62541/server_config_default.h>
+
+int main() {
+    using namespace examples;
+    return run_main("plain_server", [] {
+        UA_ServerConfig config{};
+        config.logging = warning_logger();
+        require(UA_ServerConfig_setMinimal(&config, 0, nullptr), "configure");
+        const UA_UsernamePasswordLogin login{ua_text("historian"), ua_text("secret")};
+        require(UA_AccessControl_default(&config, true, nullptr, 1, &login), "add the user");
+        config.allowNonePolicyPassword = true;
+        config.publishingIntervalLimits.min = config.samplingIntervalLimits.min = 10;
+        const server_handle server = make_server(config, "127.0.0.1", 0);
+        plant simulated{server.get()};
+        serve(server.get());
+        return 0;
+    });
+}
