@@ -44,6 +44,9 @@ if(PROJECT_IS_TOP_LEVEL AND TARGET duraq::open62541)
     target_link_libraries(duraq_open62541_stock INTERFACE duraq::duraq $<TARGET_OBJECTS:open62541_originals> open62541)
     add_dependencies(duraq_open62541_stock open62541_originals)
 
+    # Only an example and the tests use it.
+    target_compile_options(duraq_open62541_c PRIVATE -O0)
+
     # It runs once, and optimising it would take longer than building all the rest.
     set_source_files_properties(${PROJECT_BINARY_DIR}/open62541/src_generated/open62541/namespace0_generated.c
                                 TARGET_DIRECTORY open62541-object PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")

@@ -33,6 +33,37 @@ foreach part, library : optional_parts
   meson.override_dependency(f'duraq-@part@', part_dep)
 endforeach
 
+# The adapter needs an open62541 that has been through the hook step.
+open62541_dep = dependency('open62541', required: get_option('open62541'))
+open62541_problem = ''
+if not open62541_dep.found()
+  open62541_problem = 'an open62541 that has been through duraq\'s hook step, and none was found'
+elif open62541_dep.type_name() != 'internal' and not meson.get_compiler('cpp').has_function('duraq_ua_set_hooks_1', dependencies: open62541_dep)
+  open62541_problem = 'an open62541 with this duraq\'s hooks, and the installed one lacks them: install one that has been through the hook step'
+endif
+if open62541_problem == ''
+  duraq_open62541_dep = declare_dependency(dependencies: [duraq_dep, open62541_dep])
+  duraq_open62541_c_dep = declare_dependency(
+    include_directories: 'include',
+    dependencies: open62541_dep,
+    link_with: static_library(
+      'duraq_open62541_c',
+      'include/duraq/open62541.cpp',
+      dependencies: duraq_open62541_dep,
+      override_options: ['cpp_std=c++20'],
+      build_by_default: false,
+    ),
+  )
+elif get_option('open62541').enabled()
+  error(f'duraq-open62541 needs @open62541_problem@.')
+else
+  message(f'Left out: duraq-open62541 needs @open62541_problem@.')
+  duraq_open62541_dep = dependency('', required: false)
+  duraq_open62541_c_dep = duraq_open62541_dep
+endif
+meson.override_dependency('duraq-open62541', duraq_open62541_dep)
+meson.override_dependency('duraq-open62541-c', duraq_open62541_c_dep)
+
 if meson.is_subproject()
   subdir_done()
 endif
@@ -49,9 +80,18 @@ pc_values = {
   'PROJECT_VERSION': meson.project_version(),
   'duraq_pc_includedir': (pc_dir.startswith('/') ? get_option('prefix') : pc_prefix) / get_option('includedir'),
 }
-foreach name : ['duraq', 'duraq-boost', 'duraq-redis', 'duraq-sodium', 'duraq-conformance']
+foreach name : ['duraq', 'duraq-boost', 'duraq-redis', 'duraq-sodium', 'duraq-conformance', 'duraq-open62541']
   configure_file(input: f'cmake/pkgconfig/@name@.pc.in', output: '@BASENAME@', configuration: pc_values, install_dir: pc_dir)
 endforeach
+
+# Where CMake installs it: one level deeper than those files.
+configure_file(
+  input: 'cmake/open62541-hooks.cmake',
+  output: '@PLAINNAME@',
+  format: 'cmake@',
+  configuration: {'duraq_config_includedir': pc_values['duraq_pc_includedir'].replace('${pcfiledir}', '..')},
+  install_dir: get_option('datadir') / 'cmake/duraq',
+)
 
 subdir('examples')
 subdir('benchmarks')

@@ -7,12 +7,15 @@ file(RELATIVE_PATH duraq_config_includedir ${CMAKE_INSTALL_FULL_DATADIR}/cmake/d
 configure_file(cmake/duraq-config.cmake.in package/duraq-config.cmake @ONLY)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(package/duraq-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
-install(FILES cmake/targets.cmake cmake/open62541.cmake cmake/open62541-hooks.cmake ${PROJECT_BINARY_DIR}/package/duraq-config.cmake
-              ${PROJECT_BINARY_DIR}/package/duraq-config-version.cmake DESTINATION ${config_dir})
+configure_file(cmake/open62541-hooks.cmake package/open62541-hooks.cmake @ONLY)
+install(FILES cmake/targets.cmake cmake/open62541.cmake ${PROJECT_BINARY_DIR}/package/open62541-hooks.cmake
+              ${PROJECT_BINARY_DIR}/package/duraq-config.cmake ${PROJECT_BINARY_DIR}/package/duraq-config-version.cmake
+        DESTINATION ${config_dir})
+install(DIRECTORY cmake/open62541-amalgamation cmake/open62541-c-api DESTINATION ${config_dir})
 
 file(RELATIVE_PATH duraq_pc_includedir ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 string(PREPEND duraq_pc_includedir "\${pcfiledir}/")
-foreach(name IN ITEMS duraq duraq-boost duraq-redis duraq-sodium duraq-conformance)
+foreach(name IN ITEMS duraq duraq-boost duraq-redis duraq-sodium duraq-conformance duraq-open62541)
     configure_file(cmake/pkgconfig/${name}.pc.in package/${name}.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/package/${name}.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
 endforeach()

@@ -45,11 +45,14 @@ macro(duraq_find_duraq)
 endmacro()
 
 macro(duraq_find_boost)
-    if(NOT TARGET Boost::serialization)
+    # Boost's package fails in a project that has only C.
+    if(NOT TARGET Boost::serialization AND CMAKE_CXX_COMPILER_LOADED)
         find_package(Boost 1.74 CONFIG QUIET COMPONENTS serialization)
     endif()
     if(TARGET Boost::serialization)
         duraq_add_target(boost duraq::duraq Boost::serialization)
+    elseif(NOT CMAKE_CXX_COMPILER_LOADED)
+        set(needs "C++: add CXX to the languages in project()")
     else()
         set(needs "Boost.Serialization 1.74 or later: install libboost-serialization-dev, or set Boost_DIR")
     endif()
@@ -77,7 +80,13 @@ macro(duraq_find_conformance)
 endmacro()
 
 macro(duraq_find_open62541)
-    include(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/open62541.cmake)
+    include("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/open62541.cmake")
+    duraq_define_open62541()
+endmacro()
+
+# It comes with the part above, and is here for projects that name it as a component.
+macro(duraq_find_open62541_c)
+    duraq_find_open62541()
 endmacro()
 
 # Defines duraq::PART if it can. It sets `problem_variable` to the reason if not, and else to nothing.

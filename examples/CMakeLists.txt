@@ -11,6 +11,11 @@ add_subdirectory(policies)
 
 add_subdirectory(../tools/duraq tool)
 
+if(TARGET duraq::open62541_c)
+    add_executable(c_server c_server.c)
+    target_link_libraries(c_server PRIVATE duraq::open62541_c)
+endif()
+
 if(TARGET duraq::open62541 AND UA_ENABLE_ENCRYPTION AND TARGET duraq::redis)
     add_executable(durable_server durable_server.cpp)
     target_link_libraries(durable_server PRIVATE duraq::open62541 duraq::redis)

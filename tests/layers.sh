@@ -32,7 +32,7 @@ complain() {
 }
 
 for entry in *; do
-    [[ -v depth[${entry%.hpp}] ]] || complain "$entry has no layer; add it to $0"
+    [[ -v depth[${entry%.*}] ]] || complain "$entry has no layer; add it to $0"
 done
 ((status == 0)) || exit 1
 

@@ -1,6 +1,7 @@
 # What only ./dev lint builds or reads.
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
+list(APPEND headers duraq/open62541.h)
 if(NOT TARGET duraq::open62541)
     list(FILTER headers EXCLUDE REGEX ^duraq/open62541)
 endif()
@@ -58,6 +59,11 @@ function(join_programs name)
             continue()
         endif()
         cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+        if(source MATCHES "/include/duraq/[^/]*$")
+            # It names its own namespaces.
+            list(APPEND all_includes "#include \"${source}\" // joined")
+            continue()
+        endif()
         cmake_path(GET source PARENT_PATH directory)
         file(STRINGS ${source} includes REGEX "^#include")
         list(TRANSFORM includes REPLACE "^#include \"" "#include \"${directory}/")
@@ -77,7 +83,7 @@ join_programs(joined_programs examples/demo.cpp examples/first.cpp examples/own_
               tools/duraq/main.cpp benchmarks/subscriptions.cpp tests/fuzz/fuzzer.cpp)
 if(TARGET durable_server)
     set(servers benchmarks/open62541/server.cpp tests/open62541/host.cpp)
-    join_programs(joined_open62541_programs examples/durable_server.cpp examples/opcua_demo.cpp
+    join_programs(joined_open62541_programs include/duraq/open62541.cpp examples/durable_server.cpp examples/opcua_demo.cpp
                   examples/opcua_transfer.cpp examples/stock_client.cpp tests/open62541/stock_clients/plain_server.cpp
                   benchmarks/open62541/main.cpp ${servers} -DSTOCK ${servers})
     target_link_libraries(joined_open62541_programs PRIVATE duraq::open62541 duraq::redis)

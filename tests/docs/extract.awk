@@ -1,6 +1,6 @@
 # Makes one translation unit of the C++ blocks of Markdown pages. Errors in it name the page and the line.
 #
-# A block is fenced and marked `cpp`. Nothing exempts it. It is one of two sorts:
+# A block is fenced and marked `cpp`, or `c` for C that is valid C++ too. Nothing exempts it. It is one of two sorts:
 #
 # - A file, if a line starts with `int main(`, `TEST_CASE(` or `template`. It is compiled at global scope, with main
 #   renamed. All files share that scope, so their other names must differ.
@@ -27,6 +27,7 @@ function open_block(line) {
     match(line, /^(```+|~~~+)/)
     fence = substr(line, 1, RLENGTH)
     language = substr(line, RLENGTH + 1)
+    if (language == "c") language = "cpp"
     page = FILENAME
     start = FNR
     text = body = includes = is_file = ""

@@ -30,6 +30,10 @@ declared='
 headers=$(find include/duraq -name '*.hpp' -not -regex '.*/\(detail\|engine\|seam\)/.*')
 names=$(xargs -n1 awk "$declared" <<<"$headers" | grep . | sort -u)
 grep -qx commit_interval <<<"$names" || { echo "the headers' names were not found" >&2; exit 1; }
+# The C API: its macros, types, functions and members.
+c_names=$(sed 's| *//.*||' include/duraq/open62541.h |
+    grep -oP '^#define \K\w+|\bduraq_\w+|^    [^(]*\(\*\K\w+|^    \w[^(]* \K\w+(?=;)' | sort -u)
+[[ $c_names == *keep_users*on_synced* ]] || { echo "the C API's names were not found" >&2; exit 1; }
 # The headers that no other includes are those for users.
 included=$(grep -rhoP '^#include <\Kduraq/[^>]*' include)
 roots=$(grep -vxF "$included" <<<"${headers//include\//}")
@@ -42,5 +46,12 @@ for name in $roots $names; do
     echo "docs/reference.md lacks $name" >&2
     status=1
 done
-echo "$(wc -w <<<"$names") names"
+# shellcheck disable=SC2016 # The backquotes are Markdown.
+c_code=$(sed -n '/^## open62541 from C/,/^## /p' docs/reference.md | grep -o '`[^`]*`')
+for name in duraq/open62541.h $c_names; do
+    grep -qwF -- "$name" <<<"$c_code" && continue
+    echo "the section on C in docs/reference.md lacks $name" >&2
+    status=1
+done
+echo "$(wc -w <<<"$names $c_names") names"
 exit $status

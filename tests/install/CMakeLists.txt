@@ -6,7 +6,7 @@ endif()
 add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR})
 if(TARGET duraq::open62541)
     add_test(NAME install_open62541 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} open62541)
-    set(open62541_includes "$<TARGET_PROPERTY:open62541,INTERFACE_INCLUDE_DIRECTORIES>;$<TARGET_PROPERTY:open62541,SOURCE_DIR>/src")
+    set(open62541_includes $<TARGET_PROPERTY:open62541,INTERFACE_INCLUDE_DIRECTORIES>)
 endif()
 
 # GCC meets the headers as C++23 in install_open62541. As C++20, GCC builds the tests and Clang runs in `./dev lint`.
@@ -15,3 +15,11 @@ add_test(NAME headers_clang_23 COMMAND_EXPAND_LISTS
 
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1800)
+
+if(TARGET duraq::open62541)
+    foreach(case IN ITEMS lto shared amalgamation packaged hook_step versions)
+        add_test(NAME open62541_builds_${case} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/open62541 ${PROJECT_BINARY_DIR} ${case})
+        set_tests_properties(open62541_builds_${case} PROPERTIES LABELS open62541-builds SKIP_RETURN_CODE 77 TIMEOUT 1800
+                             ENVIRONMENT ADAPTER_OBJECT=$<TARGET_OBJECTS:duraq_open62541_c>)
+    endforeach()
+endif()

@@ -14,6 +14,11 @@ target_compile_options(program_0_1_open62541 PRIVATE -O0)
 add_test(NAME open62541_program_0_1 COMMAND program_0_1_open62541 program_0_1.db)
 
 add_test(NAME open62541_transfer_by_hand COMMAND opcua_transfer)
+add_executable(c_api_test c_api_test.cpp $<TARGET_OBJECTS:doctest_main>)
+target_link_libraries(c_api_test PRIVATE duraq::open62541_c duraq::duraq doctest::doctest)
+target_compile_options(c_api_test PRIVATE -O0)
+add_test(NAME open62541_c_api COMMAND c_api_test)
+
 if(DURAQ_BUILD_BENCHMARKS)
     add_test(NAME open62541_bench COMMAND open62541_bench --items 10 --values 20000 --runs 1)
 endif()

@@ -1,0 +1,122 @@
+// Durable subscriptions for an open62541 server that is written in C99 or later. Link duraq::open62541_c, or compile
+// <duraq/open62541.cpp> with the program.
+#pragma once
+
+#if defined(DURAQ_OPEN62541_AMALGAMATION) || defined(OPEN62541_H_) || !__has_include(<open62541/server.h>)
+#include <open62541.h>
+#else
+#include <open62541/server.h>
+#endif
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Who a session is. The strings last only for the callback that gets them, and do not end in a zero byte.
+typedef struct duraq_identity {
+    UA_UserTokenType token;
+    /// A user name, a certificate's SHA-1 thumbprint, or what issued_user_id returned. Empty if anonymous.
+    UA_String user_id;
+    UA_String application_uri;
+    UA_MessageSecurityMode security;
+} duraq_identity;
+
+/// For how long the data of an absent client is kept, and the least queue size of its items.
+typedef struct duraq_keep_terms {
+    uint32_t lifetime_seconds;
+    uint32_t min_queue_size;
+} duraq_keep_terms;
+
+/// Zero means the default in every member but `size`. Start from DURAQ_OPTIONS_INIT, or name the members:
+/// `duraq_options options = {.size = sizeof options, .report_downtime = true};`
+typedef struct duraq_options {
+    /// sizeof(duraq_options). Members beyond it get their defaults.
+    uint32_t size;
+
+    /// 200,000 by default.
+    uint32_t max_durable_notification_queue_size;
+    /// 200,000 by default.
+    uint32_t max_durable_event_queue_size;
+    /// 10 by default.
+    uint32_t max_durable_subscription_lifetime_hours;
+    /// Start without the subscriptions that cannot be restored. They stay in the store.
+    bool continue_on_restore_failure;
+    /// Lets an anonymous session on an unsigned channel transfer by its ApplicationUri alone.
+    bool allow_insecure_transfer;
+    /// Queue a Bad status for the time in which the server was down.
+    bool report_downtime;
+
+    /// Commit in each call that changes the store, and start no thread.
+    bool commit_every_change;
+    /// Refuse a value, and do not wait, when the disk is behind.
+    bool refuse_when_busy;
+    /// Refuse a value, and do not apply the item's discard rule, when the store is nearly full.
+    bool refuse_when_full;
+    /// Drop the values of a damaged block, and mark the gap.
+    bool skip_damaged_blocks;
+    /// 100 by default, and at most 24 hours.
+    uint32_t commit_interval_ms;
+    /// 128 MiB by default, and at least 4 KiB.
+    uint64_t memory_budget_bytes;
+    /// At least 4 MiB. By default the store may fill the disk.
+    uint64_t quota_bytes;
+
+    /// User ids, ended by NULL. These users' subscriptions are durable without SetSubscriptionDurable, with the longest
+    /// lifetime and the largest queues. The list is copied.
+    const char* const* keep_users;
+
+    /// The first argument of every callback. It must last until UA_Server_delete returns.
+    void* context;
+
+    // The server is locked while one of the next four runs.
+
+    /// Says whether to keep data for a client that keep_users does not name. It may lower `terms`.
+    bool (*keep)(void* context, const duraq_identity* client, duraq_keep_terms* terms);
+    /// Makes access control's session context for an owner who is away. If it fails, nothing is sampled for them.
+    /// Without it, a session that has a context cannot make a subscription durable.
+    UA_StatusCode (*session_context)(void* context, const duraq_identity* owner, void** made);
+    /// Frees what session_context made, unless that is NULL.
+    void (*free_session_context)(void* context, void* made);
+    /// Names the user behind an issued token, by an id that is stable and no secret. duraq copies the string and does
+    /// not free it. Without an id, such a session cannot make a subscription durable.
+    UA_String (*issued_user_id)(void* context, void* session_context);
+
+    // Any thread may call the next two, and they must not call the server.
+
+    /// Receives one line of printable text. By default, warnings and errors go to standard error.
+    void (*log)(void* context, UA_LogLevel level, const char* text);
+    /// Called when more changes are on disk.
+    void (*on_synced)(void* context);
+
+    // New members go here and leave no padding: an older duraq checks that every byte beyond its own members is zero.
+} duraq_options;
+
+#ifdef __cplusplus
+#define DURAQ_OPTIONS_INIT                                                                                             \
+    [] {                                                                                                               \
+        duraq_options made{};                                                                                          \
+        made.size = sizeof made;                                                                                       \
+        return made;                                                                                                   \
+    }()
+#else
+#define DURAQ_OPTIONS_INIT {.size = sizeof(duraq_options)}
+#endif
+
+/// Gives `server` durable subscriptions, kept in `directory`, and restores those that are there. Call it once the
+/// configuration and the address space are complete, and before the server starts. `options` is copied, and may be
+/// NULL. UA_Server_delete closes the store.
+///
+/// After a failure the server has no durable subscriptions, the store is as it was, and duraq_last_error has the cause.
+UA_StatusCode duraq_enable_durable_subscriptions(UA_Server* server, const char* directory,
+                                                 const duraq_options* options);
+
+/// Why this thread's last call of duraq_enable_durable_subscriptions failed, or "". It lasts until the next such call.
+const char* duraq_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
