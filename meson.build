@@ -18,6 +18,20 @@ duraq_dep = declare_dependency(
 )
 meson.override_dependency('duraq', duraq_dep)
 
+duraq_compiled_dep = declare_dependency(
+  compile_args: '-DDURAQ_COMPILED',
+  dependencies: duraq_dep,
+  link_with: static_library(
+    'duraq_compiled',
+    'include/duraq/compiled.cpp',
+    cpp_args: '-DDURAQ_COMPILED',
+    dependencies: duraq_dep,
+    override_options: ['cpp_std=c++20'],
+    build_by_default: false,
+  ),
+)
+meson.override_dependency('duraq-compiled', duraq_compiled_dep)
+
 # Debian 12's doctest has no pkg-config file.
 has_doctest = meson.get_compiler('cpp').has_header('doctest/doctest.h')
 optional_parts = {
@@ -93,8 +107,14 @@ configure_file(
   install_dir: get_option('datadir') / 'cmake/duraq',
 )
 
+cli11_dep = dependency('CLI11', version: '>=2', required: false)
+json_dep = dependency('nlohmann_json', required: false)
 subdir('examples')
-subdir('benchmarks')
+if cli11_dep.found() and json_dep.found()
+  subdir('benchmarks')
+else
+  message('Left out: the benchmarks need CLI11 and nlohmann/json.')
+endif
 if has_doctest
   meson.override_dependency('doctest', declare_dependency())
 endif

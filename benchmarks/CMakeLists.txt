@@ -2,8 +2,15 @@ option(DURAQ_BENCH_LMDB "Compare with LMDB, a key per value" ON)
 option(DURAQ_BENCH_SQLITE "Compare with SQLite, if it is installed" ON)
 option(DURAQ_BENCH_ROCKSDB "Compare with RocksDB, if it is installed" ON)
 
+find_package(nlohmann_json 3 CONFIG QUIET)
+if(NOT nlohmann_json_FOUND)
+    message(STATUS "Left out: the benchmarks need nlohmann/json: install nlohmann-json3-dev.")
+    return()
+endif()
+link_libraries(CLI11::CLI11)
+
 add_executable(duraq_bench main.cpp contenders/products.cpp contenders/peers.cpp)
-target_link_libraries(duraq_bench PRIVATE duraq::duraq)
+target_link_libraries(duraq_bench PRIVATE duraq::duraq nlohmann_json::nlohmann_json)
 
 # For the lint, whose time goes by the number of units.
 if(CMAKE_BUILD_TYPE STREQUAL "Debug")

@@ -2,7 +2,7 @@
 
 #include "../examples/support/readings.hpp"
 #include "contenders/contender.hpp"
-#include "harness/options.hpp"
+#include "harness/flags.hpp"
 #include "harness/workloads.hpp"
 #include "report/chart.hpp"
 #include "report/json.hpp"
@@ -85,8 +85,8 @@ public:
         std::ranges::copy(peers(), std::back_inserter(entrants_));
     }
 
-    void print_help() const {
-        fmt::print("{}\nworkloads: {}\ncontenders: {}\n", usage, names_of(workloads_), names_of(entrants_));
+    [[nodiscard]] std::string names() const {
+        return fmt::format("workloads: {}\ncontenders: {}", names_of(workloads_), names_of(entrants_));
     }
 
     void run_all(std::string command) {
@@ -190,11 +190,11 @@ private:
 
 int main(int count, char** words) {
     return examples::run_main("duraq_bench", [&] {
-        const bench::options chosen = bench::parse_options({count, words});
-        bench::session session{chosen};
+        const auto chosen = bench::read_flags(count, words, bench::session{{}}.names());
+        if (!chosen) return 0;
         std::string command = "duraq_bench";
         for (const char* word : std::span{words + 1, words + count}) command.append(" ").append(word);
-        chosen.help ? session.print_help() : session.run_all(std::move(command));
+        bench::session{*chosen}.run_all(std::move(command));
         return 0;
     });
 }

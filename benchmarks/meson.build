@@ -20,7 +20,7 @@ executable(
   'duraq_bench',
   ['main.cpp', 'contenders/products.cpp', 'contenders/peers.cpp'],
   cpp_args: peer_args,
-  dependencies: [duraq_dep, peer_deps],
+  dependencies: [duraq_dep, cli11_dep, json_dep, peer_deps],
 )
 
 google_benchmark = dependency('benchmark', required: false, include_type: 'system')
@@ -34,4 +34,4 @@ if google_benchmark.found()
   )
 endif
 
-executable('duraq_subscription_bench', 'subscriptions.cpp', dependencies: duraq_dep)
+executable('duraq_subscription_bench', 'subscriptions.cpp', dependencies: [duraq_dep, cli11_dep])

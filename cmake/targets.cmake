@@ -1,7 +1,7 @@
 # Defines duraq's targets from the libraries of the machine that uses them, in the source tree and the installed package
 # alike. The caller sets duraq_include_dir, and duraq_imported in the installed package.
 
-set(duraq_optional_parts boost redis sodium conformance open62541)
+set(duraq_optional_parts boost redis sodium conformance compiled open62541)
 
 # duraq_add_target(PART LIBRARY...) defines duraq::PART, and sets `target` to a name that takes properties.
 macro(duraq_add_target part)
@@ -76,6 +76,19 @@ macro(duraq_find_conformance)
         target_include_directories(${target} SYSTEM INTERFACE ${DOCTEST_INCLUDE_DIR})
     else()
         set(needs "<doctest/doctest.h>: install doctest-dev, or set DOCTEST_INCLUDE_DIR")
+    endif()
+endmacro()
+
+# Built only for a project that links it.
+macro(duraq_find_compiled)
+    if(CMAKE_CXX_COMPILER_LOADED)
+        add_library(duraq_compiled STATIC EXCLUDE_FROM_ALL "${duraq_include_dir}/duraq/compiled.cpp")
+        add_library(duraq::compiled ALIAS duraq_compiled)
+        set_target_properties(duraq_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
+        target_compile_definitions(duraq_compiled PUBLIC DURAQ_COMPILED)
+        target_link_libraries(duraq_compiled PUBLIC duraq::duraq)
+    else()
+        set(needs "C++: add CXX to the languages in project()")
     endif()
 endmacro()
 

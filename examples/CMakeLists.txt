@@ -6,10 +6,13 @@ endforeach()
 foreach(example IN ITEMS first own_logic_host publish_host)
     target_compile_options(${example} PRIVATE -O0)
 endforeach()
+target_link_libraries(own_logic_host PRIVATE duraq::compiled)
 
 add_subdirectory(policies)
 
-add_subdirectory(../tools/duraq tool)
+if(TARGET CLI11::CLI11)
+    add_subdirectory(../tools/duraq tool)
+endif()
 
 if(TARGET duraq::open62541_c)
     add_executable(c_server c_server.c)

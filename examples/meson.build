@@ -2,5 +2,9 @@ foreach example : ['first', 'demo', 'own_logic_host', 'publish_host']
   test(example, executable(example, example + '.cpp', dependencies: duraq_dep), timeout: 600, workdir: meson.current_build_dir())
 endforeach
 
-# Here, since its documented path is examples/duraq.
-executable('duraq', '../tools/duraq/main.cpp', dependencies: duraq_dep, install: true)
+if cli11_dep.found()
+  # Here, since its documented path is examples/duraq.
+  executable('duraq', '../tools/duraq/main.cpp', dependencies: [duraq_dep, cli11_dep], install: true)
+else
+  message('Left out: the duraq command needs CLI11.')
+endif

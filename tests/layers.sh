@@ -8,10 +8,12 @@ layers=(
     core
     detail
     "storage serializer staging"
-    "engine policies"
+    detail/format
+    "detail/stored detail/queue_view"
+    "detail/engine policies"
     queue
     "format store"
-    queue_factory
+    "queue_factory compiled"
     duraq
     subscription
     subscriptions
@@ -31,14 +33,22 @@ complain() {
     status=1
 }
 
+# part_of PATH VARIABLE
+part_of() {
+    [[ $1 =~ ^detail/[a-z_]+ && -v depth[${BASH_REMATCH[0]}] ]] || [[ $1 =~ ^[^/.]+ ]]
+    printf -v "$2" %s "${BASH_REMATCH[0]}"
+}
+
 for entry in *; do
-    [[ -v depth[${entry%.*}] ]] || complain "$entry has no layer; add it to $0"
+    [[ -v depth[${entry%%.*}] ]] || complain "$entry has no layer; add it to $0"
 done
 ((status == 0)) || exit 1
 
+from='' to=''
 while IFS=: read -r file line; do
-    target=${line#*<duraq/} from=${file%%[/.]*}
-    to=${target%%[/.]*}
+    target=${line#*<duraq/}
+    part_of "$file" from
+    part_of "$target" to
     [[ $from == "$to" ]] || ((depth[$to] < depth[$from])) || complain "$file must not include ${target%%>*}"
 done < <(grep -r '^# *include <duraq/' -- *)
 
@@ -57,6 +67,12 @@ forbid "the operating system belongs in detail/platform/" \
     detail/platform/
 forbid "what only some compilers or processors have belongs in detail/platform/" \
     'gnu::|__builtin|__asm|__attribute|no_unique_address|__(GNUC|clang|x86_64|aarch64)__|_WIN32' 'detail/platform/|open62541/seam/'
+forbid "the only way into the engine is detail/engine.hpp" \
+    '<duraq/detail/engine/|\b(engine_core|store_state|queue_(record|state|editor|writer|reader)|committer|catalog)\b' \
+    'detail/engine[/.]|detail/queue_view.hpp:\d+: +friend|[^:]*:\d+: *//'
+while read -r line; do
+    complain "$line: the engine knows nothing above it"
+done < <(grep -rniE 'mirror|subscription|encrypt|promot' detail/engine detail/engine.hpp)
 forbid "include the header that selects the port" 'platform/posix/' '$'
 
 # The preprocessor knows what comes in through others' headers too.
@@ -68,5 +84,7 @@ grep -q 'duraq/store.hpp$' <<<"$used" || complain "the compiler did not list the
 while read -r file; do
     complain "the core pulls in $file"
 done < <(grep -E '(^|/)(boost|hiredis|sodium|open62541)[/.]' <<<"$used")
+! echo '#include <duraq/duraq.hpp>' | "${1:-c++}" -std=c++20 -DDURAQ_COMPILED -I.. -x c++ -M -MG - |
+    grep -E 'detail/engine/|platform/posix|lmdb\.h( |$)' || complain "with DURAQ_COMPILED, a program must not see those headers"
 
 exit $status

@@ -26,7 +26,7 @@ endfunction()
 # duraq_headers compiles each header alone. Other people's headers are precompiled, and so is a large one of ours for
 # those that include it anyway; they would otherwise take most of the time.
 add_custom_target(duraq_headers)
-foreach(base IN ITEMS publish/publish_engine engine/engine nothing)
+foreach(base IN ITEMS publish/publish_engine detail/engine nothing)
     cmake_path(GET base FILENAME name)
     set(target duraq_headers_above_${name})
     add_library(${target} OBJECT EXCLUDE_FROM_ALL)

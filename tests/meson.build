@@ -1,8 +1,8 @@
 # Each NAME_test.cpp holds the doctest suite NAME. Those under faults/ and failover/ test no build, so only CMake has them.
 programs = {
   'queue_tests': [
-    'detail/engine/engine', 'detail/engine/thread', 'examples/readings', 'fuzz/decoder', 'queue/change_bits',
-    'queue/model', 'queue/queue', 'serializer/serializer', 'storage/open', 'store',
+    'detail/engine/engine', 'detail/engine/lock', 'detail/engine/thread', 'examples/readings', 'fuzz/decoder',
+    'queue/change_bits', 'queue/model', 'queue/queue', 'serializer/serializer', 'storage/open', 'store',
   ],
   'subscription_tests': [
     'maintenance/damage', 'maintenance/maintenance', 'publish/publish', 'publish/simulation', 'publish/transfer',

@@ -2,58 +2,23 @@
 
 #include "results.hpp"
 
-#include <concepts>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 namespace bench {
-namespace json {
-
-[[nodiscard]] inline std::string text_of(std::string_view text) {
-    std::string out = "\"";
-    for (const char letter : text) {
-        const bool is_plain = static_cast<unsigned char>(letter) >= ' ' && letter != '"' && letter != '\\';
-        out += is_plain ? std::string{letter} : fmt::format("\\u{:04x}", static_cast<unsigned>(letter));
-    }
-    return out + '"';
-}
-
-template <class Item, std::invocable<const Item&> Render>
-[[nodiscard]] std::string joined(const std::vector<Item>& items, std::string_view between, const Render& render) {
-    std::string out;
-    for (const Item& item : items) out.append(out.empty() ? "" : between).append(render(item));
-    return out;
-}
-
-[[nodiscard]] inline std::string of_series(const series& one) {
-    return fmt::format(R"(        {}: {{"median": {}, "runs": [{}]}})", text_of(one.name), one.median(),
-                       joined(one.sorted, ", ", [](double number) { return fmt::format("{}", number); }));
-}
-
-[[nodiscard]] inline std::string of_contender(const contender_result& one) {
-    return fmt::format("      {}: {{\n{}}}", text_of(one.name), joined(one.quantities, ",\n", of_series));
-}
-
-[[nodiscard]] inline std::string of_workload(const workload_result& one) {
-    return fmt::format("    {}: {{\"title\": {}, \"contenders\": {{\n{}}}}}", text_of(one.name), text_of(one.title),
-                       joined(one.contenders, ",\n", of_contender));
-}
-
-[[nodiscard]] inline std::string of_target(const target_result& one) {
-    return fmt::format(R"(    {{"what": {}, "figure": {}, "{}": {}, "met": {}}})", text_of(one.what), one.figure,
-                       one.at_least ? "at_least" : "at_most", one.bound, one.met());
-}
-
-} // namespace json
 
 [[nodiscard]] inline std::string json_of(const results& all) {
-    return fmt::format(
-        "{{\n  \"machine\": {},\n  \"command\": {},\n  \"workloads\": {{\n{}}},\n  \"targets\": [\n{}]\n}}\n",
-        json::text_of(all.machine), json::text_of(all.command), json::joined(all.workloads, ",\n", json::of_workload),
-        json::joined(all.targets, ",\n", json::of_target));
+    using json = nlohmann::ordered_json;
+    json root{{"machine", all.machine}, {"command", all.command}, {"workloads", json::object()}, {"targets", json::array()}};
+    for (const workload_result& work : all.workloads) {
+        json& entry = root["workloads"][work.name] = {{"title", work.title}, {"contenders", json::object()}};
+        for (const contender_result& who : work.contenders) {
+            for (const series& one : who.quantities) entry["contenders"][who.name][one.name] = {{"median", one.median()}, {"runs", one.sorted}};
+        }
+    }
+    for (const target_result& one : all.targets)
+        root["targets"].push_back({{"what", one.what}, {"figure", one.figure}, {one.at_least ? "at_least" : "at_most", one.bound}, {"met", one.met()}});
+    // A path in the command need not be UTF-8.
+    return root.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
 }
 
 } // namespace bench

@@ -2,7 +2,8 @@
 
 #include <duraq/core/statistics.hpp>
 #include <duraq/core/store_options.hpp>
-#include <duraq/engine/engine.hpp>
+#include <duraq/detail/engine.hpp>
+#include <duraq/detail/stored/openable.hpp>
 #include <duraq/policies.hpp>
 #include <duraq/queue/detail/open_queue.hpp>
 
@@ -33,7 +34,8 @@ public:
         : basic_store{storage_at(path, options), options} {}
 
     explicit basic_store(storage_type storage, const store_options& options = {})
-        : engine_{std::make_shared<detail::engine>(std::move(storage), options)} {}
+        : engine_{
+              std::make_shared<detail::engine>(detail::openable(detail::any_storage{std::move(storage)}), options)} {}
 
     basic_store(basic_store&&) noexcept = default;
 
@@ -70,21 +72,15 @@ public:
 
     /// Every queue, open or not, in the order of ids. A staged one is listed as it is stored.
     [[nodiscard]] std::vector<queue_info> queues() const {
-        const detail::engine::access held{*shared()};
         std::vector<queue_info> result;
-        for (const auto& [key, queue] : held.state().queues.by_key()) {
-            if (!queue->state().erased) result.push_back(queue->info());
-        }
+        for (const detail::queue_image& queue : detail::transaction{*shared()}.queues()) result.push_back(queue.info());
         return result;
     }
 
     /// Erases a queue that is not open, whatever its type. Says whether there was one.
     bool erase_queue(std::uint32_t id) {
-        detail::engine::access held{*shared()};
-        detail::slot* queue = held.find({0, id});
-        if (queue == nullptr) return false;
-        if (queue->open) detail::fail(errc::in_use, "queue {} is open; erase it through its handle", id);
-        held.state().erase(*queue);
+        detail::transaction held{*shared()};
+        if (!held.erase_queue({0, id})) return false;
         held.finish();
         return true;
     }
@@ -93,7 +89,7 @@ public:
     /// If it throws, all of it is undone. Other threads wait meanwhile, so keep it short. Groups nest.
     template <std::invocable Changes>
     void atomically(Changes&& changes) {
-        shared()->atomically(std::forward<Changes>(changes));
+        shared()->atomically([&] { std::forward<Changes>(changes)(); });
     }
 
     /// Returns once every change so far would survive a power cut.
@@ -113,7 +109,11 @@ public:
     /// Whether that change, and every one before it, would survive a power cut. It never blocks.
     [[nodiscard]] bool is_synced(change_id change) const { return shared()->is_synced(change); }
 
-    [[nodiscard]] store_statistics statistics() const { return shared()->current_statistics(); }
+    [[nodiscard]] store_statistics statistics() const {
+        store_statistics result = shared()->statistics();
+        if (const storage_confirmations* later = engine_->confirmations()) result.mirror = later->mirror();
+        return result;
+    }
 
     /// Commits, and releases the storage even if that throws. From here the store and its queues throw errc::closed.
     void close() { shared()->close(); }

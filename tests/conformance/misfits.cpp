@@ -46,6 +46,43 @@ const auto checked = duraq::conformance::check_storage([](const std::string&) { 
 // error: a storage policy needs a move constructor
 duraq::policies<immovable> not_movable;
 
+// Near misses of the optional members.
+struct with_reads_function : duraq::memory_storage {
+    static bool concurrent_reads();
+};
+
+struct with_wrong_directory : duraq::memory_storage {
+    std::string directory(int number);
+};
+
+struct with_constant_value_size : duraq::memory_storage {
+    static constexpr std::size_t ideal_value_bytes = 512;
+};
+
+struct with_wrong_reserve : duraq::memory_storage {
+    bool reserve(std::uint64_t bytes);
+};
+
+struct with_wrong_confirmations : duraq::memory_storage {
+    duraq::storage_confirmations* confirmations();
+};
+
+template <class Storage>
+void open() {
+    const duraq::basic_store<duraq::policies<Storage>> store{Storage{}};
+}
+
+// error: concurrent_reads must be static constexpr bool
+template void open<with_reads_function>();
+// error: directory must be std::string directory()
+template void open<with_wrong_directory>();
+// error: ideal_value_bytes must be std::size_t ideal_value_bytes()
+template void open<with_constant_value_size>();
+// error: reserve must be duraq::storage_space reserve(
+template void open<with_wrong_reserve>();
+// error: confirmations must be std::shared_ptr<
+template void open<with_wrong_confirmations>();
+
 } // namespace storages
 
 namespace serializers {
@@ -58,6 +95,24 @@ struct without_save {
 
 struct without_load : without_save {
     static void save(int value, std::string& bytes);
+};
+
+struct with_plain_revision : duraq::native_serializer {
+    static std::uint32_t revision();
+};
+
+struct with_narrow_pack : duraq::native_serializer {
+    static std::uint32_t pack(const int& value);
+    static void unpack(std::uint64_t word, int& value);
+};
+
+struct without_unpack : duraq::native_serializer {
+    static std::uint64_t pack(const int& value);
+};
+
+struct packing_only_doubles : duraq::native_serializer {
+    static std::uint64_t pack(double value);
+    static void unpack(std::uint64_t word, double& value);
 };
 
 struct plain_class {};
@@ -74,6 +129,13 @@ const auto checked = duraq::conformance::check_serializer<without_save, int>({1}
 void open_queues(duraq::store& store) {
     // error: a serializer needs static void load(
     (void)store.event_queue<int, without_load>(1);
+    // error: revision must be template <class T>
+    (void)store.data_queue<int, with_plain_revision>(1);
+    // error: pack and unpack must be
+    (void)store.data_queue<int, with_narrow_pack>(1);
+    // error: pack and unpack must be
+    (void)store.data_queue<int, without_unpack>(1);
+    (void)store.data_queue<int, packing_only_doubles>(1);
     // error: for a class with serialize(), use duraq::boost_serializer
     (void)store.data_queue<plain_class>(2);
     // error: a queued type needs a default constructor

@@ -20,6 +20,24 @@ duraq::conformance::result check_with(storage_fault fault) {
         [&](const std::string& place) { return testing::faulty_storage{fault, disk, place}; });
 }
 
+struct instant_confirmations final : duraq::storage_confirmations {
+    [[nodiscard]] bool delays_sync() const noexcept override { return true; }
+    void when_confirmed(std::function<void()> done) override { done(); }
+    void await_confirmation() override {}
+};
+
+/// A storage that confirms later, as it looks through a decorator that forwards the member or not.
+struct confirming_storage : duraq::memory_storage {
+    [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
+        return key == duraq::waits_in_apply_key && says_so ? "yes" : memory_storage::get(key);
+    }
+
+    [[nodiscard]] std::shared_ptr<duraq::storage_confirmations> confirmations() const { return forwarded; }
+
+    bool says_so;
+    std::shared_ptr<duraq::storage_confirmations> forwarded;
+};
+
 } // namespace
 
 TEST_SUITE_BEGIN("storage_conformance");
@@ -75,6 +93,17 @@ TEST_CASE("each fault of a storage is reported under its rule") {
     expect_broken(check_with(shows_half_batches), "whole or not at all");
     expect_broken(check_with(loses_blocks), "queues keep their values");
     expect_broken(check_with(removes_side_files), "outlive a kill");
+}
+
+TEST_CASE("confirmations() must be forwarded, and must not be lost silently where it is not") {
+    const auto check = [](bool says_so, bool forwards) {
+        return duraq::conformance::check_storage([=](const std::string&) {
+            return confirming_storage{{}, says_so, forwards ? std::make_shared<instant_confirmations>() : nullptr};
+        });
+    };
+    CHECK(check(true, true));
+    testing::expect_broken(check(true, false), "confirmations()");
+    testing::expect_broken(check(false, true), "confirmations()");
 }
 
 TEST_CASE("doctest prints the rule and the evidence") {

@@ -27,7 +27,7 @@ declared='
         print
     }'
 
-headers=$(find include/duraq -name '*.hpp' -not -regex '.*/\(detail\|engine\|seam\)/.*')
+headers=$(find include/duraq -name '*.hpp' -not -regex '.*/\(detail\|seam\)/.*')
 names=$(xargs -n1 awk "$declared" <<<"$headers" | grep . | sort -u)
 grep -qx commit_interval <<<"$names" || { echo "the headers' names were not found" >&2; exit 1; }
 # The C API: its macros, types, functions and members.

@@ -292,6 +292,53 @@ TEST_CASE("with sync_waits nothing is synced until the mirror has it, and pushes
     CHECK(newest_after_promotion(active.url) == 10);
 }
 
+namespace {
+
+/// A user's decorator, which may have forgotten confirmations().
+template <bool Forwards>
+struct decorator {
+    static constexpr bool durable = true;
+
+    [[nodiscard]] std::string name() const { return inner.name(); }
+    [[nodiscard]] std::string directory() const { return inner.directory(); }
+    [[nodiscard]] std::optional<std::string> get(std::string_view key) const { return inner.get(key); }
+    void scan(std::string_view from, std::string_view to, const duraq::scan_visitor& each) const {
+        inner.scan(from, to, each);
+    }
+    void apply(std::span<const duraq::storage_write> writes) { inner.apply(writes); }
+    [[nodiscard]] auto confirmations() const
+        requires Forwards
+    {
+        return inner.confirmations();
+    }
+
+    mirror inner;
+};
+
+} // namespace
+
+TEST_CASE_TEMPLATE("a decorator does not make sync() succeed while the shared storage is down", Storage,
+                   decorator<true>, decorator<false>) {
+    redis_server server;
+    machine active{server.url()};
+    active.options.sync_waits = true;
+    active.open().close();
+    active.options.timeout = std::chrono::milliseconds{50};
+    // In this mode a sync could go to the side files alone.
+    duraq::basic_store<duraq::policies<Storage>> store{Storage{active.storage()},
+                                                       {.commit_interval = std::chrono::hours{1}, .log = nullptr}};
+    const auto syncs = [&] { return duraq::detail::attempt([&] { store.sync(); }); };
+    auto queue = store.template data_queue<int>(1);
+    REQUIRE(eventually(syncs));
+    server.pause();
+    queue.push({.value = 1});
+    check_error(errc::not_synced, {"has not confirmed"}, [&] { store.sync(); });
+    CHECK_FALSE(store.is_synced(store.last_change()));
+    server.resume();
+    CHECK(eventually(syncs));
+    CHECK(store.is_synced(store.last_change()));
+}
+
 TEST_CASE("a paused active that resumes after a promotion changes nothing, is told, and cannot start again") {
     redis_server server;
     machine active{server.url()};

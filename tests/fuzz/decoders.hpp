@@ -108,10 +108,14 @@ inline decoder side_segment() {
                 file.reserve(input.size());
                 input.copy(file.data(), input.size());
                 std::ignore = file.fenced(0);
-                detail::ledger state{detail::budget{1 << 20, 4096}};
-                state.log.resume({}, {}, detail::operation_writer{});
+                detail::store_mutex lock;
+                const detail::mutex_guard guard{lock};
+                detail::store_state state{lock, detail::budget{1 << 20, 4096}};
+                state.log().resume({}, {}, detail::operation_writer{});
                 detail::replay{state}.uncommitted(input);
-                std::ignore = detail::commit_plan{state, {}}.batch(state.log);
+                detail::commit_plan plan{state, {}};
+                plan.collect_snapshots(state);
+                std::ignore = plan.batch(state.log());
             }};
 }
 
@@ -120,9 +124,9 @@ inline decoder archive() {
     for (const auto& [key, value] : sample_records()) detail::put_sized(body, key), detail::put_sized(body, value);
     return {body, [](std::string_view input) {
                 const duraq::memory_storage storage;
-                const detail::checked_storage target{storage};
+                detail::checked_storage target{storage};
                 target.apply(detail::load_archive(input, target, {}));
-                detail::engine opened{storage, quiet};
+                detail::engine opened{detail::openable(detail::any_storage{storage}), quiet};
                 detail::require_intact(opened, {});
             }};
 }

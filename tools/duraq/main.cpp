@@ -1,6 +1,6 @@
 // The duraq command.
 
-#include "../../examples/support/arguments.hpp"
+#include "../../examples/support/command_line.hpp"
 #include "info.hpp"
 #include "text_formats.hpp"
 
@@ -43,6 +43,20 @@ struct request {
     std::vector<std::string> words;
     bool json = false;
     bool yes = false;
+
+    /// False after --help.
+    [[nodiscard]] bool read(int count, char** arguments) {
+        examples::command_line line{"duraq"};
+        line.formatter_fn([](const CLI::App*, const std::string&, CLI::AppFormatMode) { return std::string{usage}; });
+        line.add_flag("--json", json);
+        line.add_flag("--yes", yes);
+        // Each by itself, since CLI11 would take a path such as [a,b] for a list.
+        for (const char* name : {"command", "first", "second", "third"})
+            line.add_option_function<std::string>(name, [this](const std::string& word) { words.push_back(word); });
+        if (!line.read(count, arguments)) return false;
+        if (words.empty()) throw examples::usage_error{"name a command"};
+        return true;
+    }
 
     /// Whether it is this command, with the right number of operands.
     [[nodiscard]] bool is(std::string_view command, std::size_t count, std::string_view operands) const {
@@ -176,14 +190,7 @@ int main(int count, char** words) {
         std::ignore = std::signal(SIGPIPE, SIG_IGN);
         for (const int fault : {SIGBUS, SIGSEGV, SIGABRT, SIGFPE}) std::ignore = std::signal(fault, explain_crash);
         request asked;
-        for (examples::arguments args{count, words}; args.next();) {
-            if (args.is("--help") || args.is("-h")) return fmt::print("{}", usage), done;
-            asked.json = asked.json || args.is("--json");
-            asked.yes = asked.yes || args.is("--yes");
-            if (!args.current().starts_with('-')) asked.words.emplace_back(args.current());
-            if (args.current().starts_with('-') && !args.is("--json") && !args.is("--yes")) args.reject();
-        }
-        if (asked.words.empty()) throw examples::usage_error{"name a command"};
+        if (!asked.read(count, words)) return done;
         try {
             const exit_code outcome = run(asked);
             if (std::fflush(stdout) != 0)

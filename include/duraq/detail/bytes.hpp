@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/assert.hpp>
 #include <duraq/detail/text.hpp>
 
 #include <array>

@@ -35,43 +35,53 @@ public:
         : parts_{std::make_unique<parts>(std::move(local), std::move(shared), validated(std::move(options)))} {}
 
     /// Also in the store's statistics.
-    [[nodiscard]] mirror_status status() const { return parts_->news->status(); }
+    [[nodiscard]] mirror_status status() const { return parts_->tracker->status(); }
 
     [[nodiscard]] std::string name() const { return parts_->local.name(); }
     [[nodiscard]] std::string directory() const { return parts_->local.traits().directory; }
     [[nodiscard]] std::size_t ideal_value_bytes() const { return parts_->local.traits().ideal_value_bytes; }
 
-    [[nodiscard]] std::optional<std::string> get(std::string_view key) const { return parts_->local.get(key); }
+    [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
+        if (key == waits_in_apply_key && !parts_->confirms_later) return "yes";
+        return parts_->local.get(key);
+    }
 
     void scan(std::string_view from, std::string_view to, const scan_visitor& each) const {
         parts_->local.scan(from, std::min(to, detail::keys::past_all), each);
     }
 
     void apply(std::span<const storage_write> writes) {
-        parts_->news->require_unfenced();
+        parts_->tracker->require_unfenced();
         std::vector<storage_write> bounded{writes.begin(), writes.end()};
         for (storage_write& step : bounded) step.end_key = std::min(step.end_key, detail::keys::past_all);
         parts_->local.apply(bounded);
+        if (parts_->confirms_later) return;
+        // No store can say when it has opened, so the first batch stands for that.
+        if (!std::exchange(parts_->has_applied, true)) parts_->tracker->end_opening_step();
+        if (parts_->tracker->delays_sync()) parts_->tracker->await_confirmation();
+    }
+
+    [[nodiscard]] std::shared_ptr<storage_confirmations> confirmations() const noexcept {
+        parts_->confirms_later = true;
+        return parts_->tracker;
     }
 
     storage_space reserve(std::uint64_t bytes)
-        requires requires(Local& local) { local.reserve(bytes); }
+        requires detail::has_reserve<Local>
     {
         return parts_->local.reserve(bytes);
     }
 
 private:
-    friend detail::mirror_access;
-
     struct parts {
         parts(Local first, Shared second, mirror_options options)
-            : news{std::make_shared<detail::mirror::progress>(second.name(), std::move(options))},
-              local{detail::any_storage{std::move(first)}, *news}, shared{std::move(second)} {
+            : tracker{std::make_shared<detail::mirror::progress>(second.name(), std::move(options))},
+              local{detail::any_storage{std::move(first)}, *tracker}, shared{std::move(second)} {
             using namespace detail::mirror;
-            const role own = starting_role(shared, local, news->options.promote);
-            news->start(own);
-            auto work = std::make_unique<shipper<Shared>>(local, shared, *news, own);
-            if (news->options.promote) note_lag(local, news->options.numbers_skipped);
+            const role own = starting_role(shared, local, tracker->options.promote);
+            tracker->start(own);
+            auto work = std::make_unique<shipper<Shared>>(local, shared, *tracker, own);
+            if (tracker->options.promote) note_lag(local, tracker->options.numbers_skipped);
             // Before the claim, or a stop in between would leave the shared storage to a store that no one has.
             local.save(own);
             if (!own.promoting) try_connect(*work);
@@ -81,7 +91,7 @@ private:
         parts& operator=(const parts&) = delete;
 
         ~parts() {
-            news->stop();
+            tracker->stop();
             thread.join();
         }
 
@@ -94,16 +104,18 @@ private:
                 const bool may_pass = code == errc::storage_failure || code == errc::no_space ||
                                       code == errc::damaged || code == errc::fenced;
                 if (!may_pass || work.is_fenced()) throw;
-                news->note_failure(failure.what());
+                tracker->note_failure(failure.what());
             } catch (const std::runtime_error& failure) {
-                news->note_failure(failure.what());
+                tracker->note_failure(failure.what());
             }
         }
 
-        std::shared_ptr<detail::mirror::progress> news;
+        std::shared_ptr<detail::mirror::progress> tracker;
         detail::mirror::local_side local;
         Shared shared;
         std::thread thread;
+        std::atomic<bool> confirms_later = false;
+        bool has_applied = false;
     };
 
     static mirror_options validated(mirror_options options) {
@@ -114,8 +126,6 @@ private:
         }
         return options;
     }
-
-    [[nodiscard]] std::shared_ptr<detail::mirror_link> link() const noexcept { return parts_->news; }
 
     std::unique_ptr<parts> parts_;
 };

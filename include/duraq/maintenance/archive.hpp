@@ -43,7 +43,7 @@ inline void require_unused(const checked_storage& target) {
 }
 
 /// The format record goes in last, so that an import that was cut short never opens as a store.
-inline void fill_from_archive(std::string_view body, const std::shared_ptr<const checked_storage>& target,
+inline void fill_from_archive(std::string_view body, const std::shared_ptr<checked_storage>& target,
                               const progress_sink& progress) {
     require_unused(*target);
     try {

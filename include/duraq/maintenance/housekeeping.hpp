@@ -1,7 +1,7 @@
 #pragma once
 
+#include <duraq/detail/engine.hpp>
 #include <duraq/detail/platform/whole_files.hpp>
-#include <duraq/engine/engine.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
@@ -21,7 +21,7 @@ namespace detail {
 template <std::predicate<engine&> Erase>
 bool drop_from(const std::string& path, const Erase& erase) {
     refuse_encrypted(checked_storage{lmdb::view{path}});
-    engine target{lmdb_storage{path}, store_options{.commits = commit_mode::manual}};
+    engine target{openable(any_storage{lmdb_storage{path}}), store_options{.commits = commit_mode::manual}};
     const bool found = erase(target);
     target.close();
     return found;
@@ -70,13 +70,8 @@ inline void compact_store(const std::string& path, const progress_sink& progress
 
 /// Erases a queue that belongs to no subscription. Says whether there was one.
 inline bool erase_queue(const std::string& path, std::uint32_t id) {
-    return detail::drop_from(path, [id](detail::engine& target) {
-        const detail::engine::access held{target};
-        detail::ledger& state = held.state();
-        detail::slot* queue = state.queues.find({0, id});
-        if (queue != nullptr) state.erase(*queue);
-        return queue != nullptr;
-    });
+    return detail::drop_from(path,
+                             [id](detail::engine& target) { return detail::transaction{target}.erase_queue({0, id}); });
 }
 
 /// Erases a subscription with its items, queues and messages, even one that cannot be restored. Says whether there was
@@ -86,8 +81,12 @@ inline bool erase_subscription(const std::string& path, std::uint32_t id) {
         if (!detail::stored_subscriptions{target}.by_id.contains(id)) return false;
         detail::record_change change{id};
         change.erase_subscription();
-        const detail::engine::access held{target};
-        held.state().transact([&] { change.write_records(held.state()), change.erase_queues(held.state()); });
+        const auto erase = [&] {
+            const detail::transaction held{target};
+            change.write_records(held);
+            change.erase_queues(held);
+        };
+        target.atomically(erase, false);
         return true;
     });
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <duraq/maintenance/detail/content_check.hpp>
-#include <duraq/maintenance/detail/damaged_journal.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/maintenance/detail/rescued_records.hpp>
@@ -18,89 +17,25 @@
 namespace duraq {
 namespace detail {
 
-/// Copies what can be read of one store into a new one.
-class salvager {
-public:
-    salvager(const checked_storage& source, const std::string& target_path, const examiner& report)
-        : source_{&source}, report_{&report},
-          target_{lmdb_storage{target_path}, store_options{.commits = commit_mode::manual}} {}
-
-    /// Each queue ends in a gap until it has been copied, in case a failing disk ends this process.
-    void create_queue(const slot& queue) {
-        change([&](ledger& into) {
-            into.advance(into.create(queue.about, queue.state().options), 0, front_gap::as_stored, true);
-        });
-    }
-
-    void copy_queue(slot& queue, bool stale, bool may_lack_newest, progress_meter& meter) {
-        const queue_state& state = queue.state();
-        slot* copy = nullptr;
-        change([&](ledger& into) {
-            copy = into.queues.find(queue.about.key);
-            // More may turn up than the queue had room for.
-            if (stale) copy->state().options.capacity = max_capacity;
-            if (stale) into.snapshot(*copy);
-        });
-        std::uint64_t copied = 0;
-        const std::uint64_t lost = walk_intact(*source_, queue, stale, [&](const entry& value) {
-            change([&](ledger& into) { into.append(*copy, value, append_mode::add, true); });
-            meter.add(1);
-            return ++copied < max_capacity;
-        });
-        if (lost != 0 && !stale)
-            report_->found(fmt::format("{} values of {} cannot be read", lost, to_string(queue.about.key)));
-        change([&](ledger& into) {
-            queue_state& copied_state = copy->state();
-            copied_state.options = state.options;
-            copied_state.options.capacity = std::max(state.options.capacity, copied_state.size());
-            copied_state.counters = state.counters;
-            copied_state.counters.dropped += stale ? 0 : lost;
-            const bool lacks_end = may_lack_newest || (lost != 0 && state.tail.empty());
-            copied_state.gap_at_end = state.gap_at_end || (lacks_end && copied_state.marks_gaps());
-            into.snapshot(*copy);
-        });
-    }
-
-    void copy_records() {
-        source_->scan_unchecked(
-            std::string{keys::records}, keys::past_all, [&](std::string_view key, std::string_view value) {
-                if (attempt([&] { value = source_->verified(key, value); })) {
-                    change([&](ledger& into) { into.put_record(std::string{key}, std::string{value}); });
-                } else {
-                    report_->found(keys::describe(key) + " fails its checksum");
-                }
-                return true;
-            });
-    }
-
-    /// Records that were missing altogether show only in what the copy lacks.
-    void finish() {
-        target_.flush();
-        verify_contents(target_, report_->found, {});
-        target_.close();
-    }
-
-private:
-    template <std::invocable<ledger&> Change>
-    void change(const Change& action) {
-        engine::access held{target_};
-        held.admit();
-        action(held.state());
-    }
-
-    const checked_storage* source_;
-    const examiner* report_;
-    engine target_;
-};
-
-/// Where a queue's id was used again and both descriptions have turned up, the later queue counts.
-[[nodiscard]] inline std::vector<slot*> latest_queues(const catalog& found) {
-    std::vector<slot*> queues;
-    for (const auto& [key, queue] : found.by_key()) {
-        if (!queues.empty() && queues.back()->about.key == key) queues.pop_back();
-        queues.push_back(queue.get());
-    }
-    return queues;
+/// Copies what can be read of a queue. With `may_lack_newest`, it ends in a gap.
+inline void copy_queue(const checked_storage& source, const queue_image& queue, const queue_handle& copy,
+                       bool may_lack_newest, const examiner& report, progress_meter& meter) {
+    queue_status status = queue.status;
+    // More may turn up than the queue had room for.
+    if (queue.stale) copy.resize([](queue_options options) { return options.capacity = max_capacity, options; });
+    std::uint32_t copied = 0;
+    const std::uint64_t lost = walk_intact(source, queue, [&](const entry& value) {
+        copy.append_copy(value);
+        meter.add(1);
+        return ++copied < max_capacity;
+    });
+    if (lost != 0 && !queue.stale)
+        report.found(fmt::format("{} values of {} cannot be read", lost, to_string(queue.about.key)));
+    status.options.capacity = std::max(status.options.capacity, copied);
+    status.counters.dropped += queue.stale ? 0 : lost;
+    const bool lacks_end = may_lack_newest || (lost != 0 && queue.tail.empty());
+    status.gap_at_end = status.gap_at_end || (lacks_end && marks_gaps(queue.about.kind, status.options));
+    copy.copy_status(status);
 }
 
 [[nodiscard]] inline std::uint64_t count_stored_values(const checked_storage& source) {
@@ -114,29 +49,43 @@ private:
 inline void salvage(const snapshot_storage& snapshot, const std::string& target_path, const examiner& report) {
     const checked_storage source{snapshot};
     const bool closed = was_closed(snapshot);
-    std::unique_ptr<engine> whole;
-    std::optional<damaged_journal> parts;
+    std::vector<queue_image> queues;
+    bool opens = true;
     try {
-        whole = open_snapshot(snapshot);
-        if (whole->current_statistics().opened_after_possible_loss)
-            report.found("the side files lack the latest changes");
+        const std::unique_ptr<engine> whole = open_snapshot(snapshot);
+        if (whole->statistics().opened_after_possible_loss) report.found("the side files lack the latest changes");
+        queues = queues_of(*whole);
     } catch (const error& failure) {
         if (failure.code() != errc::damaged && failure.code() != errc::not_a_store) throw;
         if (failure.code() == errc::damaged) report.found(failure.what());
-        parts.emplace(source, report);
+        opens = false;
+        queues = engine::replay_damaged(source, report.found);
     }
-    const std::vector<slot*> queues = parts ? latest_queues(parts->queues()) : queues_of(*whole);
     // An empty store would pass for one that held nothing.
-    if (parts && queues.empty()) return report.found("no queue's description is left");
-    salvager copy{source, target_path, report};
-    copy.copy_records();
-    for (const slot* queue : queues) copy.create_queue(*queue);
-    progress_meter meter{report.progress, parts ? count_stored_values(source) : count_values(queues)};
-    for (slot* queue : queues) {
-        // Without a whole journal the side files cannot be continued, and a store that is open may go on.
-        copy.copy_queue(*queue, parts && parts->is_stale(*queue), parts || !closed, meter);
+    if (!opens && queues.empty()) return report.found("no queue's description is left");
+
+    const auto target = std::make_shared<engine>(openable(any_storage{lmdb_storage{target_path}}),
+                                                 store_options{.commits = commit_mode::manual});
+    const auto copy_record = [&](std::string_view key, std::string_view value) {
+        target->atomically([&] { transaction{*target}.write({std::string{key}, std::string{value}, {}}); });
+    };
+    source.scan_intact(std::string{keys::records}, keys::past_all, copy_record, report.found);
+    // Each queue ends in a gap until it has been copied, in case a failing disk ends this process.
+    std::vector<queue_handle> copies;
+    for (const queue_image& queue : queues) {
+        const queue_handle& copy = copies.emplace_back(target, queue.about, &queue.status.options);
+        queue_status blank = copy.status();
+        blank.gap_at_end = true;
+        copy.copy_status(blank);
     }
-    copy.finish();
+    progress_meter meter{report.progress, opens ? count_values(queues) : count_stored_values(source)};
+    // Without a whole journal the side files cannot be continued, and a store that is open may go on.
+    for (std::size_t index = 0; index < queues.size(); ++index)
+        copy_queue(source, queues[index], copies[index], !opens || !closed, report, meter);
+    // Records that were missing altogether show only in what the copy lacks.
+    target->flush();
+    verify_contents(*target, report.found, {});
+    target->close();
     meter.finish();
 }
 

@@ -64,10 +64,9 @@ public:
 
     [[nodiscard]] std::vector<queue_report> queues() const {
         std::vector<queue_report> reports;
-        for (detail::slot* queue : detail::queues_of(*engine_)) {
-            queue_report& report =
-                reports.emplace_back(queue_report{queue->info(), queue->state().backlog_bytes(), {}});
-            detail::walk_intact(engine_->storage(), *queue, false, [&](const detail::entry& oldest) {
+        for (const detail::queue_image& queue : detail::queues_of(*engine_)) {
+            queue_report& report = reports.emplace_back(queue_report{queue.info(), queue.backlog_bytes, {}});
+            detail::walk_intact(engine_->storage(), queue, [&](const detail::entry& oldest) {
                 report.oldest_time = oldest.server_time != 0 ? oldest.server_time : oldest.source_time;
                 return false;
             });
@@ -87,16 +86,17 @@ public:
     void read_queue(std::uint32_t subscription_id, std::uint32_t id,
                     const std::function<void(const stored_value&)>& each) const {
         const detail::queue_key key{subscription_id, id};
-        detail::slot* queue = detail::engine::access{*engine_}.find(key);
-        if (queue == nullptr)
+        const std::vector<detail::queue_image> found = detail::transaction{*engine_}.queues(key, key, true);
+        if (found.empty())
             detail::fail(errc::invalid_argument, "store '{}' does not hold {}", engine_->storage().name(),
                          to_string(key));
         const std::uint64_t lost =
-            detail::walk_intact(engine_->storage(), *queue, false, [&](const detail::entry& value) {
-                each({decoded(queue->about, value), value.status, value.source_time, value.server_time, value.gap});
+            detail::walk_intact(engine_->storage(), found.front(), [&](const detail::entry& value) {
+                each({decoded(found.front().about, value), value.status, value.source_time, value.server_time,
+                      value.gap});
                 return true;
             });
-        if (queue->state().gap_at_end) each({.value = {}, .after_gap = true});
+        if (found.front().status.gap_at_end) each({.value = {}, .after_gap = true});
         if (lost != 0)
             engine_->storage().fail_damaged(fmt::format("{} values of {} cannot be read", lost, to_string(key)));
     }

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <duraq/core/queue_options.hpp>
-#include <duraq/queue/detail/queue_handle.hpp>
-#include <duraq/queue/detail/queue_reader.hpp>
-#include <duraq/queue/detail/queue_writer.hpp>
+#include <duraq/detail/engine.hpp>
 #include <duraq/queue/detail/recent_keys.hpp>
 #include <duraq/queue/detail/value_codec.hpp>
 #include <duraq/serializer/concept.hpp>
@@ -14,6 +12,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <forward_list>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -37,10 +36,8 @@ struct queue_access;
 template <queue_kind Kind, class T, serializer_for<detail::payload_of<Kind, T>> Serializer, staging_policy Staging>
 class basic_queue {
     using codec = detail::kind_of<Kind, T>;
-    using rules = typename codec::rules;
     static constexpr bool holds_events = Kind == queue_kind::event;
-    using reader = detail::queue_reader<holds_events>;
-    using writer = detail::queue_writer<rules>;
+    using reading = detail::reading;
 
 public:
     /// data_value<T>, or the event T.
@@ -51,8 +48,7 @@ public:
     /// When full, gives up one value by the discard rule and marks the gap. O(1).
     void push(const input_type& value) {
         std::string bytes;
-        const detail::entry encoded = encode(value, bytes);
-        add([&](const writer& queue) { queue.push(encoded); });
+        handle_.append(encode(value, bytes));
     }
 
     /// Queues the event unless its key is among the last 1,000 that this handle queued. Says whether it did.
@@ -60,35 +56,20 @@ public:
         requires holds_events
     {
         std::string bytes;
-        const detail::entry encoded = encode(event, bytes);
-        access held{handle_.owner()};
-        admit(held);
-        detail::slot& queue = handle_.queue();
-        const bool is_new = keys_.add(key, queue.contents.keys_seen);
-        if (is_new) {
-            writer{handle_.owner(), held, queue}.push(encoded);
-            ++queue.contents.keys_seen;
-        } else {
-            held.state().count_duplicate(queue);
-        }
-        held.finish();
-        return is_new;
+        return handle_.append_if(encode(event, bytes), [&](std::uint64_t seen) { return keys_.add(key, seen); });
     }
 
     /// Pushes each in turn, as one change.
     void push_all(std::span<const input_type> values) {
-        access held{handle_.owner()};
-        admit(held);
-        const writer queue{handle_.owner(), held, handle_.queue()};
-        const auto push_each = [&] {
-            std::string bytes;
-            for (const input_type& value : values) {
-                bytes.clear();
-                queue.push(encode(value, bytes));
-            }
-        };
-        queue.marking_refusal(values.size(), [&] { held.state().transact(push_each); });
-        held.finish();
+        std::vector<detail::entry> entries;
+        entries.reserve(values.size());
+        // A list, since the entries point into the strings.
+        std::forward_list<std::string> bytes(1);
+        for (const input_type& value : values) {
+            entries.push_back(encode(value, bytes.front()));
+            if (!bytes.front().empty()) bytes.emplace_front();
+        }
+        handle_.append_all(entries);
     }
 
     void push_all(std::initializer_list<input_type> values) { push_all(std::span{values}); }
@@ -96,132 +77,77 @@ public:
     /// Replaces the newest value, which keeps its gap mark. When empty, pushes.
     void overwrite_newest(const input_type& value) {
         std::string bytes;
-        const detail::entry encoded = encode(value, bytes);
-        add([&](const writer& queue) { queue.overwrite_newest(encoded); });
+        handle_.overwrite_newest(encode(value, bytes));
     }
 
     /// Removes and returns the oldest. Nothing means empty; a value that cannot be read throws, and stays.
     std::optional<value_type> pop() {
-        std::optional<value_type> result;
-        reader{handle_, 1}.pop_one(into(result));
-        return result;
+        if constexpr (decoding_cannot_fail()) {
+            if (detail::entry word; handle_.pop_word(word))
+                return std::optional<value_type>{std::in_place, decoded(word, false)};
+        }
+        return read_one(reading::pop);
     }
 
     /// Removes and returns up to `count`. It stops before a value that cannot be read, or throws if that is the first.
-    std::vector<value_type> pop(std::size_t count) {
-        std::vector<value_type> result;
-        reader source{handle_, count};
-        result.reserve(std::min<std::size_t>(count, handle_.queue().state().size()));
-        source.pop(count, into(result));
-        return result;
-    }
+    std::vector<value_type> pop(std::size_t count) { return read_many(reading::pop, count); }
 
     /// As pop(count), but the values stay until they are consumed.
-    [[nodiscard]] std::vector<value_type> read(std::size_t count) {
-        std::vector<value_type> result;
-        reader source{handle_, count};
-        result.reserve(std::min<std::size_t>(count, handle_.queue().state().size()));
-        source.read(count, into(result), true);
-        return result;
-    }
+    [[nodiscard]] std::vector<value_type> read(std::size_t count) { return read_many(reading::for_consume, count); }
 
     /// Removes the next `count` of those that the latest read() returned, and never one that it did not:
     /// those dropped since are passed over, and one overwritten since stays.
-    void consume(std::size_t count) { reader{handle_, 0}.consume(count); }
+    void consume(std::size_t count) { handle_.consume(count); }
 
     /// What pop() would return first. Nothing when empty.
-    [[nodiscard]] std::optional<value_type> peek_oldest() const {
-        std::optional<value_type> result;
-        reader{handle_, 1}.read(1, into(result), false);
-        return result;
-    }
+    [[nodiscard]] std::optional<value_type> peek_oldest() const { return read_one(reading::oldest); }
 
     /// What pop() would return last. Nothing when empty.
-    [[nodiscard]] std::optional<value_type> peek_newest() const {
-        std::optional<value_type> result;
-        reader{handle_, 0}.read_last(into(result));
-        return result;
-    }
+    [[nodiscard]] std::optional<value_type> peek_newest() const { return read_one(reading::newest); }
 
     /// The value pushed last, as it was pushed, also once it is consumed and after a restart. Nothing after clear().
     [[nodiscard]] std::optional<value_type> last_pushed() const
         requires(!holds_events)
     {
-        std::optional<value_type> result;
-        reader{handle_, 0}.read_last_pushed([&](detail::entry value, bool marker) {
-            value.gap = false;
-            return into(result)(value, marker);
-        });
-        return result;
+        return read_one(reading::last_pushed);
     }
 
     /// Records that the host lost values here: the next value is flagged, or an overflow event is queued.
-    void mark_gap() {
-        change([&](const access& held, detail::slot& queue) { writer{handle_.owner(), held, queue}.mark_gap(); });
-    }
+    void mark_gap() { handle_.mark_gap(); }
 
     /// Drops up to `count` of the oldest unread, and marks the gap. This gets past a value that cannot be read. O(1).
-    void skip(std::size_t count) {
-        change([&](const access& held, detail::slot& queue) {
-            const auto present = static_cast<std::uint32_t>(std::min<std::size_t>(count, queue.state().size()));
-            if (present != 0) writer{handle_.owner(), held, queue}.skip(present);
-        });
-    }
+    void skip(std::size_t count) { handle_.skip(count); }
 
     /// Sets the capacity. A shrink drops by the discard rule and marks the gap. O(1).
     void resize(std::uint32_t capacity) {
-        change([&](const access& held, detail::slot& queue) {
-            queue_options options = queue.state().options;
-            options.capacity = capacity;
-            writer{handle_.owner(), held, queue}.resize(detail::revised<rules>(options));
-        });
+        handle_.resize(
+            [capacity](queue_options options) { return options.capacity = capacity, detail::revised(Kind, options); });
     }
 
     /// Sets every option, so start from options(). A shrink follows the new discard rule.
     void resize(const queue_options& options) {
-        change([&](const access& held, detail::slot& queue) {
-            writer{handle_.owner(), held, queue}.resize(detail::revised<rules>(options));
-        });
+        handle_.resize([&](queue_options /*present*/) { return detail::revised(Kind, options); });
     }
 
     /// Removes every value and gap mark. That does not count as loss. O(1).
-    void clear() {
-        change([](const access& held, detail::slot& queue) {
-            const detail::queue_state& state = queue.state();
-            if (state.kept_from() != state.end() || state.gap_at_end) held.state().clear(queue);
-        });
-    }
+    void clear() { handle_.clear(); }
 
     /// Removes the queue from its store. Further use of the handle is an error. O(1).
-    void erase() {
-        change([](const access& held, detail::slot& queue) { held.state().erase(queue); });
-    }
+    void erase() { handle_.erase(); }
 
     /// Overflow markers do not count, so an event queue of size 0 may not be empty().
-    [[nodiscard]] std::uint32_t size() const {
-        return look([](const detail::slot& queue) { return queue.state().size(); });
-    }
+    [[nodiscard]] std::uint32_t size() const { return handle_.status().size(); }
 
     /// Whether pop() would return nothing.
     [[nodiscard]] bool empty() const {
-        return look([](const detail::slot& queue) {
-            return queue.state().size() == 0 && !(holds_events && queue.state().gap_at_end);
-        });
+        const detail::queue_status now = handle_.status();
+        return now.size() == 0 && !(holds_events && now.gap_at_end);
     }
 
     [[nodiscard]] std::uint32_t capacity() const { return options().capacity; }
-
-    [[nodiscard]] queue_options options() const {
-        return look([](const detail::slot& queue) { return queue.state().options; });
-    }
-
-    [[nodiscard]] queue_counters counters() const {
-        return look([](const detail::slot& queue) { return queue.state().counters; });
-    }
-
-    [[nodiscard]] std::uint32_t id() const {
-        return look([](const detail::slot& queue) { return queue.about.key.id; });
-    }
+    [[nodiscard]] queue_options options() const { return handle_.status().options; }
+    [[nodiscard]] queue_counters counters() const { return handle_.status().counters; }
+    [[nodiscard]] std::uint32_t id() const { return handle_.status().key.id; }
 
     /// Whether it belongs to a store, where an ordinary queue ends with its handle.
     [[nodiscard]] bool durable() const { return handle_.durable(); }
@@ -268,7 +194,6 @@ public:
 private:
     friend detail::queue_access;
 
-    using access = detail::engine::access;
     struct no_keys {};
 
     explicit basic_queue(detail::queue_handle handle) : handle_{std::move(handle)} {}
@@ -294,46 +219,35 @@ private:
         }
     }
 
-    static auto into(std::optional<value_type>& result) noexcept {
-        return [&result](const detail::entry& source, bool marker) {
-            result.emplace(decoded(source, marker));
-            return true;
-        };
+    /// Then a value may be removed first, and decoded afterwards.
+    static constexpr bool decoding_cannot_fail() noexcept {
+        return detail::packs<Serializer, T> && !detail::has_data_value_traits<T> && std::is_trivial_v<T> &&
+               requires(T& value) {
+                   { Serializer::unpack(0, value) } noexcept;
+               };
     }
 
-    static auto into(std::vector<value_type>& result) noexcept {
-        return [&result](const detail::entry& source, bool marker) {
-            result.emplace_back(decoded(source, marker));
-            return true;
-        };
+    std::optional<value_type> read_one(reading what) const {
+        std::optional<value_type> result;
+        handle_.read(what, 1, [&](detail::queue_view& view) {
+            result.reset();
+            view.walk([&](const detail::entry& source, bool marker) {
+                return result.emplace(decoded(source, marker)), true;
+            });
+        });
+        return result;
     }
 
-    void admit(access& held) const {
-        if (handle_.queue().journalled) held.admit();
-    }
-
-    template <std::invocable<const writer&> Action>
-    void add(const Action& action) {
-        access held{handle_.owner()};
-        if (held.is_behind()) [[unlikely]] {
-            admit(held);
-        }
-        action(writer{handle_.owner(), held, handle_.queue()});
-        held.finish();
-    }
-
-    // Never held up by a slow disk: these are how a host makes room.
-    template <std::invocable<const access&, detail::slot&> Action>
-    void change(const Action& action) {
-        access held{handle_.owner()};
-        action(held, handle_.queue());
-        held.finish();
-    }
-
-    template <std::invocable<const detail::slot&> Question>
-    auto look(const Question& question) const {
-        const access held{handle_.owner()};
-        return question(handle_.queue());
+    std::vector<value_type> read_many(reading what, std::size_t count) const {
+        std::vector<value_type> result;
+        handle_.read(what, count, [&](detail::queue_view& view) {
+            result.clear();
+            result.reserve(view.size());
+            view.walk([&](const detail::entry& source, bool marker) {
+                return result.emplace_back(decoded(source, marker)), true;
+            });
+        });
+        return result;
     }
 
     template <std::invocable Action>
@@ -341,7 +255,8 @@ private:
         try {
             action();
         } catch (...) {
-            handle_.log_error("a staging policy failed to {} a restore: {}", verb, detail::current_failure());
+            detail::write_log(handle_.owner().log(), log_level::error, "a staging policy failed to {} a restore: {}",
+                              verb, detail::current_failure());
         }
     }
 

@@ -45,11 +45,36 @@ concept packs = requires(const T& value, T& loaded, std::uint64_t word) {
     S::unpack(word, loaded);
 };
 
+/// Converts to T alone, so that a pack() for another type is not taken for one of T.
+template <class T>
+struct exactly {
+    template <std::same_as<T> Same>
+    operator const Same&() const;
+};
+
+/// pack() and unpack() may be for other types than T. Then a single function of either name must have the right shape.
+template <class S, class T>
+concept half_packs =
+    requires(S& s) { s.pack(exactly<T>{}); } || requires(S& s, const T& value) { s.template pack<T>(value); } ||
+    requires(S& s, T& loaded) { s.unpack(std::uint64_t{}, loaded); } ||
+    (requires { &S::pack; } && !requires { []<class Value>(std::uint64_t (*)(Value)) {}(&S::pack); }) ||
+    (requires { &S::unpack; } && !requires { []<class Value>(void (*)(std::uint64_t, Value&)) {}(&S::unpack); });
+
+/// Whatever uses a serializer asks this, so it also rejects near misses of the optional members.
 template <class T, serializer_for<T> S>
 [[nodiscard]] std::uint32_t revision_of() {
-    if constexpr (requires { S::template revision<T>(); }) {
+    if constexpr (!packs<S, T>) {
+        static_assert(!half_packs<S, T>, "duraq: a serializer's pack and unpack must be static std::uint64_t "
+                                         "pack(const T&) and static void unpack(std::uint64_t, T&)");
+    }
+    if constexpr (requires {
+                      { S::template revision<T>() } -> std::convertible_to<std::uint32_t>;
+                  }) {
         return S::template revision<T>();
     } else {
+        static_assert(!(
+                          requires { &S::revision; } || requires { &S::template revision<T>; }),
+                      "duraq: a serializer's revision must be template <class T> static std::uint32_t revision()");
         return 0;
     }
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <duraq/storage/confirmations.hpp>
+
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -56,6 +58,9 @@ using scan_visitor = std::function<bool(std::string_view key, std::string_view v
 /// | s.directory()         | An existing local directory for the side files, with which a kill loses nothing. |
 /// | s.ideal_value_bytes() | The value size that is stored best, taken as 128 bytes to 1 MiB. The default is 4,096. |
 /// | s.reserve(bytes)      | Sets aside up to that much room, and returns the storage_space. A quota needs it. |
+/// | s.confirmations()     | Always the same std::shared_ptr<storage_confirmations>, or null. A decorator forwards it. |
+///
+/// A member with one of these names and another signature is a compile error.
 template <class S>
 concept storage_policy =
     requires(S& storage, std::string_view key, const scan_visitor& each, std::span<const storage_write> writes) {

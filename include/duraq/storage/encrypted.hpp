@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/storage/detail/any_storage.hpp>
 #include <duraq/storage/detail/cipher.hpp>
+#include <duraq/storage/detail/optional_members.hpp>
 #include <duraq/storage/shared_concept.hpp>
 
 #include <algorithm>
@@ -24,8 +24,10 @@ inline constexpr std::size_t encryption_key_bytes = detail::cipher::key_bytes;
 /// It has no directory(), since side files would hold plain values. So a kill loses what was not yet committed.
 template <storage_policy Inner>
 class encrypted_storage {
-    static_assert(!detail::mirror_access::has_link<Inner>,
-                  "duraq: encrypt the local or the shared storage of a mirror, not the mirror itself.");
+    static_assert(
+        !requires(Inner& inner) { mirror_status{inner.status()}; },
+        "duraq: encrypt the local or the shared storage of a mirror, not the mirror itself.");
+    static_assert(detail::check_optional_members<Inner>());
 
 public:
     static constexpr bool durable = Inner::durable;
@@ -38,15 +40,15 @@ public:
     [[nodiscard]] std::string name() { return inner_.name(); }
 
     [[nodiscard]] std::size_t ideal_value_bytes()
-        requires requires(Inner& inner) { inner.ideal_value_bytes(); }
+        requires detail::has_ideal_value_bytes<Inner>
     {
         return std::max<std::size_t>(inner_.ideal_value_bytes(), 128 + detail::cipher::overhead_bytes) -
                detail::cipher::overhead_bytes;
     }
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) {
-        const auto sealed = inner_.get(key);
-        if (!sealed) return std::nullopt;
+        auto sealed = inner_.get(key);
+        if (!sealed || key == waits_in_apply_key) return sealed;
         std::string value;
         cipher_.open(key, *sealed, value);
         return value;
@@ -67,10 +69,12 @@ public:
     }
 
     storage_space reserve(std::uint64_t bytes)
-        requires requires(Inner& inner) { inner.reserve(bytes); }
+        requires detail::has_reserve<Inner>
     {
         return inner_.reserve(bytes);
     }
+
+    [[nodiscard]] std::shared_ptr<storage_confirmations> confirmations() { return detail::confirmations_of(inner_); }
 
     void claim(writer_claim claim)
         requires shared_storage_policy<Inner>

@@ -109,7 +109,7 @@ private:
     /// Records and queues change together, as far as a kill can tell.
     restore_result complete(const std::vector<queue_key>& leftovers) {
         engine& owner = *records_->engine_for(true);
-        owner.unbroken([&] {
+        owner.atomically_without_undo([&] {
             const std::vector<record_change> written = records_->finish_restore();
             for (const recreated& subscription : recreated_) {
                 for (const auto& queue : subscription.queues)
@@ -117,7 +117,7 @@ private:
             }
             clean_up(owner, written, leftovers);
         });
-        if (mirror_link* mirror = owner.storage().mirror()) mirror->end_step();
+        if (storage_confirmations* later = owner.confirmations()) later->end_opening_step();
         result_.restored = recreated_.size();
         log(log_level::info, "restored {} of {} subscriptions", result_.restored, result_.stored);
         return std::move(result_);
@@ -127,7 +127,7 @@ private:
                   const std::vector<queue_key>& leftovers) noexcept {
         try {
             owner.atomically([&] {
-                for (const record_change& change : written) change.erase_queues(engine::access{owner}.state());
+                for (const record_change& change : written) change.erase_queues(transaction{owner});
             });
             if (leftovers.empty()) return;
             log(log_level::warning, "{} has no item, and is erased{}", to_string(leftovers.front()),

@@ -20,10 +20,7 @@ namespace detail {
 /// Of the value that a data queue was given last, without reading it.
 template <class Queue>
 [[nodiscard]] std::optional<status_code> last_status(const Queue& queue) {
-    const queue_handle& handle = queue_access::handle_of(queue);
-    const engine::access held{handle.owner()};
-    const queue_state& state = handle.queue().state();
-    return state.keeps_last ? std::optional{state.last.status} : std::nullopt;
+    return queue_access::handle_of(queue).status().last_status;
 }
 
 /// Queues a status that neither pushes out nor overwrites any of the backlog.

@@ -219,9 +219,9 @@ private:
         detail::record_change change{record.subscription_id};
         change.put(record);
         if (!records_.find(record.subscription_id)) std::ignore = saved(record.subscription_id);
-        const detail::slot* queue =
-            detail::engine::access{*records_.engine_for(true)}.state().queues.find({record.subscription_id, record.id});
-        if (must_exist ? queue == nullptr || queue->about.kind != record.kind() : queue != nullptr) {
+        const detail::queue_key key{record.subscription_id, record.id};
+        const auto queue = detail::transaction{*records_.engine_for(true)}.queues(key, key);
+        if (must_exist ? queue.empty() || queue.front().about.kind != record.kind() : !queue.empty()) {
             detail::fail(errc::invalid_argument, "item {} of subscription {} is {}", record.id, record.subscription_id,
                          must_exist ? "not stored, or not as this kind; use create_item"
                                     : "stored already; use save_item");
@@ -280,7 +280,7 @@ struct subscription_access {
         if (source.store_) return store_access::engine_of(*source.store_);
         auto storage = source.open_storage_();
         // So that a promotion leaves the shared storage alone until a restore has succeeded.
-        if (const auto mirror = mirror_access::link_of(storage)) mirror->expect_step();
+        if (const auto later = confirmations_of(storage)) later->expect_opening_step();
         return store_access::engine_of(source.store_.emplace(std::move(storage), source.options_));
     }
 

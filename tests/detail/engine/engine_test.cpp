@@ -46,6 +46,31 @@ struct synced_rig : rig<> {
     }
 };
 
+/// The engine's state with one queue, and nothing around it.
+struct bare_state {
+    [[nodiscard]] duraq::detail::queue_editor edit() { return {state, queue}; }
+
+    [[nodiscard]] std::string_view journal_bytes() { return {state.log().files().of(0).data(), state.log().size()}; }
+
+    /// The keys and values of the next commit. `meanwhile` runs once that is planned.
+    [[nodiscard]] std::string batch_after(const std::function<void()>& meanwhile) {
+        duraq::detail::commit_plan plan{state, {}};
+        state.log().rotate();
+        meanwhile();
+        plan.collect_snapshots(state);
+        const duraq::detail::write_batch batch = plan.batch(state.log());
+        std::string bytes;
+        for (const duraq::storage_write& write : batch.writes()) bytes.append(write.key).append(write.value);
+        return bytes;
+    }
+
+    duraq::detail::store_mutex lock;
+    std::lock_guard<duraq::detail::store_mutex> guard{lock};
+    duraq::detail::store_state state{lock, {1 << 20, 4096}};
+    duraq::detail::queue_record& queue = (state.log().resume({}, {}, duraq::detail::operation_writer{}),
+                                          duraq::detail::queue_editor::create(state, {}, {1000}));
+};
+
 } // namespace
 
 TEST_SUITE_BEGIN("engine");
@@ -73,7 +98,7 @@ TEST_CASE("a short entry has the same bytes as one written in parts, at every wi
         const std::uint64_t time = number(widths % 9);
         const entry value{number(widths / 81), static_cast<std::int64_t>(time),
                           static_cast<std::int64_t>(time + number(widths / 9 % 9))};
-        const envelope encoded{{}, value};
+        const entry_encoding encoded{{}, value};
         if (!encoded.is_short()) continue;
         ++short_ones;
         std::string body(64, '\0');
@@ -89,6 +114,63 @@ TEST_CASE("a short entry has the same bytes as one written in parts, at every wi
         }
     }
     CHECK(short_ones > 100);
+}
+
+TEST_CASE("the quick append leaves the same journal and queue as the general one") {
+    using namespace duraq::detail;
+    bare_state quick;
+    bare_state general;
+    dice random{5};
+    std::size_t quick_appends = 0;
+    for (std::int64_t count = 0; count < 5000; ++count) {
+        const entry value{random.word() >> random.below(64), count * random.below(3), count,
+                          random.one_in(50) ? 7U : 0U};
+        const append_mode mode = quick.queue.state().full() ? append_mode::evict : append_mode::add;
+        quick.edit().append_short(value, mode) ? void(++quick_appends) : quick.edit().append(value, mode, false);
+        general.edit().append(value, mode, false);
+    }
+    CHECK(quick_appends > 4000);
+    CHECK(quick.state.totals().dropped == general.state.totals().dropped);
+    CHECK(quick.journal_bytes() == general.journal_bytes());
+    CHECK(quick.batch_after([] {}) == general.batch_after([] {}));
+}
+
+TEST_CASE("the quick pop gives the same as the general one") {
+    on_every_setup<rig<>>([](rig<>& store) {
+        std::array queues{store->data_queue<int>(1, {500}), store->data_queue<int>(2, {500})};
+        dice random{6};
+        for (int step = 1; step < 3000; ++step) {
+            const std::uint32_t choice = random.below(step / 1000 == 1 ? 150 : 400);
+            for (auto& queue : queues) {
+                if (choice == 100) queue.mark_gap();
+                if (choice == 101) queue.resize({500, duraq::discard::oldest, !queue.options().keep_diagnostics});
+                if (choice > 102)
+                    queue.push({step, choice == 103 ? duraq::status::semantics_changed : 0, step, 1, "why"});
+            }
+            if (choice == 102) store->commit();
+            if (choice >= 100) continue;
+            const auto quick = queues[0].pop();
+            REQUIRE((quick ? std::vector{*quick} : std::vector<duraq::data_value<int>>{}) == queues[1].pop(1));
+        }
+        CHECK(queues[0].counters() == queues[1].counters());
+    });
+}
+
+TEST_CASE("a commit's snapshots show a queue as it was planned, whatever changes before they are taken") {
+    using namespace duraq::detail;
+    bare_state quiet;
+    bare_state busy;
+    for (bare_state* one : {&quiet, &busy}) {
+        // Enough for snapshots to replace the segment.
+        for (std::uint64_t word = 0; word < 5000; ++word)
+            one->edit().append({word}, one->queue.state().full() ? append_mode::evict : append_mode::add, false);
+    }
+    const auto change = [&] {
+        CHECK(busy.queue.owes_snapshot);
+        CHECK_FALSE(busy.edit().append_short({1}, append_mode::evict));
+        busy.edit().clear();
+    };
+    CHECK(busy.batch_after(change) == quiet.batch_after([] {}));
 }
 
 TEST_CASE("the newest values of a long queue are there for every reader, and for every way of stopping") {

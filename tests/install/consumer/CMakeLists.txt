@@ -29,7 +29,7 @@ if(DURAQ_OPEN62541_SOURCE)
 endif()
 
 add_executable(core core.cpp)
-target_link_libraries(core PRIVATE duraq::duraq)
+target_link_libraries(core PRIVATE duraq::duraq $<$<BOOL:${COMPILED}>:duraq::compiled>)
 
 if(PARTS)
     add_executable(parts parts.cpp)

@@ -54,6 +54,23 @@ inline void check_reserve(modelled_storage& subject) {
            drained);
 }
 
+inline void check_confirmations(modelled_storage& subject) {
+    const any_storage& storage = subject.storage();
+    const bool waits_in_apply = storage.get(waits_in_apply_key).has_value();
+    const auto later = storage.confirmations();
+    expect(later || !waits_in_apply, "it wraps a storage that confirms later, and does not forward confirmations()");
+    if (!later) return;
+    expect(waits_in_apply, "get(waits_in_apply_key) gave nothing before confirmations() was called");
+    expect(later == storage.confirmations(), "a second call gave another object");
+    later->end_opening_step();
+    subject.apply({put("key", "value")});
+    const auto confirmed = std::make_shared<std::promise<void>>();
+    later->when_confirmed([confirmed] { confirmed->set_value(); });
+    later->await_confirmation();
+    expect(confirmed->get_future().wait_for(std::chrono::seconds{5}) == std::future_status::ready,
+           "await_confirmation() returned, and when_confirmed() did not call back");
+}
+
 /// Each batch erases all keys and puts them back with the next letter. A scan need not be a snapshot, but no read may
 /// miss a key, or see an earlier letter than the read before it.
 inline void check_overlapping_reads(modelled_storage& subject) {

@@ -32,6 +32,7 @@ inline void check_name(modelled_storage& subject) {
          {"any series of calls acts as on an ordered map", check_random_calls},
          {"directory() exists, stays the same and belongs to one place", check_directory},
          {"reserve() sets room aside and reports what is used", check_reserve},
+         {"confirmations() is forwarded, and tells when a batch is confirmed", check_confirmations},
          {"with concurrent_reads, reads may overlap each other and apply()", check_overlapping_reads},
          {"queues keep their values when their store is reopened", check_queues},
          {"the side files in directory() outlive a kill", check_side_files}},

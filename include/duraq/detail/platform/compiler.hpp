@@ -15,3 +15,13 @@
 #else
 #include DURAQ_PLATFORM_HEADER(compiler.hpp)
 #endif
+
+// With DURAQ_COMPILED, only compiled.cpp sees the definitions that do not depend on a user's types.
+#if !defined(DURAQ_COMPILED)
+#define DURAQ_WITH_DEFINITIONS
+#define DURAQ_DEFINE inline
+#define DURAQ_DEFINE_HOT DURAQ_ALWAYS_INLINE inline
+#elif defined(DURAQ_WITH_DEFINITIONS)
+#define DURAQ_DEFINE
+#define DURAQ_DEFINE_HOT
+#endif

@@ -14,6 +14,19 @@
 #define DURAQ_COLD [[gnu::cold, gnu::noinline]]
 #define DURAQ_NO_UNIQUE_ADDRESS [[no_unique_address]]
 
+#ifdef __clang__
+/// For Clang's -Wthread-safety.
+#define DURAQ_LOCKING(annotation) __attribute__((annotation))
+#define DURAQ_SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define DURAQ_LOCKING(annotation)
+#define DURAQ_SANITIZED (__SANITIZE_ADDRESS__ || __SANITIZE_THREAD__)
+#endif
+
+#if !defined(DURAQ_ASSERTIONS) && !defined(NDEBUG) && (!defined(__OPTIMIZE__) || DURAQ_SANITIZED)
+#define DURAQ_ASSERTIONS 1
+#endif
+
 namespace duraq::detail {
 
 [[nodiscard]] constexpr std::uint64_t byte_swap(std::uint64_t word) noexcept {

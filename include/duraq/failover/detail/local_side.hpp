@@ -20,7 +20,7 @@ class local_side {
 public:
     static constexpr bool durable = true;
 
-    local_side(any_storage storage, progress& news) : storage_{std::move(storage)}, news_{&news} {}
+    local_side(any_storage storage, progress& tracker) : storage_{std::move(storage)}, progress_{&tracker} {}
 
     [[nodiscard]] const storage_traits& traits() const noexcept { return storage_.traits(); }
     [[nodiscard]] std::string name() const { return storage_.name(); }
@@ -43,11 +43,11 @@ public:
     void apply(std::span<const storage_write> writes) {
         auto kept = std::make_shared<const batch>(writes);
         const std::lock_guard turn{*writing_};
-        if (in_doubt_ && in_doubt_->bytes != kept->bytes) news_->add(nullptr);
+        if (in_doubt_ && in_doubt_->bytes != kept->bytes) progress_->add(nullptr);
         in_doubt_ = kept;
         storage_.apply(writes);
         in_doubt_.reset();
-        news_->add(std::move(kept));
+        progress_->add(std::move(kept));
     }
 
     void apply_unmirrored(const batch& writes) {
@@ -64,7 +64,7 @@ public:
     /// A position that covers whatever has been read so far. Nothing while a failed batch may have been applied.
     [[nodiscard]] std::optional<std::uint64_t> settled_position() const {
         const std::lock_guard turn{*writing_};
-        return in_doubt_ ? std::nullopt : std::optional{news_->position()};
+        return in_doubt_ ? std::nullopt : std::optional{progress_->position()};
     }
 
 private:
@@ -73,7 +73,7 @@ private:
     }
 
     any_storage storage_;
-    progress* news_;
+    progress* progress_;
     std::unique_ptr<std::mutex> writing_ = std::make_unique<std::mutex>();
     std::shared_ptr<const batch> in_doubt_;
 };

@@ -2,7 +2,7 @@
 
 #include <duraq/failover/detail/backlog.hpp>
 #include <duraq/failover/mirror_options.hpp>
-#include <duraq/storage/detail/mirror_link.hpp>
+#include <duraq/storage/confirmations.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -21,7 +21,7 @@
 namespace duraq::detail::mirror {
 
 /// Where a store's threads and the mirror's meet: what is to be shipped, and who waits for that.
-class progress final : public mirror_link {
+class progress final : public storage_confirmations {
 public:
     progress(std::string shared_name, mirror_options chosen)
         : options{std::move(chosen)}, name_{std::move(shared_name)}, backlog_{options.backlog_budget_bytes} {}
@@ -45,7 +45,7 @@ public:
         if (fenced_) fail(errc::fenced, "{}", status().last_error);
     }
 
-    [[nodiscard]] mirror_status status() const override {
+    [[nodiscard]] mirror_status status() const {
         const std::lock_guard guard{mutex_};
         mirror_status result = status_;
         if (promoting_ && result.state == mirror_state::catching_up) result.state = mirror_state::promoting;
@@ -55,6 +55,7 @@ public:
         return result;
     }
 
+    [[nodiscard]] std::optional<mirror_status> mirror() const override { return status(); }
     [[nodiscard]] bool delays_sync() const noexcept override { return options.sync_waits || promoting_ || fenced_; }
 
     void when_confirmed(std::function<void()> done) override {
@@ -77,12 +78,12 @@ public:
              options.timeout.count(), failing_ ? status_.last_error : "the mirror is behind");
     }
 
-    void expect_step() noexcept override {
+    void expect_opening_step() noexcept override {
         const change guard{*this};
         ++open_steps_;
     }
 
-    void end_step() noexcept override {
+    void end_opening_step() noexcept override {
         const change guard{*this};
         if (--open_steps_ == 0) promoted_at_ = backlog_.position();
     }
@@ -168,14 +169,15 @@ public:
 
     /// A run of equal failures is logged once.
     void note_failure(const char* cause) noexcept {
-        bool is_news = false;
+        bool is_new_failure = false;
         {
             const change guard{*this};
-            is_news = !std::exchange(failing_, true) || status_.last_error != cause;
+            is_new_failure = !std::exchange(failing_, true) || status_.last_error != cause;
             attempt([&] { status_.last_error = printable(cause); });
             status_.state = mirror_state::disconnected;
         }
-        if (is_news) write_log(options.log, log_level::error, "the mirror failed, and will try again: {}", cause);
+        if (is_new_failure)
+            write_log(options.log, log_level::error, "the mirror failed, and will try again: {}", cause);
     }
 
     /// Between two tries. Closing cuts it short, once.

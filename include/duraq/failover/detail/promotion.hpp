@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/engine/journal.hpp>
+#include <duraq/detail/stored/side_files.hpp>
 #include <duraq/failover/detail/local_side.hpp>
 #include <duraq/failover/detail/shared_copy.hpp>
 
@@ -75,7 +75,7 @@ template <shared_storage_policy Shared>
     }
     role taken{shared.promote(), true};
     local.save(taken);
-    journal::remove_files(local.traits().directory);
+    side_files::remove(local.traits().directory);
     download(shared, whole_copy(shared), local);
     if (!local.get(keys::last_commit))
         fail(errc::not_a_store, "'{}' holds no store to promote; check its name", shared.name());
@@ -93,7 +93,7 @@ inline void note_lag(local_side& local, std::uint32_t numbers_skipped) {
     write_batch writes;
     writes.put(keys::last_commit, record.save());
     writes.put(keys::numbers_skipped, [&](std::string& out) { put_varint(out, std::min(total, max_numbers_skipped)); });
-    journal::distrust_files(local.traits().directory);
+    side_files::distrust(local.traits().directory);
     local.apply(writes.writes());
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <duraq/detail/bytes.hpp>
-#include <duraq/engine/layout.hpp>
-#include <duraq/engine/write_batch.hpp>
+#include <duraq/detail/format/keys.hpp>
+#include <duraq/detail/format/write_batch.hpp>
+#include <duraq/detail/stored/reserved_keys.hpp>
 #include <duraq/storage/detail/encrypted_mark.hpp>
 #include <duraq/storage/shared_concept.hpp>
 

@@ -26,7 +26,7 @@ template <shared_storage_policy Shared>
 template <shared_storage_policy Shared>
 class shared_copy {
 public:
-    shared_copy(Shared& storage, progress& news) : storage_{&storage}, news_{&news} {}
+    shared_copy(Shared& storage, progress& tracker) : storage_{&storage}, progress_{&tracker} {}
 
     [[nodiscard]] Shared& storage() const noexcept { return *storage_; }
     [[nodiscard]] const copy_state& state() const noexcept { return state_; }
@@ -115,11 +115,11 @@ private:
         storage_->apply(writes);
         std::size_t bytes = 0;
         for (const storage_write& step : writes) bytes += step.key.size() + step.value.size() + step.end_key.size();
-        news_->count_shipped(bytes);
+        progress_->count_shipped(bytes);
     }
 
     Shared* storage_;
-    progress* news_;
+    progress* progress_;
     std::uint64_t run_ = os::random_word();
     writer_claim claim_;
     copy_state state_;

@@ -20,8 +20,8 @@ template <shared_storage_policy Shared>
 class shipper {
 public:
     /// The local storage must be at position 1.
-    shipper(local_side& local, Shared& shared, progress& news, role own)
-        : local_{&local}, copy_{shared, news}, news_{&news}, role_{std::move(own)},
+    shipper(local_side& local, Shared& shared, progress& tracker, role own)
+        : local_{&local}, copy_{shared, tracker}, progress_{&tracker}, role_{std::move(own)},
           first_commit_{local.get(keys::last_commit)} {}
 
     /// An errc::fenced from elsewhere may come from a mere claim at the same epoch, which connect() undoes.
@@ -53,18 +53,18 @@ public:
     void run() noexcept {
         constexpr std::chrono::milliseconds first_pause{10};
         constexpr std::chrono::milliseconds longest_pause{1000};
-        for (auto pause = first_pause; news_->await_turn(); pause = std::min(2 * pause, longest_pause)) {
+        for (auto pause = first_pause; progress_->await_turn(); pause = std::min(2 * pause, longest_pause)) {
             try {
                 connect();
-                for (place position = resume(); !news_->stopping(); pause = first_pause)
+                for (place position = resume(); !progress_->stopping(); pause = first_pause)
                     position = position ? follow(*position) : catch_up();
             } catch (const error& failure) {
-                if (is_fenced()) return news_->note_fenced(failure.what());
-                if (failure.code() != errc::fenced) news_->note_failure(failure.what());
+                if (is_fenced()) return progress_->note_fenced(failure.what());
+                if (failure.code() != errc::fenced) progress_->note_failure(failure.what());
             } catch (...) {
-                news_->note_failure(current_failure());
+                progress_->note_failure(current_failure());
             }
-            news_->pause(pause);
+            progress_->pause(pause);
         }
     }
 
@@ -96,20 +96,20 @@ private:
     }
 
     place confirm(std::uint64_t position) {
-        if (news_->ends_promotion(position)) change_role([](role& own) { own.promoting = false; });
-        news_->confirm(position);
+        if (progress_->ends_promotion(position)) change_role([](role& own) { own.promoting = false; });
+        progress_->confirm(position);
         return position;
     }
 
     place follow(std::uint64_t position) {
         constexpr std::chrono::milliseconds heartbeat{1000};
         const bool folds = copy_.state().has_inbox();
-        const auto changes = news_->after(position, folds ? std::chrono::milliseconds{} : heartbeat);
+        const auto changes = progress_->after(position, folds ? std::chrono::milliseconds{} : heartbeat);
         if (!changes) return std::nullopt;
         if (!changes->batches.empty()) {
             copy_.ship(*changes);
             confirm(changes->position);
-        } else if (!folds && !news_->stopping()) {
+        } else if (!folds && !progress_->stopping()) {
             copy_.check();
         }
         // More than was added, so that the inbox empties.
@@ -118,25 +118,25 @@ private:
     }
 
     [[nodiscard]] bool fold_all() {
-        while (copy_.state().has_inbox() && !news_->stopping()) copy_.fold(0);
+        while (copy_.state().has_inbox() && !progress_->stopping()) copy_.fold(0);
         return !copy_.state().has_inbox();
     }
 
     /// The local storage changes while it is compared. Its batches are absolute, so staging each of them from the
     /// start of the comparison to its end makes the result whole.
     place catch_up() {
-        news_->begin_catch_up(copy_.is_of_this_run() ? copy_.state().position : 0);
+        progress_->begin_catch_up(copy_.is_of_this_run() ? copy_.state().position : 0);
         if (!fold_all()) return std::nullopt;
         copy_.begin_staging();
-        std::uint64_t position = news_->position();
+        std::uint64_t position = progress_->position();
         for (std::string from{keys::first}; from != keys::past_all;) {
             copy_.stage(next_differences(*local_, copy_.storage(), from).bytes);
-            if (!stage_through(news_->position(), position)) return std::nullopt;
+            if (!stage_through(progress_->position(), position)) return std::nullopt;
         }
         place end = local_->settled_position();
         for (; !end; end = local_->settled_position()) {
-            std::ignore = news_->after(position, std::chrono::milliseconds{100});
-            if (!stage_through(news_->position(), position)) return std::nullopt;
+            std::ignore = progress_->after(position, std::chrono::milliseconds{100});
+            if (!stage_through(progress_->position(), position)) return std::nullopt;
         }
         if (!stage_through(*end, position)) return std::nullopt;
         copy_.publish_staged(position);
@@ -144,18 +144,18 @@ private:
     }
 
     [[nodiscard]] bool stage_through(std::uint64_t end, std::uint64_t& position) {
-        while (position < end && !news_->stopping()) {
-            const auto changes = news_->after(position);
+        while (position < end && !progress_->stopping()) {
+            const auto changes = progress_->after(position);
             if (!changes) return false;
             copy_.stage(*changes);
             position = changes->position;
         }
-        return !news_->stopping();
+        return !progress_->stopping();
     }
 
     local_side* local_;
     shared_copy<Shared> copy_;
-    progress* news_;
+    progress* progress_;
     role role_;
     std::optional<std::string> first_commit_;
 };

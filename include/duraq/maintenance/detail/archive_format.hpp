@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/detail/platform/whole_files.hpp>
-#include <duraq/engine/checked_storage.hpp>
+#include <duraq/detail/stored/checked_storage.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
 
 #include <cstddef>
@@ -88,7 +88,7 @@ private:
 };
 
 /// Stores every record but the format record, which it returns.
-[[nodiscard]] inline write_batch load_archive(std::string_view body, const checked_storage& target,
+[[nodiscard]] inline write_batch load_archive(std::string_view body, checked_storage& target,
                                               const progress_sink& progress) {
     progress_meter meter{progress, body.size()};
     write_batch format;

@@ -17,7 +17,7 @@ inline void verify_subscriptions(engine& source, const finding_sink& found) {
     for (const auto& [id, one] : subscriptions.by_id) {
         if (!one.failure.empty()) found(fmt::format("subscription {}: {}", id, one.failure));
         for (const item_record& item : one.items) {
-            if (engine::access{source}.find({id, item.id}) == nullptr)
+            if (transaction{source}.queues({id, item.id}, {id, item.id}).empty())
                 found(to_string(queue_key{id, item.id}) + " is missing");
         }
         for (const retained_message& message : one.record.unacknowledged) {
@@ -30,16 +30,16 @@ inline void verify_subscriptions(engine& source, const finding_sink& found) {
 /// Checks every record's checksum, decodes every value, and looks for what the subscriptions refer to.
 inline void verify_contents(engine& source, const finding_sink& found, const progress_sink& progress) {
     const checked_storage& storage = source.storage();
-    progress_meter meter{progress, 2 * count_values(queues_of(source))};
+    const std::vector<queue_image> queues = queues_of(source);
+    progress_meter meter{progress, 2 * count_values(queues)};
     storage.scan_unchecked(keys::first, keys::past_all, [&](std::string_view key, std::string_view value) {
-        if (!attempt([&] { std::ignore = storage.verified(key, value); }))
-            found(keys::describe(key) + " fails its checksum");
+        if (!is_intact(key, value)) found(keys::describe(key) + " fails its checksum");
         return meter.add(values_in_record(key, value)), true;
     });
-    for (slot* queue : queues_of(source)) {
+    for (const queue_image& queue : queues) {
         const std::uint64_t lost =
-            walk_intact(storage, *queue, false, [&](const entry& /*value*/) { return meter.add(1), true; });
-        if (lost != 0) found(fmt::format("{} values of {} cannot be read", lost, to_string(queue->about.key)));
+            walk_intact(storage, queue, [&](const entry& /*value*/) { return meter.add(1), true; });
+        if (lost != 0) found(fmt::format("{} values of {} cannot be read", lost, to_string(queue.about.key)));
     }
     verify_subscriptions(source, found);
     meter.finish();

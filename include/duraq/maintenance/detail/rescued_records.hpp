@@ -1,8 +1,8 @@
 #pragma once
 
-#include <duraq/engine/block.hpp>
-#include <duraq/engine/layout.hpp>
-#include <duraq/engine/write_batch.hpp>
+#include <duraq/detail/format/block.hpp>
+#include <duraq/detail/format/keys.hpp>
+#include <duraq/detail/format/write_batch.hpp>
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/detail/lmdb_pages.hpp>
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <duraq/engine/journal.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
 
 #include <algorithm>
@@ -31,10 +30,8 @@ public:
                 found(index, "is truncated");
             }
         }
-        journal log;
-        log.attach(storage.directory());
-        if (log.found_files()) {
-            check_segments(last->next_segment, log);
+        if (const side_files both{storage.directory()}; both.found_both()) {
+            check_segments(last->next_segment, both);
         } else if (findings.empty()) {
             check_missing(last->closed || is_decorated(storage));
         }
@@ -71,7 +68,7 @@ private:
     }
 
     /// The segment after the last commit, and the next one if that commit was under way.
-    void check_segments(segment_id segment, const journal& log) {
+    void check_segments(segment_id segment, const side_files& both) {
         const std::uint64_t first = segment.commit;
         while (segment.commit < first + 2 && files_.at(segment.commit % 2).get(field::commit) == segment.commit) {
             const std::size_t index = segment.commit % 2;
@@ -81,7 +78,7 @@ private:
             segment = segment.next(whole->crc);
         }
         // After a power cut the headers may be of any age.
-        if (log.files_are_current() && (segment.commit == first || log.newest_commit_in_files() >= segment.commit))
+        if (both.are_current() && (segment.commit == first || both.newest_commit() >= segment.commit))
             found(segment.commit % 2, "does not continue the data file");
     }
 

@@ -1,7 +1,9 @@
 #pragma once
 
-#include <duraq/engine/engine.hpp>
+#include <duraq/detail/engine.hpp>
+#include <duraq/detail/stored/openable.hpp>
 #include <duraq/maintenance/detail/snapshot_storage.hpp>
+#include <duraq/storage/detail/encrypted_mark.hpp>
 
 #include <algorithm>
 #include <concepts>
@@ -37,10 +39,10 @@ template <storage_policy Storage>
 /// Whether the store had been closed, so that it cannot have gone on. It must come before open_snapshot().
 [[nodiscard]] inline bool was_closed(const snapshot_storage& storage) {
     const auto last = last_commit_of(storage);
-    return last && last->closed && journal::was_closed(storage.directory());
+    return last && last->closed && side_files{storage.directory()}.were_closed();
 }
 
-/// An engine on a snapshot, with the side files' changes in its storage. One thread uses it, so it needs no lock.
+/// An engine on a snapshot, with the side files' changes in its storage.
 [[nodiscard]] inline std::unique_ptr<engine> open_snapshot(const snapshot_storage& storage) {
     // An engine would take an empty storage for a new store.
     if (!storage.get(keys::format)) {
@@ -48,22 +50,21 @@ template <storage_policy Storage>
             checked_storage{storage}.fail_damaged("the format record is missing");
         fail(errc::not_a_store, "'{}' holds no store", storage.name());
     }
-    auto opened = std::make_unique<engine>(storage, store_options{.commits = commit_mode::manual, .log = nullptr});
+    auto opened = std::make_unique<engine>(openable(any_storage{storage}),
+                                           store_options{.commits = commit_mode::manual, .log = nullptr});
     opened->flush();
     // They stay mapped, and an interrupted program leaves no copy behind.
-    for (const char* name : side_file_names) os::remove(storage.directory() + name);
+    side_files::remove(storage.directory());
     return opened;
 }
 
-[[nodiscard]] inline std::vector<slot*> queues_of(engine& source) {
-    std::vector<slot*> queues;
-    for (const auto& [key, queue] : engine::access{source}.state().queues.by_key()) queues.push_back(queue.get());
-    return queues;
+[[nodiscard]] inline std::vector<queue_image> queues_of(engine& source) {
+    return transaction{source}.queues({}, {~0U, ~0U}, true);
 }
 
-[[nodiscard]] inline std::uint64_t count_values(const std::vector<slot*>& queues) {
+[[nodiscard]] inline std::uint64_t count_values(const std::vector<queue_image>& queues) {
     std::uint64_t count = 0;
-    for (const slot* queue : queues) count += queue->state().size();
+    for (const queue_image& queue : queues) count += queue.status.size();
     return count;
 }
 
@@ -75,12 +76,11 @@ template <storage_policy Storage>
 }
 
 /// Passes on a queue's values that can be read, in order, until `each` returns false. A value after some that cannot
-/// has its gap bit set. With `stale`, the state is older than the stored blocks, and all of those count. Returns how
+/// has its gap bit set. If the image is stale, all stored blocks count. Returns how
 /// many values could not be read.
 template <std::predicate<const entry&> Visitor>
-std::uint64_t walk_intact(const checked_storage& storage, slot& queue, bool stale, const Visitor& each) {
-    queue_state& state = queue.state();
-    state.settle();
+std::uint64_t walk_intact(const checked_storage& storage, const queue_image& queue, const Visitor& each) {
+    const queue_status& state = queue.status;
     std::uint64_t next = state.head;
     std::uint64_t lost = 0;
     const auto walk = [&](const block& source) {
@@ -88,7 +88,7 @@ std::uint64_t walk_intact(const checked_storage& storage, slot& queue, bool stal
         for (place.seek(source, std::clamp(next, source.first, source.end)); place.index < source.end;) {
             const std::uint64_t index = place.index;
             entry value = place.next(source);
-            value.gap = index != next || state.gap_before(index, value.gap);
+            value.gap = index != next || (index == state.head ? gap_before_oldest(state.front, value.gap) : value.gap);
             lost += index - std::exchange(next, index + 1);
             if (!each(value)) return false;
         }
@@ -96,12 +96,12 @@ std::uint64_t walk_intact(const checked_storage& storage, slot& queue, bool stal
     };
     bool going = true;
     storage.scan_unchecked(keys::block(queue.number, next + 1),
-                           keys::block(queue.number, stale ? no_index : state.tail.first + 1),
+                           keys::block(queue.number, queue.stale ? no_index : queue.tail.first + 1),
                            [&](std::string_view key, std::string_view value) {
-                               const auto found = intact_block(storage, key, value);
+                               const auto found = storage.intact_block(key, value);
                                return going = !found || walk(*found);
                            });
-    if (going && walk(state.tail)) lost += state.end() - std::min(next, state.end());
+    if (going && walk(queue.tail)) lost += state.end - std::min(next, state.end);
     return lost;
 }
 

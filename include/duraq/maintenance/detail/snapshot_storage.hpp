@@ -1,7 +1,8 @@
 #pragma once
 
 #include <duraq/detail/platform/whole_files.hpp>
-#include <duraq/engine/checked_storage.hpp>
+#include <duraq/detail/stored/checked_storage.hpp>
+#include <duraq/detail/stored/side_files.hpp>
 #include <duraq/storage/memory.hpp>
 
 #include <algorithm>
@@ -16,8 +17,6 @@
 #include <vector>
 
 namespace duraq::detail {
-
-inline constexpr std::array side_file_names{"/side.0", "/side.1", "/synced.0", "/synced.1"};
 
 /// Lets an engine run on a storage without changing it: writes go to memory, and the side files are copies.
 /// Copies of this share their contents.

@@ -61,11 +61,9 @@ private:
             if (const auto note = source.storage().get(keys::last_running))
                 latest = static_cast<ticks>(decode_record<std::uint64_t>(*note));
         });
-        const engine::access held{source};
-        for (const auto& [key, queue] : held.state().queues.by_key()) {
+        for (const queue_image& queue : transaction{source}.queues({1, 0})) {
             // An event's time is not from the host's clock.
-            if (key.subscription != 0 && queue->about.kind == queue_kind::data)
-                latest = std::max(latest, queue->state().last.server_time());
+            if (queue.about.kind == queue_kind::data) latest = std::max(latest, queue.status.last_server_time);
         }
         return latest > 0 ? latest : parts_->options.wall_clock();
     }

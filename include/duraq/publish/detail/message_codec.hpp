@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/engine/byte_buffer.hpp>
-#include <duraq/engine/entry.hpp>
+#include <duraq/detail/format/byte_buffer.hpp>
+#include <duraq/detail/format/entry.hpp>
 #include <duraq/publish/messages.hpp>
 #include <duraq/queue/detail/value_codec.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
@@ -38,9 +38,9 @@ public:
 
     /// All or nothing.
     void add(notification_kind kind, item_handles item, const entry& value) {
-        const envelope encoded{last_, value};
+        const entry_encoding encoded{last_, value};
         const std::size_t start = bytes_.size();
-        bytes_.resize(start + (2 * max_varint_bytes) + encoded.entry_bytes() + envelope::overrun_bytes);
+        bytes_.resize(start + (2 * max_varint_bytes) + encoded.entry_bytes() + entry_encoding::overrun_bytes);
         char* out = store_varint(bytes_.data() + start,
                                  (zigzag(std::uint64_t{item.item_id} - item_.item_id) << notification_kind_bits) |
                                      static_cast<unsigned>(kind));

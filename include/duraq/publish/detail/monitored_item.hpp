@@ -88,17 +88,8 @@ public:
         if (record.mode != monitoring_mode::disabled && (carried.empty() || carried_may_be_stale)) repeat_if_empty();
     }
 
-    void move_queue(queue_key key) const {
-        const engine::access held{handle().owner()};
-        held.state().rename(handle().queue(), key);
-    }
-
-    void mark_gap_before_queue() const {
-        if (backlog() == 0) return with_queue(queue, [](auto& own) { own.mark_gap(); });
-        const engine::access held{handle().owner()};
-        const queue_state& state = handle().queue().state();
-        held.state().advance(handle().queue(), 0, state.front_after_loss(), state.gap_at_end);
-    }
+    void move_queue(queue_key key) const { handle().rename(key); }
+    void mark_gap_before_queue() const { handle().mark_gap_before_oldest(); }
 
     /// If the backlog does not fit, the queue has extra places until it is drained.
     void resize_keeping_backlog(queue_options wanted) const {
@@ -115,15 +106,15 @@ public:
 
     /// At either end of an event queue.
     [[nodiscard]] std::uint64_t overflow_events_queued() const {
-        return look([](const queue_state& state) {
-            return (state.size() != 0 && state.front == front_gap::present ? 1U : 0U) + (state.gap_at_end ? 1U : 0U);
-        });
+        const queue_status now = handle().status();
+        return (now.size() != 0 && now.front == front_gap::present ? 1U : 0U) + (now.gap_at_end ? 1U : 0U);
     }
 
     /// Lets a sampling item report what it holds now.
     void release() {
         carried_released_ = true;
-        released_until_ = look([](const queue_state& state) { return state.size() != 0 ? state.end() : 0; });
+        const queue_status now = handle().status();
+        released_until_ = now.size() != 0 ? now.end : 0;
     }
 
     void withhold() noexcept {
@@ -168,19 +159,13 @@ public:
     void note_served() {
         carried.shorten(std::exchange(carried_left_, {}));
         if (released_until_ == 0 || !carried.empty()) return;
-        if (look([this](const queue_state& state) { return state.size() == 0 || state.head >= released_until_; }) != 0)
+        if (const queue_status now = handle().status(); now.size() == 0 || now.head >= released_until_)
             released_until_ = 0;
     }
 
 private:
     [[nodiscard]] const queue_handle& handle() const noexcept {
         return queue.data ? queue_access::handle_of(*queue.data) : queue_access::handle_of(*queue.events);
-    }
-
-    template <std::invocable<const queue_state&> Question>
-    [[nodiscard]] std::uint64_t look(const Question& question) const {
-        const engine::access held{handle().owner()};
-        return question(handle().queue().state());
     }
 
     [[nodiscard]] std::uint64_t dropped_ever() const {
@@ -205,19 +190,14 @@ private:
             --values_left;
             return true;
         };
-        if (queue.data) {
-            queue_reader<false>{handle(), count}.read(count, sink, true);
-        } else {
-            queue_reader<true>{handle(), count}.read(count, sink, true);
-        }
+        handle().read(reading::for_consume, count, [&](queue_view& view) { view.walk(sink); });
     }
 
     /// If overflow has taken all that was released, the oldest value stands in: a trigger never comes alone.
     [[nodiscard]] std::uint64_t released() const {
         if (released_until_ == 0) return 0;
-        return look([this](const queue_state& state) {
-            return std::min(std::max(released_until_, state.head + 1), state.end()) - state.head;
-        });
+        const queue_status now = handle().status();
+        return std::min(std::max(released_until_, now.head + 1), now.end) - now.head;
     }
 
     template <class Queue, std::invocable Push>

@@ -268,10 +268,7 @@ private:
                               typename Store::store_type::serializer_type>(number, load(number));
     }
 
-    [[nodiscard]] std::size_t message_allowance() const {
-        const engine::access held{owner()};
-        return owner().space().message_allowance();
-    }
+    [[nodiscard]] std::size_t message_allowance() const { return transaction{owner()}.record_allowance(); }
 
     [[nodiscard]] std::span<const retained_message> sent() const noexcept {
         return std::span{record_.unacknowledged}.first(record_.unacknowledged.size() - unsent_.size());

@@ -14,11 +14,11 @@ template <queue_kind Kind, class T, serializer_policy Serializer, staging_policy
 [[nodiscard]] auto open_queue(const std::shared_ptr<engine>& owner, queue_key key, const queue_options& requested,
                               opening how) {
     if constexpr (serializer_for<Serializer, payload_of<Kind, T>>) {
-        const queue_options options = revised<typename kind_of<Kind, T>::rules>(requested);
+        const queue_options options = revised(Kind, requested);
         return queue_access::make<basic_queue<Kind, T, Serializer, Staging>>(
-            how == opening::ordinary ? queue_handle{owner, key, Kind, options}
-                                     : queue_handle{owner, describe<kind_of<Kind, T>, Serializer>(key),
-                                                    how == opening::stored ? nullptr : &options});
+            how == opening::ordinary
+                ? queue_handle{owner, key, Kind, options}
+                : queue_handle{owner, describe<Kind, T, Serializer>(key), how == opening::stored ? nullptr : &options});
     } else {
         diagnose_pairing<Serializer, payload_of<Kind, T>>();
     }

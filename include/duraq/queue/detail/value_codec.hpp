@@ -1,10 +1,10 @@
 #pragma once
 
 #include <duraq/core/limits.hpp>
-#include <duraq/engine/entry.hpp>
-#include <duraq/engine/layout.hpp>
+#include <duraq/core/status.hpp>
+#include <duraq/detail/format/descriptor.hpp>
+#include <duraq/detail/format/entry.hpp>
 #include <duraq/queue/data_value.hpp>
-#include <duraq/queue/detail/rules.hpp>
 #include <duraq/queue/event.hpp>
 #include <duraq/serializer/concept.hpp>
 #include <duraq/serializer/stored_name.hpp>
@@ -64,10 +64,9 @@ concept converts_both_ways = requires(const T& value, Stored stored) {
     { data_value_traits<T>::from_data_value(std::move(stored)) } -> std::convertible_to<T>;
 };
 
-/// A kind of queue: its rules, and how its values map to entries.
+/// A kind of queue: how its values map to entries.
 template <class T>
 struct data_kind {
-    using rules = data_rules;
     using payload_type = T;
     using input_type = data_value<T>;
     using value_type = data_value<T>;
@@ -100,7 +99,6 @@ struct data_kind {
 template <has_data_value_traits T>
 struct data_kind<T> {
     using traits = data_value_traits<T>;
-    using rules = data_rules;
     using payload_type = typename traits::payload_type;
     using input_type = T;
     using value_type = T;
@@ -128,7 +126,6 @@ struct data_kind<T> {
 
 template <class E>
 struct event_kind {
-    using rules = event_rules;
     using payload_type = E;
     using input_type = E;
     using value_type = queued_event<E>;
@@ -149,19 +146,25 @@ struct event_kind {
     }
 };
 
-template <class Kind>
-concept value_kind = queue_rules<typename Kind::rules> && std::movable<typename Kind::value_type>;
-
 template <queue_kind Kind, class T>
 using kind_of = std::conditional_t<Kind == queue_kind::data, data_kind<T>, event_kind<T>>;
 
 template <queue_kind Kind, class T>
 using payload_of = typename kind_of<Kind, T>::payload_type;
 
-template <value_kind Kind, serializer_for<typename Kind::payload_type> Serializer>
+template <queue_kind Kind, class T, serializer_for<payload_of<Kind, T>> Serializer>
 [[nodiscard]] descriptor describe(queue_key key) {
-    using payload = typename Kind::payload_type;
-    return {key, Kind::rules::kind, revision_of<payload, Serializer>(), type_name<payload>(), Serializer::name()};
+    using payload = payload_of<Kind, T>;
+    return {key, Kind, revision_of<payload, Serializer>(), type_name<payload>(), Serializer::name()};
+}
+
+[[nodiscard]] inline queue_options revised(queue_kind kind, queue_options options) {
+    if (options.sampling_interval_ticks < 0)
+        fail(errc::invalid_argument, "sampling_interval_ticks is {}, but must not be negative",
+             options.sampling_interval_ticks);
+    if (options.discard > discard::newest) fail(errc::invalid_argument, "discard must be oldest or newest");
+    if (options.capacity == 0) options.capacity = kind == queue_kind::data ? 1 : 1000;
+    return options;
 }
 
 } // namespace duraq::detail

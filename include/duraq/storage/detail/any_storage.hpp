@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/storage/concept.hpp>
-#include <duraq/storage/detail/mirror_link.hpp>
+#include <duraq/detail/platform/compiler.hpp>
+#include <duraq/storage/detail/optional_members.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -15,9 +15,6 @@
 
 namespace duraq::detail {
 
-template <class Storage>
-inline constexpr bool reads_concurrently = requires { requires Storage::concurrent_reads; };
-
 /// A storage policy's optional members, or their defaults.
 struct storage_traits {
     std::string name = "memory";
@@ -25,7 +22,6 @@ struct storage_traits {
     std::size_t ideal_value_bytes = 4096;
     bool concurrent_reads = false;
     bool measures_space = false;
-    std::shared_ptr<mirror_link> mirror{};
 };
 
 /// Any storage policy behind one type.
@@ -39,10 +35,10 @@ public:
     explicit any_storage(Storage storage)
         : traits_{.name = storage.name(),
                   .concurrent_reads = reads_concurrently<Storage>,
-                  .mirror = mirror_access::link_of(storage)} {
-        traits_.measures_space = requires { storage.reserve(0); };
-        if constexpr (requires { storage.directory(); }) traits_.directory = storage.directory();
-        if constexpr (requires { storage.ideal_value_bytes(); })
+                  .measures_space = has_reserve<Storage>} {
+        static_assert(check_optional_members<Storage>());
+        if constexpr (has_directory<Storage>) traits_.directory = storage.directory();
+        if constexpr (has_ideal_value_bytes<Storage>)
             traits_.ideal_value_bytes =
                 std::clamp<std::size_t>(storage.ideal_value_bytes(), 128, std::size_t{1} << 20U);
         policy_ = std::make_unique<holder<Storage>>(std::move(storage));
@@ -56,16 +52,16 @@ public:
     }
     void apply(std::span<const storage_write> writes) const { policy_->apply(writes); }
     [[nodiscard]] storage_space reserve(std::uint64_t bytes) const { return policy_->reserve(bytes); }
+    [[nodiscard]] std::shared_ptr<storage_confirmations> confirmations() const { return policy_->confirmations(); }
 
 private:
-    friend mirror_access;
-
     struct any_policy { // NOLINT(*-special-member-functions): only ever behind a pointer
         virtual ~any_policy() = default;
         virtual std::optional<std::string> get(std::string_view key) = 0;
         virtual void scan(std::string_view from, std::string_view to, const scan_visitor& each) = 0;
         virtual void apply(std::span<const storage_write> writes) = 0;
         virtual storage_space reserve(std::uint64_t bytes) = 0;
+        virtual std::shared_ptr<storage_confirmations> confirmations() = 0;
     };
 
     template <storage_policy Storage>
@@ -78,14 +74,13 @@ private:
         }
         void apply(std::span<const storage_write> writes) override { storage.apply(writes); }
         storage_space reserve([[maybe_unused]] std::uint64_t bytes) override {
-            if constexpr (requires { storage.reserve(bytes); }) return storage.reserve(bytes);
+            if constexpr (has_reserve<Storage>) return storage.reserve(bytes);
             return {};
         }
+        std::shared_ptr<storage_confirmations> confirmations() override { return confirmations_of(storage); }
 
         Storage storage;
     };
-
-    [[nodiscard]] std::shared_ptr<mirror_link> link() const noexcept { return traits_.mirror; }
 
     storage_traits traits_;
     std::unique_ptr<any_policy> policy_;

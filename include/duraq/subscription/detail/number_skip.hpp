@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/stored/reserved_keys.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
 
 #include <algorithm>
@@ -25,15 +26,15 @@ inline void skip_numbers_if_due(engine& store) {
         *id += std::min(std::max(count, least_ids_skipped), highest - *id);
 
     const auto skip = [&] {
-        ledger& state = engine::access{store}.state();
+        const transaction state{store};
         for (auto& [id, stored] : found.by_id) {
             if (!stored.failure.empty()) continue;
             std::uint32_t& next = stored.record.next_sequence_number;
             next = static_cast<std::uint32_t>(((next - std::uint64_t{1} + count) % highest) + 1);
-            state.put_record(keys::of(keys::subscriptions, id), encode_record(stored.record));
+            state.write({keys::of(keys::subscriptions, id), encode_record(stored.record), {}});
         }
-        state.put_record(std::string{keys::used_ids}, encode_record(ids));
-        state.erase_records(std::string{keys::numbers_skipped}, keys::after(keys::numbers_skipped));
+        state.write({std::string{keys::used_ids}, encode_record(ids), {}});
+        state.write({std::string{keys::numbers_skipped}, {}, keys::after(keys::numbers_skipped)});
     };
     store.atomically(skip, false);
 }

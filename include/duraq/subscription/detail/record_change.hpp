@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/engine/ledger.hpp>
+#include <duraq/detail/engine.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
 
 #include <cstdint>
@@ -78,28 +78,13 @@ public:
         erases = true;
     }
 
-    /// Both need a transaction.
-    void write_records(ledger& into) const {
-        for (const record_write& record : records_) {
-            if (record.end_key.empty()) {
-                into.put_record(record.key, record.value);
-            } else {
-                into.erase_records(record.key, record.end_key);
-            }
-        }
+    /// Both need a group.
+    void write_records(const transaction& into) const {
+        for (const record_write& record : records_) into.write(record);
     }
 
-    void erase_queues(ledger& from) const {
-        const auto& all = from.queues.by_key();
-        for (const auto& [first, last] : queues_) {
-            for (auto next = all.lower_bound({subscription_, first});
-                 next != all.end() && next->first <= queue_key{subscription_, last}; ++next) {
-                slot& queue = *next->second;
-                if (!queue.state().erased) from.erase(queue);
-                queue.shadow.reset();
-                queue.adoption_due = false;
-            }
-        }
+    void erase_queues(const transaction& from) const {
+        for (const auto& [first, last] : queues_) from.erase_queues({subscription_, first}, {subscription_, last});
     }
 
 private:

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/detail/bytes.hpp>
-#include <duraq/engine/layout.hpp>
+#include <duraq/detail/format/keys.hpp>
 #include <duraq/subscription/records.hpp>
 
 #include <bit>

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <duraq/engine/engine.hpp>
+#include <duraq/detail/engine.hpp>
+#include <duraq/detail/platform/files.hpp>
 #include <duraq/subscription/detail/number_skip.hpp>
 #include <duraq/subscription/detail/record_change.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
@@ -43,7 +44,7 @@ public:
         engine& target = *engine_for(true);
         target.atomically(
             [&] {
-                ledger& state = engine::access{target}.state();
+                const transaction state{target};
                 remember(state, change);
                 if (phase_ == phase::restoring) {
                     state.on_rollback([this, count = held_.size()] {
@@ -59,13 +60,13 @@ public:
 
     /// The record as it was last written, or null.
     [[nodiscard]] std::shared_ptr<const subscription_record> find(std::uint32_t id) const {
-        const engine::access held{guard()};
+        const transaction held{guard()};
         const auto found = known_.find(id);
         return found == known_.end() ? nullptr : found->second.record;
     }
 
     [[nodiscard]] bool is_stored(std::uint32_t id) const {
-        const engine::access held{guard()};
+        const transaction held{guard()};
         const auto found = known_.find(id);
         return found != known_.end() && (found->second.record || found->second.unrestored);
     }
@@ -94,12 +95,12 @@ public:
 
     /// How many subscriptions it remembers.
     [[nodiscard]] std::size_t size() const {
-        const engine::access held{guard()};
+        const transaction held{guard()};
         return known_.size();
     }
 
     [[nodiscard]] highest_ids used_ids() const {
-        const engine::access held{guard()};
+        const transaction held{guard()};
         return used_;
     }
 
@@ -108,7 +109,7 @@ public:
     template <std::invocable<highest_ids&> Raise>
     highest_ids use_ids(const Raise& raise, bool must_be_new) {
         engine& owner = guard();
-        engine::access held{owner};
+        const transaction held{owner};
         if (must_be_new && (held.in_group() || phase_ == phase::restoring)) {
             fail(errc::invalid_state,
                  "a new id cannot be taken inside atomically() or a restore; take it before or after");
@@ -125,20 +126,20 @@ public:
             // A group may yet be undone.
             if (held.in_group()) return result;
             reserved_ = wanted;
-            reserved_at_ = change_id{held.state().version};
+            reserved_at_ = held.last_change();
         }
-        if (!held.in_group() && phase_ != phase::restoring && !owner.is_on_disk(reserved_at_))
+        if (!held.in_group() && phase_ != phase::restoring && !owner.is_synced_locally(reserved_at_))
             held.unlocked([&] { owner.sync_locally(); });
         return result;
     }
 
     [[nodiscard]] std::vector<std::string> namespaces() const {
-        const engine::access held{guard()};
+        const transaction held{guard()};
         return namespaces_;
     }
 
     [[nodiscard]] std::uint16_t namespace_index(std::string_view uri) {
-        const engine::access held{guard()};
+        const transaction held{guard()};
         const auto index = static_cast<std::size_t>(std::ranges::find(namespaces_, uri) - namespaces_.begin());
         if (index > 0xFFFF) fail(errc::too_large, "a store's namespace table holds at most 65,536 URIs");
         if (index == namespaces_.size()) {
@@ -156,7 +157,8 @@ public:
     [[nodiscard]] stored_subscriptions begin_restore(std::shared_ptr<engine> source) {
         skip_numbers_if_due(*source);
         stored_subscriptions found{*source};
-        if (const mirror_link* mirror = source->storage().mirror()) restored_from_ = mirror->status().position;
+        if (const storage_confirmations* later = source->confirmations())
+            restored_from_ = later->mirror().value_or(mirror_status{}).position;
         const auto ids = source->storage().get(keys::used_ids);
         const auto table = source->storage().get(keys::namespace_table);
         reserved_ = ids ? decode_record<highest_ids>(*ids) : highest_ids{};
@@ -180,7 +182,7 @@ public:
     [[nodiscard]] std::vector<record_change> finish_restore() {
         stored_->atomically(
             [&] {
-                for (const record_change& change : held_) change.write_records(engine::access{*stored_}.state());
+                for (const record_change& change : held_) change.write_records(transaction{*stored_});
             },
             false);
         phase_ = phase::ready;
@@ -205,9 +207,9 @@ public:
 private:
     /// The last run may have stored a message and stopped before the mirror had it.
     void await_mirror_of_restored(engine& source) const {
-        const mirror_link* mirror = source.storage().mirror();
-        if (mirror == nullptr || !mirror->delays_sync()) return;
-        const mirror_status now = mirror->status();
+        const storage_confirmations* later = source.confirmations();
+        if (later == nullptr || !later->delays_sync()) return;
+        const mirror_status now = later->mirror().value_or(mirror_status{});
         if (now.confirmed_position >= restored_from_) return;
         // Waiting would only hold up the server.
         if (now.state == mirror_state::disconnected)
@@ -223,7 +225,7 @@ private:
         bool unrestored = false;
     };
 
-    void remember(ledger& state, const record_change& change) {
+    void remember(const transaction& state, const record_change& change) {
         if (!change.saved && !change.erases) return;
         const std::uint32_t id = change.subscription_id();
         if (change.erases && phase_ == phase::ready) return forget(state, id);
@@ -236,7 +238,7 @@ private:
         known = {change.saved};
     }
 
-    void forget(ledger& state, std::uint32_t id) {
+    void forget(const transaction& state, std::uint32_t id) {
         // A rollback puts the same node back, which needs no memory and keeps references to it valid.
         const auto removed = std::make_shared<decltype(known_)::node_type>();
         state.on_rollback([this, removed] { known_.insert(std::move(*removed)); });
@@ -254,8 +256,8 @@ private:
 
     [[nodiscard]] engine& guard() const { return *engine_for(phase_ != phase::off); }
 
-    void put_store_record(const engine::access& held, std::string_view key, std::string value) {
-        if (phase_ != phase::restoring) return held.state().put_record(std::string{key}, std::move(value));
+    void put_store_record(const transaction& held, std::string_view key, std::string value) {
+        if (phase_ != phase::restoring) return held.write({std::string{key}, std::move(value), {}});
         record_change change{0};
         change.put(std::string{key}, std::move(value));
         held_.push_back(std::move(change));

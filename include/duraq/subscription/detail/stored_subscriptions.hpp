@@ -1,6 +1,7 @@
 #pragma once
 
-#include <duraq/engine/engine.hpp>
+#include <duraq/detail/engine.hpp>
+#include <duraq/detail/stored/checked_storage.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
 
 #include <algorithm>
@@ -38,9 +39,8 @@ public:
             item.subscription_id = ids.subscription;
             item.id = ids.id;
         });
-        const engine::access held{source};
-        for (const auto& [key, queue] : held.state().queues.by_key()) {
-            if (key.subscription != 0 && !queue->state().erased && !has_item(key)) leftovers.push_back(key);
+        for (const queue_image& queue : transaction{source}.queues({1, 0})) {
+            if (!has_item(queue.about.key)) leftovers.push_back(queue.about.key);
         }
     }
 

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <duraq/core/statistics.hpp>
+#include <duraq/core/store_options.hpp>
+#include <duraq/detail/function_ref.hpp>
+#include <duraq/detail/queue_view.hpp>
+#include <duraq/staging/concept.hpp>
+#include <duraq/storage/confirmations.hpp>
+
+#include <memory>
+#include <span>
+
+// The only way into the engine. Nothing outside detail/engine/ includes the headers there.
+namespace duraq::detail {
+
+class checked_storage;
+class engine_core;
+struct queue_record;
+
+void validate(const store_options& options);
+
+/// One open store, which basic_store and its queue handles share. Any thread may call it.
+class engine {
+public:
+    /// For ordinary queues only.
+    engine();
+    engine(std::shared_ptr<checked_storage> storage, store_options options);
+    engine(const engine&) = delete;
+    ~engine();
+
+    /// The queues of a store that does not open, as far as its journal is intact. `found` gets each fault.
+    [[nodiscard]] static std::vector<queue_image> replay_damaged(const checked_storage& storage,
+                                                                 function_ref<void(std::string_view)> found);
+
+    /// For reading. It has the changes up to the last commit.
+    [[nodiscard]] const checked_storage& storage() const noexcept;
+    [[nodiscard]] storage_confirmations* confirmations() const noexcept;
+    [[nodiscard]] const log_sink& log() const noexcept;
+
+    /// Runs `changes` as a group: one change under one hold of the lock, which is undone if it throws.
+    /// With `adds_data` false the group is not held up by a slow disk, and a failed commit does not throw.
+    void atomically(function_ref<void()> changes, bool adds_data = true);
+    /// As atomically(), except that what `changes` has done stays if it throws. So it may commit restores.
+    void atomically_without_undo(function_ref<void()> changes);
+
+    void sync();
+    /// As sync(), but it waits for no later confirmation.
+    void sync_locally();
+    bool commit();
+    /// Afterwards storage() has every change so far.
+    void flush();
+    void request_commit() noexcept;
+    /// The storage is released even if the last commit throws.
+    void close();
+
+    [[nodiscard]] change_id last_change();
+    [[nodiscard]] bool is_synced(change_id change) const noexcept;
+    [[nodiscard]] bool is_synced_locally(change_id change) const noexcept;
+    [[nodiscard]] store_statistics statistics();
+
+private:
+    friend class transaction;
+
+    std::unique_ptr<engine_core> core_;
+};
+
+/// Holds the store's lock, or joins this thread's group, which holds it. It throws if the store is closed.
+/// Outside a group, a thread must not use the engine or a queue handle while it has one. It hands out only copies.
+class transaction {
+public:
+    explicit transaction(engine& owner);
+    /// Also on a closed store.
+    transaction(engine& owner, std::nothrow_t /*tag*/) noexcept;
+    transaction(const transaction&) = delete;
+    ~transaction();
+
+    [[nodiscard]] bool in_group() const noexcept { return !holds_lock_; }
+    [[nodiscard]] change_id last_change() const noexcept;
+    /// Lets other threads work during `action`, except inside a group.
+    void unlocked(function_ref<void()> action) const;
+
+    /// Stores or erases records of the layers above.
+    void write(record_write record) const;
+    /// For state outside the engine: `revert` runs if the present group is undone. It must not throw.
+    void on_rollback(std::function<void()> revert) const;
+
+    /// The queues from `first` through `last`, as they are stored.
+    [[nodiscard]] std::vector<queue_image> queues(queue_key first = {}, queue_key last = {~0U, ~0U},
+                                                  bool with_tails = false) const;
+    /// Erases a queue that is not open. Says whether there was one.
+    [[nodiscard]] bool erase_queue(queue_key key) const;
+    /// Erases those from `first` through `last`, open or not, and drops what is staged for them.
+    void erase_queues(queue_key first, queue_key last) const;
+    /// The most that one record should take, since draining a full store through records needs room as well.
+    [[nodiscard]] std::size_t record_allowance() const noexcept;
+
+    /// Ends a change: it may unlock and commit, so nothing may follow it.
+    void finish();
+    /// The same for a change that must not throw, as when it has taken values that the caller has yet to get.
+    void finish_quietly() noexcept;
+
+private:
+    friend class engine;
+    friend class queue_handle;
+
+    [[nodiscard]] bool unlock_if_commit_is_due() noexcept;
+
+    engine_core* core_;
+    bool holds_lock_;
+};
+
+/// The exclusive claim on one queue, over bytes. Each call is one transaction. basic_queue says what the calls mean.
+class queue_handle final : public staging_control {
+public:
+    /// Opens a stored queue. If there is none it creates one with `options`, or without them throws.
+    queue_handle(std::shared_ptr<engine> owner, descriptor wanted, const queue_options* options);
+    /// Makes an ordinary queue.
+    queue_handle(std::shared_ptr<engine> owner, queue_key key, queue_kind kind, const queue_options& options);
+    queue_handle(queue_handle&& other) noexcept = default;
+    queue_handle& operator=(queue_handle&& other) noexcept;
+    ~queue_handle();
+
+    /// False once moved from.
+    explicit operator bool() const noexcept { return engine_ != nullptr; }
+
+    [[nodiscard]] engine& owner() const {
+        if (!engine_) fail(errc::invalid_state, "this queue handle has been moved from");
+        return *engine_;
+    }
+
+    [[nodiscard]] queue_status status() const;
+    [[nodiscard]] bool durable() const;
+
+    void append(const entry& value) const;
+    void append_all(std::span<const entry> values) const;
+    /// Appends if `is_new`, which gets the count of earlier such appends through this handle. Says whether it did.
+    [[nodiscard]] bool append_if(const entry& value, function_ref<bool(std::uint64_t)> is_new) const;
+    void overwrite_newest(const entry& value) const;
+
+    /// Calls `decode` without the store's lock, unless there is nothing to read. A pop calls it again with a new view
+    /// if the values have changed meanwhile. If it throws after it has accepted an element, that is the end of the
+    /// read.
+    void read(reading what, std::size_t count, function_ref<void(queue_view&)> decode) const;
+    /// A quicker pop of one value that is only a word, for a decoder that cannot fail. False means: use read().
+    [[nodiscard]] bool pop_word(entry& value) const;
+    void consume(std::size_t count) const;
+
+    void mark_gap() const;
+    /// In an empty queue that is mark_gap().
+    void mark_gap_before_oldest() const;
+    void skip(std::size_t count) const;
+    /// Sets the options that `revise` makes of the present ones.
+    void resize(function_ref<queue_options(queue_options)> revise) const;
+    void clear() const;
+    void erase() const;
+    /// Gives a stored queue a key that no other has.
+    void rename(queue_key key) const;
+
+    /// For copying a queue: appends with no regard to the rules, and leaves a gap after the value.
+    void append_copy(const entry& value) const;
+    /// For copying a queue: takes over the options, the counters and the gap at the end.
+    void copy_status(const queue_status& source) const;
+
+    void hold_writes() override;
+    void release_writes() noexcept override;
+    /// Leaves the stored queue, and becomes an empty ordinary one; or an erased one, if there is no memory for that.
+    void detach() noexcept;
+
+private:
+    template <class Change>
+    void change(const Change& action) const;
+
+    std::shared_ptr<engine> engine_;
+    std::shared_ptr<queue_record> record_;
+};
+
+} // namespace duraq::detail
+
+#ifdef DURAQ_WITH_DEFINITIONS
+#include <duraq/detail/engine/engine_definitions.hpp>
+#include <duraq/detail/engine/handle_definitions.hpp>
+#endif

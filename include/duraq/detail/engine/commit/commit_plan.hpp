@@ -1,0 +1,202 @@
+#pragma once
+
+#include <duraq/detail/engine/state/store_state.hpp>
+#include <duraq/detail/format/write_batch.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace duraq::detail {
+
+/// The journal as it is in storage.
+struct stored_journal {
+    commit_record last;
+    /// Offsets count from where this run began to read.
+    std::uint64_t first_offset = 0;
+    std::uint64_t end_offset = 0;
+
+    [[nodiscard]] journal_place end() const noexcept { return {last.end_chunk, end_offset}; }
+
+    /// Counts keys and checksums too, or many tiny segments would seem free.
+    [[nodiscard]] static std::uint64_t cost(std::uint64_t bytes, std::uint64_t chunks) noexcept {
+        return bytes + (32 * chunks);
+    }
+};
+
+/// One commit. It is cut from the state under the store's lock, and needs no lock to become a batch.
+/// Repeating the batch is harmless, so the plan is kept until storage has taken it.
+class commit_plan {
+public:
+    /// Takes over the current segment, which must be fenced. If it throws, the state is as it was.
+    commit_plan(store_state& from, const stored_journal& before)
+        : after_{before}, commit_{from.log().segment().commit}, version_{from.version()},
+          segment_bytes_{from.log().size()}, chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()},
+          trim_from_{before.last.first_chunk} {
+        DURAQ_ASSERT(!from.is_mid_change());
+        catalog& queues = from.queues();
+        for (queue_record* queue : queues.scheduled()) plan_flush(*queue);
+        demand_snapshots(from);
+
+        for (queue_record* queue : queues.scheduled()) {
+            if (queue->contents.has_new_snapshot) queues.pin(*queue, start_);
+            queue->state().cut_at = no_index;
+            queue->reclaimed = queue->state().kept_from();
+        }
+        queues.clear_schedule();
+        records_ = from.take_records();
+        after_.last = {
+            from.log().segment().next(from.log().crc()), 0, 0, from.next_queue_number(), queues.size(), false};
+        if (queues.size() != 0) oldest_needed_ = queues.oldest_first().front()->pin;
+    }
+
+    /// Comes before batch(), under the store's lock, which it lets go of between pieces. It may be repeated.
+    void collect_snapshots(store_state& from) {
+        do {
+            from.unlocked([this] {
+                snapshots_ += piece_;
+                piece_.clear();
+            });
+            from.snapshots().next_piece(piece_);
+        } while (!piece_.empty());
+
+        const std::uint64_t chunks = (stream_bytes() + chunk_bytes_ - 1) / chunk_bytes_;
+        after_.last.end_chunk = start_.chunk + chunks;
+        after_.end_offset = start_.offset + stored_journal::cost(stream_bytes(), chunks);
+        const journal_place first = oldest_needed_.value_or(after_.end());
+        after_.last.first_chunk = first.chunk;
+        after_.first_offset = first.offset;
+    }
+
+    [[nodiscard]] const stored_journal& after() const noexcept { return after_; }
+    [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
+
+    [[nodiscard]] write_batch batch(const journal& log) {
+        std::sort(flushes_.begin(), flushes_.end(),
+                  [](const flush& left, const flush& right) { return left.number < right.number; });
+        write_batch result;
+        result.reserve((stream_bytes() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
+        for (const flush& queue : flushes_) add_flush(result, queue);
+        add_segment(result, {log.files().of(commit_).data(), segment_bytes_});
+        if (trim_from_ < after_.last.first_chunk) {
+            result.erase(keys::numbered(keys::journal_chunks, trim_from_),
+                         keys::numbered(keys::journal_chunks, after_.last.first_chunk));
+        }
+        result.put(keys::last_commit, after_.last.save());
+        for (const record_write& record : records_) {
+            if (record.end_key.empty()) {
+                result.put(record.key, record.value);
+            } else {
+                result.erase(record.key, record.end_key);
+            }
+        }
+        return result;
+    }
+
+    /// Once the batch is stored: lets go of its blocks.
+    void complete(store_state& into) const noexcept {
+        for (const flush& done : flushes_) {
+            if (done.blocks.empty()) continue;
+            queue_state& state = done.queue->state();
+            state.sealed.drop_through(std::min(done.blocks.back()->end, state.cut_at));
+            // Consumed while it was being written.
+            if (state.kept_from() >= done.blocks.front()->end) into.queues().schedule(*done.queue);
+        }
+    }
+
+private:
+    struct flush {
+        queue_record* queue;
+        std::uint64_t number;
+        /// Stored blocks go if they end at or before the first, or after the second.
+        std::uint64_t erase_through;
+        std::uint64_t erase_after;
+        std::vector<shared_block> blocks;
+    };
+
+    void plan_flush(queue_record& queue) {
+        queue_state& state = queue.state();
+        state.drop_consumed_blocks();
+        const auto blocks = state.sealed.view();
+        const std::uint64_t erase_through = state.kept_from() > queue.reclaimed ? state.kept_from() : 0;
+        const std::uint64_t erase_after = state.erased ? 0 : state.cut_at;
+        if (blocks.empty() && erase_through == 0 && erase_after == no_index) return;
+        flushes_.push_back({&queue, queue.number, erase_through, erase_after, {blocks.begin(), blocks.end()}});
+        for (const shared_block& sealed : blocks) block_bytes_ += sealed->bytes.size() + 96;
+    }
+
+    /// Asks for snapshots of the queues that pin too old a segment. Where snapshots of all are shorter than the
+    /// segment, they replace it, and values that went into blocks are written only once.
+    void demand_snapshots(store_state& from) {
+        const bool replaces_segment = segment_bytes_ >= from.snapshot_bytes();
+        if (replaces_segment) segment_bytes_ = 0;
+        const std::uint64_t allowed_age = from.limits().journal_bytes(from.snapshot_bytes());
+        // Enough to outrun the journal's growth.
+        const std::size_t allowance = 2 * (segment_bytes_ + chunk_bytes_);
+
+        std::vector<queue_record*> chosen;
+        std::size_t bytes = 0;
+        for (queue_record* queue : from.queues().oldest_first()) {
+            if (queue->state().erased || (queue->contents.has_new_snapshot && !replaces_segment)) continue;
+            if (!replaces_segment && (start_.offset - queue->pin.offset <= allowed_age || bytes >= allowance)) break;
+            bytes += queue->state().tail.bytes.size() + block::header_bytes + 24;
+            chosen.push_back(queue);
+        }
+        for (queue_record* queue : chosen) from.queues().pin(*queue, start_);
+        from.snapshots().demand(std::move(chosen), replaces_segment ? operation_writer{} : from.log().writer());
+    }
+
+    /// A stored segment is its length, then its operations, cut into chunks.
+    [[nodiscard]] std::size_t stream_bytes() const noexcept {
+        const std::size_t operations = segment_bytes_ + snapshots_.size();
+        return operations == 0 ? 0 : sizeof(std::uint32_t) + operations;
+    }
+
+    void add_segment(write_batch& batch, std::string_view segment) const {
+        std::string length;
+        put_little(length, static_cast<std::uint32_t>(segment.size() + snapshots_.size()));
+        std::array<std::string_view, 3> parts{length, segment, snapshots_};
+        for (std::uint64_t chunk = start_.chunk; chunk < after_.last.end_chunk; ++chunk) {
+            batch.put(keys::numbered(keys::journal_chunks, chunk), [&](std::string& out) {
+                std::size_t room = chunk_bytes_;
+                for (std::string_view& part : parts) {
+                    const std::string_view piece = part.substr(0, room);
+                    out += piece;
+                    part.remove_prefix(piece.size());
+                    room -= piece.size();
+                }
+            });
+        }
+    }
+
+    static void add_flush(write_batch& batch, const flush& queue) {
+        if (queue.erase_through != 0)
+            batch.erase(keys::block(queue.number, 0), keys::block(queue.number, queue.erase_through + 1));
+        if (queue.erase_after != no_index)
+            batch.erase(keys::block(queue.number, queue.erase_after + 1), keys::block(queue.number, no_index));
+        for (const shared_block& sealed : queue.blocks) {
+            batch.put(keys::block(queue.number, sealed->end), [&](std::string& out) { sealed->save(out); });
+        }
+    }
+
+    stored_journal after_;
+    std::uint64_t commit_;
+    std::uint64_t version_;
+    std::size_t segment_bytes_;
+    std::size_t chunk_bytes_;
+    journal_place start_;
+    std::uint64_t trim_from_;
+    /// The oldest segment that a queue still pins.
+    std::optional<journal_place> oldest_needed_;
+    std::size_t block_bytes_ = 0;
+    std::string snapshots_;
+    std::string piece_;
+    std::vector<flush> flushes_;
+    std::vector<record_write> records_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,329 @@
+#pragma once
+
+#include <duraq/core/statistics.hpp>
+#include <duraq/detail/engine/commit/commit_plan.hpp>
+#include <duraq/detail/engine/space/space_keeper.hpp>
+#include <duraq/detail/engine/state/queue_editor.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+
+namespace duraq::detail {
+
+/// Moves a store's changes to disk. Its callers must not hold the store's lock, which it takes only briefly.
+/// Lock order: syncing_, committing_, the store's.
+class committer {
+public:
+    committer(store_mutex& store_lock, store_state& state, space_keeper& space, checked_storage& storage,
+              const store_options& options)
+        : lock_{&store_lock}, state_{&state}, space_{&space}, log_{&state.log()}, storage_{&storage},
+          options_{&options} {}
+
+    void resume(const stored_journal& stored, std::optional<commit_plan> unfinished) {
+        const mutex_guard no_sync{syncing_};
+        const mutex_guard turn{committing_};
+        {
+            const mutex_guard guard{*lock_};
+            stored_ = stored;
+            if (unfinished) planned_version_ = unfinished->version();
+        }
+        plan_ = std::move(unfinished);
+        side_files_sync_ = log_->on_disk() && options_->commits == commit_mode::background &&
+                           (storage_->confirmations() != nullptr || !storage_->get_unchecked(waits_in_apply_key));
+        // Without side files, only storage can tell the next run that this one was under way. A shared storage also
+        // learns from this write who its writer is.
+        if (!log_->on_disk()) write_closed_flag(false);
+    }
+
+    [[nodiscard]] bool is_synced(std::uint64_t version) const noexcept {
+        return version <= synced_.load(std::memory_order_acquire);
+    }
+    [[nodiscard]] bool is_synced_locally(std::uint64_t version) const noexcept {
+        return is_synced(version) || version <= committed_;
+    }
+
+    /// Writes every change so far to storage, or throws.
+    void commit() {
+        const mutex_guard turn{committing_};
+        if (closed_) return;
+        try {
+            write_plan();
+            std::uint64_t version = 0;
+            const std::exception_ptr release_failure = make_plan(version);
+            write_plan();
+            // Versions also count changes that were undone, or made in memory only.
+            if (version > committed_) announce_commit(version);
+            if (release_failure) std::rethrow_exception(release_failure);
+        } catch (...) {
+            note_failure();
+            throw;
+        }
+    }
+
+    /// As commit(), but a failure is kept for the next sync().
+    bool commit_quietly() noexcept {
+        try {
+            commit();
+            return true;
+        } catch (...) {
+            const mutex_guard guard{*lock_};
+            unreported_ = std::current_exception();
+            return false;
+        }
+    }
+
+    /// Waits until another thread's commit has taken over this segment. False if commits are failing.
+    [[nodiscard]] bool wait_for_end_of(std::uint64_t segment) {
+        const mutex_guard guard{*lock_};
+        while (state_->log().segment().commit == segment && !failing_) progress_.wait(*lock_);
+        return state_->log().segment().commit != segment;
+    }
+
+    void sync_locally() { waits_for_confirmation() ? commit() : sync(); }
+
+    /// Makes every change so far survive a power cut.
+    void sync() {
+        const mutex_guard turn{syncing_};
+        std::exception_ptr earlier;
+        bool needs_commit = false;
+        {
+            const mutex_guard guard{*lock_};
+            earlier = std::exchange(unreported_, nullptr);
+            const std::uint64_t total = state_->log().total_size();
+            const bool is_bulk =
+                total - std::exchange(size_at_sync_, total) >= budget::bulk_bytes(state_->snapshot_bytes());
+            // Room that was freed counts only once it is committed.
+            needs_commit = earlier || is_bulk || space_->gauge().level() != space_level::roomy;
+        }
+        if (waits_for_confirmation()) {
+            commit();
+            const std::uint64_t version = committed_;
+            storage_->confirmations()->await_confirmation();
+            if (!is_synced(version)) announce(version);
+        } else if (needs_commit || !sync_side_files()) {
+            commit();
+        }
+        if (earlier) report(earlier);
+    }
+
+    /// The last commit.
+    void close() {
+        const mutex_guard no_sync{syncing_};
+        std::exception_ptr failure;
+        try {
+            commit();
+            const mutex_guard turn{committing_};
+            write_closed_flag(true);
+            log_->close_session();
+        } catch (...) {
+            failure = std::current_exception();
+        }
+        // The side files keep what storage refused, and the next open commits it.
+        if (failure && (waits_for_confirmation() || !sync_side_files()) && log_->on_disk())
+            attempt([this] { log_->sync_files(); });
+        const mutex_guard turn{committing_};
+        const mutex_guard guard{*lock_};
+        DURAQ_ASSERT(state_->is_closed());
+        closed_ = true;
+        side_files_sync_ = false;
+        state_->log().detach();
+        if (failure) std::rethrow_exception(failure);
+    }
+
+    /// Makes release_later() unable to fail.
+    void prepare_release() {
+        lock_->assert_held();
+        const std::size_t needed = releases_.size() + state_->queues().size();
+        if (releases_.capacity() < needed) releases_.reserve(2 * needed);
+    }
+
+    /// Has the next commit apply a queue's staged copy.
+    void release_later(queue_record& queue) noexcept {
+        lock_->assert_held();
+        if (!std::exchange(queue.release_due, true)) releases_.push_back(queue.shared_from_this());
+    }
+
+    [[nodiscard]] store_statistics statistics() const {
+        lock_->assert_held();
+        store_statistics result = statistics_;
+        result.journal_bytes = stored_.end_offset - stored_.first_offset;
+        return result;
+    }
+
+private:
+    std::exception_ptr make_plan(std::uint64_t& version) DURAQ_LOCKING(requires_capability(committing_)) {
+        const mutex_guard guard{*lock_};
+        std::exception_ptr failure;
+        try {
+            for (; !releases_.empty(); releases_.pop_back()) {
+                if (releases_.back()->release_due) queue_editor{*state_, *releases_.back()}.apply_staged_copy();
+            }
+        } catch (...) {
+            failure = std::current_exception();
+        }
+        journal& log = state_->log();
+        version = state_->version();
+        if (log.size() == 0 && state_->queues().scheduled().empty()) {
+            // Someone may have freed disk space.
+            if (space_->gauge().level() != space_level::roomy) space_->measure();
+            return failure;
+        }
+        log.fence();
+        planned_version_ = plan_.emplace(*state_, stored_).version();
+        log.rotate();
+        space_->set_in_flight(log.previous_size());
+        progress_.notify_all();
+        return failure;
+    }
+
+    void write_plan() DURAQ_LOCKING(requires_capability(committing_)) {
+        if (!plan_) return;
+        commit_plan& plan = *plan_;
+        const auto start = std::chrono::steady_clock::now();
+        {
+            const mutex_guard guard{*lock_};
+            plan.collect_snapshots(*state_);
+        }
+        const write_batch batch = plan.batch(*log_);
+        storage_->apply(batch);
+        bool was_failing = false;
+        {
+            const mutex_guard guard{*lock_};
+            plan.complete(*state_);
+            stored_ = plan.after();
+            planned_version_.reset();
+            space_->measure(0, true);
+            ++statistics_.commits;
+            statistics_.committed_bytes += batch.bytes();
+            statistics_.last_commit_duration = std::chrono::steady_clock::now() - start;
+            was_failing = std::exchange(failing_, false);
+        }
+        const std::uint64_t version = plan.version();
+        plan_.reset();
+        if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
+        announce_commit(version);
+    }
+
+    void write_closed_flag(bool closed) DURAQ_LOCKING(requires_capability(committing_)) {
+        commit_record record;
+        {
+            const mutex_guard guard{*lock_};
+            record = stored_.last;
+        }
+        if (std::exchange(record.closed, closed) && closed) return;
+        write_batch batch;
+        batch.put(keys::last_commit, record.save());
+        storage_->apply(batch);
+        const mutex_guard guard{*lock_};
+        stored_.last = record;
+    }
+
+    /// One sequential write in place of a storage transaction, which goes on in the background meanwhile.
+    bool sync_side_files() noexcept DURAQ_LOCKING(requires_capability(syncing_)) {
+        std::uint64_t commit = 0;
+        std::size_t size = 0;
+        std::size_t previous_size = 0;
+        std::uint64_t version = 0;
+        {
+            const mutex_guard guard{*lock_};
+            // While storage says "closed", nothing there would reveal that side files had been lost.
+            if (!side_files_sync_ || stored_.last.closed || !releases_.empty()) return false;
+            version = state_->version();
+            if (is_synced(version)) return true;
+            journal& log = state_->log();
+            log.fence();
+            commit = log.segment().commit;
+            size = log.size();
+            if (planned_version_ && !is_synced(*planned_version_)) previous_size = log.previous_size();
+        }
+        try {
+            if (previous_size != 0) log_->sync(commit - 1, previous_size);
+            log_->sync(commit, size);
+        } catch (...) {
+            // After one failed sync, a later success proves nothing.
+            side_files_sync_ = false;
+            write_log(options_->log, log_level::warning, "{}; sync() will commit to storage from now on",
+                      current_failure());
+            return false;
+        }
+        announce(version);
+        return true;
+    }
+
+    [[nodiscard]] bool waits_for_confirmation() const noexcept {
+        return storage_->confirmations() != nullptr && storage_->confirmations()->delays_sync();
+    }
+
+    void announce_commit(std::uint64_t version) {
+        if (waits_for_confirmation()) {
+            storage_->confirmations()->when_confirmed([this, version] { announce(version); });
+        } else {
+            announce(version);
+        }
+        committed_ = version;
+    }
+
+    void announce(std::uint64_t version) noexcept {
+        std::uint64_t known = synced_.load(std::memory_order_relaxed);
+        while (known < version && !synced_.compare_exchange_weak(known, version, std::memory_order_release)) {}
+
+        if (options_->on_synced) attempt(options_->on_synced);
+    }
+
+    /// Called while the failure is being handled. A run of equal failures is logged once.
+    void note_failure() noexcept {
+        const char* text = current_failure();
+        bool is_new = false;
+        {
+            const mutex_guard guard{*lock_};
+            ++statistics_.commit_failures;
+            is_new = !std::exchange(failing_, true) || statistics_.last_error != text;
+            attempt([&] { lock_->assert_held(), statistics_.last_error = text; });
+        }
+        progress_.notify_all();
+        if (is_new) write_log(options_->log, log_level::error, "a commit failed, and will be tried again: {}", text);
+    }
+
+    [[noreturn]] static void report(const std::exception_ptr& earlier) {
+        try {
+            std::rethrow_exception(earlier);
+        } catch (const error& failure) {
+            fail(failure.code(), "a commit failed, though its changes are on disk now: {}", failure.what());
+        }
+    }
+
+    store_mutex* lock_;
+    ordered_mutex<std::mutex> committing_{lock_};
+    ordered_mutex<std::mutex> syncing_{&committing_};
+
+    store_state* state_ DURAQ_POINTEE_GUARDED_BY(lock_);
+    space_keeper* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
+    /// The state's journal, for those of its members that need no lock.
+    journal* log_;
+    checked_storage* storage_;
+    const store_options* options_;
+    /// The newest version that survives a power cut.
+    std::atomic<std::uint64_t> synced_ = 0;
+    /// The newest version in storage. It exceeds synced_ until a storage that confirms later has done so.
+    std::atomic<std::uint64_t> committed_ = 0;
+
+    bool side_files_sync_ DURAQ_GUARDED_BY(syncing_) = false;
+    std::uint64_t size_at_sync_ DURAQ_GUARDED_BY(syncing_) = 0;
+    bool closed_ DURAQ_GUARDED_BY(committing_) = false;
+    /// The commit under way, or the one that failed.
+    std::optional<commit_plan> plan_ DURAQ_GUARDED_BY(committing_);
+    /// Its version, until storage has it.
+    std::optional<std::uint64_t> planned_version_ DURAQ_GUARDED_BY(lock_);
+    stored_journal stored_ DURAQ_GUARDED_BY(lock_);
+    /// Restores whose staged copies could not be applied when they were committed.
+    std::vector<std::shared_ptr<queue_record>> releases_ DURAQ_GUARDED_BY(lock_);
+    store_statistics statistics_ DURAQ_GUARDED_BY(lock_);
+    bool failing_ DURAQ_GUARDED_BY(lock_) = false;
+    std::exception_ptr unreported_ DURAQ_GUARDED_BY(lock_);
+    std::condition_variable_any progress_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,207 @@
+#pragma once
+
+#include <duraq/detail/engine/commit/committer.hpp>
+#include <duraq/detail/engine/commit/periodic_thread.hpp>
+#include <duraq/detail/engine/queue/block_reader.hpp>
+#include <duraq/detail/engine/recovery/recovery.hpp>
+
+#include <thread>
+
+namespace duraq::detail {
+
+/// The parts of one open store, and the waits that come before a change. Each wait lets go of the store's lock, so
+/// its caller must look at its queue again afterwards.
+class engine_core {
+public:
+    engine_core(std::shared_ptr<checked_storage> storage, store_options options)
+        : options_{std::move(options)}, storage_{std::move(storage)} {}
+
+    // These need no lock.
+    [[nodiscard]] store_mutex& lock() noexcept DURAQ_LOCKING(lock_returned(lock_)) { return lock_; }
+    [[nodiscard]] const store_options& options() const noexcept { return options_; }
+    [[nodiscard]] const checked_storage& storage() const noexcept { return *storage_; }
+    [[nodiscard]] committer& commits() noexcept { return committer_; }
+    [[nodiscard]] bool opened_after_possible_loss() const noexcept { return possible_loss_; }
+    void request_commit() noexcept { background_.wake(); }
+
+    [[nodiscard]] bool in_own_group() const noexcept {
+        const std::thread::id owner = group_owner_.load(std::memory_order_relaxed);
+        return owner != std::thread::id{} && owner == std::this_thread::get_id();
+    }
+
+    void open() {
+        recovered_store found;
+        {
+            const mutex_guard guard{lock_};
+            found = recovery{*storage_, state_}.run();
+        }
+        committer_.resume(found.stored, std::move(found.unfinished));
+        {
+            const mutex_guard guard{lock_};
+            space_.measure();
+        }
+        possible_loss_ = found.possible_loss;
+        if (possible_loss_) {
+            write_log(options_.log, log_level::warning,
+                      "store '{}' was not closed, and changes after its last sync may be lost; its queues are marked",
+                      storage_->name());
+        }
+        if (options_.commits == commit_mode::background)
+            background_.start(options_.commit_interval, [this] { committer_.commit_quietly(); });
+        if (storage_->confirmations() != nullptr) storage_->confirmations()->end_opening_step();
+    }
+
+    void close() {
+        {
+            const mutex_guard guard{lock_};
+            if (state_.is_closed()) return;
+            state_.close();
+        }
+        background_.stop();
+        try {
+            committer_.close();
+        } catch (...) {
+            storage_->close();
+            throw;
+        }
+        storage_->close();
+    }
+
+    // The rest needs the lock.
+    [[nodiscard]] store_state& state() noexcept { return lock_.assert_held(), state_; }
+    [[nodiscard]] space_keeper& space() noexcept { return lock_.assert_held(), space_; }
+    [[nodiscard]] block_reader& blocks() noexcept { return lock_.assert_held(), blocks_; }
+
+    /// Stands in for a queue where there is no memory for one.
+    [[nodiscard]] queue_record& erased_queue() noexcept {
+        erased_.state().erased = true;
+        return erased_;
+    }
+
+    DURAQ_ALWAYS_INLINE void require_open() {
+        if (state().is_closed()) storage_->fail_closed();
+    }
+
+    /// The queue with this key, or null. A committed restore that is still waiting comes first.
+    [[nodiscard]] queue_record* find(queue_key key) {
+        queue_record* queue = state().queues().find(key);
+        if (queue == nullptr || !queue->release_due) return queue;
+        if (in_own_group())
+            fail(errc::in_use, "{} is still being restored; try again after atomically()", to_string(key));
+        queue_editor{state(), *queue}.apply_staged_copy();
+        return state().queues().find(key);
+    }
+
+    /// During `changes`, this thread's transactions join the one that holds the lock.
+    void as_group(function_ref<void()> changes) {
+        const auto set_owner = [this](std::thread::id owner) {
+            state().set_in_group(owner != std::thread::id{});
+            group_owner_.store(owner, std::memory_order_relaxed);
+        };
+        DURAQ_ASSERT(!state().is_mid_change());
+        set_owner(std::this_thread::get_id());
+        try {
+            changes();
+        } catch (...) {
+            set_owner({});
+            throw;
+        }
+        set_owner({});
+    }
+
+    /// Whether admit() has anything to do. It starts a commit at half a segment, which then overlaps the other half.
+    [[nodiscard]] bool may_hold_up_producers() noexcept {
+        return state().log().size() >= state().segment_limit() / 2 || repeated_pops_ != 0;
+    }
+
+    /// Comes before a change that adds data, to the queue of `claim` or else to any. It waits while a pop is being
+    /// repeated, which would otherwise never win against the producer, and while the disk is behind.
+    DURAQ_NOINLINE void admit(const std::shared_ptr<queue_record>* claim = nullptr) {
+        if (state().is_mid_change()) return;
+        while ((claim != nullptr ? (*claim)->repeated_pops : repeated_pops_) != 0) pop_ended_.wait(lock_);
+        require_open();
+        if (claim != nullptr && !(*claim)->visible().journalled) return;
+        journal& log = state().log();
+        if (log.size() >= state().segment_limit() / 2 &&
+            std::exchange(woken_for_, log.segment().commit) != log.segment().commit)
+            request_commit();
+        while (log.size() >= state().segment_limit()) {
+            if (options_.when_busy == when_busy::refuse) {
+                fail(errc::busy,
+                     "store '{}' has {} bytes waiting for the disk; try again after a commit, or raise "
+                     "memory_budget_bytes",
+                     storage_->name(), log.size());
+            }
+            state().unlocked([this, full = log.segment().commit] {
+                // The background thread makes room as soon as it starts a commit, and our own only when it ends.
+                request_commit();
+                if (options_.commits != commit_mode::background || !committer_.wait_for_end_of(full))
+                    committer_.commit();
+            });
+            require_open();
+        }
+    }
+
+    /// Runs `pop` while admit() holds up the producers of this queue.
+    void with_producers_waiting(queue_record& queue, function_ref<void()> pop) {
+        const auto end = [&, kept = queue.shared_from_this()] {
+            --kept->repeated_pops;
+            --repeated_pops_;
+            pop_ended_.notify_all();
+        };
+        ++queue.repeated_pops;
+        ++repeated_pops_;
+        try {
+            pop();
+        } catch (...) {
+            end();
+            throw;
+        }
+        end();
+    }
+
+    /// Throws unless the storage has room for `bytes` more, and grows the side file for them.
+    void require_room(std::size_t bytes) {
+        if (state().log().is_filling(bytes)) {
+            if (space().needs_check(bytes)) space().require_room(bytes);
+            grow_side_file(bytes);
+            require_open();
+        }
+        if (space().needs_check(bytes)) space().require_room(bytes);
+    }
+
+    /// Takes the disk space and the mapping with the lock let go. If that fails, the journal tries when it must.
+    DURAQ_NOINLINE void grow_side_file(std::size_t bytes) noexcept {
+        if (state().is_mid_change() || state().is_closed()) return;
+        journal& log = state().log();
+        log.postpone_growth();
+        const std::size_t wanted =
+            std::max(log.size() + bytes + 4096, std::min(2 * log.capacity(), state().segment_limit() / 2 * 3));
+        if (wanted <= log.capacity() || wanted > max_atomic_bytes || space().is_cramped()) return;
+        attempt([&, commit = log.segment().commit] {
+            side_file larger = log.files().of(commit).unmapped();
+            state().unlocked([&] { larger.reserve(wanted); });
+            log.use_mapping(commit, larger);
+            state().unlocked([&] { larger = {}; });
+        });
+    }
+
+private:
+    store_options options_;
+    std::shared_ptr<checked_storage> storage_;
+    bool possible_loss_ = false;
+    std::atomic<std::thread::id> group_owner_;
+    store_mutex lock_;
+    unsigned repeated_pops_ = 0;
+    store_state state_ DURAQ_GUARDED_BY(
+        lock_){lock_, budget{space_keeper::memory_budget(*storage_, options_), storage_->ideal_value_bytes()}};
+    space_keeper space_ DURAQ_GUARDED_BY(lock_){state_, *storage_, options_};
+    block_reader blocks_ DURAQ_GUARDED_BY(lock_){state_, *storage_};
+    std::uint64_t woken_for_ = 0;
+    std::condition_variable_any pop_ended_;
+    committer committer_{lock_, state_, space_, *storage_, options_};
+    queue_record erased_;
+    periodic_thread background_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,195 @@
+#pragma once
+
+#include <duraq/detail/engine.hpp>
+#include <duraq/detail/engine/engine_core.hpp>
+#include <duraq/detail/engine/recovery/damaged_journal.hpp>
+
+// The members of engine and transaction.
+namespace duraq::detail {
+
+DURAQ_DEFINE void validate(const store_options& options) {
+    if (options.commit_interval < std::chrono::milliseconds{1} || options.commit_interval > std::chrono::hours{24})
+        fail(errc::invalid_argument, "commit_interval is {} ms, but must be from 1 ms to 24 hours",
+             options.commit_interval.count());
+    if (options.quota_bytes != 0 && options.quota_bytes < (4U << 20U))
+        fail(errc::invalid_argument, "quota_bytes is {}, but must be 0 or at least 4 MiB", options.quota_bytes);
+    if (options.memory_budget_bytes < 4096)
+        fail(errc::invalid_argument, "memory_budget_bytes is {}, but must be at least 4096",
+             options.memory_budget_bytes);
+}
+
+inline void forbid_in_group(const engine_core& core, const char* what) {
+    if (core.in_own_group()) fail(errc::invalid_state, "{} cannot happen inside atomically(); do it afterwards", what);
+}
+
+/// For a caller outside any group, on an open store.
+inline committer& committer_for(engine_core& core, const char* what) {
+    forbid_in_group(core, what);
+    const mutex_guard guard{core.lock()};
+    core.require_open();
+    return core.commits();
+}
+
+DURAQ_DEFINE engine::engine()
+    : core_{std::make_unique<engine_core>(std::make_shared<checked_storage>(), store_options{})} {}
+
+DURAQ_DEFINE engine::engine(std::shared_ptr<checked_storage> storage, store_options options) {
+    validate(options);
+    core_ = std::make_unique<engine_core>(std::move(storage), std::move(options));
+    core_->open();
+}
+
+DURAQ_DEFINE engine::~engine() = default;
+
+DURAQ_DEFINE std::vector<queue_image> engine::replay_damaged(const checked_storage& storage,
+                                                             function_ref<void(std::string_view)> found) {
+    return damaged_journal{storage, found}.run();
+}
+
+// clang-format off
+DURAQ_DEFINE const checked_storage& engine::storage() const noexcept { return core_->storage(); }
+DURAQ_DEFINE storage_confirmations* engine::confirmations() const noexcept { return storage().confirmations(); }
+DURAQ_DEFINE const log_sink& engine::log() const noexcept { return core_->options().log; }
+DURAQ_DEFINE void engine::sync() { committer_for(*core_, "sync()").sync(); }
+DURAQ_DEFINE void engine::sync_locally() { committer_for(*core_, "sync()").sync_locally(); }
+DURAQ_DEFINE bool engine::commit() { return committer_for(*core_, "commit()").commit_quietly(); }
+DURAQ_DEFINE void engine::flush() { committer_for(*core_, "reading the store").commit(); }
+DURAQ_DEFINE void engine::request_commit() noexcept { core_->request_commit(); }
+DURAQ_DEFINE change_id engine::last_change() { return transaction{*this}.last_change(); }
+// clang-format on
+
+DURAQ_DEFINE void engine::atomically(function_ref<void()> changes, bool adds_data) {
+    transaction held{*this};
+    if (held.in_group()) return core_->state().as_one_change(changes);
+    if (adds_data) core_->admit();
+    core_->as_group([&] { core_->state().as_one_change(changes); });
+    adds_data ? held.finish() : held.finish_quietly();
+}
+
+DURAQ_DEFINE void engine::atomically_without_undo(function_ref<void()> changes) {
+    forbid_in_group(*core_, "a restore");
+    transaction held{*this};
+    core_->as_group(changes);
+    held.finish_quietly();
+}
+
+DURAQ_DEFINE void engine::close() {
+    forbid_in_group(*core_, "close()");
+    core_->close();
+}
+
+DURAQ_DEFINE bool engine::is_synced(change_id change) const noexcept {
+    return core_->commits().is_synced(static_cast<std::uint64_t>(change));
+}
+
+DURAQ_DEFINE bool engine::is_synced_locally(change_id change) const noexcept {
+    return core_->commits().is_synced_locally(static_cast<std::uint64_t>(change));
+}
+
+DURAQ_DEFINE store_statistics engine::statistics() {
+    const transaction held{*this};
+    store_state& state = core_->state();
+    store_statistics result = core_->commits().statistics();
+    result.queues = state.queues().live_count();
+    result.values_pushed = state.totals().pushed;
+    result.values_consumed = state.totals().consumed;
+    result.values_dropped = state.totals().dropped;
+    result.values_refused = state.totals().refused;
+    result.stored_bytes = core_->space().gauge().used();
+    result.uncommitted_bytes = state.log().size();
+    result.opened_after_possible_loss = core_->opened_after_possible_loss();
+    return result;
+}
+
+// Whether a transaction locks is known only at run time, so here assertions take the place of Clang's analysis.
+DURAQ_DEFINE_HOT transaction::transaction(engine& owner, std::nothrow_t /*tag*/) noexcept DURAQ_UNCHECKED_LOCKING
+    : core_{owner.core_.get()},
+      holds_lock_{!core_ -> in_own_group()} {
+    if (holds_lock_) core_->lock().lock();
+}
+
+DURAQ_DEFINE_HOT transaction::transaction(engine& owner) : transaction{owner, std::nothrow} {
+    core_->require_open();
+}
+
+DURAQ_DEFINE_HOT transaction::~transaction() DURAQ_UNCHECKED_LOCKING {
+    if (holds_lock_) core_->lock().unlock();
+}
+
+DURAQ_DEFINE_HOT bool transaction::unlock_if_commit_is_due() noexcept DURAQ_UNCHECKED_LOCKING {
+    if (in_group()) return false;
+    if (core_->state().log().is_filling()) [[unlikely]]
+        core_->grow_side_file(0);
+    if (core_->options().commits != commit_mode::every_change &&
+        core_->state().log().size() < core_->space().commit_from()) [[likely]]
+        return false;
+    holds_lock_ = false;
+    core_->lock().unlock();
+    return true;
+}
+
+DURAQ_NOINLINE inline void commit_change(engine_core& core) {
+    if (core.options().commits != commit_mode::every_change) return void(core.commits().commit_quietly());
+    try {
+        core.commits().commit();
+    } catch (...) {
+        fail(errc::not_synced, "the change was made, so do not repeat it, but it is not on disk yet: {}",
+             current_failure());
+    }
+}
+
+DURAQ_DEFINE_HOT void transaction::finish() {
+    if (unlock_if_commit_is_due()) commit_change(*core_);
+}
+
+DURAQ_DEFINE_HOT void transaction::finish_quietly() noexcept {
+    if (unlock_if_commit_is_due()) core_->commits().commit_quietly();
+}
+
+DURAQ_DEFINE change_id transaction::last_change() const noexcept {
+    return change_id{core_->state().version() + (in_group() ? 1 : 0)};
+}
+
+DURAQ_DEFINE void transaction::unlocked(function_ref<void()> action) const {
+    core_->state().unlocked(action);
+    core_->require_open();
+}
+
+DURAQ_DEFINE void transaction::write(record_write record) const {
+    DURAQ_ASSERT(record.key >= std::string{keys::records});
+    core_->state().write(std::move(record));
+}
+
+DURAQ_DEFINE void transaction::on_rollback(std::function<void()> revert) const {
+    core_->state().on_rollback(std::move(revert));
+}
+
+DURAQ_DEFINE std::vector<queue_image> transaction::queues(queue_key first, queue_key last, bool with_tails) const {
+    std::vector<queue_image> images;
+    core_->state().queues().for_each(first, last, [&](queue_record& queue) {
+        if (!queue.state().erased) images.push_back(queue.image(with_tails));
+    });
+    return images;
+}
+
+DURAQ_DEFINE bool transaction::erase_queue(queue_key key) const {
+    queue_record* queue = core_->find(key);
+    if (queue == nullptr) return false;
+    if (queue->open) fail(errc::in_use, "{} is open; erase it through its handle", to_string(key));
+    queue_editor{core_->state(), *queue}.erase();
+    return true;
+}
+
+DURAQ_DEFINE void transaction::erase_queues(queue_key first, queue_key last) const {
+    core_->state().queues().for_each(first, last, [this](queue_record& queue) {
+        if (!queue.state().erased) queue_editor{core_->state(), queue}.erase();
+        queue.staged_copy.reset();
+        queue.release_due = false;
+    });
+}
+
+DURAQ_DEFINE std::size_t transaction::record_allowance() const noexcept {
+    return core_->space().record_allowance();
+}
+
+} // namespace duraq::detail

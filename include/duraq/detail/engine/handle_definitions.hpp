@@ -1,0 +1,254 @@
+#pragma once
+
+#include <duraq/detail/engine.hpp>
+#include <duraq/detail/engine/queue/queue_reader.hpp>
+
+// The members of queue_handle.
+namespace duraq::detail {
+
+inline void make_ordinary(queue_record& queue, queue_key key, queue_kind kind, const queue_options& options) noexcept {
+    queue.about.key = key;
+    queue.about.kind = queue.state().kind = kind;
+    queue.state().options = options;
+}
+
+inline void end_claim(queue_record& queue) noexcept {
+    queue.open = false;
+    if (!queue.release_due) queue.staged_copy.reset();
+}
+
+inline queue_record& create_queue(engine_core& core, descriptor wanted, const queue_options* options) {
+    if (options == nullptr) core.storage().fail_damaged(to_string(wanted.key) + " is missing");
+    if (const catalog& queues = core.state().queues(); queues.size() >= max_queues && queues.live_count() >= max_queues)
+        fail(errc::too_large, "store '{}' has its limit of {} queues; erase some", core.storage().name(), max_queues);
+    return queue_editor::create(core.state(), std::move(wanted), *options);
+}
+
+inline void reopen_queue(engine_core& core, queue_record& queue, const descriptor& wanted) {
+    const descriptor& stored = queue.about;
+    const auto name = [&] { return fmt::format("{} of store '{}'", to_string(stored.key), core.storage().name()); };
+    if (stored.kind != wanted.kind || stored.value_type != wanted.value_type ||
+        stored.serializer != wanted.serializer) {
+        fail(errc::type_mismatch,
+             "{} has kind {}, type {} and serializer {}, but was opened with kind {}, type {} and serializer {}; "
+             "open it as stored, or erase it",
+             name(), to_string(stored.kind), stored.value_type, stored.serializer, to_string(wanted.kind),
+             wanted.value_type, wanted.serializer);
+    }
+    if (stored.revision > wanted.revision) {
+        fail(
+            errc::unsupported_format,
+            "{} was written with revision {:#x} of serializer {} for {}, and this program has {:#x}; use a newer build",
+            name(), stored.revision, stored.serializer, stored.value_type, wanted.revision);
+    }
+    if (queue.open) fail(errc::in_use, "{} is already open; share that handle, or destroy it first", name());
+    if (stored.revision == wanted.revision) return;
+    queue_editor{core.state(), queue}.write_descriptor(wanted);
+    queue.about.revision = wanted.revision;
+}
+
+DURAQ_DEFINE queue_handle::queue_handle(std::shared_ptr<engine> owner, descriptor wanted, const queue_options* options)
+    : engine_{std::move(owner)} {
+    transaction held{*engine_};
+    engine_core& core = *held.core_;
+    if (options != nullptr && core.find(wanted.key) == nullptr) {
+        core.admit();
+        core.space().require_room(0);
+    }
+    queue_record* queue = core.find(wanted.key);
+    if (queue != nullptr) {
+        reopen_queue(core, *queue, wanted);
+    } else {
+        queue = &create_queue(core, std::move(wanted), options);
+    }
+    queue->open = true;
+    queue->contents.receipt = {};
+    queue->contents.keys_seen = 0;
+    record_ = queue->shared_from_this();
+    held.finish_quietly();
+}
+
+DURAQ_DEFINE queue_handle::queue_handle(std::shared_ptr<engine> owner, queue_key key, queue_kind kind,
+                                        const queue_options& options)
+    : engine_{std::move(owner)}, record_{std::make_shared<queue_record>()} {
+    make_ordinary(*record_, key, kind, options);
+}
+
+DURAQ_DEFINE queue_handle& queue_handle::operator=(queue_handle&& other) noexcept {
+    queue_handle previous{std::move(other)};
+    std::swap(engine_, previous.engine_);
+    std::swap(record_, previous.record_);
+    return *this;
+}
+
+DURAQ_DEFINE queue_handle::~queue_handle() {
+    if (!engine_) return;
+    const transaction held{*engine_, std::nothrow};
+    end_claim(*record_);
+}
+
+DURAQ_DEFINE_HOT queue_status queue_handle::status() const {
+    const transaction held{owner()};
+    return record_->visible().status();
+}
+
+DURAQ_DEFINE bool queue_handle::durable() const {
+    const transaction held{owner()};
+    return record_->journalled;
+}
+
+/// Only `action` can call admit(). So the changes by which a host makes room are never held up by a slow disk.
+template <class Change>
+void queue_handle::change(const Change& action) const {
+    transaction held{owner()};
+    action(*held.core_, queue_writer{*held.core_, record_});
+    held.finish();
+}
+
+DURAQ_DEFINE_HOT void queue_handle::append(const entry& value) const {
+    transaction held{owner()};
+    if (held.core_->may_hold_up_producers()) [[unlikely]]
+        held.core_->admit(&record_);
+    queue_writer{*held.core_, record_}.push(value);
+    held.finish();
+}
+
+DURAQ_DEFINE void queue_handle::append_all(std::span<const entry> values) const {
+    change([&](engine_core& core, const queue_writer& writer) { core.admit(&record_), writer.push_all(values); });
+}
+
+DURAQ_DEFINE bool queue_handle::append_if(const entry& value, function_ref<bool(std::uint64_t)> is_new) const {
+    bool appends = false;
+    change([&](engine_core& core, const queue_writer& writer) {
+        core.admit(&record_);
+        appends = is_new(writer.queue().contents.keys_seen);
+        if (!appends) return writer.edit().count_duplicate();
+        writer.push(value);
+        ++writer.queue().contents.keys_seen;
+    });
+    return appends;
+}
+
+DURAQ_DEFINE void queue_handle::overwrite_newest(const entry& value) const {
+    change([&](engine_core& core, const queue_writer& writer) { core.admit(&record_), writer.put(value, true); });
+}
+
+DURAQ_DEFINE void queue_handle::read(reading what, std::size_t count, function_ref<void(queue_view&)> decode) const {
+    transaction held{owner()};
+    const auto try_read = [&](bool again) {
+        return queue_reader{*held.core_, record_}.read(what, count, decode, again);
+    };
+    if (!try_read(false))
+        held.core_->with_producers_waiting(*record_, [&] {
+            while (!try_read(true)) {}
+        });
+    if (what == reading::pop) held.finish_quietly();
+}
+
+DURAQ_DEFINE_HOT bool queue_handle::pop_word(entry& value) const {
+    transaction held{owner()};
+    if (!queue_reader::pop_word(held.core_->state(), record_->visible(), value)) return false;
+    held.finish_quietly();
+    return true;
+}
+
+DURAQ_DEFINE void queue_handle::consume(std::size_t count) const {
+    transaction held{owner()};
+    queue_reader{*held.core_, record_}.consume(count);
+    if (count != 0) held.finish_quietly();
+}
+
+DURAQ_DEFINE void queue_handle::mark_gap() const {
+    change([](engine_core&, const queue_writer& writer) { writer.mark_gap(); });
+}
+
+DURAQ_DEFINE void queue_handle::mark_gap_before_oldest() const {
+    change([](engine_core&, const queue_writer& writer) {
+        const queue_state& state = writer.state();
+        state.size() == 0 ? writer.mark_gap() : writer.edit().advance(0, state.front_after_loss(), state.gap_at_end);
+    });
+}
+
+DURAQ_DEFINE void queue_handle::rename(queue_key key) const {
+    change([&](engine_core&, const queue_writer& writer) { writer.edit().rename(key); });
+}
+
+DURAQ_DEFINE void queue_handle::skip(std::size_t count) const {
+    change([&](engine_core&, const queue_writer& writer) { writer.skip(count); });
+}
+
+DURAQ_DEFINE void queue_handle::resize(function_ref<queue_options(queue_options)> revise) const {
+    change([&](engine_core&, const queue_writer& writer) { writer.resize(revise(writer.state().options)); });
+}
+
+DURAQ_DEFINE void queue_handle::clear() const {
+    change([](engine_core&, const queue_writer& writer) {
+        if (writer.state().kept_from() != writer.state().end() || writer.state().gap_at_end) writer.edit().clear();
+    });
+}
+
+DURAQ_DEFINE void queue_handle::erase() const {
+    change([](engine_core&, const queue_writer& writer) { writer.edit().erase(); });
+}
+
+DURAQ_DEFINE void queue_handle::append_copy(const entry& value) const {
+    change([&](engine_core& core, const queue_writer& writer) {
+        core.admit(&record_), writer.edit().append(value, append_mode::add, true);
+    });
+}
+
+DURAQ_DEFINE void queue_handle::copy_status(const queue_status& source) const {
+    change([&](engine_core&, const queue_writer& writer) {
+        writer.edit().rewrite([&](queue_state& copy) {
+            DURAQ_ASSERT(copy.size() <= source.options.capacity);
+            copy.options = source.options;
+            copy.counters = source.counters;
+            copy.gap_at_end = source.gap_at_end;
+        });
+    });
+}
+
+DURAQ_DEFINE void queue_handle::hold_writes() {
+    const transaction held{owner()};
+    if (held.in_group()) fail(errc::invalid_state, "a restore cannot begin inside atomically(); begin it before");
+    if (record_->release_due) queue_editor{held.core_->state(), *record_}.apply_staged_copy();
+    if (!record_->visible().journalled) return;
+    held.core_->commits().prepare_release();
+    auto copy = std::make_shared<queue_record>();
+    copy->number = record_->number;
+    copy->about = record_->about;
+    copy->contents = record_->contents;
+    copy->state().cut_at = no_index;
+    record_->staged_copy = std::move(copy);
+}
+
+DURAQ_DEFINE void queue_handle::release_writes() noexcept {
+    transaction held{*engine_, std::nothrow};
+    store_state& state = held.core_->state();
+    if (!record_->staged_copy || state.is_closed()) return;
+    // A group may yet be undone, and a committed restore may not.
+    if (state.can_roll_back()) return held.core_->commits().release_later(*record_);
+    try {
+        queue_editor{state, *record_}.apply_staged_copy();
+        held.finish_quietly();
+    } catch (...) {
+        held.core_->commits().release_later(*record_);
+        state.unlocked([this] {
+            write_log(engine_->log(), log_level::error, "a restored queue will be written by the next commit: {}",
+                      current_failure());
+        });
+    }
+}
+
+DURAQ_DEFINE void queue_handle::detach() noexcept {
+    std::shared_ptr<queue_record> blank;
+    attempt([&] { blank = std::make_shared<queue_record>(); });
+    const transaction held{*engine_, std::nothrow};
+    if (!record_->journalled) return;
+    const queue_record& seen = record_->staged_copy ? *record_->staged_copy : *record_;
+    if (blank) make_ordinary(*blank, seen.about.key, seen.about.kind, seen.state().options);
+    end_claim(*record_);
+    record_ = blank ? std::move(blank) : std::shared_ptr<queue_record>{engine_, &held.core_->erased_queue()};
+}
+
+} // namespace duraq::detail

@@ -1,0 +1,263 @@
+#pragma once
+
+#include <duraq/core/limits.hpp>
+#include <duraq/detail/engine/journal/synced_copy.hpp>
+#include <duraq/detail/format/keys.hpp>
+#include <duraq/detail/stored/side_files.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace duraq::detail {
+
+/// The uncommitted end of the journal. One side file takes operations while the other's segment is being committed.
+class journal {
+public:
+    /// What a side file holds of a segment.
+    struct remains {
+        std::string_view bytes;
+        std::uint32_t crc = 0;
+        /// The length that the writer published last agrees with the bytes.
+        bool confirmed = false;
+        /// The bytes are those of the synced copy, and the side file lacks some.
+        bool from_copy = false;
+    };
+
+    /// To undo what was not yet published.
+    struct position {
+        std::size_t size = 0;
+        operation_writer writer;
+    };
+
+    /// Without a directory the segments are kept in memory.
+    void attach(const std::string& directory) {
+        if (directory.empty()) return;
+        directory_ = directory;
+        files_ = side_files{directory};
+        copies_ = {synced_copy{directory + side_file_names[2]}, synced_copy{directory + side_file_names[3]}};
+        found_copies_ = side_files{directory, 2};
+    }
+
+    [[nodiscard]] bool on_disk() const noexcept { return !directory_.empty(); }
+    [[nodiscard]] const side_files& files() const noexcept { return files_; }
+
+    [[nodiscard]] std::optional<remains> find(segment_id wanted) const {
+        const side_file& file = files_.of(wanted.commit);
+        const auto published =
+            file.get(side_file::field::commit) == wanted.commit ? file.published(wanted.seed) : std::nullopt;
+        auto best = published && files_.are_current() ? published : file.fenced(wanted.seed);
+        if (published && (!best || published->size > best->size)) best = published;
+        const side_file& copy = found_copies_.of(wanted.commit);
+        if (const auto synced = copy.fenced(wanted.seed); synced && (!best || synced->size > best->size))
+            return remains{{copy.data(), synced->size}, synced->crc, false, true};
+        if (!best) return std::nullopt;
+        return remains{{file.data(), best->size}, best->crc, published.has_value()};
+    }
+
+    /// Puts back into a side file what only its synced copy had kept, since commits read the side files.
+    void repair(std::uint64_t commit, std::string_view bytes) {
+        side_file& file = files_.of(commit);
+        const bool creates = !file.is_mapped();
+        file.reserve(bytes.size() + reserved_bytes);
+        if (creates) os::file::directory(directory_).sync_all();
+        bytes.copy(file.data(), bytes.size());
+    }
+
+    /// Takes the position after `found`, and writes nothing.
+    void stand_at(segment_id segment, segment_prefix found, operation_writer writer) noexcept {
+        segment_ = segment;
+        published_ = found;
+        size_ = found.size;
+        fenced_size_ = 0;
+        writer_ = writer;
+    }
+
+    /// Creates what is missing, and goes on with a segment of which `found` is there. Views into the files die.
+    void resume(segment_id segment, segment_prefix found, operation_writer writer) {
+        if (files_.of(0).is_mapped() && !files_.are_current())
+            files_.of(0).set(side_file::field::session, side_files::unknown_session);
+        const bool creates = on_disk() && !files_.found_both();
+        files_.of(segment.commit).reserve(found.size + reserved_bytes);
+        files_.of(segment.commit + 1).reserve(reserved_bytes);
+        if (creates) os::file::directory(directory_).sync_all();
+        start(segment, found, writer);
+        found_copies_ = {};
+        if (!on_disk()) return;
+        // A later segment of an abandoned history would look like a sign of loss at every start.
+        const side_file& other = files_.of(segment.commit + 1);
+        if (other.get(side_file::field::commit) > segment.commit) other.set(side_file::field::commit, 0);
+    }
+
+    /// From here a power cut is detected. Any mark for an earlier loss must be in the journal first.
+    void open_session() { set_session(side_files::this_session()); }
+    /// Everything must be committed.
+    void close_session() {
+        set_session(side_files::closed_session);
+        if (!on_disk()) return;
+        for (const synced_copy& copy : copies_) os::remove(copy.path());
+    }
+
+    /// Makes the first `size` bytes of a segment, which end in a fence, survive a power cut.
+    /// It needs no lock, but only one thread may call it at a time.
+    void sync(std::uint64_t commit, std::size_t size) { copies_[commit % 2].extend(files_.of(commit), commit, size); }
+
+    /// Slower than sync(), but it needs no new disk space.
+    void sync_files() const {
+        files_.of(0).sync();
+        files_.of(1).sync();
+    }
+
+    void detach() noexcept {
+        files_ = {};
+        copies_ = {};
+        active_ = nullptr;
+    }
+
+    [[nodiscard]] segment_id segment() const noexcept { return segment_; }
+    [[nodiscard]] std::size_t size() const noexcept { return size_; }
+    /// What either side file holds without growing.
+    [[nodiscard]] std::size_t least_capacity() const noexcept {
+        return std::min(files_.of(0).capacity(), files_.of(1).capacity());
+    }
+    /// Of the segment before this one.
+    [[nodiscard]] std::size_t previous_size() const noexcept { return previous_size_; }
+    /// Of all segments since the store was opened.
+    [[nodiscard]] std::uint64_t total_size() const noexcept { return earlier_sizes_ + size_; }
+    [[nodiscard]] std::uint32_t crc() const noexcept { return published_.crc; }
+    [[nodiscard]] operation_writer writer() const noexcept { return writer_; }
+
+    /// Whether the side file should grow before `bytes` more, so that reserve() need not grow it under the lock.
+    [[nodiscard]] bool is_filling(std::size_t bytes = 0) const noexcept { return size_ + bytes >= grow_from_; }
+    [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+    /// is_filling() is then false until the file is really full.
+    void postpone_growth() noexcept { grow_from_ = capacity_; }
+
+    /// Moves to a larger mapping of the side file of `commit`, unless it is too late. `larger` gets the old one.
+    void use_mapping(std::uint64_t commit, side_file& larger) noexcept {
+        if (active_ == nullptr || commit != segment_.commit || larger.capacity() <= capacity_) return;
+        active_->swap_mapping(larger, size_);
+        note_mapping();
+    }
+
+    /// Makes the next few operations, with bodies of `bytes` in all, unable to fail.
+    void reserve(std::size_t bytes) {
+        if (size_ + bytes + reserved_bytes > capacity_) [[unlikely]] {
+            grow(size_ + bytes + reserved_bytes);
+        }
+    }
+
+    /// Whether there is room for one short operation without a reservation.
+    [[nodiscard]] bool has_reserve() const noexcept { return size_ + reserved_bytes <= capacity_; }
+
+    /// Returns where the body goes.
+    DURAQ_ALWAYS_INLINE char* begin(opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
+        DURAQ_ASSERT(size_ + max_operation_header_bytes + body_bytes <= capacity_);
+        char* body = writer_.begin(data_ + size_, code, queue, body_bytes);
+        size_ = static_cast<std::size_t>(body - data_) + body_bytes;
+        return body;
+    }
+
+    void put(opcode code, std::uint64_t queue, std::string_view body = {}) noexcept {
+        body.copy(begin(code, queue, body.size()), body.size());
+    }
+
+    DURAQ_ALWAYS_INLINE void put(opcode code, std::uint64_t queue, short_bytes body, std::size_t body_bytes) noexcept {
+        DURAQ_ASSERT(size_ + max_operation_header_bytes + 24 <= capacity_);
+        size_ = static_cast<std::size_t>(writer_.put(data_ + size_, code, queue, body, body_bytes) - data_);
+    }
+
+    /// Makes everything written so far survive a kill, as one step. Says whether there was anything new.
+    DURAQ_ALWAYS_INLINE bool publish() noexcept {
+        if (published_.size == size_) return false;
+        if (on_disk()) {
+            published_.crc = crc32c_padded(published_.crc, {data_ + published_.size, size_ - published_.size});
+            active_->publish({size_, published_.crc});
+        }
+        published_.size = size_;
+        return true;
+    }
+
+    /// Puts the checksum into the segment itself, so that this much can be proved intact after a power cut.
+    void fence() noexcept {
+        if (size_ == fenced_size_ || !on_disk()) return;
+        store_little(begin(opcode::fence, writer_.previous_queue(), sizeof published_.crc), published_.crc);
+        publish();
+        fenced_size_ = size_;
+    }
+
+    [[nodiscard]] position tell() const noexcept { return {size_, writer_}; }
+
+    void rewind(const position& to) noexcept {
+        DURAQ_ASSERT(published_.size <= to.size && to.size <= size_);
+        size_ = to.size;
+        writer_ = to.writer;
+    }
+
+    /// Starts the next segment in the other file, whose own segment must be in storage by now.
+    void rotate() noexcept {
+        DURAQ_ASSERT(published_.size == size_);
+        previous_size_ = size_;
+        earlier_sizes_ += size_;
+        const segment_id following = segment_.next(published_.crc);
+        start(following, {0, following.seed}, operation_writer{});
+    }
+
+private:
+    /// Room for the headers of a few operations, a fence, and the overrun of an entry_encoding or a checksum.
+    static constexpr std::size_t reserved_bytes = 160;
+
+    void set_session(std::uint64_t session) {
+        if (!on_disk()) return;
+        // In this order, so that the disk never calls the files current before they are.
+        sync_files();
+        files_.write_session(session);
+    }
+
+    void start(segment_id segment, segment_prefix found, operation_writer writer) noexcept {
+        stand_at(segment, found, writer);
+        active_ = &files_.of(segment.commit);
+        note_mapping();
+        active_->publish(found);
+        active_->set(side_file::field::commit, segment.commit);
+    }
+
+    DURAQ_NOINLINE void grow(std::size_t bytes) {
+        if (bytes - published_.size > max_atomic_bytes || bytes > 3 * max_atomic_bytes) {
+            fail(errc::too_large, "one atomic change may write at most {} bytes; split it", max_atomic_bytes);
+        }
+        // Doubling may not fit on a disk that still has room for this one change.
+        if (!attempt([&] { active_->reserve(std::max(bytes, std::min(2 * capacity_, max_atomic_bytes))); }))
+            active_->reserve(bytes);
+        note_mapping();
+    }
+
+    void note_mapping() noexcept {
+        data_ = active_->data();
+        capacity_ = active_->capacity();
+        grow_from_ = capacity_ / 4 * 3;
+    }
+
+    char* data_ = nullptr;
+    std::size_t size_ = 0;
+    std::size_t capacity_ = 0;
+    std::size_t grow_from_ = std::numeric_limits<std::size_t>::max();
+    operation_writer writer_;
+    segment_prefix published_;
+    side_file* active_ = nullptr;
+    std::string directory_;
+    std::size_t fenced_size_ = 0;
+    std::size_t previous_size_ = 0;
+    std::uint64_t earlier_sizes_ = 0;
+    segment_id segment_;
+    side_files files_;
+    std::array<synced_copy, 2> copies_;
+    /// The copies that the last run left, mapped until recovery ends.
+    side_files found_copies_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <duraq/detail/engine/state/store_state.hpp>
+#include <duraq/detail/stored/checked_storage.hpp>
+
+#include <deque>
+
+namespace duraq::detail {
+
+/// The stored blocks that one call has read, in order.
+struct loaded_blocks {
+    std::vector<shared_block> blocks;
+    /// The state's count of cuts before they were read. After another cut they may be obsolete.
+    std::uint64_t cuts = 0;
+};
+
+/// Finds the block that holds a value, and keeps the stored blocks at queues' heads within their budget.
+class block_reader {
+public:
+    block_reader(store_state& state, const checked_storage& storage) : state_{&state}, storage_{&storage} {}
+
+    /// Adds the stored blocks of the values from `from` up to `to`, with the store's lock let go. So the queue may
+    /// change, and the store may close. A failure here recurs, and is reported, when the block is really needed.
+    void preload(const queue_record& queue, std::uint64_t from, std::uint64_t to, loaded_blocks& loaded) const {
+        to = std::min(to, queue.state().first_in_memory());
+        if (queue.cached && queue.cached->holds(from)) from = queue.cached->end;
+        drop_obsolete(loaded);
+        if (from >= to || find_block(loaded.blocks, from) != nullptr) return;
+        state_->unlocked([&, number = queue.number] { attempt([&] { load(number, from, to, loaded); }); });
+    }
+
+    /// For a value before the tail. Looks in memory, then in `loaded`, and only then reads storage under the lock.
+    [[nodiscard]] shared_block find(const queue_record& queue, std::uint64_t index, loaded_blocks& loaded) const {
+        DURAQ_ASSERT(index < queue.state().tail.first);
+        drop_obsolete(loaded);
+        const shared_block* found = find_in_memory(queue, index);
+        if (found == nullptr && index < queue.state().first_in_memory()) {
+            if (find_block(loaded.blocks, index) == nullptr) {
+                loaded.blocks.clear();
+                load(queue.number, index, index + 1, loaded);
+            }
+            found = find_block(loaded.blocks, index);
+        }
+        if (found == nullptr)
+            storage_->fail_damaged(fmt::format("value number {} of {} is missing", index, to_string(queue.about.key)));
+        return *found;
+    }
+
+    [[nodiscard]] static const shared_block* find_in_memory(const queue_record& queue, std::uint64_t index) noexcept {
+        if (index >= queue.state().first_in_memory()) return find_block(queue.state().sealed.view(), index);
+        return queue.cached && queue.cached->holds(index) ? &queue.cached : nullptr;
+    }
+
+    /// The first index after `index` that an intact stored block holds, or else `end`.
+    [[nodiscard]] std::uint64_t next_intact(std::uint64_t queue_number, std::uint64_t index, std::uint64_t end) const {
+        storage_->scan_unchecked(keys::block(queue_number, index + 1), keys::block(queue_number, end + 1),
+                                 [&](std::string_view key, std::string_view value) {
+                                     const auto found = storage_->intact_block(key, value);
+                                     if (!found || found->first <= index) return true;
+                                     end = std::min(end, found->first);
+                                     return false;
+                                 });
+        return end;
+    }
+
+    /// Keeps the one of `loaded` that holds the queue's oldest value, at the cost of the blocks kept longest.
+    void keep_head_block(queue_record& queue, loaded_blocks& loaded) noexcept {
+        drop_obsolete(loaded);
+        const shared_block* found = find_block(loaded.blocks, queue.state().head);
+        // Blocks from the first in memory on may be obsolete.
+        if (found == nullptr || (*found)->end > queue.state().first_in_memory()) return;
+        const std::size_t bytes = (*found)->bytes.size() + sizeof(block);
+        if (!attempt([&] { kept_.push_back({queue.weak_from_this(), found->get(), bytes}); })) return;
+        queue.cached = *found;
+        for (kept_bytes_ += bytes; kept_bytes_ > state_->limits().cache_bytes() && kept_.size() > 1;
+             kept_.pop_front()) {
+            const auto owner = kept_.front().queue.lock();
+            if (owner && owner->cached.get() == kept_.front().identity) owner->cached.reset();
+            kept_bytes_ -= kept_.front().bytes;
+        }
+    }
+
+private:
+    struct kept_block {
+        std::weak_ptr<queue_record> queue;
+        const block* identity;
+        std::size_t bytes;
+    };
+
+    void drop_obsolete(loaded_blocks& loaded) const noexcept {
+        if (std::exchange(loaded.cuts, state_->cuts()) != state_->cuts()) loaded.blocks.clear();
+    }
+
+    void load(std::uint64_t queue_number, std::uint64_t from, std::uint64_t to, loaded_blocks& into) const {
+        storage_->scan(keys::block(queue_number, from + 1), keys::block(queue_number, no_index),
+                       [&](std::string_view, std::string_view value) {
+                           byte_reader in{value};
+                           return into.blocks.emplace_back(std::make_shared<block>(block::load(in)))->end < to;
+                       });
+    }
+
+    store_state* state_;
+    const checked_storage* storage_;
+    std::size_t kept_bytes_ = 0;
+    std::deque<kept_block> kept_;
+};
+
+} // namespace duraq::detail

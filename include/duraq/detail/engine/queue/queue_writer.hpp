@@ -1,0 +1,172 @@
+#pragma once
+
+#include <duraq/detail/engine/engine_core.hpp>
+#include <duraq/detail/engine/queue/rules.hpp>
+
+namespace duraq::detail {
+
+/// Adds to and reshapes one queue by its rules, under the store's lock.
+class queue_writer {
+public:
+    /// `claim` is the handle's own pointer, since another thread may redirect it whenever the lock is let go.
+    queue_writer(engine_core& core, const std::shared_ptr<queue_record>& claim) noexcept
+        : core_{&core}, claim_{&claim} {}
+
+    DURAQ_ALWAYS_INLINE void push(const entry& value) const {
+        queue_record& target = queue();
+        const placement where = rules::place(target.state(), value, target.state().full());
+        if (!where.replaces() && !target.state().gap_at_end && !core_->space().needs_check() &&
+            queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]] {
+            return;
+        }
+        // Copies, so that the originals need no address and can stay in registers.
+        queue_writer{*this}.put({value.word, value.source_time, value.server_time, value.status, value.gap,
+                                 value.payload, value.diagnostics},
+                                false);
+    }
+
+    /// With `overwrites` it replaces the newest value, if there is one.
+    DURAQ_NOINLINE void put(entry value, bool overwrites) const {
+        marking_refusal(1, [&] {
+            const auto place = [&](bool out_of_space) {
+                return overwrites && state().size() != 0 ? rules::overwrite(state())
+                                                         : rules::place(state(), value, out_of_space || state().full());
+            };
+            loaded_blocks loaded;
+            if (state().tail.empty() && place(false).replaces()) preload(state().end() - 1, loaded);
+            if (queue().journalled) core_->require_room(value.payload.size());
+            const placement where = place(!overwrites && queue().journalled && core_->space().must_discard(state()));
+            value.gap = where.gap_before;
+            if (!state().options.keep_diagnostics) value.diagnostics = {};
+            if (!where.replaces()) return edit().append(value, where.mode, where.gap_after);
+            value.status |= state().last.status & change_bits::mask;
+            replace_newest(value, where, loaded);
+        });
+    }
+
+    void push_all(std::span<const entry> values) const {
+        std::size_t bytes = 0;
+        for (const entry& value : values) bytes += value.payload.size() + entry_encoding::overrun_bytes;
+        // Ahead of the change, inside which the lock cannot be let go.
+        if (queue().journalled) attempt([&] { core_->require_room(bytes); });
+        core_->require_open();
+        marking_refusal(values.size(), [&] {
+            core_->state().as_one_change([&] {
+                for (const entry& value : values) push(value);
+            });
+        });
+    }
+
+    void mark_gap() const {
+        if (state().marks_gaps() && !state().gap_at_end) edit().advance(0, state().front, true);
+    }
+
+    void resize(const queue_options& options) const {
+        const auto excess = [&] { return state().size() - std::min(state().size(), options.capacity); };
+        const auto drops_newest = [&] {
+            return excess() != 0 && options.discard == discard::newest && marks_gaps(state().kind, options);
+        };
+        loaded_blocks loaded;
+        if (drops_newest()) preload(state().end() - 1 - excess(), loaded);
+        if (drops_newest()) preload(state().end() - 1, loaded);
+        if (options == state().options) return;
+        if (drops_newest()) return core_->state().as_one_change([&] { drop_before_newest(excess(), options, loaded); });
+        edit().rewrite([&](queue_state& changed) {
+            changed.options = options;
+            if (excess() != 0) drop_oldest(excess());
+        });
+    }
+
+    /// Drops up to `count` of the oldest values unread, and leaves a mark.
+    void skip(std::uint64_t count) const {
+        count = std::min<std::uint64_t>(count, state().size());
+        if (count != 0) edit().rewrite([&](queue_state&) { drop_oldest(count); });
+    }
+
+    [[nodiscard]] queue_record& queue() const { return (*claim_)->visible(); }
+    [[nodiscard]] queue_state& state() const { return queue().state(); }
+    [[nodiscard]] queue_editor edit() const { return {core_->state(), queue()}; }
+
+private:
+    /// Runs `add`. If that fails for lack of space, its `count` values are counted and marked as lost.
+    template <std::invocable Add>
+    void marking_refusal(std::size_t count, const Add& add) const {
+        try {
+            add();
+        } catch (const error& failure) {
+            if (failure.code() != errc::no_space) throw;
+            core_->state().count({.refused = count});
+            attempt([this] { mark_gap(); });
+            throw;
+        }
+    }
+
+    void preload(std::uint64_t index, loaded_blocks& loaded) const {
+        core_->blocks().preload(queue(), index, index + 1, loaded);
+        core_->require_open();
+    }
+
+    /// A copy, since the change that follows replaces the tail.
+    [[nodiscard]] block block_of(std::uint64_t index, loaded_blocks& loaded) const {
+        state().flush_waiting();
+        return index >= state().tail.first ? state().tail : *core_->blocks().find(queue(), index, loaded);
+    }
+
+    void replace_newest(const entry& value, placement where, loaded_blocks& loaded) const {
+        const std::uint64_t newest = state().end() - 1;
+        const bool shows_its_gap = state().gap_before(newest, value.gap) == value.gap;
+        if (shows_its_gap && edit().can_replace_in_tail(value))
+            return edit().append(value, where.mode, where.gap_after, true);
+        core_->state().as_one_change([&] {
+            edit().rewrite([&](queue_state&) { edit().truncate(newest, block_of(newest, loaded)); });
+            edit().append(value, where.mode, where.gap_after);
+        });
+    }
+
+    void count_dropped(std::uint64_t count) const {
+        state().counters.dropped += count;
+        core_->state().count({.dropped = count});
+    }
+
+    void drop_oldest(std::uint64_t count) const {
+        count_dropped(count);
+        const bool empties = count == state().size();
+        // Without a value to carry the mark, it waits for the next value.
+        state().advance(count, empties ? front_gap::as_stored : state().front_after_loss(),
+                        state().gap_at_end || (empties && state().marks_gaps()));
+    }
+
+    /// Cuts off the newest value and the `count` before it, and appends the newest again.
+    void drop_before_newest(std::uint32_t count, const queue_options& options, loaded_blocks& loaded) const {
+        const std::uint64_t newest_index = state().end() - 1;
+        const block newest_block = block_of(newest_index, loaded);
+        entry newest = entry_at(newest_block, newest_index);
+
+        const std::uint64_t first_lost = newest_index - count;
+        const block holder = block_of(first_lost, loaded);
+        const placement where =
+            rules::displace(state(), newest.gap || state().gap_before(first_lost, entry_at(holder, first_lost).gap));
+        const bool gap_after = where.gap_after || state().gap_at_end;
+        edit().rewrite([&](queue_state& changed) {
+            changed.options = options;
+            edit().truncate(first_lost, holder);
+            count_dropped(count);
+        });
+        newest.gap = where.gap_before;
+        newest.status |= state().changes.within(first_lost, newest_index);
+        edit().append(newest, append_mode::add, gap_after);
+        // That append was no push. The sum wraps.
+        core_->state().count({.pushed = ~std::uint64_t{0}});
+    }
+
+    static entry entry_at(const block& holder, std::uint64_t index) {
+        cursor place;
+        place.seek(holder, index);
+        return place.next(holder);
+    }
+
+    engine_core* core_;
+    const std::shared_ptr<queue_record>* claim_;
+};
+
+} // namespace duraq::detail

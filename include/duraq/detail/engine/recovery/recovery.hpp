@@ -1,0 +1,175 @@
+#pragma once
+
+#include <duraq/detail/engine/commit/commit_plan.hpp>
+#include <duraq/detail/engine/recovery/replay.hpp>
+#include <duraq/detail/stored/checked_storage.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+struct recovered_store {
+    stored_journal stored;
+    /// A commit that was under way when the process died.
+    std::optional<commit_plan> unfinished;
+    /// Changes accepted after the recovered ones may be missing.
+    bool possible_loss = false;
+};
+
+/// Opens a store: checks its format, replays the stored journal, then what the side files add to it.
+/// An existing store is not written to until all of that has succeeded.
+class recovery {
+public:
+    recovery(checked_storage& storage, store_state& into) noexcept : storage_{&storage}, state_{&into}, replay_{into} {}
+
+    [[nodiscard]] recovered_store run() {
+        journal& log = state_->log();
+        log.attach(storage_->directory());
+        if (!has_format()) create();
+        try {
+            load_committed();
+            load_side_files();
+        } catch (const error& failure) {
+            if (!is_malformed(failure)) throw;
+            storage_->fail_damaged(fmt::format("its journal or a queue's description has {}", failure.what()));
+        }
+        for (const auto& [commit, bytes] : repairs_) log.repair(commit, bytes);
+        for (queue_record* queue : state_->queues().oldest_first()) {
+            if (queue->state().tail.bytes.size() > state_->limits().block_bytes(state_->queues().size()))
+                state_->widen(*queue);
+        }
+        log.resume(segment_, found_, writer_);
+        if (possible_loss_) {
+            log.reserve(0);
+            log.put(opcode::mark_loss, log.writer().previous_queue());
+            state_->mark_loss();
+            state_->end_change();
+        }
+        log.open_session();
+        return {stored_, std::move(unfinished_), possible_loss_};
+    }
+
+private:
+    [[nodiscard]] bool has_format() const {
+        const auto record = storage_->get_unchecked(keys::format);
+        if (!record) return false;
+        if (!record->starts_with(format_magic) || record->size() < format_magic.size() + sizeof format_version) {
+            // It may be ours and damaged.
+            if (!storage_->get_unchecked(keys::last_commit)) fail_foreign();
+            storage_->fail_damaged("the format record is unreadable");
+        }
+        const auto version =
+            load_little<std::uint32_t>(storage_->verified(keys::format, *record).data() + format_magic.size());
+        if (version != format_version) {
+            fail(errc::unsupported_format,
+                 "store '{}' has format {}, and this release of duraq reads format {}; use a newer release",
+                 storage_->name(), version, format_version);
+        }
+        return true;
+    }
+
+    [[noreturn]] void fail_foreign() const {
+        fail(errc::not_a_store, "'{}' holds data that is not a duraq store; choose another place", storage_->name());
+    }
+
+    void create() const {
+        if (!state_->log().files().found_none())
+            storage_->fail_damaged("it has been used, but the format record is missing");
+        storage_->scan_unchecked(keys::first, keys::past_all,
+                                 [this](std::string_view, std::string_view) -> bool { fail_foreign(); });
+        write_batch batch;
+        batch.put(keys::format, [](std::string& out) { put_little(out.append(format_magic), format_version); });
+        // A random seed, so that another store's side files never fit.
+        batch.put(keys::last_commit,
+                  commit_record{.next_segment = {1, static_cast<std::uint32_t>(os::random_word())}}.save());
+        storage_->apply(batch);
+    }
+
+    void load_committed() {
+        const auto last = storage_->get(keys::last_commit);
+        if (!last) storage_->fail_damaged("the record of the last commit is missing");
+        stored_.last = commit_record::load(*last);
+        state_->reserve_queue_numbers(stored_.last.next_queue_number);
+
+        storage_->scan(keys::numbered(keys::queues, 0), keys::numbered(keys::queues, no_index),
+                       [this](std::string_view key, std::string_view value) {
+                           replay_.describe_queue(key, value);
+                           return true;
+                       });
+        if (state_->queues().size() != stored_.last.queue_count)
+            storage_->fail_damaged("a queue's description is missing");
+        load_journal();
+        for (const queue_record* queue : state_->queues().oldest_first()) {
+            if (queue->state().erased)
+                storage_->fail_damaged(fmt::format("the journal lacks {}", to_string(queue->about.key)));
+        }
+        if (state_->queues().size() != 0) stored_.first_offset = state_->queues().oldest_first().front()->pin.offset;
+    }
+
+    void load_journal() {
+        journal_place start{stored_.last.first_chunk, 0};
+        std::uint64_t next_chunk = start.chunk;
+        std::string segment;
+        storage_->scan(keys::numbered(keys::journal_chunks, start.chunk),
+                       keys::numbered(keys::journal_chunks, stored_.last.end_chunk),
+                       [&](std::string_view key, std::string_view chunk) {
+                           if (keys::number_in(key) != next_chunk) return false;
+                           ++next_chunk;
+                           byte_reader in{segment.append(chunk)};
+                           const auto length = in.little<std::uint32_t>();
+                           if (in.size() < length) return true;
+                           replay_.committed(in.take(length), start);
+                           in.expect_end();
+                           start = {next_chunk,
+                                    start.offset + stored_journal::cost(segment.size(), next_chunk - start.chunk)};
+                           segment.clear();
+                           return true;
+                       });
+        if (start.chunk != stored_.last.end_chunk)
+            storage_->fail_damaged(fmt::format("journal chunk {} is missing", next_chunk));
+        stored_.end_offset = start.offset;
+        replay_.end_runs();
+    }
+
+    void load_side_files() {
+        journal& log = state_->log();
+        segment_ = stored_.last.next_segment;
+        found_ = {0, segment_.seed};
+        bool confirmed = take(log.find(segment_));
+        if (const segment_id following = segment_.next(found_.crc); const auto more = log.find(following)) {
+            log.stand_at(segment_, found_, writer_);
+            unfinished_.emplace(*state_, stored_).collect_snapshots(*state_);
+            segment_ = following;
+            confirmed = take(more);
+        }
+        const bool whole = confirmed && log.files().are_current() && log.files().newest_commit() == segment_.commit;
+        possible_loss_ = log.files().found_none() ? !stored_.last.closed || !repairs_.empty() : !whole;
+    }
+
+    bool take(const std::optional<journal::remains>& remains) {
+        if (!remains) return false;
+        writer_ = replay_.uncommitted(remains->bytes);
+        found_ = {remains->bytes.size(), remains->crc};
+        if (remains->from_copy) repairs_.emplace_back(segment_.commit, remains->bytes);
+        state_->count_replayed_segment();
+        return remains->confirmed;
+    }
+
+    checked_storage* storage_;
+    store_state* state_;
+    replay replay_;
+    stored_journal stored_;
+    std::optional<commit_plan> unfinished_;
+    bool possible_loss_ = false;
+    segment_id segment_;
+    segment_prefix found_;
+    operation_writer writer_;
+    std::vector<std::pair<std::uint64_t, std::string_view>> repairs_;
+};
+
+} // namespace duraq::detail

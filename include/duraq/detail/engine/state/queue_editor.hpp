@@ -1,0 +1,276 @@
+#pragma once
+
+#include <duraq/detail/engine/state/store_state.hpp>
+
+namespace duraq::detail {
+
+/// The only code that changes a live queue. Each change is applied and journalled together, or throws and does neither.
+class queue_editor {
+public:
+    queue_editor(store_state& store, queue_record& queue) noexcept : store_{&store}, queue_{&queue} {}
+
+    [[nodiscard]] static queue_record& create(store_state& store, descriptor about, const queue_options& options) {
+        queue_record& queue = store.add_queue(store.next_queue_number(), std::move(about));
+        store.queues().schedule(queue);
+        queue_editor{store, queue}.rewrite([&](queue_state& created) {
+            created.erased = false;
+            created.options = options;
+            queue_editor{store, queue}.write_descriptor(queue.about);
+        });
+        return queue;
+    }
+
+    /// Whether append() can replace the newest value by `value` where it lies.
+    [[nodiscard]] bool can_replace_in_tail(const entry& value) const noexcept {
+        return !state().tail.empty() &&
+               state().newest_offset + entry_encoding{state().before_last, value}.entry_bytes() <= block_bytes();
+    }
+
+    /// A quick form of append() for a short entry, no gap and a mode that does not replace. For any other entry it
+    /// changes nothing and returns false.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool append_short(const entry& value, append_mode mode) const noexcept {
+        queue_state& queue = state();
+        if (store_->needs_touch(*queue_) || (queue_->journalled && !log().has_reserve())) return false;
+        const entry_encoding encoded{queue.last, value};
+        const std::size_t bytes = encoded.entry_bytes();
+        if (!encoded.is_short() || bytes > queue.tail.bytes.room()) return false;
+        const short_bytes words = encoded.as_short();
+        words.write(queue.place_for(bytes));
+        queue.append(bytes, encoded.after(), mode);
+        count_push(mode);
+        if (queue_->journalled) {
+            log().put(static_cast<opcode>(mode), queue_->number, words, bytes);
+            store_->queues().note_push(*queue_);
+        }
+        end_change();
+        return true;
+    }
+
+    /// For a mode that replaces, the newest value must be gone already unless `retract` is set.
+    DURAQ_NOINLINE void append(const entry& value, append_mode mode, bool gap_at_end, bool retract = false) const {
+        DURAQ_ASSERT(!state().erased && (mode == append_mode::evict || retract || !state().full()));
+        store_->touch(*queue_);
+        queue_state& queue = state();
+        const entry_encoding encoded{retract ? queue.before_last : queue.last, value};
+        const std::size_t bytes = encoded.entry_bytes();
+        const bool needs_room = bytes > queue.tail.bytes.room();
+        if (needs_room) [[unlikely]]
+            make_room(bytes, retract);
+        if (queue_->journalled) log().reserve(bytes);
+
+        if (retract) {
+            queue.retract();
+            note_rewrite_from(queue.end());
+            if (queue_->journalled) log().put(opcode::retract, queue_->number);
+        }
+        encoded.write(queue.place_for(bytes), value);
+        queue.append(bytes, encoded.after(), mode);
+        if (queue_->journalled) {
+            encoded.write(log().begin(static_cast<opcode>(mode), queue_->number, bytes), value);
+            store_->queues().note_push(*queue_);
+        }
+        if (gap_at_end != queue.gap_at_end) apply_advance(0, queue.front, gap_at_end);
+        count_push(mode);
+        end_change();
+
+        // A value larger than a block must not stay in memory. If this fails, the next append seals it.
+        if (needs_room && bytes > block_bytes()) attempt([this] { seal(); });
+    }
+
+    /// Consumes the `count` oldest values and sets the gap marks.
+    DURAQ_ALWAYS_INLINE void advance(std::uint64_t count, front_gap front, bool gap_at_end) const {
+        store_->touch(*queue_);
+        if (queue_->journalled) log().reserve(0);
+        apply_advance(count, front, gap_at_end);
+        store_->count({.consumed = count});
+        end_change();
+    }
+
+    /// For the rare changes that have no operation of their own: runs `change`, and journals the state that it leaves.
+    void rewrite(function_ref<void(queue_state&)> change) const {
+        store_->as_one_change([&] {
+            store_->touch(*queue_);
+            change(state());
+            snapshot();
+        });
+    }
+
+    /// Removes every value and mark, and forgets the last value.
+    void clear() const {
+        rewrite([this](queue_state& queue) {
+            advance(queue.size(), front_gap::as_stored, false);
+            queue.keeps_last = false;
+            queue.changes = {};
+            queue.seal();
+        });
+    }
+
+    void count_duplicate() const {
+        store_->touch(*queue_);
+        write(opcode::duplicate);
+        ++state().counters.duplicates;
+        end_change();
+    }
+
+    /// Inside rewrite(): removes the values from `index` on. `holder` is the block that holds it.
+    void truncate(std::uint64_t index, const block& holder) const {
+        DURAQ_ASSERT(store_->can_roll_back() && !store_->needs_touch(*queue_) && holder.holds(index));
+        cursor place;
+        place.seek(holder, index);
+        block kept{byte_buffer{holder.bytes.view().substr(0, place.offset)}, index, holder.first, holder.base};
+        if (index < state().tail.first) cut(kept.first);
+        state().set_tail(std::move(kept));
+        state().keeps_last = false;
+        // `front` described the oldest value, which is gone.
+        if (index == state().head) state().front = front_gap::as_stored;
+        note_rewrite_from(index);
+    }
+
+    /// Makes the queue what its staged copy has become, and drops the copy.
+    void apply_staged_copy() const {
+        DURAQ_ASSERT(queue_->staged_copy && !store_->can_roll_back());
+        queue_contents& staged = queue_->staged_copy->contents;
+        if (queue_->staged_copy->changed)
+            staged.state.erased ? erase() : rewrite([&](queue_state&) { take_over(staged); });
+        queue_->contents.receipt = std::move(staged.receipt);
+        queue_->contents.keys_seen = staged.keys_seen;
+        queue_->staged_copy.reset();
+        queue_->release_due = false;
+    }
+
+    void write_descriptor(const descriptor& about) const { store_->write({descriptor_key(), about.save(), {}}); }
+
+    void rename(queue_key key) const {
+        DURAQ_ASSERT(queue_->journalled && store_->queues().find(key) == nullptr);
+        store_->as_one_change([&] {
+            descriptor renamed = queue_->about;
+            renamed.key = key;
+            write_descriptor(renamed);
+            store_->on_rollback([*this, before = queue_->about.key] { store_->queues().rename(*queue_, before); });
+            store_->queues().rename(*queue_, key);
+        });
+    }
+
+    void erase() const {
+        store_->as_one_change([this] {
+            store_->touch(*queue_);
+            write(opcode::erase_queue);
+            if (queue_->journalled) store_->write({descriptor_key(), {}, keys::after(descriptor_key())});
+            queue_->contents = {};
+            state().erased = true;
+            queue_->cached.reset();
+            schedule();
+            end_change();
+        });
+    }
+
+private:
+    [[nodiscard]] queue_state& state() const noexcept { return queue_->state(); }
+    [[nodiscard]] journal& log() const noexcept { return store_->log(); }
+    [[nodiscard]] std::size_t block_bytes() const noexcept { return store_->block_bytes(*queue_); }
+    [[nodiscard]] std::string descriptor_key() const { return keys::numbered(keys::queues, queue_->number); }
+    void schedule() const noexcept { store_->queues().schedule(*queue_); }
+
+    DURAQ_ALWAYS_INLINE void count_push(append_mode mode) const noexcept {
+        store_->count({.pushed = 1, .dropped = mode == append_mode::evict || mode == append_mode::displace ? 1U : 0U});
+    }
+
+    DURAQ_ALWAYS_INLINE void end_change() const noexcept {
+        queue_->changed = true;
+        store_->end_change();
+    }
+
+    void write(opcode code, std::string_view body = {}) const {
+        if (!queue_->journalled) return;
+        log().reserve(body.size());
+        log().put(code, queue_->number, body);
+    }
+
+    void snapshot() const {
+        state().drop_consumed_blocks();
+        if (queue_->journalled) {
+            std::string body;
+            state().save_snapshot(body);
+            write(opcode::snapshot, body);
+            queue_->contents.has_new_snapshot = true;
+            schedule();
+        }
+        end_change();
+    }
+
+    void note_rewrite_from(std::uint64_t index) const noexcept {
+        read_receipt& receipt = queue_->contents.receipt;
+        receipt.intact_end = std::min(receipt.intact_end, index);
+        receipt.next_intact_end = std::min(receipt.next_intact_end, index);
+        ++queue_->rewrites;
+    }
+
+    DURAQ_ALWAYS_INLINE void apply_advance(std::uint64_t count, front_gap front, bool gap_at_end) const noexcept {
+        queue_state& queue = state();
+        const bool from_storage = queue.head < queue.tail.first && queue.head < queue.first_in_memory();
+        queue.consume(count, front, gap_at_end);
+        if (from_storage && count != 0 && !(queue_->cached && queue_->cached->holds(queue.head))) {
+            queue_->cached.reset();
+            schedule();
+        }
+        if (!queue_->journalled) return;
+        const std::uint64_t word = (count << 3U) | (static_cast<unsigned>(front) << 1U) | (gap_at_end ? 1U : 0U);
+        if (word < 0x80) return log().put(opcode::advance, queue_->number, {word, 0}, 1);
+        store_varint(log().begin(opcode::advance, queue_->number, varint_bytes(word)), word);
+    }
+
+    // No step here changes what the queue holds, so each may fail by itself.
+    DURAQ_NOINLINE void make_room(std::size_t bytes, bool replaces) const {
+        queue_state& queue = state();
+        queue.compact_tail(queue_->contents.place);
+        if (store_->limits().is_large_entry(bytes)) store_->widen(*queue_);
+        const std::size_t limit = block_bytes();
+        if (!replaces && !queue.tail.empty() && queue.tail.bytes.size() + bytes > limit) {
+            seal();
+            // The queue has filled one block, so it will probably fill the next.
+            return queue.grow_tail(std::max(bytes, block_bytes()), limit);
+        }
+        queue.grow_tail(replaces ? bytes - std::min(bytes, queue.tail.bytes.size() - queue.newest_offset) : bytes,
+                        limit);
+    }
+
+    void seal() const {
+        if (queue_->journalled) log().reserve(0);
+        queue_->in_second_block = state().tail.first == 0;
+        state().seal();
+        write(opcode::seal);
+        schedule();
+        end_change();
+        snapshot();
+    }
+
+    void cut(std::uint64_t index) const {
+        std::string body;
+        put_varint(body, index);
+        write(opcode::cut, body);
+        state().cut(index);
+        queue_->cached.reset();
+        store_->count_cut();
+    }
+
+    void take_over(const queue_contents& staged) const {
+        const std::uint64_t shared_end = std::min(staged.state.cut_at, state().tail.first);
+        if (staged.state.cut_at != no_index) cut(shared_end);
+        for (const shared_block& added : staged.state.sealed.view()) {
+            if (added->end <= shared_end) continue;
+            std::string body;
+            added->save(body);
+            write(opcode::add_block, body);
+            state().sealed.push_back(added);
+        }
+        queue_contents taken = staged;
+        taken.state.sealed = state().sealed;
+        taken.state.cut_at = state().cut_at;
+        queue_->contents = std::move(taken);
+    }
+
+    store_state* store_;
+    queue_record* queue_;
+};
+
+} // namespace duraq::detail

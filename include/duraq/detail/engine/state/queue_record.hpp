@@ -1,0 +1,114 @@
+#pragma once
+
+#include <duraq/detail/engine/state/queue_state.hpp>
+#include <duraq/detail/queue_view.hpp>
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <vector>
+
+namespace duraq::detail {
+
+/// What the latest read() returned, so that consume() removes just that, whatever happened in between.
+struct read_receipt {
+    std::uint64_t start = 0;
+    std::size_t count = 0;
+    std::size_t consumed = 0;
+    /// Values from here on were replaced after the read, so the reader has not seen them.
+    std::uint64_t intact_end = 0;
+    /// Where in the result the overflow events were.
+    std::vector<std::size_t> markers;
+    /// As intact_end, for a read that is still decoding.
+    std::uint64_t next_intact_end = 0;
+};
+
+/// All of a queue that a rollback restores and a staged restore copies.
+struct queue_contents {
+    queue_state state;
+    /// Never beyond the head.
+    cursor place;
+    read_receipt receipt;
+    /// How many event keys the handle has remembered.
+    std::uint64_t keys_seen = 0;
+    /// The current segment holds a snapshot, so older segments are not needed for this queue.
+    bool has_new_snapshot = false;
+};
+
+/// Where a segment starts in the stored journal.
+struct journal_place {
+    std::uint64_t chunk = 0;
+    std::uint64_t offset = 0;
+};
+
+/// One queue in the engine. Guarded by the store's lock.
+struct queue_record : std::enable_shared_from_this<queue_record> {
+    /// While a restore is staged, the copy that takes the changes.
+    std::shared_ptr<queue_record> staged_copy;
+    /// Never reused in a store, unlike the user's id.
+    std::uint64_t number = 0;
+    /// False for ordinary queues and staged copies.
+    bool journalled = false;
+    bool scheduled = false;
+    bool open = false;
+    /// The next commit is to apply the staged copy.
+    bool release_due = false;
+    /// For a staged copy: it differs from its original.
+    bool changed = false;
+    /// It holds large entries, so its blocks are wide.
+    bool wide = false;
+    /// The tail is the queue's second block.
+    bool in_second_block = false;
+    /// The commit under way needs its state as it is now, so a change must first take that snapshot.
+    bool owes_snapshot = false;
+    queue_contents contents;
+
+    /// Rises when a value is replaced, so that a pop notices what changed while it decoded.
+    std::uint64_t rewrites = 0;
+    /// Pops that have had to start again. Producers wait for them.
+    unsigned repeated_pops = 0;
+    /// The stored block at the head.
+    shared_block cached;
+    /// The savepoint that already holds a copy of the contents.
+    std::uint64_t saved_in = 0;
+    /// Stored blocks that end at or before this index have been erased.
+    std::uint64_t reclaimed = 0;
+    /// The segment with the latest stored snapshot.
+    journal_place pin;
+    std::list<queue_record*>::iterator age_position;
+    descriptor about;
+
+    [[nodiscard]] queue_state& state() noexcept { return contents.state; }
+    [[nodiscard]] const queue_state& state() const noexcept { return contents.state; }
+
+    /// What the handle sees. It throws if that has been erased.
+    [[nodiscard]] queue_record& visible() {
+        queue_record& seen = staged_copy ? *staged_copy : *this;
+        if (seen.state().erased) seen.fail_erased();
+        return seen;
+    }
+
+    [[nodiscard]] queue_status status() const noexcept {
+        const queue_state& now = state();
+        return {about.key,
+                now.head,
+                now.end(),
+                now.options,
+                now.counters,
+                now.front,
+                now.gap_at_end,
+                now.keeps_last ? std::optional{now.last.status} : std::nullopt,
+                now.last.server_time()};
+    }
+
+    [[nodiscard]] queue_image image(bool with_tail) {
+        state().flush_waiting();
+        return {about, status(), number, state().backlog_bytes(), with_tail ? state().tail : block{}};
+    }
+
+    [[noreturn]] DURAQ_COLD void fail_erased() const {
+        fail(errc::invalid_state, "{} has been erased; open it again to make a new one", to_string(about.key));
+    }
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,260 @@
+#pragma once
+
+#include <duraq/detail/engine/state/block_list.hpp>
+#include <duraq/detail/engine/state/change_bits.hpp>
+#include <duraq/detail/format/gaps.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace duraq::detail {
+
+/// What an appended value does to those already queued.
+enum class append_mode : std::uint8_t {
+    add,       ///< Nothing.
+    evict,     ///< The oldest is dropped.
+    overwrite, ///< The newest was retracted on purpose.
+    displace,  ///< The newest was retracted for lack of room.
+};
+
+/// One queue's contents. Live calls and replay change it through the same members, and none of them reads storage.
+/// Values from `head` on lie in stored blocks, then in `sealed`, then in `tail`.
+struct queue_state {
+    static constexpr std::size_t waiting_limit = 176;
+    static constexpr std::size_t largest_waiting_entry = 32;
+
+    // What every push touches comes first.
+    std::uint64_t head = 0;
+    queue_options options;
+    queue_kind kind = queue_kind::data;
+    front_gap front = front_gap::as_stored;
+    /// Values were lost after the newest one.
+    bool gap_at_end = false;
+    bool erased = false;
+    /// A data queue keeps the value pushed last even once it is consumed: it is the item's last value.
+    bool keeps_last = false;
+    std::uint8_t waiting_size = 0;
+    std::uint32_t newest_offset = 0;
+    /// The server time that opened the sampling interval of the newest value.
+    ticks window_start = 0;
+    context last;
+    context before_last;
+    /// Call flush_waiting() before reading its bytes.
+    block tail;
+
+    queue_counters counters;
+    change_bits changes;
+    /// The mean size of the values before the tail, in sixteenths of a byte.
+    std::uint32_t mean_size = 0;
+    /// Full blocks that are not known to be in storage.
+    block_list sealed;
+    /// Stored blocks that end after this index are obsolete.
+    std::uint64_t cut_at = no_index;
+    /// The tail's last `waiting_size` bytes wait here. Each tail has a page to itself, and thousands of those are
+    /// more than the processor's address cache holds, so it pays to visit one for a dozen entries at a time.
+    std::array<char, waiting_limit + entry_encoding::overrun_bytes> waiting{};
+
+    [[nodiscard]] std::uint64_t end() const noexcept { return tail.end; }
+    [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end() - head); }
+    [[nodiscard]] bool full() const noexcept { return size() >= options.capacity; }
+
+    /// Values before this index are not needed any more.
+    [[nodiscard]] std::uint64_t kept_from() const noexcept { return keeps_last && head == end() ? head - 1 : head; }
+
+    [[nodiscard]] bool marks_gaps() const noexcept { return detail::marks_gaps(kind, options); }
+    [[nodiscard]] front_gap front_after_loss() const noexcept {
+        return marks_gaps() ? front_gap::present : front_gap::absent;
+    }
+
+    [[nodiscard]] bool gap_before(std::uint64_t index, bool stored_bit) const noexcept {
+        return index == head ? gap_before_oldest(front, stored_bit) : stored_bit;
+    }
+
+    [[nodiscard]] bool gap_before_newest() const noexcept { return gap_before(end() - 1, last.gap); }
+
+    [[nodiscard]] std::uint64_t first_in_memory() const noexcept {
+        return sealed.empty() ? tail.first : sealed.view().front()->first;
+    }
+
+    /// An estimate, since the sizes of dropped values are not known.
+    [[nodiscard]] std::uint64_t backlog_bytes() const noexcept {
+        return (values_before_tail() * mean_size / 16) + tail.bytes.size();
+    }
+    [[nodiscard]] std::uint64_t values_before_tail() const noexcept { return tail.first - std::min(head, tail.first); }
+
+    /// Where to write an entry of `bytes`, which append() must then add.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE char* place_for(std::size_t bytes) noexcept {
+        DURAQ_ASSERT(bytes <= tail.bytes.room());
+        // A short queue is about to be read, so its entries go straight to the tail.
+        const bool waits = bytes <= largest_waiting_entry && size() >= 16;
+        if (!waits || waiting_size + bytes > waiting_limit) flush_waiting();
+        if (!waits) return tail.bytes.end();
+        return waiting.data() + std::exchange(waiting_size, static_cast<std::uint8_t>(waiting_size + bytes));
+    }
+
+    /// What the next push will probably write to.
+    [[nodiscard]] const char* next_place() noexcept {
+        const bool has_room = waiting_size != 0 && waiting_size + (largest_waiting_entry / 2) <= waiting_limit;
+        return has_room ? waiting.data() + waiting_size : tail.bytes.end() - waiting_size;
+    }
+
+    void flush_waiting() noexcept {
+        if (waiting_size == 0) return;
+        // Not memcpy, which GCC would expand to a slow string instruction here.
+        std::memmove(tail.bytes.end() - waiting_size, waiting.data(), waiting_size);
+        waiting_size = 0;
+    }
+
+    /// Accounts for an entry of `bytes` that leaves the context `after`.
+    DURAQ_ALWAYS_INLINE void append(std::size_t bytes, const context& after, append_mode mode) noexcept {
+        before_last = last;
+        // Field by field, which keeps `after` in registers.
+        last = {after.source_time, after.step, after.lag, after.word, after.status, after.gap};
+        newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
+        if ((after.status & change_bits::mask) != 0) [[unlikely]] {
+            changes.note(tail.end, after.status);
+        }
+        ++tail.end;
+        keeps_last = kind == queue_kind::data;
+        if (mode != append_mode::overwrite) window_start = after.server_time();
+        if (mode == append_mode::evict) {
+            ++head;
+            front = front_after_loss();
+        }
+        if (mode != append_mode::add) ++(mode == append_mode::overwrite ? counters.overwritten : counters.dropped);
+        tail.bytes.extend(bytes);
+    }
+
+    /// Takes back the newest value. An append must follow.
+    void retract() noexcept {
+        DURAQ_ASSERT(size() != 0 && newest_offset < tail.bytes.size());
+        flush_waiting();
+        tail.bytes.truncate(newest_offset);
+        --tail.end;
+        keeps_last = false;
+        last = before_last;
+    }
+
+    void advance(std::uint64_t count, front_gap new_front, bool new_gap_at_end) noexcept {
+        DURAQ_ASSERT(count <= end() - head);
+        head += count;
+        front = new_front;
+        gap_at_end = new_gap_at_end;
+        if (!sealed.empty()) drop_consumed_blocks();
+    }
+
+    /// As advance(), for values that have reached the consumer.
+    void consume(std::uint64_t count, front_gap new_front, bool new_gap_at_end) noexcept {
+        advance(count, new_front, new_gap_at_end);
+        if (changes.bits != 0 && count != 0) changes.consume_before(head);
+    }
+
+    void drop_consumed_blocks() noexcept { sealed.drop_through(kept_from()); }
+
+    /// Frees the tail's consumed values if they are at least half of it. `place` saves decoding them again.
+    void compact_tail(cursor& place) {
+        const std::uint64_t kept = kept_from();
+        if (kept <= tail.first || kept - tail.first < end() - kept) return;
+        flush_waiting();
+        if (kept + 1 == end() && newest_offset < tail.bytes.size())
+            place = {tail.first, kept, newest_offset, before_last};
+        place.seek(tail, kept);
+        tail.bytes.remove_prefix(place.offset);
+        newest_offset -= std::min(newest_offset, static_cast<std::uint32_t>(place.offset));
+        tail.first = place.block_first = kept;
+        tail.base = place.state;
+        place.offset = 0;
+    }
+
+    /// Makes room for `bytes` more, doubling up to `limit`.
+    void grow_tail(std::size_t bytes, std::size_t limit) {
+        constexpr std::size_t smallest = 104;
+        if (bytes <= tail.bytes.room()) return;
+        flush_waiting();
+        const std::size_t doubled = std::min(limit, std::max(smallest, 2 * tail.bytes.capacity()));
+        tail.bytes = byte_buffer{tail.bytes.view(), std::max(doubled, tail.bytes.size() + bytes)};
+    }
+
+    void seal() {
+        flush_waiting();
+        drop_consumed_blocks();
+        if (kept_from() < end() && !tail.empty()) {
+            auto full_block = std::make_shared<block>();
+            sealed.push_back(full_block);
+            mean_size = static_cast<std::uint32_t>(16 * backlog_bytes() / (values_before_tail() + end() - tail.first));
+            *full_block = std::move(tail);
+            tail.end = full_block->end;
+        }
+        tail = {.bytes = {}, .end = end(), .first = end(), .base = last};
+    }
+
+    /// Gives up the blocks that end after `index`. A new tail must follow.
+    void cut(std::uint64_t index) noexcept {
+        sealed.drop_after(index);
+        cut_at = std::min(cut_at, index);
+    }
+
+    void set_tail(block new_tail) {
+        cursor place;
+        place.seek(new_tail, new_tail.empty() ? new_tail.end : new_tail.end - 1);
+        const cursor newest = place;
+        place.seek(new_tail, new_tail.end);
+        if (place.offset != new_tail.bytes.size()) malformed("a block has bytes left over");
+        newest_offset = static_cast<std::uint32_t>(newest.offset);
+        before_last = newest.state;
+        last = place.state;
+        tail = std::move(new_tail);
+        waiting_size = 0;
+    }
+
+    /// Everything but the blocks before the tail.
+    void save_snapshot(std::string& out) {
+        flush_waiting();
+        for (const std::uint64_t field :
+             {head, std::uint64_t{options.capacity}, static_cast<std::uint64_t>(options.discard),
+              static_cast<std::uint64_t>(options.keep_diagnostics),
+              static_cast<std::uint64_t>(options.sampling_interval_ticks), static_cast<std::uint64_t>(front),
+              static_cast<std::uint64_t>(gap_at_end), (keeps_last ? 1U : 0U) + std::uint64_t{changes.bits},
+              static_cast<std::uint64_t>(window_start), counters.dropped, counters.overwritten, counters.duplicates,
+              std::uint64_t{mean_size}}) {
+            put_varint(out, field);
+        }
+        if (changes.bits != 0) {
+            put_varint(out, changes.first);
+            put_varint(out, changes.last);
+        }
+        tail.save(out);
+    }
+
+    void load_snapshot(std::string_view bytes) {
+        byte_reader in{bytes};
+        head = in.varint();
+        options.capacity = in.varint<std::uint32_t>();
+        options.discard = in.choice(discard::newest);
+        options.keep_diagnostics = in.flag();
+        options.sampling_interval_ticks = static_cast<ticks>(in.varint());
+        front = in.choice(front_gap::absent);
+        gap_at_end = in.flag();
+        const auto flags = in.varint<status_code>();
+        if ((flags & ~(change_bits::mask | 1U)) != 0) malformed("a queue's flags are unknown");
+        keeps_last = (flags & 1U) != 0;
+        window_start = static_cast<ticks>(in.varint());
+        for (std::uint64_t* count : {&counters.dropped, &counters.overwritten, &counters.duplicates})
+            *count = in.varint();
+        mean_size = in.varint<std::uint32_t>();
+        changes = {flags & change_bits::mask};
+        if (changes.bits != 0) changes = {changes.bits, in.varint(), in.varint()};
+        set_tail(block::load(in));
+        if (options.capacity == 0 || (keeps_last && end() == 0) || head > end() || end() - head > options.capacity)
+            malformed("a queue's size is impossible");
+        drop_consumed_blocks();
+    }
+};
+
+} // namespace duraq::detail

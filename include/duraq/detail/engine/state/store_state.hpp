@@ -1,0 +1,182 @@
+#pragma once
+
+#include <duraq/detail/brief_mutex.hpp>
+#include <duraq/detail/engine/journal/journal.hpp>
+#include <duraq/detail/engine/space/budget.hpp>
+#include <duraq/detail/engine/state/catalog.hpp>
+#include <duraq/detail/engine/state/owed_snapshots.hpp>
+#include <duraq/detail/engine/state/undo_log.hpp>
+#include <duraq/detail/function_ref.hpp>
+#include <duraq/detail/ordered_mutex.hpp>
+
+namespace duraq::detail {
+
+using store_mutex = ordered_mutex<brief_mutex>;
+
+struct value_totals {
+    std::uint64_t pushed = 0;
+    std::uint64_t consumed = 0;
+    std::uint64_t dropped = 0;
+    std::uint64_t refused = 0;
+};
+
+/// What the store's lock guards, and where a change begins and ends. queue_editor makes the changes to queues.
+class store_state {
+public:
+    store_state(store_mutex& lock, budget shares) : lock_{&lock}, limits_{shares} {}
+
+    [[nodiscard]] const budget& limits() const noexcept { return limits_; }
+    [[nodiscard]] journal& log() noexcept { return log_; }
+    [[nodiscard]] catalog& queues() noexcept { return queues_; }
+    [[nodiscard]] owed_snapshots& snapshots() noexcept { return snapshots_; }
+    [[nodiscard]] const value_totals& totals() const noexcept { return totals_; }
+    /// Rises with every change.
+    [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
+    /// Rises whenever stored blocks become obsolete before they are consumed.
+    [[nodiscard]] std::uint64_t cuts() const noexcept { return cuts_; }
+    [[nodiscard]] std::size_t segment_limit() const noexcept { return segment_limit_; }
+    [[nodiscard]] std::uint64_t next_queue_number() const noexcept { return next_queue_number_; }
+    [[nodiscard]] bool is_closed() const noexcept { return closed_; }
+    [[nodiscard]] bool can_roll_back() const noexcept { return undo_.is_open(); }
+    /// Whether the changes so far wait for the end of a compound change or a group.
+    [[nodiscard]] bool is_mid_change() const noexcept { return undo_.is_open() || in_group_; }
+
+    /// Lets other threads work during `action`, unless that would show them half a change. The store may close.
+    void unlocked(function_ref<void()> action) const DURAQ_UNCHECKED_LOCKING {
+        lock_->assert_held();
+        if (is_mid_change()) return action();
+        lock_->unlock();
+        try {
+            action();
+        } catch (...) {
+            lock_->lock();
+            throw;
+        }
+        lock_->lock();
+    }
+
+    /// Runs `changes` as one change, and undoes it if it throws. It nests.
+    void as_one_change(function_ref<void()> changes) {
+        const journal::position log_start = log_.tell();
+        const std::size_t record_count = records_.size();
+        const value_totals totals_before = totals_;
+        const undo_log::savepoint start = undo_.open();
+        try {
+            changes();
+        } catch (...) {
+            undo_.roll_back(start);
+            records_.resize(record_count);
+            totals_ = totals_before;
+            log_.rewind(log_start);
+            // last_change() inside a group gives the next version, so that version must come to exist.
+            if (!undo_.is_open()) ++version_;
+            throw;
+        }
+        undo_.keep(start);
+        if (is_mid_change()) return;
+        log_.publish();
+        ++version_;
+    }
+
+    void on_rollback(std::function<void()> revert) { undo_.add(std::move(revert)); }
+
+    /// After a kill, the changes of a group are there together or not at all.
+    void set_in_group(bool in_group) noexcept {
+        in_group_ = in_group;
+        end_change();
+    }
+
+    [[nodiscard]] bool needs_touch(const queue_record& queue) const noexcept {
+        return queue.owes_snapshot || undo_.must_save(queue);
+    }
+
+    /// Comes before any change to a queue's contents.
+    DURAQ_ALWAYS_INLINE void touch(queue_record& queue) {
+        lock_->assert_held();
+        if (queue.owes_snapshot) [[unlikely]]
+            snapshots_.take(queue);
+        if (undo_.must_save(queue)) [[unlikely]]
+            undo_.save(queue);
+    }
+
+    /// From here the change survives a kill, unless it is part of a larger one.
+    DURAQ_ALWAYS_INLINE void end_change() noexcept {
+        lock_->assert_held();
+        if (!is_mid_change() && log_.publish()) ++version_;
+    }
+
+    DURAQ_ALWAYS_INLINE void count(value_totals more) noexcept {
+        totals_ = {totals_.pushed + more.pushed, totals_.consumed + more.consumed, totals_.dropped + more.dropped,
+                   totals_.refused + more.refused};
+    }
+
+    void count_cut() noexcept { ++cuts_; }
+    void close() noexcept { closed_ = true; }
+
+    /// Journals a record, which the next commit passes to storage.
+    void write(record_write record) {
+        std::string body;
+        put_sized(body, record.key);
+        body.append(record.value).append(record.end_key);
+        const opcode code = record.end_key.empty() ? opcode::put_record : opcode::erase_records;
+        log_.reserve(body.size());
+        records_.push_back(std::move(record));
+        log_.put(code, log_.writer().previous_queue(), body);
+        end_change();
+    }
+
+    [[nodiscard]] std::vector<record_write> take_records() noexcept { return std::exchange(records_, {}); }
+
+    queue_record& add_queue(std::uint64_t number, descriptor about) {
+        queue_record& added = queues_.add(number, std::move(about));
+        reserve_queue_numbers(number + 1);
+        segment_limit_ = limits_.segment_bytes(queues_.size());
+        return added;
+    }
+
+    void reserve_queue_numbers(std::uint64_t end) noexcept { next_queue_number_ = std::max(next_queue_number_, end); }
+
+    // For replay, whose changes are in the journal already.
+    void add_replayed(record_write record) { records_.push_back(std::move(record)); }
+    void count_replayed_segment() noexcept { ++version_; }
+
+    /// Gives every queue a gap after its newest value. The caller journals it.
+    void mark_loss() const noexcept {
+        for (queue_record* queue : queues_.oldest_first()) queue->state().gap_at_end |= queue->state().marks_gaps();
+    }
+
+    [[nodiscard]] std::size_t block_bytes(const queue_record& queue) const noexcept {
+        const std::size_t bytes =
+            queue.wide ? limits_.wide_block_bytes(queues_.size()) : limits_.block_bytes(queues_.size());
+        return queue.state().tail.first == 0 || queue.in_second_block ? budget::staggered(bytes, queue.number) : bytes;
+    }
+
+    void widen(queue_record& queue) noexcept {
+        if (queue.journalled && !std::exchange(queue.wide, true)) ++wide_queues_;
+    }
+
+    [[nodiscard]] std::uint64_t snapshot_bytes() const noexcept {
+        return limits_.snapshot_bytes(queues_.size(), wide_queues_);
+    }
+
+private:
+    store_mutex* lock_;
+    bool in_group_ = false;
+    bool closed_ = false;
+    std::uint64_t version_ = 0;
+    value_totals totals_;
+    budget limits_;
+    /// What `limits_` allowed when a queue was last added. Every push looks at it.
+    std::size_t segment_limit_ = limits_.segment_bytes(0);
+    undo_log undo_;
+    journal log_;
+    catalog queues_;
+    owed_snapshots snapshots_;
+    std::vector<record_write> records_;
+    std::uint64_t next_queue_number_ = 0;
+    std::uint64_t cuts_ = 0;
+    /// Erased ones stay in this count.
+    std::size_t wide_queues_ = 0;
+};
+
+} // namespace duraq::detail

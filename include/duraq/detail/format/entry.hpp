@@ -1,0 +1,239 @@
+#pragma once
+
+#include <duraq/detail/bytes.hpp>
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+// One queued value as bytes. It is encoded once, against its predecessor, for both the journal and its block.
+namespace duraq::detail {
+
+struct entry {
+    std::uint64_t word = 0;
+    std::int64_t source_time = 0;
+    std::int64_t server_time = 0;
+    std::uint32_t status = 0;
+    /// Values were lost just before this one.
+    bool gap = false;
+    std::string_view payload{};
+    std::string_view diagnostics{};
+};
+
+/// What the next entry is encoded against. Arithmetic wraps, so any times survive.
+struct context {
+    std::uint64_t source_time = 0;
+    std::uint64_t step = 0;
+    std::uint64_t lag = 0;
+    std::uint64_t word = 0;
+    std::uint32_t status = 0;
+    bool gap = false;
+
+    [[nodiscard]] std::int64_t server_time() const noexcept { return static_cast<std::int64_t>(source_time + lag); }
+};
+
+namespace entry_format {
+
+inline constexpr unsigned lag_shift = 2;
+inline constexpr unsigned word_shift = 4;
+inline constexpr unsigned has_extras = 0x80;
+inline constexpr unsigned extra_gap = 1;
+inline constexpr unsigned extra_status = 2;
+inline constexpr unsigned extra_payload = 4;
+inline constexpr unsigned extra_diagnostics = 8;
+
+/// The bytes that each code in the header stands for.
+inline constexpr std::array<std::uint8_t, 4> time_widths{0, 2, 4, 8};
+inline constexpr std::array<std::uint8_t, 8> word_widths{0, 1, 2, 3, 4, 6, 7, 8};
+
+struct coded_size {
+    std::uint8_t code = 0;
+    std::uint8_t width = 0;
+};
+
+/// The narrowest code for each count of bits.
+using size_table = std::array<coded_size, 65>;
+
+[[nodiscard]] constexpr size_table sizes_for(std::span<const std::uint8_t> widths) noexcept {
+    size_table table{};
+    std::uint8_t code = 0;
+    for (std::size_t bits = 0; bits < table.size(); ++bits) {
+        if (bits > std::size_t{8} * widths[code]) ++code;
+        table[bits] = {code, widths[code]};
+    }
+    return table;
+}
+
+inline constexpr size_table time_sizes = sizes_for(time_widths);
+inline constexpr size_table word_sizes = sizes_for(word_widths);
+
+[[nodiscard]] inline std::uint64_t load_difference(const char* source, unsigned width) noexcept {
+    static constexpr std::array<std::uint64_t, 9> masks{0,
+                                                        0xFF,
+                                                        0xFFFF,
+                                                        0xFF'FFFF,
+                                                        0xFFFF'FFFF,
+                                                        0xFF'FFFF'FFFF,
+                                                        0xFFFF'FFFF'FFFF,
+                                                        0xFF'FFFF'FFFF'FFFF,
+                                                        ~std::uint64_t{0}};
+    return unzigzag(load_little<std::uint64_t>(source) & masks[width]);
+}
+
+} // namespace entry_format
+
+/// How an entry is encoded, worked out before there is a place for it.
+class entry_encoding {
+public:
+    /// Whole words are written and read, so this much after an entry must be there to touch.
+    static constexpr std::size_t overrun_bytes = 16;
+
+    DURAQ_ALWAYS_INLINE entry_encoding(const context& before, const entry& value) noexcept
+        : after_{context_after(before, value)}, step_{after_.step - before.step, entry_format::time_sizes},
+          lag_{after_.lag - before.lag, entry_format::time_sizes},
+          word_{after_.word - before.word, entry_format::word_sizes}, extras_{extras_of(before, value)},
+          entry_bytes_{1 + step_.width + lag_.width + word_.width} {
+        if (extras_ != 0) entry_bytes_ += extras_bytes(extras_, value);
+    }
+
+    [[nodiscard]] const context& after() const noexcept { return after_; }
+    [[nodiscard]] std::size_t entry_bytes() const noexcept { return entry_bytes_; }
+
+    /// Whether as_short() is the whole entry, as it is for most numbers.
+    [[nodiscard]] bool is_short() const noexcept { return extras_ == 0 && step_.width + lag_.width < 7; }
+
+    [[nodiscard]] DURAQ_ALWAYS_INLINE short_bytes as_short() const noexcept {
+        DURAQ_ASSERT(is_short());
+        const unsigned word_start = 8 * (1 + step_.width + lag_.width);
+        const std::uint64_t times = step_.number | (lag_.number << (8 * step_.width));
+        return {header() | (times << 8U) | (word_.number << word_start), word_.number >> (64 - word_start)};
+    }
+
+    DURAQ_ALWAYS_INLINE void write(char* out, const entry& value) const noexcept {
+        *out++ = static_cast<char>(header() | (extras_ != 0 ? entry_format::has_extras : 0));
+        out = word_.write(lag_.write(step_.write(out)));
+        if (extras_ != 0) write_extras(out, extras_, value);
+    }
+
+private:
+    struct difference {
+        std::uint64_t number;
+        unsigned code;
+        unsigned width;
+
+        DURAQ_ALWAYS_INLINE difference(std::uint64_t wrapped, const entry_format::size_table& sizes) noexcept
+            : number{zigzag(wrapped)}, code{sizes[bits()].code}, width{sizes[bits()].width} {}
+
+        [[nodiscard]] std::size_t bits() const noexcept { return static_cast<std::size_t>(std::bit_width(number)); }
+
+        char* write(char* out) const noexcept {
+            store_little(out, number);
+            return out + width;
+        }
+    };
+
+    [[nodiscard]] unsigned header() const noexcept {
+        return step_.code | (lag_.code << entry_format::lag_shift) | (word_.code << entry_format::word_shift);
+    }
+
+    DURAQ_ALWAYS_INLINE static context context_after(const context& before, const entry& value) noexcept {
+        const auto source_time = static_cast<std::uint64_t>(value.source_time);
+        return {source_time,
+                source_time - before.source_time,
+                static_cast<std::uint64_t>(value.server_time) - source_time,
+                value.word,
+                value.status,
+                value.gap};
+    }
+
+    DURAQ_ALWAYS_INLINE static unsigned extras_of(const context& before, const entry& value) noexcept {
+        using namespace entry_format;
+        return (value.gap ? extra_gap : 0) | (value.status != before.status ? extra_status : 0) |
+               (value.payload.empty() ? 0 : extra_payload) | (value.diagnostics.empty() ? 0 : extra_diagnostics);
+    }
+
+    static std::size_t extras_bytes(unsigned extras, const entry& value) noexcept {
+        const auto sized = [](std::string_view bytes) {
+            return bytes.empty() ? 0 : varint_bytes(bytes.size()) + bytes.size();
+        };
+        return 1 + ((extras & entry_format::extra_status) != 0 ? varint_bytes(value.status) : 0) +
+               sized(value.payload) + sized(value.diagnostics);
+    }
+
+    static void write_extras(char* out, unsigned extras, const entry& value) noexcept {
+        *out++ = static_cast<char>(extras);
+        if ((extras & entry_format::extra_status) != 0) out = store_varint(out, value.status);
+        if (!value.payload.empty()) out = store_varint(out, value.payload.size());
+        if (!value.diagnostics.empty()) out = store_varint(out, value.diagnostics.size());
+        out += value.payload.copy(out, value.payload.size());
+        value.diagnostics.copy(out, value.diagnostics.size());
+    }
+
+    context after_;
+    difference step_;
+    difference lag_;
+    difference word_;
+    unsigned extras_;
+    std::size_t entry_bytes_;
+};
+
+/// What follows the differences of an entry that has more.
+struct entry_extras {
+    std::uint32_t status = 0;
+    bool gap = false;
+    std::string_view payload{};
+    std::string_view diagnostics{};
+    /// Of all of this.
+    std::size_t bytes = 0;
+
+    /// The reader is a copy, so that the caller's can stay in registers.
+    [[nodiscard]] static entry_extras load(byte_reader in, std::uint32_t status_before) {
+        using namespace entry_format;
+        const std::size_t available = in.size();
+        const unsigned flags = in.varint<std::uint8_t>(0xF);
+        entry_extras loaded{(flags & extra_status) != 0 ? in.varint<std::uint32_t>() : status_before,
+                            (flags & extra_gap) != 0};
+        const std::uint64_t payload_bytes = (flags & extra_payload) != 0 ? in.varint() : 0;
+        const std::uint64_t diagnostics_bytes = (flags & extra_diagnostics) != 0 ? in.varint() : 0;
+        loaded.payload = in.take(payload_bytes);
+        loaded.diagnostics = in.take(diagnostics_bytes);
+        loaded.bytes = available - in.size();
+        return loaded;
+    }
+};
+
+/// Reads the entry that follows `state`, and moves `state` past it. `entry_encoding::overrun_bytes` must follow `in`.
+DURAQ_ALWAYS_INLINE inline entry decode_entry(byte_reader& in, context& state) {
+    using namespace entry_format;
+    const unsigned header = in.little<std::uint8_t>();
+    const unsigned step_width = time_widths[header & 3U];
+    const unsigned lag_width = time_widths[(header >> lag_shift) & 3U];
+    const unsigned word_width = word_widths[(header >> word_shift) & 7U];
+    const char* differences = in.take(step_width + lag_width + word_width).data();
+    state.step += load_difference(differences, step_width);
+    state.lag += load_difference(differences + step_width, lag_width);
+    state.word += load_difference(differences + step_width + lag_width, word_width);
+    state.source_time += state.step;
+    state.gap = false;
+
+    entry value;
+    if ((header & has_extras) != 0) {
+        const entry_extras extras = entry_extras::load(in, state.status);
+        in.take(extras.bytes);
+        state.gap = extras.gap;
+        state.status = extras.status;
+        value.payload = extras.payload;
+        value.diagnostics = extras.diagnostics;
+    }
+    value.word = state.word;
+    value.source_time = static_cast<std::int64_t>(state.source_time);
+    value.server_time = state.server_time();
+    value.status = state.status;
+    value.gap = state.gap;
+    return value;
+}
+
+} // namespace duraq::detail

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <duraq/core/status.hpp>
+#include <duraq/detail/format/block.hpp>
+#include <duraq/detail/format/descriptor.hpp>
+#include <duraq/detail/format/gaps.hpp>
+
+#include <concepts>
+#include <optional>
+#include <vector>
+
+// What the engine hands out in place of its state: copies, which stay valid without its lock.
+namespace duraq::detail {
+
+/// A queue at one moment. Its values are numbered from `head` up to `end`.
+struct queue_status {
+    queue_key key;
+    std::uint64_t head = 0;
+    std::uint64_t end = 0;
+    queue_options options;
+    queue_counters counters;
+    front_gap front = front_gap::as_stored;
+    /// Values were lost after the newest one.
+    bool gap_at_end = false;
+    /// Of a data queue's last value, consumed or not.
+    std::optional<status_code> last_status;
+    ticks last_server_time = 0;
+
+    [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end - head); }
+};
+
+/// A line of a store's list of queues. With its tail, that is enough to read the queue from a flushed storage.
+struct queue_image {
+    descriptor about;
+    queue_status status;
+    /// What the keys of its blocks hold.
+    std::uint64_t number = 0;
+    /// An estimate.
+    std::uint64_t backlog_bytes = 0;
+    block tail;
+    /// From a damaged journal: the stored blocks may be newer than all of this.
+    bool stale = false;
+
+    [[nodiscard]] queue_info info() const {
+        return {about.key.id,     about.key.subscription, about.kind,    about.value_type,
+                about.serializer, status.options,         status.size(), status.counters};
+    }
+};
+
+/// Gets an entry, and whether it only stands for an overflow marker. It returns false to refuse it and stop.
+template <class Sink>
+concept entry_sink = std::predicate<Sink&, const entry&, bool>;
+
+/// Some of a queue's values. It shares only blocks that never change, so it is read without the store's lock.
+class queue_view {
+public:
+    /// How many values it has, without markers.
+    [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(end_ - first_); }
+
+    /// Passes the elements to `sink`, oldest first. Those that it accepts count as read. Call it once.
+    template <entry_sink Sink>
+    void walk(Sink&& sink) {
+        for (const shared_block& sealed : sealed_) {
+            if (!walk_block(*sealed, sink)) return;
+        }
+        if (walk_block(tail_, sink) && marker_at_end_) pass_marker({.server_time = *marker_at_end_}, sink);
+    }
+
+private:
+    friend class queue_reader;
+
+    template <entry_sink Sink>
+    bool walk_block(const block& source, Sink& sink) {
+        const std::uint64_t end = std::min(end_, source.end);
+        if (index_ >= end) return true;
+        place_.seek(source, index_);
+        // A copy, which can live in registers.
+        cursor next = place_;
+        for (; next.index < end; index_ = next.index) {
+            entry value = next.next(source);
+            if (index_ == first_) {
+                value.gap = gap_before_oldest(front_, value.gap);
+                value.status |= inherited_status_;
+            }
+            if (value.gap && gaps_are_markers_ && !pass_marker(value, sink)) return false;
+            if (count_ == limit_ || !sink(value, false)) return false;
+            ++count_;
+        }
+        place_ = next;
+        return true;
+    }
+
+    template <entry_sink Sink>
+    bool pass_marker(entry neighbour, Sink& sink) {
+        // Room first, since nothing may fail once the sink has the marker.
+        if (markers_.size() == markers_.capacity()) markers_.reserve((2 * markers_.size()) + 1);
+        if (count_ == limit_ || !sink(neighbour, true)) return false;
+        markers_.push_back(count_++);
+        return true;
+    }
+
+    // What there is to read: the values from first_ up to end_, and at most limit_ elements.
+    std::uint64_t first_ = 0;
+    std::uint64_t end_ = 0;
+    std::size_t limit_ = 0;
+    std::vector<shared_block> sealed_;
+    /// A copy of a part of the queue's tail.
+    block tail_;
+    front_gap front_ = front_gap::as_stored;
+    status_code inherited_status_ = 0;
+    bool gaps_are_markers_ = false;
+    /// Its time, if there is one.
+    std::optional<ticks> marker_at_end_;
+
+    // What has been read: count_ elements, which are the values before index_ and the markers at these positions.
+    std::size_t count_ = 0;
+    std::uint64_t index_ = 0;
+    std::vector<std::size_t> markers_;
+    cursor place_;
+};
+
+enum class reading : std::uint8_t {
+    pop,         ///< The oldest values, which are then removed.
+    for_consume, ///< The oldest values, which consume() may then remove.
+    oldest,
+    newest,
+    last_pushed, ///< Consumed or not.
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <duraq/detail/bytes.hpp>
+#include <duraq/detail/crc32c.hpp>
+#include <duraq/detail/format/operations.hpp>
+#include <duraq/detail/platform/files.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace duraq::detail {
+
+/// The start of a segment, with its running checksum.
+struct segment_prefix {
+    std::size_t size = 0;
+    std::uint32_t crc = 0;
+};
+
+/// The buffer of one uncommitted journal segment. Mapped from a file, it outlives a killed process at no cost.
+/// Without a path it is plain memory.
+class side_file {
+public:
+    /// Words of the header. Each is stored at once, so a kill leaves it old or new.
+    enum class field : std::uint8_t { session, commit, published };
+
+    static constexpr std::size_t header_bytes = 64;
+
+    side_file() = default;
+
+    /// Maps the file if it is there, and changes nothing.
+    explicit side_file(std::string path) : path_{std::move(path)} {
+        const auto found = os::status_of(path_);
+        if (!found || found->size < header_bytes) return;
+        file_ = std::make_shared<os::file>(os::file::existing(path_));
+        memory_ = os::mapping{*file_, static_cast<std::size_t>(found->size)};
+    }
+
+    [[nodiscard]] const os::file& file() const noexcept { return *file_; }
+    [[nodiscard]] bool on_disk() const noexcept { return !path_.empty(); }
+    [[nodiscard]] bool is_mapped() const noexcept { return memory_.data() != nullptr; }
+    [[nodiscard]] char* data() const noexcept { return memory_.data() + header_bytes; }
+    [[nodiscard]] std::size_t capacity() const noexcept { return is_mapped() ? memory_.size() - header_bytes : 0; }
+
+    /// Creates or grows it to hold at least `bytes`. The contents may move.
+    void reserve(std::size_t bytes) {
+        constexpr std::size_t step = std::size_t{16} << 10U;
+        const std::size_t total = (header_bytes + std::max(bytes, capacity()) + step - 1) / step * step;
+        if (!file_) file_ = std::make_shared<os::file>(on_disk() ? os::file::created(path_) : os::file{});
+        if (on_disk()) file_->allocate(total);
+        os::mapping larger{*file_, total};
+        larger.forbid_read_ahead();
+        if (!on_disk() && is_mapped()) std::memcpy(larger.data(), memory_.data(), memory_.size());
+        memory_ = std::move(larger);
+    }
+
+    /// The same file with no mapping. reserve() on that needs no lock, since it leaves this object alone.
+    [[nodiscard]] side_file unmapped() const {
+        side_file other;
+        other.path_ = path_;
+        other.file_ = file_;
+        return other;
+    }
+
+    /// Exchanges mappings with a larger one of the same file. Without a file, the first `used` bytes are copied.
+    void swap_mapping(side_file& larger, std::size_t used) noexcept {
+        DURAQ_ASSERT(larger.file_ == file_ && larger.capacity() >= capacity());
+        if (!on_disk()) std::memcpy(larger.memory_.data(), memory_.data(), header_bytes + used);
+        std::swap(memory_, larger.memory_);
+    }
+
+    void sync() const { file_->sync_data(); }
+
+    [[nodiscard]] std::uint64_t get(field which) const noexcept { return is_mapped() ? little(*address(which)) : 0; }
+
+    void set(field which, std::uint64_t value) const noexcept {
+        std::atomic_ref{*address(which)}.store(little(value), std::memory_order_release);
+    }
+
+    void publish(segment_prefix whole) const noexcept {
+        set(field::published, (std::uint64_t{whole.size} << 32U) | whole.crc);
+    }
+
+    /// What the writer had published last, if the bytes agree with it.
+    [[nodiscard]] std::optional<segment_prefix> published(std::uint32_t seed) const noexcept {
+        const std::uint64_t word = get(field::published);
+        const segment_prefix claim{static_cast<std::size_t>(word >> 32U), static_cast<std::uint32_t>(word)};
+        if (!is_mapped() || claim.size > capacity() || crc32c(seed, {data(), claim.size}) != claim.crc)
+            return std::nullopt;
+        return claim;
+    }
+
+    /// The prefix up to the last fence that agrees with the bytes before it. This needs no intact header.
+    [[nodiscard]] std::optional<segment_prefix> fenced(std::uint32_t seed) const {
+        if (!is_mapped()) return std::nullopt;
+        segment_prefix good{0, seed};
+        try {
+            for (operation_reader in{{data(), capacity()}}; !in.done();) {
+                const char* start = data() + capacity() - in.bytes_left();
+                const operation next = in.next();
+                if (next.code != opcode::fence) continue;
+                const std::uint32_t crc = crc32c(good.crc, {data() + good.size, start});
+                if (next.body.size() != sizeof crc || load_little<std::uint32_t>(next.body.data()) != crc) break;
+                good.size = capacity() - in.bytes_left();
+                good.crc = crc32c(crc, {start, data() + good.size});
+            }
+        } catch (const error&) { // NOLINT(bugprone-empty-catch): torn or stale bytes end the prefix
+        }
+        if (good.size == 0) return std::nullopt;
+        return good;
+    }
+
+private:
+    static std::uint64_t little(std::uint64_t word) noexcept {
+        return std::endian::native == std::endian::little ? word : reverse_bytes(word);
+    }
+
+    [[nodiscard]] std::uint64_t* address(field which) const noexcept {
+        return reinterpret_cast<std::uint64_t*>(memory_.data()) + static_cast<std::size_t>(which);
+    }
+
+    std::string path_;
+    std::shared_ptr<os::file> file_;
+    os::mapping memory_;
+};
+
+} // namespace duraq::detail

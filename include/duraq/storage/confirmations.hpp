@@ -1,0 +1,37 @@
+#pragma once
+
+#include <duraq/core/mirror_status.hpp>
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+namespace duraq {
+
+/// A decorator that does not forward confirmations() must not make sync() promise too much. So until that member is
+/// first called, the storage's apply() waits for the confirmation itself, and its get() gives a value for this key.
+inline constexpr std::string_view waits_in_apply_key = "\377waits in apply";
+
+/// From a storage whose batches become safe only some time after apply() has returned. Any thread may call it.
+class storage_confirmations { // NOLINT(*-special-member-functions): only ever behind a pointer
+public:
+    virtual ~storage_confirmations() = default;
+
+    /// Whether a batch counts as synced only once it is confirmed.
+    [[nodiscard]] virtual bool delays_sync() const noexcept = 0;
+    /// Calls `done` once every batch so far is confirmed, unless the storage is destroyed first. A later call may take
+    /// this one's place.
+    virtual void when_confirmed(std::function<void()> done) = 0;
+    /// Returns once every batch so far is confirmed, or throws.
+    virtual void await_confirmation() = 0;
+
+    /// Opening the store is one step, and restoring its subscriptions is a second that is announced beforehand.
+    /// A mirror that is being promoted leaves the shared storage alone until each has ended.
+    virtual void expect_opening_step() noexcept {}
+    virtual void end_opening_step() noexcept {}
+
+    /// For store_statistics::mirror.
+    [[nodiscard]] virtual std::optional<mirror_status> mirror() const { return std::nullopt; }
+};
+
+} // namespace duraq
