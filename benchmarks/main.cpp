@@ -59,7 +59,9 @@ private:
 
 template <class Named>
 std::string names_of(const std::vector<Named>& all) {
-    return json::joined(all, ", ", [](const Named& one) { return one.name; });
+    std::string names;
+    for (const Named& one : all) names.append(names.empty() ? "" : ", ").append(one.name);
+    return names;
 }
 
 template <class Named, std::predicate<const Named&, const std::string&> Answers>

@@ -1,6 +1,6 @@
 // How the cost of publishing, of restoring and of taking over grows with what should not matter to them.
 
-#include "../examples/support/arguments.hpp"
+#include "../examples/support/command_line.hpp"
 #include "../examples/support/temporary_directory.hpp"
 
 #include <duraq/publish.hpp>
@@ -13,12 +13,6 @@
 #include <unistd.h>
 
 namespace {
-
-constexpr std::string_view usage = R"(usage: duraq_subscription_bench [--directory DIR] [--quick]
-
-  --directory DIR  where the temporary stores go (default: the system's temporary directory)
-  --quick          a hundredth of the size, to check that it runs
-)";
 
 using subscriptions = duraq::subscription_store<double, std::string>;
 using stopwatch = std::chrono::steady_clock;
@@ -185,18 +179,12 @@ void run(const std::string& root, std::uint32_t scale) {
 int main(int count, char** words) {
     return examples::run_main("duraq_subscription_bench", [&] {
         std::string parent = std::filesystem::temp_directory_path();
-        std::uint32_t scale = 100;
-        for (examples::arguments args{count, words}; args.next();) {
-            if (args.is("--help")) return fmt::print("{}", usage), 0;
-            if (args.is("--directory")) {
-                parent = args.text();
-            } else if (args.is("--quick")) {
-                scale = 1;
-            } else {
-                args.reject();
-            }
-        }
-        run(examples::temporary_directory{parent}.path(), scale);
+        bool quick = false;
+        examples::command_line line{"duraq_subscription_bench"};
+        line.add_option("--directory", parent,
+                        "where the temporary stores go (default: the system's temporary directory)");
+        line.add_flag("--quick", quick, "a hundredth of the size, to check that it runs");
+        if (line.read(count, words)) run(examples::temporary_directory{parent}.path(), quick ? 1 : 100);
         return 0;
     });
 }

@@ -1,6 +1,6 @@
 // Fills 1,000 queues in a child process, kills it, and checks what a reader finds afterwards.
 
-#include "support/arguments.hpp"
+#include "support/program.hpp"
 #include "support/readings.hpp"
 #include "support/temporary_directory.hpp"
 
@@ -186,15 +186,14 @@ int main(int count, char** words) {
     return examples::run_main("demo", [&] {
         std::optional<std::string> values_path;
         std::string path = std::filesystem::temp_directory_path();
-        for (examples::arguments args{count, words}; args.next();) {
-            if (args.is("--help")) return fmt::print("{}", usage), 0;
-            if (args.is("--values")) {
-                values_path = args.text();
-            } else if (args.is("--directory")) {
-                path = args.text();
-            } else {
-                args.reject();
-            }
+        // Not CLI11, so that this needs no more than the library does.
+        for (int next = 1; next < count; next += 2) {
+            const std::string flag = words[next];
+            if (flag == "--help") return fmt::print("{}", usage), 0;
+            if (flag != "--values" && flag != "--directory")
+                throw examples::usage_error{fmt::format("'{}' is not an option here", flag)};
+            if (next + 1 == count) throw examples::usage_error{flag + " needs a value"};
+            (flag == "--values" ? values_path.emplace() : path) = words[next + 1];
         }
         std::vector<double> readings = values_path ? examples::load_readings(*values_path) : built_in_signal();
         const auto [low, high] = std::ranges::minmax(readings);

@@ -1,7 +1,7 @@
 // An open62541 server with durable subscriptions. Only enable_durability() concerns duraq.
 
-#include "support/arguments.hpp"
 #include "support/certificates.hpp"
+#include "support/command_line.hpp"
 #include "support/open62541_server.hpp"
 #include "support/plant.hpp"
 
@@ -26,24 +26,6 @@ namespace {
 
 using namespace examples;
 
-constexpr std::string_view usage = R"(usage: durable_server --store DIR --port N [OPTIONS]
-
-  --store DIR           where subscriptions and the server's certificate are kept
-  --port N              0 picks a free one
-  --user NAME:PASSWORD  a user who may log in, beside anonymous ones; repeatable
-  --keep-for USER       keep that user's data while their client is away, though it does not ask; repeatable
-  --report-downtime     after a restart, give each data item a Bad status for the time that nothing was sampled
-  --allow-insecure      permit passwords and anonymous transfer on an unsecured channel, for trials
-  --listen ADDRESS      instead of 127.0.0.1
-  --trust FILE          a client's or user's certificate, in DER; repeatable. Without any, all are accepted
-  --mirror URL          keep a copy for a standby, at redis://HOST[:PORT][?store=NAME]
-  --mirror-wait         publish only what that copy has
-  --promote             take over from the server that wrote that copy; for one start only
-  --numbers-skipped N   by how much that advances sequence numbers; 0 only if that server always had --mirror-wait
-
-MIRROR_PASSWORD in the environment is the copy's password. A server that another has taken over from exits with 3.
-)";
-
 constexpr std::string_view application_uri = "urn:duraq:durable_server";
 constexpr int exit_fenced = 3;
 constexpr std::uint32_t max_queue_size = 1'000'000;
@@ -52,7 +34,6 @@ constexpr std::uint32_t max_lifetime_hours = 720;
 struct settings {
     std::string store;
     std::uint16_t port = 0;
-    bool has_port = false;
     std::string address = "127.0.0.1";
     std::vector<std::pair<std::string, std::string>> users;
     std::set<std::string> kept_users;
@@ -61,7 +42,6 @@ struct settings {
     duraq::mirror_options mirroring{.on_fenced = [] { stopping = true; }};
     bool allow_insecure = false;
     bool report_downtime = false;
-    bool help = false;
 };
 
 void enable_durability(UA_Server* server, const settings& chosen) {
@@ -98,42 +78,38 @@ std::pair<std::string, std::string> parse_user(const std::string& text) {
     return {text.substr(0, colon), text.substr(colon + 1)};
 }
 
-settings parse(arguments args) {
+/// Nothing after --help.
+std::optional<settings> parse(int count, char** words) {
     settings chosen;
-    while (args.next()) {
-        if (args.is("--store")) {
-            chosen.store = args.text();
-        } else if (args.is("--port")) {
-            chosen.port = static_cast<std::uint16_t>(args.number(0, 65'535));
-            chosen.has_port = true;
-        } else if (args.is("--user")) {
-            chosen.users.push_back(parse_user(args.text()));
-        } else if (args.is("--keep-for")) {
-            chosen.kept_users.insert(args.text());
-        } else if (args.is("--report-downtime")) {
-            chosen.report_downtime = true;
-        } else if (args.is("--allow-insecure")) {
-            chosen.allow_insecure = true;
-        } else if (args.is("--listen")) {
-            chosen.address = args.text();
-        } else if (args.is("--trust")) {
-            chosen.trusted.push_back(read_certificate_file(args.text()));
-        } else if (args.is("--mirror")) {
-            chosen.mirror = args.text();
-            if (chosen.mirror.empty()) throw usage_error{"--mirror needs a URL"};
-        } else if (args.is("--mirror-wait")) {
-            chosen.mirroring.sync_waits = true;
-        } else if (args.is("--promote")) {
-            chosen.mirroring.promote = true;
-        } else if (args.is("--numbers-skipped")) {
-            chosen.mirroring.numbers_skipped = static_cast<std::uint32_t>(args.number(0, 1U << 28U));
-        } else if (args.is("--help") || args.is("-h")) {
-            return chosen.help = true, chosen;
-        } else {
-            args.reject();
-        }
-    }
-    if (chosen.store.empty() || !chosen.has_port) throw usage_error{"--store and --port are required"};
+    command_line line{"durable_server"};
+    line.footer("MIRROR_PASSWORD in the environment is the copy's password. A server that another has taken over from "
+                "exits with 3.");
+    line.add_option("--store", chosen.store, "the directory for subscriptions and the server's certificate");
+    line.add_number("--port", chosen.port, 0, 65'535, "0 picks a free one");
+    line.add_repeatable(
+        "--user", [&](const std::string& text) { chosen.users.push_back(parse_user(text)); },
+        "NAME:PASSWORD of a user who may log in, beside anonymous ones; repeatable");
+    line.add_repeatable(
+        "--keep-for", [&](const std::string& name) { chosen.kept_users.insert(name); },
+        "keep that user's data while their client is away, though it does not ask; repeatable");
+    line.add_flag("--report-downtime", chosen.report_downtime,
+                  "after a restart, give each data item a Bad status for the time that nothing was sampled");
+    line.add_flag("--allow-insecure", chosen.allow_insecure,
+                  "permit passwords and anonymous transfer on an unsecured channel, for trials");
+    line.add_option("--listen", chosen.address, "an address instead of 127.0.0.1");
+    line.add_repeatable(
+        "--trust", [&](const std::string& file) { chosen.trusted.push_back(read_certificate_file(file)); },
+        "a file with a client's or user's certificate, in DER; repeatable. Without any, all are accepted");
+    line.add_option("--mirror", chosen.mirror, "keep a copy for a standby, at redis://HOST[:PORT][?store=NAME]");
+    line.add_flag("--mirror-wait", chosen.mirroring.sync_waits, "publish only what that copy has");
+    line.add_flag("--promote", chosen.mirroring.promote,
+                  "take over from the server that wrote that copy; for one start only");
+    line.add_number("--numbers-skipped", chosen.mirroring.numbers_skipped, 0, 1U << 28U,
+                    "by how much that advances sequence numbers; 0 only if that server always had --mirror-wait");
+    if (!line.read(count, words)) return std::nullopt;
+
+    if (chosen.store.empty() || line.count("--port") == 0) throw usage_error{"--store and --port are required"};
+    if (line.count("--mirror") != 0 && chosen.mirror.empty()) throw usage_error{"--mirror needs a URL"};
     if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
     if (chosen.mirror.empty() && (chosen.mirroring.promote || chosen.mirroring.sync_waits))
         throw usage_error{"--promote and --mirror-wait need --mirror"};
@@ -173,8 +149,9 @@ server_handle configure(const settings& chosen, const credentials& own) {
 
 int main(int count, char** words) {
     return run_main("durable_server", [&] {
-        const settings chosen = parse({count, words});
-        if (chosen.help) return fmt::print("{}", usage), 0;
+        const std::optional<settings> parsed = parse(count, words);
+        if (!parsed) return 0;
+        const settings& chosen = *parsed;
         const credentials own{chosen.store, application_uri, chosen.address};
         const server_handle server = configure(chosen, own);
         plant simulated{server.get()};

@@ -1,6 +1,6 @@
 // An unchanged client and the server are both killed while readings come in, and a keep rule delivers every one.
 
-#include "support/arguments.hpp"
+#include "support/command_line.hpp"
 #include "support/open62541_client.hpp"
 #include "support/plant.hpp"
 #include "support/readings.hpp"
@@ -20,13 +20,6 @@
 namespace {
 
 using namespace examples;
-
-constexpr std::string_view usage = R"(usage: opcua_demo [--values FILE]
-
-Kills an ordinary open62541 client and durable_server while readings come in, and checks what the client prints.
-
-  --values FILE   up to 1,000,000 recorded readings, one a line, instead of a wave
-)";
 
 /// durable_server's largest queue.
 constexpr std::size_t max_readings = 1'000'000;
@@ -217,12 +210,12 @@ int tell_story(std::span<const double> readings) {
 
 int main(int count, char** words) {
     return run_main("opcua_demo", [&] {
-        std::vector<double> readings = wave();
-        for (arguments args{count, words}; args.next();) {
-            if (args.is("--help")) return fmt::print("{}", usage), 0;
-            if (!args.is("--values")) args.reject();
-            readings = load_readings(args.text());
-        }
+        std::string file;
+        command_line line{"opcua_demo", "Kills an ordinary open62541 client and durable_server while readings come in, "
+                                        "and checks what the client prints."};
+        line.add_option("--values", file, "a file of up to 1,000,000 recorded readings, one a line, instead of a wave");
+        if (!line.read(count, words)) return 0;
+        const std::vector<double> readings = line.count("--values") != 0 ? load_readings(file) : wave();
         if (readings.size() > max_readings)
             throw usage_error{
                 fmt::format("the file has {} readings, and the limit is {}", readings.size(), max_readings)};

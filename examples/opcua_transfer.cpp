@@ -1,7 +1,7 @@
 // What a client does that asks for a durable subscription: SetSubscriptionDurable, TransferSubscriptions, Republish and
 // Publish. It subscribes to durable_server and leaves, the server is killed twice, and another client gets everything.
 
-#include "support/arguments.hpp"
+#include "support/command_line.hpp"
 #include "support/open62541_client.hpp"
 
 #include <open62541/client_highlevel_async.h>
@@ -179,10 +179,7 @@ int tell_story() {
 
 int main(int count, char** words) {
     return run_main("opcua_transfer", [&] {
-        arguments args{count, words};
-        if (!args.next()) return tell_story();
-        if (!args.is("--help")) args.reject();
-        fmt::print("usage: opcua_transfer\n\nKills durable_server twice, and shows what a returning client gets.\n");
-        return 0;
+        command_line line{"opcua_transfer", "Kills durable_server twice, and shows what a returning client gets."};
+        return line.read(count, words) ? tell_story() : 0;
     });
 }

@@ -1,7 +1,7 @@
 // An ordinary open62541 client that knows nothing of durable subscriptions. It subscribes whenever a session is
 // activated, and prints the values of Input and the plant's events until SIGTERM.
 
-#include "support/arguments.hpp"
+#include "support/command_line.hpp"
 #include "support/open62541_client.hpp"
 
 #include <open62541/client_subscriptions.h>
@@ -18,17 +18,12 @@ namespace {
 
 using namespace examples;
 
-constexpr std::string_view usage = R"(usage: stock_client URL USER PASSWORD [OPTIONS]
-
-  --every-write            ask for each write to Input, also of an equal value, instead of a sample every 250 ms
-  --session-timeout MS     instead of open62541's default
-)";
-
 struct settings {
-    std::vector<std::string> url_user_password;
+    std::string url;
+    std::string user;
+    std::string password;
     bool every_write = false;
     std::optional<UA_UInt32> session_timeout_ms;
-    bool help = false;
 };
 
 /// Before the library can acknowledge what it reports.
@@ -94,45 +89,40 @@ void subscribe(UA_Client* client, UA_SecureChannelState /*channel*/, UA_SessionS
                                          on_created, nullptr, nullptr);
 }
 
-settings parse(arguments args) {
+/// Nothing after --help.
+std::optional<settings> parse(int count, char** words) {
     constexpr std::uint64_t day_ms = 86'400'000;
     settings chosen;
-    while (args.next()) {
-        if (args.is("--every-write")) {
-            chosen.every_write = true;
-        } else if (args.is("--session-timeout")) {
-            chosen.session_timeout_ms = static_cast<UA_UInt32>(args.number(1, day_ms));
-        } else if (args.is("--help")) {
-            return chosen.help = true, chosen;
-        } else if (args.current().starts_with("--")) {
-            args.reject();
-        } else {
-            chosen.url_user_password.emplace_back(args.current());
-        }
-    }
-    if (chosen.url_user_password.size() != 3) throw usage_error{"a URL, a user and a password are required"};
-    return chosen;
+    command_line line{"stock_client"};
+    line.add_option("URL", chosen.url)->required();
+    line.add_option("USER", chosen.user)->required();
+    line.add_option("PASSWORD", chosen.password)->required();
+    line.add_flag("--every-write", chosen.every_write,
+                  "ask for each write to Input, also of an equal value, instead of a sample every 250 ms");
+    line.add_number("--session-timeout", chosen.session_timeout_ms, 1, day_ms, "in ms, instead of open62541's default");
+    return line.read(count, words) ? std::optional{chosen} : std::nullopt;
 }
 
 } // namespace
 
 int main(int count, char** words) {
     return run_main("stock_client", [&] {
-        settings chosen = parse({count, words});
-        if (chosen.help) return fmt::print("{}", usage), 0;
-        const std::vector<std::string>& given = chosen.url_user_password;
+        std::optional<settings> parsed = parse(count, words);
+        if (!parsed) return 0;
+        settings& chosen = *parsed;
         const client_handle client = make_client(warning_logger<UA_LOGLEVEL_ERROR>());
         UA_ClientConfig& config = *UA_Client_getConfig(client.get());
         config.clientContext = &chosen;
         config.stateCallback = subscribe;
         config.requestedSessionTimeout = chosen.session_timeout_ms.value_or(config.requestedSessionTimeout);
         allow_clear_password(config);
-        require(UA_ClientConfig_setAuthenticationUsername(&config, given[1].c_str(), given[2].c_str()), "set the user");
+        require(UA_ClientConfig_setAuthenticationUsername(&config, chosen.user.c_str(), chosen.password.c_str()),
+                "set the user");
 
         for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, [](int) { stopping = true; });
         while (!stopping) {
             // It does nothing while the client is connected.
-            if (UA_Client_connect(client.get(), given[0].c_str()) == UA_STATUSCODE_GOOD) {
+            if (UA_Client_connect(client.get(), chosen.url.c_str()) == UA_STATUSCODE_GOOD) {
                 UA_Client_run_iterate(client.get(), 1000);
             } else {
                 std::this_thread::sleep_for(std::chrono::seconds{1});

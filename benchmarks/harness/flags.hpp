@@ -12,14 +12,20 @@ namespace bench {
     examples::command_line line{"duraq_bench"};
     line.footer(names);
     line.add_option("--workloads", chosen.workloads, "which workloads run (default: all)")->delimiter(',')->take_all();
-    line.add_option("--contenders", chosen.contenders, "which policies and peers run (default: duraq and every peer)")->delimiter(',')->take_all();
-    line.add_option("--directory", chosen.directory, "the disk to measure; scratch stores go in a new directory there (default: the output's)");
+    line.add_option("--contenders", chosen.contenders, "which policies and peers run (default: duraq and every peer)")
+        ->delimiter(',')
+        ->take_all();
+    line.add_option("--directory", chosen.directory,
+                    "the disk to measure; scratch stores go in a new directory there (default: the output's)");
     line.add_option("--output", chosen.output, "where benchmarks.json and benchmarks.svg go (default: build/bench)");
     line.add_number("--queues", chosen.queues, 1, 1'000'000, "queues, in place of each workload's own number");
     line.add_number("--count", chosen.count, 1, most_values, "values, in place of each workload's own number");
-    line.add_option_function<std::string>("--value-bytes", [&](const std::string& text) { chosen.value_bytes = parse_sizes(text); }, "the size of events, or a range such as 100-2000");
+    line.add_option_function<std::string>(
+        "--value-bytes", [&](const std::string& text) { chosen.value_bytes = parse_sizes(text); },
+        "the size of events, or a range such as 100-2000");
     line.add_number("--sync-every", chosen.sync_every, 1, most_values, "values between syncs (default: 10000)");
-    line.add_number("--repeats", chosen.repeats, 1, 1000, "runs of each workload (default: 3, and 1 for the longest and for a database far behind)");
+    line.add_number("--repeats", chosen.repeats, 1, 1000,
+                    "runs of each workload (default: 3, and 1 for the longest and for a database far behind)");
     line.add_number("--seconds", chosen.peer_seconds, 1, 86'400, "when a database peer may stop filling (default: 2)");
     line.add_option("--values", chosen.values_file, "a file of readings, one a line, in place of the synthetic signal");
     line.add_flag("--quick", chosen.quick, "tiny sizes: it checks values, and its figures mean nothing");

@@ -1,6 +1,6 @@
 // Builds the same backlog in open62541 with and without duraq, and drains it to open62541's own client.
 
-#include "../../examples/support/arguments.hpp"
+#include "../../examples/support/command_line.hpp"
 #include "../../examples/support/open62541_client.hpp"
 
 #include <open62541/client_subscriptions.h>
@@ -18,15 +18,6 @@ namespace {
 
 using namespace examples;
 using clock_type = std::chrono::steady_clock;
-
-constexpr std::string_view usage = R"(usage: open62541_bench [OPTIONS]
-
-  --items N      monitored items (1000)
-  --values N     the backlog, over all items (5000000)
-  --requests N   Publish requests that the client keeps outstanding (10, its own default)
-  --runs N       of each server, in turns; medians are reported (3)
-  --dir DIR      where the store is made (the current directory)
-)";
 
 struct settings {
     std::uint32_t items = 1000;
@@ -131,25 +122,16 @@ void print_row(std::string_view name, std::span<figures> stock, std::span<figure
     fmt::print("{:<20}{}{:<8.3f}{}\n", name, cells, durable[middle].*column / stock[middle].*column, target);
 }
 
-int run(arguments args) {
+int run(int count, char** words) {
     settings chosen;
-    while (args.next()) {
-        if (args.is("--items")) {
-            chosen.items = static_cast<std::uint32_t>(args.number(1, 40'000));
-        } else if (args.is("--values")) {
-            chosen.values = args.number(1, 100'000'000);
-        } else if (args.is("--requests")) {
-            chosen.requests = static_cast<std::uint16_t>(args.number(1, 100));
-        } else if (args.is("--runs")) {
-            chosen.runs = args.number(1, 100);
-        } else if (args.is("--dir")) {
-            chosen.directory = args.text();
-        } else if (args.is("--help")) {
-            return fmt::print("{}", usage), 0;
-        } else {
-            args.reject();
-        }
-    }
+    command_line line{"open62541_bench"};
+    line.add_number("--items", chosen.items, 1, 40'000, "monitored items (1000)");
+    line.add_number("--values", chosen.values, 1, 100'000'000, "the backlog, over all items (5000000)");
+    line.add_number("--requests", chosen.requests, 1, 100,
+                    "Publish requests that the client keeps outstanding (10, its own default)");
+    line.add_number("--runs", chosen.runs, 1, 100, "of each server, in turns; medians are reported (3)");
+    line.add_option("--dir", chosen.directory, "where the store is made (the current directory)");
+    if (!line.read(count, words)) return 0;
     if (chosen.values < chosen.items) throw usage_error{"--values must be at least --items"};
     std::vector<figures> stock;
     std::vector<figures> durable;
@@ -162,13 +144,13 @@ int run(arguments args) {
                chosen.runs);
     fmt::print("{:<20}{:<30}{:<30}{:<8}{}\n", "", "stock", "duraq, synced before sending", "ratio", "target");
     print_row("RssAnon, MiB", stock, durable, &figures::rss_anon_mib, 1, "at most 0.1");
-    print_row("drain, M values/s", stock, durable, &figures::drained_per_second, 1e6, "at least 0.8");
-    print_row("fill, M values/s", stock, durable, &figures::filled_per_second, 1e6, "");
+    print_row("drain, M values/s", stock, durable, &figures::drained_per_second, 1e6, "at least 0.9");
+    print_row("fill, M values/s", stock, durable, &figures::filled_per_second, 1e6, "at least 0.9");
     return 0;
 }
 
 } // namespace
 
 int main(int count, char** words) {
-    return run_main("open62541_bench", [&] { return run({count, words}); });
+    return run_main("open62541_bench", [&] { return run(count, words); });
 }

@@ -1,8 +1,8 @@
 // usage: SERVER DIRECTORY ITEMS. Writing N to Fill makes it write 1 to N to each of ns=1;i=1 and up, in rounds.
 // With STOCK it is built without duraq.
 
-#include "../../examples/support/arguments.hpp"
 #include "../../examples/support/open62541_server.hpp"
+#include "../../examples/support/program.hpp"
 
 #ifndef STOCK
 #include <duraq/open62541.hpp>
@@ -42,9 +42,8 @@ void fill(UA_Server* server, const UA_NodeId* /*session*/, void* /*session_conte
 
 int main(int count, char** words) {
     return run_main("open62541_bench_server", [&] {
-        arguments args{count, words};
-        [[maybe_unused]] const std::string directory = args.text();
-        auto items = static_cast<std::uint32_t>(args.number(1, 100'000));
+        if (count != 3) throw usage_error{"it needs a directory and a number of items"};
+        auto items = static_cast<std::uint32_t>(whole_number("ITEMS", words[2], 1, 100'000));
         UA_ServerConfig config{};
         config.logging = warning_logger();
         require(UA_ServerConfig_setMinimal(&config, 0, nullptr), "configure");
@@ -56,7 +55,7 @@ int main(int count, char** words) {
         const UA_ValueCallback on_write{nullptr, fill};
         require(UA_Server_setVariableNode_valueCallback(server.get(), named_node("Fill"), on_write), "add Fill");
 #ifndef STOCK
-        duraq::open62541::enable_durable_subscriptions(server.get(), directory,
+        duraq::open62541::enable_durable_subscriptions(server.get(), words[1],
                                                        {.max_durable_notification_queue_size = UINT32_MAX});
 #endif
         serve(server.get());

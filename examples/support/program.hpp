@@ -17,7 +17,8 @@ struct usage_error : std::runtime_error {
     using runtime_error::runtime_error;
 };
 
-inline std::uint64_t whole_number(std::string_view flag, std::string_view word, std::uint64_t least, std::uint64_t most) {
+inline std::uint64_t whole_number(std::string_view flag, std::string_view word, std::uint64_t least,
+                                  std::uint64_t most) {
     std::uint64_t value = 0;
     const auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), value);
     if (failure != std::errc{} || end != word.data() + word.size() || value < least || value > most)

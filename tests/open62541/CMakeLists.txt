@@ -1,10 +1,10 @@
 add_executable(open62541_host host.cpp)
-target_link_libraries(open62541_host PRIVATE duraq::open62541)
+target_link_libraries(open62541_host PRIVATE duraq::open62541 CLI11::CLI11)
 target_compile_options(open62541_host PRIVATE -O0)
 target_compile_definitions(open62541_host PRIVATE _GLIBCXX_ASSERTIONS)
 
 add_executable(open62541_stock_host host.cpp)
-target_link_libraries(open62541_stock_host PRIVATE duraq_open62541_stock)
+target_link_libraries(open62541_stock_host PRIVATE duraq_open62541_stock CLI11::CLI11)
 target_compile_options(open62541_stock_host PRIVATE -O0)
 target_compile_definitions(open62541_stock_host PRIVATE STOCK)
 
@@ -14,6 +14,7 @@ target_compile_options(program_0_1_open62541 PRIVATE -O0)
 add_test(NAME open62541_program_0_1 COMMAND program_0_1_open62541 program_0_1.db)
 
 add_test(NAME open62541_transfer_by_hand COMMAND opcua_transfer)
+
 add_executable(c_api_test c_api_test.cpp $<TARGET_OBJECTS:doctest_main>)
 target_link_libraries(c_api_test PRIVATE duraq::open62541_c duraq::duraq doctest::doctest)
 target_compile_options(c_api_test PRIVATE -O0)

@@ -1,8 +1,8 @@
 // A server with what the example lacks: access control of its own, structures, namespaces that move, and a thread.
 // With STOCK it is built without duraq.
 
-#include "../../examples/support/arguments.hpp"
 #include "../../examples/support/certificates.hpp"
+#include "../../examples/support/command_line.hpp"
 #include "../../examples/support/plant.hpp"
 #include "workbench.hpp"
 
@@ -205,20 +205,21 @@ void count_up(const std::stop_token& stop, UA_Server* server, UA_UInt16 space) {
 
 settings parse(int count, char** words) {
     settings chosen;
-    for (arguments args{count, words}; args.next();) {
-        const auto limit = [&args] { return static_cast<UA_UInt32>(args.number(0, UINT32_MAX)); };
-        if (args.is("--store")) chosen.stores.insert(chosen.stores.begin(), args.text());
-        if (args.is("--namespace")) chosen.namespaces.push_back(args.text());
-        if (args.is("--without")) chosen.missing.insert(args.text());
-        if (args.is("--count")) chosen.count = true;
-        if (args.is("--writes")) chosen.writes = args.text();
-        if (args.is("--keep")) chosen.kept.insert(args.text());
-        if (args.is("--keep-seconds")) chosen.keep_for = std::chrono::seconds{limit()};
-        if (args.is("--report-downtime")) chosen.report_downtime = true;
-        if (args.is("--subscriptions")) chosen.subscriptions = limit();
-        if (args.is("--subscriptions-per-session")) chosen.subscriptions_per_session = limit();
-        if (args.is("--items")) chosen.items = limit();
-    }
+    command_line line{"host"};
+    line.add_repeatable("--store", [&](const std::string& path) { chosen.stores.insert(chosen.stores.begin(), path); });
+    line.add_repeatable("--namespace", [&](const std::string& uri) { chosen.namespaces.push_back(uri); });
+    line.add_repeatable("--without", [&](const std::string& name) { chosen.missing.insert(name); });
+    line.add_repeatable("--keep", [&](const std::string& user) { chosen.kept.insert(user); });
+    line.add_flag("--count", chosen.count);
+    line.add_option("--writes", chosen.writes);
+    line.add_number("--keep-seconds", chosen.keep_for, 0, UINT32_MAX);
+    line.add_flag("--report-downtime", chosen.report_downtime);
+    line.add_number("--subscriptions", chosen.subscriptions, 0, UINT32_MAX);
+    line.add_number("--subscriptions-per-session", chosen.subscriptions_per_session, 0, UINT32_MAX);
+    line.add_number("--items", chosen.items, 0, UINT32_MAX);
+    // The tests give it some of the example server's flags.
+    line.allow_extras();
+    line.parse(count, words);
     return chosen;
 }
 

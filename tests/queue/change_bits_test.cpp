@@ -96,13 +96,12 @@ TEST_SUITE("change_bits") {
         one_queue queue{{}};
         queue.push(1, 5000);
         queue.store->commit();
-        const auto rename = [&](std::uint32_t from, std::uint32_t to) {
-            const duraq::detail::engine::access held{*duraq::detail::store_access::engine_of(*queue.store)};
-            held.state().rename(*held.find({0, from}), {0, to});
+        const auto rename = [&](std::uint32_t to) {
+            duraq::detail::queue_access::handle_of(*queue.operator->()).rename({0, to});
         };
-        CHECK_THROWS(queue.store->atomically([&] { rename(1, 2), throw std::runtime_error{"undone"}; }));
+        CHECK_THROWS(queue.store->atomically([&] { rename(2), throw std::runtime_error{"undone"}; }));
         CHECK(queue->id() == 1);
-        rename(1, 3);
+        rename(3);
         queue.push(5001, 5002);
         for (int run = 0; run < 2; ++run) {
             queue.kill_and_open();

@@ -1,7 +1,7 @@
 // The example server's plant, user and limits on open62541 alone, for the runs without duraq. It ignores its arguments.
 
-#include "../../../examples/support/arguments.hpp"
 #include "../../../examples/support/plant.hpp"
+#include "../../../examples/support/program.hpp"
 
 #include <open62541/plugin/accesscontrol_default.h>
 #include <open62541/server_config_default.h>
