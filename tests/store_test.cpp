@@ -87,16 +87,24 @@ TEST_CASE("with a commit at every change, a failed commit says that the change w
     store.spy.fail_writes = false;
 }
 
-TEST_CASE("a group that was undone is announced as durable too") {
+TEST_CASE("a group that was undone, or that changed nothing, is announced as durable too") {
     rig<> store;
     int notices = 0;
     store.options.on_synced = [&] { ++notices; };
     store.reopen();
-    store->commit();
-    notices = 0;
-    store->atomically([] {});
-    store->commit();
-    CHECK(notices == 1);
+    auto queue = store->event_queue<int>(1);
+    for (const bool is_undone : {false, true}) {
+        store->commit();
+        notices = 0;
+        duraq::change_id change{};
+        const auto group = [&] {
+            change = store->last_change();
+            if (is_undone) queue.push(1), throw std::runtime_error{"undone"};
+        };
+        CHECK(duraq::detail::attempt([&] { store->atomically(group); }) != is_undone);
+        store->commit();
+        CHECK((notices == 1 && store->is_synced(change) && queue.empty()));
+    }
     store.close();
 }
 

@@ -32,8 +32,8 @@ public:
         });
         scan(keys::items, [this](queue_key ids, std::string_view key, std::string_view value) {
             const auto [owner, is_orphan] = by_id.try_emplace(ids.subscription);
-            if (is_orphan)
-                owner->second = {{.id = ids.subscription}, {}, "the store is damaged: its record is missing"};
+            owner->second.record.id = ids.subscription;
+            if (is_orphan) owner->second.failure = "the store is damaged: its record is missing";
             item_record& item = owner->second.items.emplace_back();
             decode(owner->second, key, value, item);
             item.subscription_id = ids.subscription;

@@ -68,8 +68,6 @@ public:
             records_.resize(record_count);
             totals_ = totals_before;
             log_.rewind(log_start);
-            // last_change() inside a group gives the next version, so that version must come to exist.
-            if (!undo_.is_open()) ++version_;
             throw;
         }
         undo_.keep(start);
@@ -83,7 +81,10 @@ public:
     /// After a kill, the changes of a group are there together or not at all.
     void set_in_group(bool in_group) noexcept {
         in_group_ = in_group;
-        end_change();
+        if (in_group) return;
+        log_.publish();
+        // Even if the group changed nothing: last_change() inside it has named this version.
+        ++version_;
     }
 
     [[nodiscard]] bool needs_touch(const queue_record& queue) const noexcept {
