@@ -98,12 +98,12 @@ class Choices(random.Random):
             ]
         )
 
-    def data_filter(self, triggers):
+    def data_filter(self, triggers, negative):
         if self.chance(0.35):
             return ua.ExtensionObject()
         deadband = self.choice([(0, 0), (0, 0), (1, 0), (1, 0.5), (1, 2), (2, 10), (2, 30)])
         if self.chance(0.08):
-            deadband = self.choice([(1, -1), (2, 101), (3, 1)])
+            deadband = self.choice([(1, -1 if negative else 0), (2, 101), (3, 1)])
         return ua.DataChangeFilter(self.choice(triggers), *deadband)
 
     def event_filter(self, well_formed):

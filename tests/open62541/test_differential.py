@@ -250,7 +250,9 @@ class Run:
         is_event = target.AttributeId == Attribute.EventNotifier
         # ModifyMonitoredItems does not check a where clause, and open62541 cannot evaluate a malformed one.
         wants_events = is_event != choose.chance(0.03)
-        only = choose.event_filter(well_formed=not creating) if wants_events else choose.data_filter(triggers)
+        # Under a negative deadband an equal value is a change, but a restart does not repeat the last value.
+        negative = not self.restarts
+        only = choose.event_filter(not creating) if wants_events else choose.data_filter(triggers, negative)
         size = choose.choice([1, 1, 2, 3, 3, 5, ORDINARY_QUEUE_LIMIT] + [0] * (not is_event))
         return ua.MonitoringParameters(handle, 0, only, size, choose.chance(0.6))
 

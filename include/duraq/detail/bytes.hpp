@@ -37,6 +37,15 @@ template <std::unsigned_integral Word>
     return word;
 }
 
+/// Returns the end of the copy. For the few bytes of a number, calling memcpy would cost more than the copying.
+DURAQ_ALWAYS_INLINE inline char* copy_bytes(char* target, std::string_view bytes) noexcept {
+    const std::size_t size = bytes.size();
+    if (size < 8 || size > 16) return target + bytes.copy(target, size);
+    std::memcpy(target, bytes.data(), 8);
+    std::memcpy(target + size - 8, bytes.data() + size - 8, 8);
+    return target + size;
+}
+
 /// Up to 16 bytes as two little-endian words, padded with zeros.
 struct short_bytes {
     std::uint64_t low = 0;

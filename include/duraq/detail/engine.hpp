@@ -50,6 +50,8 @@ public:
     /// Afterwards storage() has every change so far.
     void flush();
     void request_commit() noexcept;
+    /// Has the background thread put the changes so far on disk, in the cheapest way.
+    void request_sync() noexcept;
     /// The storage is released even if the last commit throws.
     void close();
 

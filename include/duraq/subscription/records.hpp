@@ -36,8 +36,6 @@ struct retained_message {
 struct keep_state {
     /// It is gone for clients. Its items go on sampling until they are taken over or its lifetime ends.
     bool left = false;
-    /// Its client has called SetSubscriptionDurable too.
-    bool client_asked = false;
     /// Retention has dropped a message, and no later one has been acknowledged.
     bool messages_evicted = false;
     /// Unacknowledged messages that are known to have arrived, in ascending order.

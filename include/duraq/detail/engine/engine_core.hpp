@@ -23,6 +23,7 @@ public:
     [[nodiscard]] committer& commits() noexcept { return committer_; }
     [[nodiscard]] bool opened_after_possible_loss() const noexcept { return possible_loss_; }
     void request_commit() noexcept { background_.wake(); }
+    void request_sync() noexcept { background_.ask_for_extra(); }
 
     [[nodiscard]] bool in_own_group() const noexcept {
         const std::thread::id owner = group_owner_.load(std::memory_order_relaxed);
@@ -47,7 +48,7 @@ public:
                       storage_->name());
         }
         if (options_.commits == commit_mode::background)
-            background_.start(options_.commit_interval, [this] { committer_.commit_quietly(); });
+            background_.start(options_.commit_interval, [this] { committer_.commit_quietly(); }, [this] { committer_.sync_quietly(); });
         if (storage_->confirmations() != nullptr) storage_->confirmations()->end_opening_step();
     }
 

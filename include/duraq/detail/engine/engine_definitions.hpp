@@ -55,6 +55,7 @@ DURAQ_DEFINE void engine::sync_locally() { committer_for(*core_, "sync()").sync_
 DURAQ_DEFINE bool engine::commit() { return committer_for(*core_, "commit()").commit_quietly(); }
 DURAQ_DEFINE void engine::flush() { committer_for(*core_, "reading the store").commit(); }
 DURAQ_DEFINE void engine::request_commit() noexcept { core_->request_commit(); }
+DURAQ_DEFINE void engine::request_sync() noexcept { core_->request_sync(); }
 DURAQ_DEFINE change_id engine::last_change() { return transaction{*this}.last_change(); }
 // clang-format on
 

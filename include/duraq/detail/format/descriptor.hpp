@@ -54,6 +54,11 @@ struct record_write {
     std::string key;
     std::string value;
     std::string end_key;
+
+    /// Of its operation in the journal.
+    [[nodiscard]] std::size_t body_bytes() const noexcept {
+        return varint_bytes(key.size()) + key.size() + value.size() + end_key.size();
+    }
 };
 
 } // namespace duraq::detail

@@ -155,7 +155,7 @@ private:
                (value.payload.empty() ? 0 : extra_payload) | (value.diagnostics.empty() ? 0 : extra_diagnostics);
     }
 
-    static std::size_t extras_bytes(unsigned extras, const entry& value) noexcept {
+    DURAQ_ALWAYS_INLINE static std::size_t extras_bytes(unsigned extras, const entry& value) noexcept {
         const auto sized = [](std::string_view bytes) {
             return bytes.empty() ? 0 : varint_bytes(bytes.size()) + bytes.size();
         };
@@ -163,13 +163,12 @@ private:
                sized(value.payload) + sized(value.diagnostics);
     }
 
-    static void write_extras(char* out, unsigned extras, const entry& value) noexcept {
+    DURAQ_ALWAYS_INLINE static void write_extras(char* out, unsigned extras, const entry& value) noexcept {
         *out++ = static_cast<char>(extras);
         if ((extras & entry_format::extra_status) != 0) out = store_varint(out, value.status);
         if (!value.payload.empty()) out = store_varint(out, value.payload.size());
         if (!value.diagnostics.empty()) out = store_varint(out, value.diagnostics.size());
-        out += value.payload.copy(out, value.payload.size());
-        value.diagnostics.copy(out, value.diagnostics.size());
+        copy_bytes(copy_bytes(out, value.payload), value.diagnostics);
     }
 
     context after_;
@@ -189,8 +188,7 @@ struct entry_extras {
     /// Of all of this.
     std::size_t bytes = 0;
 
-    /// The reader is a copy, so that the caller's can stay in registers.
-    [[nodiscard]] static entry_extras load(byte_reader in, std::uint32_t status_before) {
+    [[nodiscard]] DURAQ_ALWAYS_INLINE static entry_extras load(byte_reader in, std::uint32_t status_before) {
         using namespace entry_format;
         const std::size_t available = in.size();
         const unsigned flags = in.varint<std::uint8_t>(0xF);

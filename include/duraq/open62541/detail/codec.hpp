@@ -6,6 +6,7 @@
 #include <duraq/subscription/subscription_store.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -42,10 +43,8 @@ public:
     /// The engine keeps the status and the times, and the payload the rest.
     [[nodiscard]] stored_value save_value(const UA_DataValue& sample) {
         const status_code code = sample.hasStatus ? sample.status : status::good;
-        UA_DataValue rest = sample;
-        rest.hasStatus = rest.hasSourceTimestamp = rest.hasServerTimestamp = false;
         return {
-            {is_plain(sample.value) ? encode(&rest, UA_TYPES[UA_TYPES_DATAVALUE]) : save(&rest, UA_TYPES_DATAVALUE)},
+            {save_payload(sample)},
             code,
             sample.hasSourceTimestamp ? sample.sourceTimestamp : 0,
             sample.hasServerTimestamp ? sample.serverTimestamp : 0};
@@ -97,6 +96,21 @@ public:
 private:
     /// Namespace 1 is the server's own, whatever its ApplicationUri has become.
     static constexpr std::string_view own_namespace = "urn:duraq:this-server";
+
+    [[nodiscard]] std::string save_payload(const UA_DataValue& sample) {
+        const UA_Variant& value = sample.value;
+        const bool is_number = sample.hasValue && value.type != nullptr && value.type->typeKind <= UA_DATATYPEKIND_DOUBLE &&
+                               value.type->overlayable && UA_Variant_isScalar(&value);
+        // Most samples: the DataValue's mask, the Variant's type, and the number as it lies in memory.
+        if (is_number && !sample.hasSourcePicoseconds && !sample.hasServerPicoseconds) {
+            std::array<char, 2 + sizeof(double)> bytes{1, static_cast<char>(value.type->typeKind + 1)};
+            const char* end = duraq::detail::copy_bytes(&bytes[2], {static_cast<const char*>(value.data), value.type->memSize});
+            return {std::as_const(bytes).data(), end};
+        }
+        UA_DataValue rest = sample;
+        rest.hasStatus = rest.hasSourceTimestamp = rest.hasServerTimestamp = false;
+        return is_plain(value) ? encode(&rest, UA_TYPES[UA_TYPES_DATAVALUE]) : save(&rest, UA_TYPES_DATAVALUE);
+    }
 
     /// Whether it is of a type that holds no namespace index.
     [[nodiscard]] static bool is_plain(const UA_Variant& value) noexcept {

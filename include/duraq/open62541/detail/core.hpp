@@ -97,7 +97,9 @@ struct core {
     core(UA_Server* host, std::function<duraq::detail::any_storage()> open_storage, open62541::options chosen)
         : server{host}, options{with_server_log(std::move(chosen))},
           store{limits(), std::move(open_storage), options.store}, values{host, store},
-          engine{store, engine_options(), std::bind_front(&core::save_overflow_event, this)} {}
+          engine{store, engine_options(), std::bind_front(&core::save_overflow_event, this)} {
+        engine.stop_decoding_messages();
+    }
 
     UA_Server* server;
     open62541::options options;
@@ -131,11 +133,6 @@ struct core {
     [[nodiscard]] bool is_left(std::uint32_t id) {
         const subscription_record* record = engine.find_subscription(id);
         return record != nullptr && record->kept && record->kept->left;
-    }
-
-    /// Whether it is durable by the keep rule alone, so that its client does not know.
-    [[nodiscard]] bool is_only_kept(std::uint32_t id) {
-        return engine.is_kept(id) && !engine.find_subscription(id)->kept->client_asked;
     }
 
     /// open62541 has no hook for the loss of a channel, so this looks.
@@ -210,7 +207,7 @@ private:
         made.max_lifetime_ms = options.max_durable_subscription_lifetime_hours * 3'600'000.0;
         if (config().maxNotificationsPerPublish != 0) made.max_notifications = config().maxNotificationsPerPublish;
         // So that a backlog is not held up by each sync. Together they bound the memory that this takes.
-        made.messages_ahead = 128;
+        made.messages_ahead = 64;
         made.max_bytes = 256U << 10U;
         made.allow_insecure_transfer = options.allow_insecure_transfer;
         made.steady_clock = [this] { return steady_time(); };

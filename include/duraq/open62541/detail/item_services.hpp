@@ -31,17 +31,23 @@ namespace duraq::open62541::detail {
             .encoded_filter = state.values.save(&asked.filter, UA_TYPES_EXTENSIONOBJECT)};
 }
 
+inline void take_queue_settings(item_settings& settings, const UA_MonitoringParameters& asked,
+                                UA_TimestampsToReturn times) noexcept {
+    settings.client_handle = asked.clientHandle;
+    settings.queue_size = asked.queueSize;
+    settings.discard = asked.discardOldest ? discard::oldest : discard::newest;
+    settings.timestamps = static_cast<timestamps_to_return>(times);
+}
+
 /// For an item whose sampler has just taken `asked`, with `result`.
 [[nodiscard]] item_settings settings_of(core& state, const durable& one, std::uint32_t item_id,
                                         const UA_MonitoringParameters& asked, const auto& result,
                                         UA_TimestampsToReturn times) {
     item_settings settings = filter_settings(state, asked);
-    settings.client_handle = asked.clientHandle;
+    take_queue_settings(settings, asked, times);
     settings.sampling_interval_ms = result.revisedSamplingInterval;
     // No less than an ordinary item gets. 0 asks for the default.
-    settings.queue_size = asked.queueSize == 0 ? 0 : std::max(asked.queueSize, result.revisedQueueSize);
-    settings.discard = asked.discardOldest ? discard::oldest : discard::newest;
-    settings.timestamps = static_cast<timestamps_to_return>(times);
+    if (asked.queueSize != 0) settings.queue_size = std::max(asked.queueSize, result.revisedQueueSize);
     settings.host_data = state.values.save(&one.stack.filter_of(item_id), UA_TYPES_EXTENSIONOBJECT);
     // The revised filter is stored only where it differs.
     if (settings.host_data == settings.encoded_filter) settings.host_data.clear();
@@ -104,6 +110,15 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     return status::good;
 }
 
+/// Without its node, open62541 can check neither a new filter nor a new sampling interval. So those stay as they are.
+[[nodiscard]] inline std::optional<item_settings> dormant_settings(core& state, item_settings settings,
+                                                                   const UA_MonitoringParameters& asked,
+                                                                   UA_TimestampsToReturn times) {
+    if (filter_settings(state, asked).encoded_filter != settings.encoded_filter) return std::nullopt;
+    take_queue_settings(settings, asked, times);
+    return settings;
+}
+
 inline status_code serve(adapter& state, client& caller, durable& one, const UA_ModifyMonitoredItemsRequest& request,
                          UA_ModifyMonitoredItemsResponse& response) {
     if (const status_code refusal = check_batch(state, request.itemsToModifySize, request.timestampsToReturn))
@@ -114,22 +129,23 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     for (const auto& item : std::span{request.itemsToModify, request.itemsToModifySize}) {
         UA_MonitoredItemModifyResult& result = *next++;
         const std::uint32_t id = item.monitoredItemId;
-        if (one.dormant.contains(id)) {
-            result.statusCode = status::bad_node_id_unknown;
-            continue;
-        }
-        one.stack.modify_sampler(item, result);
+        const bool is_dormant = one.dormant.contains(id);
+        if (!is_dormant) one.stack.modify_sampler(item, result);
         if (result.statusCode != status::good) continue;
         service_result<item_settings> revised{status::bad_internal_error};
         state.logging_failure([&] {
-            revised = state.engine.modify_item(
-                caller.id, request.subscriptionId, id,
-                settings_of(state, one, id, item.requestedParameters, result, request.timestampsToReturn));
+            const UA_MonitoringParameters& asked = item.requestedParameters;
+            const std::optional<item_settings> settings =
+                is_dormant ? dormant_settings(state, state.engine.find_item(request.subscriptionId, id)->settings, asked,
+                                              request.timestampsToReturn)
+                           : settings_of(state, one, id, asked, result, request.timestampsToReturn);
+            revised = settings ? state.engine.modify_item(caller.id, request.subscriptionId, id, *settings)
+                               : service_result<item_settings>{status::bad_node_id_unknown};
         });
         result.statusCode = revised.status;
         result.revisedSamplingInterval = revised.value.sampling_interval_ms;
         result.revisedQueueSize = revised.value.queue_size;
-        if (!revised) state.samplers.restart(one, *state.engine.find_item(request.subscriptionId, id));
+        if (!revised && !is_dormant) state.samplers.restart(one, *state.engine.find_item(request.subscriptionId, id));
     }
     return status::good;
 }

@@ -104,7 +104,7 @@ private:
         }
         for (client* one : idle) {
             for (const auto& [id, taken] : state_->durables) {
-                if (taken.stack.session() == one->stack.get() && state_->is_only_kept(id))
+                if (taken.stack.session() == one->stack.get() && state_->engine.is_kept(id))
                     state_->engine.delete_subscription(one->id, id);
             }
             state_->log(log_topic::refused,
@@ -135,23 +135,27 @@ private:
     }
 
     void send_responses() {
-        const auto responses = state_->engine.poll();
+        auto responses = state_->engine.poll();
         samplers_->follow_engine();
-        for (const engine_type::response& reply : responses) {
+        for (engine_type::response& reply : responses) {
+            const std::string stored = state_->engine.take_stored_message(reply.request_handle);
             const auto owner =
                 std::ranges::find(state_->clients, reply.session, [](const auto& entry) { return entry.second.id; });
             if (owner == state_->clients.end()) continue;
             if (auto request = owner->second.lent.extract(reply.request_handle))
-                send(owner->second, reply, std::move(request.mapped()));
+                send(owner->second, reply, stored, std::move(request.mapped()));
         }
     }
 
-    void send(const client& owner, const engine_type::response& reply, publish_request request) noexcept {
+    void send(const client& owner, engine_type::response& reply, std::string_view stored, publish_request request) noexcept {
         // The engine does not know of the session's ordinary subscriptions.
         if (reply.status == status::bad_no_subscription && owner.stack.facts().subscription_count != 0)
             return owner.stack.put_back(std::move(request));
         UA_PublishResponse& response = request.response();
         status_code outcome = reply.status;
+        const std::uint32_t number = reply.message.sequence_number;
+        const bool is_status_change = reply.message.status_change.has_value();
+        rendered_counts sent;
         try {
             response.subscriptionId = reply.subscription_id;
             response.moreNotifications = reply.more_notifications;
@@ -159,18 +163,18 @@ private:
             const std::span available{reply.available_sequence_numbers};
             assign(response.availableSequenceNumbers, response.availableSequenceNumbersSize,
                    available.last(std::min(available.size(), room - std::min(room, response.resultsSize))));
-            render(*state_, reply.message, response.notificationMessage);
+            sent = render(*state_, std::move(reply.message), response.notificationMessage, stored);
         } catch (...) {
             state_->log(log_topic::failure, "message {} of subscription {} was not sent, and awaits Republish: {}",
-                        reply.message.sequence_number, reply.subscription_id, current_failure());
+                        number, reply.subscription_id, current_failure());
             outcome = status::bad_internal_error;
         }
         owner.stack.respond(std::move(request), outcome);
         if (durable* one = state_->find_durable(reply.subscription_id);
-            one != nullptr && !reply.message.status_change) {
+            one != nullptr && !is_status_change) {
             ++one->counted.responses;
-            one->counted.data_changes += static_cast<std::uint32_t>(reply.message.data_changes.size());
-            one->counted.events += static_cast<std::uint32_t>(reply.message.events.size());
+            one->counted.data_changes += sent.data_changes;
+            one->counted.events += sent.events;
         }
     }
 

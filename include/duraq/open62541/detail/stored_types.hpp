@@ -27,7 +27,7 @@ concept encoded = std::same_as<T, encoded_value> || std::same_as<T, encoded_even
 struct binary_serializer {
     [[nodiscard]] static std::string name() { return "opcua.binary"; }
     static void save(const encoded auto& value, std::string& out) { out += value.bytes; }
-    static void load(std::string_view bytes, encoded auto& value) { value.bytes = bytes; }
+    static void load(std::string_view bytes, encoded auto& value) { value.bytes.clear(), value.bytes.append(bytes); }
 };
 
 } // namespace duraq::open62541::detail

@@ -82,7 +82,7 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
 
 inline status_code serve(adapter& state, client& caller, durable& one, const UA_RepublishRequest& request,
                          UA_RepublishResponse& response) {
-    const auto found = state.engine.republish(caller.id, request.subscriptionId, request.retransmitSequenceNumber);
+    auto found = state.engine.republish(caller.id, request.subscriptionId, request.retransmitSequenceNumber);
     if (found.status == status::bad_message_not_available) {
         // It may be from before the subscription became durable.
         duraq_ua_serve(state.server, caller.stack.get(), &UA_TYPES[UA_TYPES_REPUBLISHREQUEST], &request, &response);
@@ -90,7 +90,7 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     }
     if (!found) return found.status;
     ++one.counted.republished;
-    render(state, found.value, response.notificationMessage);
+    render(state, std::move(found.value), response.notificationMessage);
     // It may have been made for a client with a higher limit.
     const bool fits =
         caller.max_response_bytes == 0 ||
@@ -135,7 +135,7 @@ inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_
     if (previous != nullptr) attempt([&] { state.pump.lend_requests(*previous); });
     state.samplers.attach(id, one, caller);
     ++one.counted.transfers;
-    if (state.is_only_kept(id)) state.pump.await_first_publish(caller);
+    if (state.engine.is_kept(id)) state.pump.await_first_publish(caller);
 }
 
 } // namespace duraq::open62541::detail

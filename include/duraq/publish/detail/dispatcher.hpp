@@ -85,6 +85,10 @@ public:
     std::unordered_map<session_id, session> sessions;
     std::unordered_map<std::uint32_t, scheduled> subscriptions;
     publish_statistics totals;
+    /// How many messages one poll() may store ahead. With few, responses that are ready do not wait behind them.
+    std::size_t most_ahead_per_poll = SIZE_MAX;
+    /// For the responses whose messages are not decoded: the request's handle, and the message's bytes.
+    std::vector<std::pair<std::uint64_t, std::string>> stored_messages;
 
     void open(session client) {
         if (awake_.capacity() <= sessions.size()) awake_.reserve((2 * sessions.size()) + 1);
@@ -227,19 +231,22 @@ public:
                 timers_.erase(timers_.begin());
             }
         }
+        ahead_left_ = most_ahead_per_poll;
         for (std::size_t index = 0; index < awake_.size();) {
-            if (serve(*awake_[index])) {
+            if (serve(*awake_[index]) || ahead_left_ == 0) {
                 ++index;
             } else {
                 std::exchange(awake_[index], awake_.back())->awake = false;
                 awake_.pop_back();
             }
         }
-        has_work_ = false;
+        has_work_ = ahead_left_ == 0;
         return std::exchange(outbox_, {});
     }
 
 private:
+    using unsent_message = typename subscription<Store>::unsent_message;
+
     static constexpr ticks hold_time = 500 * ticks_per_millisecond;
     static constexpr ticks longest_silence = 10 * ticks_per_second;
 
@@ -354,13 +361,15 @@ private:
                              : first_of(client, [](const scheduled& each) { return each.own.can_send(); });
         if (one == nullptr) return false;
         make_room_for_answer();
+        if (!parts_->decodes_messages) stored_messages.reserve(stored_messages.size() + 1);
         auto available = one->own.available_sequence_numbers();
         const bool again = one->own.resend.size() != 0;
         if (!again) available.push_back(one->own.next_number());
-        auto message = again ? one->own.send_again() : one->own.send();
-        if (!message) return refresh(*one), true;
+        auto repeated = again ? one->own.send_again() : std::nullopt;
+        if (again && !repeated) return refresh(*one), true;
+        auto message = again ? unsent_message{std::move(*repeated)} : one->own.send();
         const bool more = one->own.unsent_count() != 0 || (one->due && one->own.has_notifications());
-        deliver(*one, std::move(*message), std::move(available), more);
+        deliver(*one, std::move(message), std::move(available), more);
         return true;
     }
 
@@ -370,11 +379,12 @@ private:
         for (const scheduled* each : client.active) unsent += each->own.unsent_count();
         const bool has_request = client.requests.size() > unsent;
         scheduled* one = first_of(client, [&](const scheduled& each) {
-            const bool ahead = each.draining && each.own.has_notifications() &&
+            const bool ahead = ahead_left_ != 0 && each.draining && each.own.has_notifications() &&
                                each.own.unsent_count() < parts_->options.messages_ahead;
             return each.due && each.own.can_prepare() && (has_request || ahead);
         });
         if (one == nullptr) return false;
+        if (!has_request) --ahead_left_;
 
         bool prepared = false;
         try {
@@ -388,23 +398,24 @@ private:
         if (one->own.unsent_count() != 0) return true;
         deactivate(*one);
         if (has_request && (!one->greeted || one->idle_intervals >= one->own.record().settings.keep_alive_count)) {
-            deliver(*one, {.sequence_number = one->own.next_number(), .publish_time = parts_->options.wall_clock()},
+            deliver(*one, {{.sequence_number = one->own.next_number(), .publish_time = parts_->options.wall_clock()}},
                     one->own.available_sequence_numbers(), false);
         }
         return true;
     }
 
-    void deliver(scheduled& one, typename subscription<Store>::message_type message,
+    void deliver(scheduled& one, unsent_message next,
                  std::vector<std::uint32_t>&& available, bool more) {
         one.greeted = true;
-        if (!message.is_keep_alive() && !one.client->silent_since)
+        if ((!next.message.is_keep_alive() || !next.stored.empty()) && !one.client->silent_since)
             one.client->silent_since = parts_->options.steady_clock();
         one.draining = more && (one.draining || one.client->requests.size() > 1);
         one.idle_intervals = 0;
         one.turn = ++turns_;
         refresh(one);
+        if (!next.stored.empty()) stored_messages.emplace_back(one.client->requests.front().handle, std::move(next.stored));
         answer(*one.client, {.subscription_id = one.id(),
-                             .message = std::move(message),
+                             .message = std::move(next.message),
                              .more_notifications = more,
                              .available_sequence_numbers = std::move(available)});
     }
@@ -415,6 +426,7 @@ private:
     std::set<std::uint32_t> newly_held_;
     std::vector<session*> awake_;
     bool has_work_ = false;
+    std::size_t ahead_left_ = 0;
     std::uint64_t turns_ = 0;
     std::vector<response> outbox_;
 };

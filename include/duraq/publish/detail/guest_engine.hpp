@@ -33,7 +33,23 @@ class guest_engine : public publish_engine<Store> {
     using scheduled = typename dispatcher<Store>::scheduled;
 
 public:
-    using publish_engine<Store>::publish_engine;
+    guest_engine(Store& source, publish_options options, overflow_renderer<Store> render_overflow = {})
+        : publish_engine<Store>{source, std::move(options), std::move(render_overflow)} {
+        this->services_.schedule.most_ahead_per_poll = 2;
+    }
+
+    /// From here, a message that is sent for the first time has its notifications only in take_stored_message().
+    void stop_decoding_messages() noexcept { this->services_.decodes_messages = false; }
+
+    /// For a response from poll(). Empty if the response itself is whole.
+    [[nodiscard]] std::string take_stored_message(std::uint64_t request_handle) noexcept {
+        auto& waiting = this->services_.schedule.stored_messages;
+        const auto found = std::ranges::find(waiting, request_handle, [](const auto& one) { return one.first; });
+        if (found == waiting.end()) return {};
+        std::string bytes = std::move(found->second);
+        waiting.erase(found);
+        return bytes;
+    }
 
     /// As create_subscription(), for one that the stack has begun itself. Takes the record's id unless that is 0, its
     /// settings, its publishing switch and its next sequence number.

@@ -29,22 +29,23 @@ public:
 
     [[nodiscard]] item* find(std::uint32_t id) noexcept {
         const auto found = by_id_.find(id);
-        return found == by_id_.end() ? nullptr : &found->second->own;
+        return found == by_id_.end() ? nullptr : &*found->second;
     }
 
     /// `action` may refresh() the item.
     template <std::invocable<item&> Action>
     void for_each(const Action& action) {
-        for (const auto& [id, position] : by_id_) action(position->own);
+        for (const auto& [id, position] : by_id_) action(*position);
     }
 
     item& add(item_record record, typename Store::item_queue queue) {
         const std::uint32_t id = record.id;
         std::list<place> added;
-        added.push_back({item{std::move(record), std::move(queue)}});
+        added.emplace_back(std::move(record), std::move(queue));
+        added.back().position = added.begin();
         by_id_.emplace(id, added.begin());
         quiet_.splice(quiet_.end(), added);
-        return quiet_.back().own;
+        return quiet_.back();
     }
 
     void remove(std::uint32_t id) noexcept {
@@ -86,7 +87,7 @@ public:
         shares.reserve(std::min(waiting_.size(), message.room()));
         auto next = waiting_.begin();
         for (std::size_t left = waiting_.size(); left > 0 && message.room() > 0; --left) {
-            item& source = (next++)->own;
+            item& source = *next++;
             const std::size_t allowed = std::min(message.room(), std::max(least_share, message.room() / left));
             try {
                 const std::size_t count = source.read_into(message, allowed);
@@ -122,19 +123,22 @@ public:
     }
 
 private:
-    struct place {
-        item own;
+    /// Every item is one of these.
+    struct place : item {
+        using item::item;
+
         bool waiting = false;
+        typename std::list<place>::iterator position;
     };
 
     std::list<place>& line_of(const place& one) noexcept { return one.waiting ? waiting_ : quiet_; }
 
-    void move(const item& which, bool waits, bool to_back) noexcept {
-        const auto position = by_id_.find(which.record.id)->second;
-        if (position->waiting == waits && !to_back) return;
-        std::list<place>& from = line_of(*position);
-        position->waiting = waits;
-        line_of(*position).splice(line_of(*position).end(), from, position);
+    void move(item& which, bool waits, bool to_back) noexcept {
+        auto& moved = static_cast<place&>(which); // NOLINT(*-static-cast-downcast)
+        if (moved.waiting == waits && !to_back) return;
+        std::list<place>& from = line_of(moved);
+        moved.waiting = waits;
+        line_of(moved).splice(line_of(moved).end(), from, moved.position);
     }
 
     std::list<place> waiting_;

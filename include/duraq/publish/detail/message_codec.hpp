@@ -6,6 +6,7 @@
 #include <duraq/queue/detail/value_codec.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -37,28 +38,30 @@ public:
     }
 
     /// All or nothing.
-    void add(notification_kind kind, item_handles item, const entry& value) {
+    DURAQ_ALWAYS_INLINE void add(notification_kind kind, item_handles item, const entry& value) {
         const entry_encoding encoded{last_, value};
-        const std::size_t start = bytes_.size();
-        bytes_.resize(start + (2 * max_varint_bytes) + encoded.entry_bytes() + entry_encoding::overrun_bytes);
-        char* out = store_varint(bytes_.data() + start,
+        const std::size_t end = size_ + (2 * max_varint_bytes) + encoded.entry_bytes() + entry_encoding::overrun_bytes;
+        if (end > bytes_.size()) bytes_.resize(std::max(end, 2 * bytes_.size()));
+        char* out = store_varint(bytes_.data() + size_,
                                  (zigzag(std::uint64_t{item.item_id} - item_.item_id) << notification_kind_bits) |
                                      static_cast<unsigned>(kind));
         out = store_varint(out, zigzag(std::uint64_t{item.client_handle} - item_.client_handle));
         encoded.write(out, value);
-        bytes_.resize(static_cast<std::size_t>(out - bytes_.data()) + encoded.entry_bytes());
+        size_ = static_cast<std::size_t>(out - bytes_.data()) + encoded.entry_bytes();
         last_ = encoded.after();
         item_ = item;
     }
 
-    [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+    [[nodiscard]] std::size_t size() const noexcept { return size_; }
     [[nodiscard]] bool empty() const noexcept { return size() == header_bytes; }
-    [[nodiscard]] std::string take() noexcept { return std::move(bytes_); }
+    [[nodiscard]] std::string take() noexcept { return bytes_.resize(size_), std::move(bytes_); }
 
 private:
     static constexpr std::size_t header_bytes = 1 + sizeof(ticks);
 
+    /// Longer than the message, so that it need not grow for each notification.
     std::string bytes_;
+    std::size_t size_ = header_bytes;
     context last_;
     item_handles item_;
 };

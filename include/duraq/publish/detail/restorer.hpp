@@ -33,7 +33,7 @@ public:
         const auto as_stored = restored.record.kept ? std::optional{keep_terms{{}, 0}} : std::nullopt;
         added.terms = engine_->keeping.terms_for(restored.record.owner, as_stored);
         added.update([&](subscription_record& record) {
-            if (added.terms && !record.kept) record.kept = keep_state{.client_asked = true};
+            if (added.terms && !record.kept) record.kept = keep_state{};
             record.settings = engine_->revised(record.settings, true, added.terms);
         });
         restored.record = added.record();

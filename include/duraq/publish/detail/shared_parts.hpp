@@ -21,6 +21,8 @@ struct shared_parts {
     publish_options options;
     bounded_log log;
     kept_index kept_items;
+    /// False for a stack that encodes new messages straight from their stored bytes.
+    bool decodes_messages = true;
 
     [[nodiscard]] record_store& records() const noexcept { return subscription_access::records(*store); }
 };

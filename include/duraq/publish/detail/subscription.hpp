@@ -24,6 +24,13 @@ class subscription {
 public:
     using message_type = typename message_builder<Store>::message_type;
 
+    struct unsent_message {
+        message_type message;
+        /// If the message is not decoded, these bytes have its notifications.
+        std::string stored{};
+        change_id stored_at{};
+    };
+
     subscription(shared_parts<Store>& parts, subscription_record record, bool durable)
         : parts_{&parts}, record_{std::move(record)}, durable_{durable}, saved_lifetime_{record_.lifetime_used} {}
 
@@ -97,7 +104,6 @@ public:
     void make_durable(const subscription_settings& settings) {
         subscription_record changed = record_;
         changed.settings = settings;
-        if (changed.kept) changed.kept->client_asked = durable_;
         record_change change{record_.id};
         change.put(changed);
         for (const auto& [number, bytes] : bodies_.by_number) change.put_message(number, bytes);
@@ -132,12 +138,14 @@ public:
             {message_limits::tighter(record_.settings.max_notifications, parts_->options.max_notifications),
              std::min(allowance, message_limits::tighter(client_bytes, parts_->options.max_bytes)), client_bytes,
              parts_->options.notification_overhead_bytes},
+            parts_->decodes_messages,
             render_overflow};
         const auto shares = items.read_into(built, [this] { log_once(current_failure()); });
         if (shares.empty()) return false;
 
         const std::size_t count = built.count();
-        unsent_.push_back({std::move(built.message), {}});
+        std::string bytes = built.stored.take();
+        unsent_.push_back({std::move(built.message), parts_->decodes_messages ? std::string{} : bytes});
         std::size_t evicted = 0;
         try {
             atomically([&] {
@@ -148,14 +156,14 @@ public:
                 if (!change.empty()) parts_->records().write(std::move(change));
                 unsent_.back().stored_at = owner().last_change();
                 // So many may be lost with the connection, and a kept client gets them again.
-                evicted = retain(built.stored.take(), record_.kept ? open_requests : 0);
+                evicted = retain(std::move(bytes), record_.kept ? open_requests : 0);
             });
         } catch (...) {
             unsent_.pop_back();
             throw;
         }
         items.rotate(shares);
-        if (durable_) owner().request_commit();
+        if (durable_) owner().request_sync();
         totals.messages_evicted += evicted;
         counted.messages_evicted += evicted;
         counted.overflow_events += built.overflow_events;
@@ -175,10 +183,10 @@ public:
         return !unsent_.empty() && (!durable_ || owner().is_synced(unsent_.front().stored_at));
     }
 
-    [[nodiscard]] message_type send() noexcept {
-        message_type message = std::move(unsent_.front().message);
+    [[nodiscard]] unsent_message send() noexcept {
+        unsent_message next = std::move(unsent_.front());
         unsent_.pop_front();
-        return message;
+        return next;
     }
 
     /// Nothing if it cannot be read. Unless it is damaged, it is tried again in the next interval.
@@ -246,11 +254,6 @@ public:
     }
 
 private:
-    struct unsent_message {
-        message_type message;
-        change_id stored_at{};
-    };
-
     /// An ordinary subscription's retained messages.
     struct ordinary_bodies {
         std::map<std::uint32_t, std::string> by_number;

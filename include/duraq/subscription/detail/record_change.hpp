@@ -78,9 +78,13 @@ public:
         erases = true;
     }
 
-    /// Both need a group.
+    /// These three need a group.
     void write_records(const transaction& into) const {
         for (const record_write& record : records_) into.write(record);
+    }
+
+    void move_records(const transaction& into) {
+        for (record_write& record : records_) into.write(std::move(record));
     }
 
     void erase_queues(const transaction& from) const {

@@ -52,7 +52,7 @@ public:
                     });
                     return held_.push_back(std::move(change));
                 }
-                change.write_records(state);
+                change.move_records(state);
                 change.erase_queues(state);
             },
             false);

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace duraq::detail {
@@ -40,6 +41,7 @@ public:
         DURAQ_ASSERT(!from.is_mid_change());
         catalog& queues = from.queues();
         for (queue_record* queue : queues.scheduled()) plan_flush(*queue);
+        for (const record_write& record : from.records()) record_bytes_ += record.body_bytes();
         demand_snapshots(from);
 
         for (queue_record* queue : queues.scheduled()) {
@@ -63,37 +65,28 @@ public:
             });
             from.snapshots().next_piece(piece_);
         } while (!piece_.empty());
-
-        const std::uint64_t chunks = (stream_bytes() + chunk_bytes_ - 1) / chunk_bytes_;
-        after_.last.end_chunk = start_.chunk + chunks;
-        after_.end_offset = start_.offset + stored_journal::cost(stream_bytes(), chunks);
-        const journal_place first = oldest_needed_.value_or(after_.end());
-        after_.last.first_chunk = first.chunk;
-        after_.first_offset = first.offset;
     }
 
+    /// Valid after batch().
     [[nodiscard]] const stored_journal& after() const noexcept { return after_; }
     [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
 
     [[nodiscard]] write_batch batch(const journal& log) {
         std::sort(flushes_.begin(), flushes_.end(),
                   [](const flush& left, const flush& right) { return left.number < right.number; });
+        std::string shortened;
+        std::string_view segment{log.files().of(commit_).data(), segment_bytes_};
+        if (record_bytes_ > segment_bytes_ / 8) segment = shortened = without_records(segment);
         write_batch result;
-        result.reserve((stream_bytes() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
+        result.reserve((segment.size() + snapshots_.size() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
         for (const flush& queue : flushes_) add_flush(result, queue);
-        add_segment(result, {log.files().of(commit_).data(), segment_bytes_});
+        add_segment(result, segment);
         if (trim_from_ < after_.last.first_chunk) {
             result.erase(keys::numbered(keys::journal_chunks, trim_from_),
                          keys::numbered(keys::journal_chunks, after_.last.first_chunk));
         }
         result.put(keys::last_commit, after_.last.save());
-        for (const record_write& record : records_) {
-            if (record.end_key.empty()) {
-                result.put(record.key, record.value);
-            } else {
-                result.erase(record.key, record.end_key);
-            }
-        }
+        add_records(result);
         return result;
     }
 
@@ -132,11 +125,12 @@ private:
     /// Asks for snapshots of the queues that pin too old a segment. Where snapshots of all are shorter than the
     /// segment, they replace it, and values that went into blocks are written only once.
     void demand_snapshots(store_state& from) {
-        const bool replaces_segment = segment_bytes_ >= from.snapshot_bytes();
+        const std::size_t queue_bytes = segment_bytes_ - std::min(segment_bytes_, record_bytes_);
+        const bool replaces_segment = queue_bytes >= from.snapshot_bytes();
         if (replaces_segment) segment_bytes_ = 0;
         const std::uint64_t allowed_age = from.limits().journal_bytes(from.snapshot_bytes());
         // Enough to outrun the journal's growth.
-        const std::size_t allowance = 2 * (segment_bytes_ + chunk_bytes_);
+        const std::size_t allowance = 2 * (queue_bytes + chunk_bytes_);
 
         std::vector<queue_record*> chosen;
         std::size_t bytes = 0;
@@ -150,15 +144,44 @@ private:
         from.snapshots().demand(std::move(chosen), replaces_segment ? operation_writer{} : from.log().writer());
     }
 
-    /// A stored segment is its length, then its operations, cut into chunks.
-    [[nodiscard]] std::size_t stream_bytes() const noexcept {
-        const std::size_t operations = segment_bytes_ + snapshots_.size();
-        return operations == 0 ? 0 : sizeof(std::uint32_t) + operations;
+    /// The storage gets the records themselves, so its journal does not need them.
+    [[nodiscard]] static std::string without_records(std::string_view segment) {
+        std::string rest;
+        for (operation_reader in{segment}; !in.done();) {
+            const std::string_view from = segment.substr(segment.size() - in.bytes_left());
+            const opcode code = in.next().code;
+            if (code != opcode::put_record && code != opcode::erase_records) rest += from.substr(0, from.size() - in.bytes_left());
+        }
+        return rest;
     }
 
-    void add_segment(write_batch& batch, std::string_view segment) const {
+    /// Leaves out a record that is replaced or erased later in this commit, as a message is once it is acknowledged.
+    void add_records(write_batch& batch) const {
+        std::unordered_map<std::string_view, const record_write*> last_writes;
+        for (const record_write& record : records_) last_writes[record.key] = &record;
+        for (const record_write& record : records_) {
+            if (!record.end_key.empty()) {
+                batch.erase(record.key, record.end_key);
+            } else if (const record_write* last = last_writes[record.key];
+                       last == &record || (!last->end_key.empty() && last->end_key <= last->key)) {
+                batch.put(record.key, record.value);
+            }
+        }
+    }
+
+    /// A stored segment is its length, then its operations, cut into chunks.
+    void add_segment(write_batch& batch, std::string_view segment) {
+        const std::size_t operations = segment.size() + snapshots_.size();
+        const std::size_t stream_bytes = operations == 0 ? 0 : sizeof(std::uint32_t) + operations;
+        const std::uint64_t chunks = (stream_bytes + chunk_bytes_ - 1) / chunk_bytes_;
+        after_.last.end_chunk = start_.chunk + chunks;
+        after_.end_offset = start_.offset + stored_journal::cost(stream_bytes, chunks);
+        const journal_place first = oldest_needed_.value_or(after_.end());
+        after_.last.first_chunk = first.chunk;
+        after_.first_offset = first.offset;
+
         std::string length;
-        put_little(length, static_cast<std::uint32_t>(segment.size() + snapshots_.size()));
+        put_little(length, static_cast<std::uint32_t>(operations));
         std::array<std::string_view, 3> parts{length, segment, snapshots_};
         for (std::uint64_t chunk = start_.chunk; chunk < after_.last.end_chunk; ++chunk) {
             batch.put(keys::numbered(keys::journal_chunks, chunk), [&](std::string& out) {
@@ -193,6 +216,7 @@ private:
     /// The oldest segment that a queue still pins.
     std::optional<journal_place> oldest_needed_;
     std::size_t block_bytes_ = 0;
+    std::size_t record_bytes_ = 0;
     std::string snapshots_;
     std::string piece_;
     std::vector<flush> flushes_;

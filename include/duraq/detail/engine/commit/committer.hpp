@@ -95,8 +95,7 @@ public:
             const std::uint64_t total = state_->log().total_size();
             const bool is_bulk =
                 total - std::exchange(size_at_sync_, total) >= budget::bulk_bytes(state_->snapshot_bytes());
-            // Room that was freed counts only once it is committed.
-            needs_commit = earlier || is_bulk || space_->gauge().level() != space_level::roomy;
+            needs_commit = earlier || is_bulk;
         }
         if (waits_for_confirmation()) {
             commit();
@@ -107,6 +106,15 @@ public:
             commit();
         }
         if (earlier) report(earlier);
+    }
+
+    /// For the background thread. A storage that confirms later gets the changes at once, by a commit.
+    void sync_quietly() noexcept {
+        if (storage_->confirmations() == nullptr) {
+            const mutex_guard turn{syncing_};
+            if (sync_side_files()) return;
+        }
+        commit_quietly();
     }
 
     /// The last commit.
@@ -231,6 +239,8 @@ private:
             const mutex_guard guard{*lock_};
             // While storage says "closed", nothing there would reveal that side files had been lost.
             if (!side_files_sync_ || stored_.last.closed || !releases_.empty()) return false;
+            // Room that was freed counts only once it is committed.
+            if (space_->gauge().level() != space_level::roomy) return false;
             version = state_->version();
             if (is_synced(version)) return true;
             journal& log = state_->log();

@@ -9,7 +9,7 @@
 
 namespace duraq::detail {
 
-/// Runs a task at an interval, or sooner when woken.
+/// Runs a task at an interval, or sooner when woken, and an extra task on request.
 class periodic_thread {
 public:
     periodic_thread() = default;
@@ -17,17 +17,26 @@ public:
     periodic_thread& operator=(const periodic_thread&) = delete;
     ~periodic_thread() { stop(); }
 
-    void start(std::chrono::milliseconds interval, std::function<void()> task) {
-        thread_ = std::thread{[this, interval, work = std::move(task)] {
-            // From start to start, so that the task's own time does not stretch the interval.
-            for (auto due = clock::now() + interval; wait_until(due);) {
-                due = clock::now() + interval;
-                work();
+    void start(std::chrono::milliseconds interval, std::function<void()> task, std::function<void()> extra) {
+        thread_ = std::thread{[this, interval, work = std::move(task), extra_work = std::move(extra)] {
+            std::unique_lock guard{mutex_};
+            for (auto due = clock::now() + interval;; guard.lock()) {
+                changed_.wait_until(guard, due, [this] { return woken_ || wants_extra_ || stopping_; });
+                if (stopping_) return;
+                // The extra task comes first, since someone is waiting for it.
+                const bool does_extra = std::exchange(wants_extra_, false);
+                const bool is_due = std::exchange(woken_, false) || clock::now() >= due;
+                // From start to start, so that the task's own time does not stretch the interval.
+                if (is_due) due = clock::now() + interval;
+                guard.unlock();
+                if (does_extra) extra_work();
+                if (is_due) work();
             }
         }};
     }
 
     void wake() noexcept { signal(woken_); }
+    void ask_for_extra() noexcept { signal(wants_extra_); }
 
     void stop() noexcept {
         signal(stopping_);
@@ -45,16 +54,10 @@ private:
         changed_.notify_one();
     }
 
-    bool wait_until(clock::time_point due) {
-        std::unique_lock guard{mutex_};
-        changed_.wait_until(guard, due, [this] { return woken_ || stopping_; });
-        woken_ = false;
-        return !stopping_;
-    }
-
     std::mutex mutex_;
     std::condition_variable changed_;
     bool woken_ = false;
+    bool wants_extra_ = false;
     bool stopping_ = false;
     std::thread thread_;
 };

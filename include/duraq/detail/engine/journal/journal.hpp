@@ -151,6 +151,10 @@ public:
         }
     }
 
+    [[nodiscard]] bool has_ample_room(std::size_t bytes) const noexcept {
+        return !is_filling(bytes) && size_ + bytes + (2 * reserved_bytes) <= capacity_;
+    }
+
     /// Whether there is room for one short operation without a reservation.
     [[nodiscard]] bool has_reserve() const noexcept { return size_ + reserved_bytes <= capacity_; }
 

@@ -86,6 +86,7 @@ public:
         core_->state().touch(queue());
         // An index behind the head means that overflow has dropped all that was read, and more.
         if (index >= state().head && (index > receipt.start || after_marker)) remove_through(index, after_marker);
+        if (receipt.end.index == state().head && index == state().head) queue().contents.place = receipt.end;
         queue().contents.receipt.consumed = total;
     }
 
@@ -211,6 +212,8 @@ private:
         read_receipt& receipt = queue().contents.receipt;
         receipt = {view.first_, view.count_, 0, std::min(view.index_, receipt.next_intact_end),
                    std::move(view.markers_)};
+        // In a tail, the bytes may move before they are consumed.
+        if (view.tail_.empty()) receipt.end = view.place_;
     }
 
     void remove_through(std::uint64_t index, bool after_marker) const {

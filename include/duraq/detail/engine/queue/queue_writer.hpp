@@ -15,14 +15,17 @@ public:
     DURAQ_ALWAYS_INLINE void push(const entry& value) const {
         queue_record& target = queue();
         const placement where = rules::place(target.state(), value, target.state().full());
-        if (!where.replaces() && !target.state().gap_at_end && !core_->space().needs_check() &&
-            queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]] {
+        const bool is_plain = !where.replaces() && !target.state().gap_at_end && !core_->space().needs_check();
+        if (is_plain && queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]] {
             return;
         }
         // Copies, so that the originals need no address and can stay in registers.
-        queue_writer{*this}.put({value.word, value.source_time, value.server_time, value.status, value.gap,
-                                 value.payload, value.diagnostics},
-                                false);
+        const entry copy{value.word, value.source_time, value.server_time, value.status, value.gap, value.payload, value.diagnostics};
+        // A payload that finds its room ready needs none of put()'s checks either.
+        const std::size_t bytes = value.payload.size() + entry_encoding::overrun_bytes;
+        if (is_plain && value.diagnostics.empty() && !core_->space().needs_check(bytes) && core_->state().log().has_ample_room(bytes))
+            return queue_editor{core_->state(), target}.append(copy, where.mode, false);
+        queue_writer{*this}.put(copy, false);
     }
 
     /// With `overwrites` it replaces the newest value, if there is one.

@@ -21,6 +21,8 @@ struct read_receipt {
     std::vector<std::size_t> markers;
     /// As intact_end, for a read that is still decoding.
     std::uint64_t next_intact_end = 0;
+    /// Where the read ended, so that the next one need not decode its values again.
+    cursor end{};
 };
 
 /// All of a queue that a rollback restores and a staged restore copies.

@@ -116,16 +116,16 @@ public:
 
     /// Journals a record, which the next commit passes to storage.
     void write(record_write record) {
-        std::string body;
-        put_sized(body, record.key);
-        body.append(record.value).append(record.end_key);
-        const opcode code = record.end_key.empty() ? opcode::put_record : opcode::erase_records;
-        log_.reserve(body.size());
-        records_.push_back(std::move(record));
-        log_.put(code, log_.writer().previous_queue(), body);
+        const std::size_t bytes = record.body_bytes();
+        log_.reserve(bytes);
+        const record_write& kept = records_.emplace_back(std::move(record));
+        char* out = log_.begin(kept.end_key.empty() ? opcode::put_record : opcode::erase_records,
+                               log_.writer().previous_queue(), bytes);
+        copy_bytes(copy_bytes(copy_bytes(store_varint(out, kept.key.size()), kept.key), kept.value), kept.end_key);
         end_change();
     }
 
+    [[nodiscard]] const std::vector<record_write>& records() const noexcept { return records_; }
     [[nodiscard]] std::vector<record_write> take_records() noexcept { return std::exchange(records_, {}); }
 
     queue_record& add_queue(std::uint64_t number, descriptor about) {
