@@ -48,7 +48,9 @@ public:
                       storage_->name());
         }
         if (options_.commits == commit_mode::background)
-            background_.start(options_.commit_interval, [this] { committer_.commit_quietly(); }, [this] { committer_.sync_quietly(); });
+            background_.start(
+                options_.commit_interval, [this] { committer_.commit_quietly(); },
+                [this] { committer_.sync_quietly(); });
         if (storage_->confirmations() != nullptr) storage_->confirmations()->end_opening_step();
     }
 

@@ -23,6 +23,12 @@ struct entry {
     std::string_view diagnostics{};
 };
 
+/// For a call on a slow path. The original then needs no address, and can stay in registers.
+[[nodiscard]] DURAQ_ALWAYS_INLINE inline entry copy_of(const entry& value) noexcept {
+    return {value.word, value.source_time, value.server_time, value.status,
+            value.gap,  value.payload,     value.diagnostics};
+}
+
 /// What the next entry is encoded against. Arithmetic wraps, so any times survive.
 struct context {
     std::uint64_t source_time = 0;

@@ -43,11 +43,10 @@ public:
     /// The engine keeps the status and the times, and the payload the rest.
     [[nodiscard]] stored_value save_value(const UA_DataValue& sample) {
         const status_code code = sample.hasStatus ? sample.status : status::good;
-        return {
-            {save_payload(sample)},
-            code,
-            sample.hasSourceTimestamp ? sample.sourceTimestamp : 0,
-            sample.hasServerTimestamp ? sample.serverTimestamp : 0};
+        return {{save_payload(sample)},
+                code,
+                sample.hasSourceTimestamp ? sample.sourceTimestamp : 0,
+                sample.hasServerTimestamp ? sample.serverTimestamp : 0};
     }
 
     void load_value(const stored_value& stored, UA_DataValue& sample, bool decode_structures = false) {
@@ -99,12 +98,14 @@ private:
 
     [[nodiscard]] std::string save_payload(const UA_DataValue& sample) {
         const UA_Variant& value = sample.value;
-        const bool is_number = sample.hasValue && value.type != nullptr && value.type->typeKind <= UA_DATATYPEKIND_DOUBLE &&
-                               value.type->overlayable && UA_Variant_isScalar(&value);
+        const bool is_number = sample.hasValue && value.type != nullptr &&
+                               value.type->typeKind <= UA_DATATYPEKIND_DOUBLE && value.type->overlayable &&
+                               UA_Variant_isScalar(&value);
         // Most samples: the DataValue's mask, the Variant's type, and the number as it lies in memory.
         if (is_number && !sample.hasSourcePicoseconds && !sample.hasServerPicoseconds) {
             std::array<char, 2 + sizeof(double)> bytes{1, static_cast<char>(value.type->typeKind + 1)};
-            const char* end = duraq::detail::copy_bytes(&bytes[2], {static_cast<const char*>(value.data), value.type->memSize});
+            const char* end =
+                duraq::detail::copy_bytes(&bytes[2], {static_cast<const char*>(value.data), value.type->memSize});
             return {std::as_const(bytes).data(), end};
         }
         UA_DataValue rest = sample;

@@ -15,31 +15,35 @@ namespace duraq::open62541::detail {
 /// would slow a drain.
 class data_change_writer {
 public:
-    data_change_writer(codec& values, std::size_t expected_bytes)
-        : values_{&values}, has_moved_{values.has_moved()}, bytes_(64 + expected_bytes, '\0') {}
+    data_change_writer(codec& values, std::size_t expected_bytes) : values_{&values}, has_moved_{values.has_moved()} {
+        grow(64 + expected_bytes);
+    }
 
     [[nodiscard]] std::uint32_t count() const noexcept { return count_; }
 
     /// If it throws, it has added nothing.
-    DURAQ_ALWAYS_INLINE void add(std::uint32_t client_handle, std::string_view payload, status_code status, ticks source_time, ticks server_time) {
+    DURAQ_ALWAYS_INLINE void add(std::uint32_t client_handle, std::string_view payload, status_code status,
+                                 ticks source_time, ticks server_time) {
         const bool only_a_variant = payload.size() > 1 && payload[0] == has_value;
         if (!only_a_variant || (has_moved_ && (payload[1] & variant_type_bits) > UA_NS0ID_XMLELEMENT))
             return add_decoded(client_handle, {{std::string{payload}}, status, source_time, server_time});
         char* out = begin(client_handle, payload);
-        *(out - payload.size()) = static_cast<char>(has_value | (status != 0 ? has_status : 0) | (source_time != 0 ? has_source_time : 0) | (server_time != 0 ? has_server_time : 0));
+        *(out - payload.size()) =
+            static_cast<char>(has_value | (status != 0 ? has_status : 0) | (source_time != 0 ? has_source_time : 0) |
+                              (server_time != 0 ? has_server_time : 0));
         if (status != 0) out = put(out, status);
         if (source_time != 0) out = put(out, static_cast<std::uint64_t>(source_time));
         if (server_time != 0) out = put(out, static_cast<std::uint64_t>(server_time));
-        used_ = static_cast<std::size_t>(out - bytes_.data());
+        used_ = static_cast<std::size_t>(out - bytes_.get());
     }
 
     void finish(UA_ExtensionObject& target) {
-        put(bytes_.data(), count_);
+        put(bytes_.get(), count_);
         // No diagnostics.
-        const UA_ByteString body = borrow({bytes_.data(), put(&bytes_[used_], std::uint32_t{0})});
+        put(bytes_.get() + used_, std::uint32_t{0});
         target.encoding = UA_EXTENSIONOBJECT_ENCODED_BYTESTRING;
         target.content.encoded.typeId = UA_TYPES[UA_TYPES_DATACHANGENOTIFICATION].binaryEncodingId;
-        check(UA_ByteString_copy(&body, &target.content.encoded.body), "copy a message");
+        target.content.encoded.body = {used_ + sizeof(std::uint32_t), reinterpret_cast<UA_Byte*>(bytes_.release())};
     }
 
 private:
@@ -49,18 +53,31 @@ private:
     /// A handle, a status, two times, and the end of the notification.
     static constexpr std::size_t framing_bytes = 28;
 
+    struct release {
+        void operator()(char* bytes) const noexcept { UA_free(bytes); }
+    };
+
+    /// With open62541's allocator, so that the message can take the bytes over.
+    DURAQ_NOINLINE void grow(std::size_t capacity) {
+        void* larger = UA_realloc(bytes_.get(), capacity);
+        if (larger == nullptr) throw std::bad_alloc{};
+        std::ignore = bytes_.release();
+        bytes_.reset(static_cast<char*>(larger));
+        capacity_ = capacity;
+    }
+
     DURAQ_NOINLINE void add_decoded(std::uint32_t client_handle, const stored_value& stored) {
         owned<UA_DataValue, UA_TYPES_DATAVALUE> sample;
         values_->load_value(stored, sample);
         const char* end = begin(client_handle, encode(&sample, UA_TYPES[UA_TYPES_DATAVALUE]));
-        used_ = static_cast<std::size_t>(end - bytes_.data());
+        used_ = static_cast<std::size_t>(end - bytes_.get());
     }
 
     /// This and put() return the end of what they wrote.
     DURAQ_ALWAYS_INLINE char* begin(std::uint32_t client_handle, std::string_view value) {
-        if (const std::size_t end = used_ + value.size() + framing_bytes; end > bytes_.size()) bytes_.resize(2 * end);
+        if (const std::size_t end = used_ + value.size() + framing_bytes; end > capacity_) grow(2 * end);
         ++count_;
-        return duraq::detail::copy_bytes(put(&bytes_[used_], client_handle), value);
+        return duraq::detail::copy_bytes(put(bytes_.get() + used_, client_handle), value);
     }
 
     template <std::unsigned_integral Word>
@@ -71,7 +88,8 @@ private:
 
     codec* values_;
     bool has_moved_;
-    std::string bytes_;
+    std::unique_ptr<char, release> bytes_;
+    std::size_t capacity_ = 0;
     std::uint32_t count_ = 0;
     std::size_t used_ = sizeof count_;
 };

@@ -136,8 +136,8 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
         state.logging_failure([&] {
             const UA_MonitoringParameters& asked = item.requestedParameters;
             const std::optional<item_settings> settings =
-                is_dormant ? dormant_settings(state, state.engine.find_item(request.subscriptionId, id)->settings, asked,
-                                              request.timestampsToReturn)
+                is_dormant ? dormant_settings(state, state.engine.find_item(request.subscriptionId, id)->settings,
+                                              asked, request.timestampsToReturn)
                            : settings_of(state, one, id, asked, result, request.timestampsToReturn);
             revised = settings ? state.engine.modify_item(caller.id, request.subscriptionId, id, *settings)
                                : service_result<item_settings>{status::bad_node_id_unknown};

@@ -147,7 +147,8 @@ private:
         }
     }
 
-    void send(const client& owner, engine_type::response& reply, std::string_view stored, publish_request request) noexcept {
+    void send(const client& owner, engine_type::response& reply, std::string_view stored,
+              publish_request request) noexcept {
         // The engine does not know of the session's ordinary subscriptions.
         if (reply.status == status::bad_no_subscription && owner.stack.facts().subscription_count != 0)
             return owner.stack.put_back(std::move(request));
@@ -170,8 +171,7 @@ private:
             outcome = status::bad_internal_error;
         }
         owner.stack.respond(std::move(request), outcome);
-        if (durable* one = state_->find_durable(reply.subscription_id);
-            one != nullptr && !is_status_change) {
+        if (durable* one = state_->find_durable(reply.subscription_id); one != nullptr && !is_status_change) {
             ++one->counted.responses;
             one->counted.data_changes += sent.data_changes;
             one->counted.events += sent.events;

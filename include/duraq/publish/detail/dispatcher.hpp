@@ -404,8 +404,7 @@ private:
         return true;
     }
 
-    void deliver(scheduled& one, unsent_message next,
-                 std::vector<std::uint32_t>&& available, bool more) {
+    void deliver(scheduled& one, unsent_message next, std::vector<std::uint32_t>&& available, bool more) {
         one.greeted = true;
         if ((!next.message.is_keep_alive() || !next.stored.empty()) && !one.client->silent_since)
             one.client->silent_since = parts_->options.steady_clock();
@@ -413,7 +412,8 @@ private:
         one.idle_intervals = 0;
         one.turn = ++turns_;
         refresh(one);
-        if (!next.stored.empty()) stored_messages.emplace_back(one.client->requests.front().handle, std::move(next.stored));
+        if (!next.stored.empty())
+            stored_messages.emplace_back(one.client->requests.front().handle, std::move(next.stored));
         answer(*one.client, {.subscription_id = one.id(),
                              .message = std::move(next.message),
                              .more_notifications = more,

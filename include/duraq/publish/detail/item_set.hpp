@@ -32,6 +32,22 @@ public:
         return found == by_id_.end() ? nullptr : &*found->second;
     }
 
+    /// As find(). Servers sample their items in the same order each time, so it guesses, and fetches the next one
+    /// ahead.
+    [[nodiscard]] item* find_sampled(std::uint32_t id) noexcept {
+        place* found = sampled_ != nullptr ? follower_of(*sampled_) : nullptr;
+        if (found == nullptr || found->record.id != id) {
+            found = static_cast<place*>(find(id)); // NOLINT(*-static-cast-downcast)
+            if (sampled_ != nullptr) sampled_->follower = {found, removals_};
+        }
+        sampled_ = found;
+        if (const place* next = found != nullptr ? follower_of(*found) : nullptr) {
+            for (std::size_t offset = 0; offset < sizeof(place); offset += 64)
+                prefetch_for_writing(reinterpret_cast<const char*>(next) + offset);
+        }
+        return found;
+    }
+
     /// `action` may refresh() the item.
     template <std::invocable<item&> Action>
     void for_each(const Action& action) {
@@ -53,6 +69,8 @@ public:
         if (found == by_id_.end()) return;
         line_of(*found->second).erase(found->second);
         by_id_.erase(found);
+        sampled_ = nullptr;
+        ++removals_;
     }
 
     /// After anything that may have changed whether the item has notifications.
@@ -129,7 +147,13 @@ private:
 
         bool waiting = false;
         typename std::list<place>::iterator position;
+        /// The item that was sampled after this one, and the count of removals at that time.
+        std::pair<place*, std::uint64_t> follower{};
     };
+
+    [[nodiscard]] place* follower_of(const place& one) const noexcept {
+        return one.follower.second == removals_ ? one.follower.first : nullptr;
+    }
 
     std::list<place>& line_of(const place& one) noexcept { return one.waiting ? waiting_ : quiet_; }
 
@@ -144,6 +168,8 @@ private:
     std::list<place> waiting_;
     std::list<place> quiet_;
     std::unordered_map<std::uint32_t, typename std::list<place>::iterator> by_id_;
+    place* sampled_ = nullptr;
+    std::uint64_t removals_ = 0;
 };
 
 } // namespace duraq::detail

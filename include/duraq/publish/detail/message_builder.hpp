@@ -51,7 +51,7 @@ public:
     DURAQ_ALWAYS_INLINE bool add(const item_record& item, notification_kind kind, const entry& value) {
         const bool has_payload = kind == notification_kind::data_change || kind == notification_kind::event;
         const bool too_large = has_payload && limits_.client_bytes != 0 && size_of(value) > limits_.client_bytes;
-        return has_payload && !too_large ? add_as_is(item, kind, value) : add_stand_in(item, value, too_large);
+        return has_payload && !too_large ? add_as_is(item, kind, value) : add_stand_in(item, copy_of(value), too_large);
     }
 
     /// As add(), for Bad_DataUnavailable or an overflow event in place of what cannot be read.
@@ -86,14 +86,15 @@ private:
         if (out_of_bytes_) return false;
         if (!is_event) keep_wanted_times(value, item.settings.timestamps);
         const item_handles handles{item.id, item.settings.client_handle};
-        decodes_ ? decode_and_store(kind, handles, value) : stored.add(kind, handles, value);
+        decodes_ ? decode_and_store(kind, handles, copy_of(value)) : stored.add(kind, handles, value);
         bytes_ += size_of(value);
         ++count_;
         return true;
     }
 
     DURAQ_NOINLINE void decode_and_store(notification_kind kind, item_handles handles, entry value) {
-        add_notification<typename Store::value_type, typename Store::event_type, serializer>(message, kind, handles, value);
+        add_notification<typename Store::value_type, typename Store::event_type, serializer>(message, kind, handles,
+                                                                                             value);
         try {
             stored.add(kind, handles, value);
         } catch (...) {

@@ -41,7 +41,7 @@ public:
     DURAQ_ALWAYS_INLINE void add(notification_kind kind, item_handles item, const entry& value) {
         const entry_encoding encoded{last_, value};
         const std::size_t end = size_ + (2 * max_varint_bytes) + encoded.entry_bytes() + entry_encoding::overrun_bytes;
-        if (end > bytes_.size()) bytes_.resize(std::max(end, 2 * bytes_.size()));
+        if (end > bytes_.size()) bytes_.resize(std::max(end, size_ + 1024));
         char* out = store_varint(bytes_.data() + size_,
                                  (zigzag(std::uint64_t{item.item_id} - item_.item_id) << notification_kind_bits) |
                                      static_cast<unsigned>(kind));

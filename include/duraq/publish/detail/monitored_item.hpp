@@ -181,16 +181,26 @@ private:
         return true;
     }
 
-    void read_queue_into(message_builder<Store>& message, std::size_t count) {
-        std::uint64_t values_left = record.mode == monitoring_mode::reporting ? no_index : released();
-        const auto kind = queue.data ? notification_kind::data_change : notification_kind::event;
-        const auto sink = [&](const entry& value, bool marker) {
-            if (marker) return message.add(record, notification_kind::overflow_marker, value);
-            if (values_left == 0 || !message.add(record, kind, value)) return false;
+    /// Not a lambda, so that it can be inlined into the loop that decodes.
+    struct message_sink {
+        message_builder<Store>* message;
+        const item_record* item;
+        notification_kind kind;
+        std::uint64_t values_left;
+
+        DURAQ_ALWAYS_INLINE bool operator()(const entry& value, bool marker) {
+            if (marker) return message->add(*item, notification_kind::overflow_marker, value);
+            if (values_left == 0 || !message->add(*item, kind, value)) return false;
             --values_left;
             return true;
-        };
-        handle().read(reading::for_consume, count, [&](queue_view& view) { view.walk(sink); });
+        }
+    };
+
+    void read_queue_into(message_builder<Store>& message, std::size_t count) {
+        const message_sink sink{&message, &record,
+                                queue.data ? notification_kind::data_change : notification_kind::event,
+                                record.mode == monitoring_mode::reporting ? no_index : released()};
+        handle().read(reading::for_consume, count, [&](queue_view& view) { view.walk(message_sink{sink}); });
     }
 
     /// If overflow has taken all that was released, the oldest value stands in: a trigger never comes alone.

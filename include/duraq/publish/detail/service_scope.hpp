@@ -100,7 +100,7 @@ public:
                       const Action& queues_something) {
         scheduled* one = find(subscription_id);
         if (one == nullptr) return status::bad_subscription_id_invalid;
-        item* found = one->own.items.find(item_id);
+        item* found = one->own.items.find_sampled(item_id);
         if (found == nullptr || found->record.kind() != kind) return status::bad_monitored_item_id_invalid;
         try {
             if (queues_something(*found)) one->own.items.note_queued(*found);

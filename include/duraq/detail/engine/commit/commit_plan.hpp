@@ -150,7 +150,8 @@ private:
         for (operation_reader in{segment}; !in.done();) {
             const std::string_view from = segment.substr(segment.size() - in.bytes_left());
             const opcode code = in.next().code;
-            if (code != opcode::put_record && code != opcode::erase_records) rest += from.substr(0, from.size() - in.bytes_left());
+            if (code != opcode::put_record && code != opcode::erase_records)
+                rest += from.substr(0, from.size() - in.bytes_left());
         }
         return rest;
     }

@@ -19,11 +19,11 @@ public:
         if (is_plain && queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]] {
             return;
         }
-        // Copies, so that the originals need no address and can stay in registers.
-        const entry copy{value.word, value.source_time, value.server_time, value.status, value.gap, value.payload, value.diagnostics};
+        const entry copy = copy_of(value);
         // A payload that finds its room ready needs none of put()'s checks either.
         const std::size_t bytes = value.payload.size() + entry_encoding::overrun_bytes;
-        if (is_plain && value.diagnostics.empty() && !core_->space().needs_check(bytes) && core_->state().log().has_ample_room(bytes))
+        if (is_plain && value.diagnostics.empty() && !core_->space().needs_check(bytes) &&
+            core_->state().log().has_ample_room(bytes))
             return queue_editor{core_->state(), target}.append(copy, where.mode, false);
         queue_writer{*this}.put(copy, false);
     }
