@@ -52,4 +52,4 @@ class Backlog(Case):
         received = await (await self.connect()).take_over(subscription, until=lambda all: 1000 in all.values())
         # Input is 0 at each start.
         self.assertEqual(received.values(), [*range(1000), 0, 1000])
-#TEMP        self.assertEqual(self.server.stop(signal.SIGINT), 0)
+        self.assertEqual(self.server.stop(signal.SIGINT), 0)

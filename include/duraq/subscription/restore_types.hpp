@@ -25,12 +25,12 @@ template <class Queue>
 
 /// Queues a status that neither pushes out nor overwrites any of the backlog.
 template <class Value, class Queue>
-void push_report(Queue& queue, data_value<typename data_kind<Value>::payload_type> report) {
+void push_report(Queue& queue, const data_value<typename data_kind<Value>::payload_type>& report) {
     queue_options options = queue.options();
     if (queue.size() == options.capacity && options.capacity != max_capacity) ++options.capacity;
     queue.resize({options.capacity, options.discard, options.keep_diagnostics});
     if constexpr (has_data_value_traits<Value>) {
-        queue.push(data_value_traits<Value>::from_data_value(std::move(report)));
+        queue.push(data_value_traits<Value>::from_data_value(std::decay_t<decltype(report)>{report}));
     } else {
         queue.push(report);
     }

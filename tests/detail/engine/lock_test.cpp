@@ -54,7 +54,7 @@ TEST_CASE("a user's serializer runs outside the lock") {
     auto saved = store->data_queue<int, hooked_saver>(2);
     push_range(values, 1, 9);
     int calls = 0;
-    const hook_scope scope{[&] { calls += values.size() != 0 ? 1 : 0; }};
+    const hook_scope scope{[&] { calls += values.empty() ? 0 : 1; }};
     CHECK(notation(values.pop()) == "1");
     CHECK(notation(values.pop(2)) == "2 3");
     CHECK(notation(values.read(2)) == "4 5");

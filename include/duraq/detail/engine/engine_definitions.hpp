@@ -5,6 +5,7 @@
 #include <duraq/detail/engine/recovery/damaged_journal.hpp>
 
 // The members of engine and transaction.
+// NOLINTBEGIN(misc-definitions-in-headers): DURAQ_DEFINE is inline, except in compiled.cpp
 namespace duraq::detail {
 
 DURAQ_DEFINE void validate(const store_options& options) {
@@ -194,3 +195,4 @@ DURAQ_DEFINE std::size_t transaction::record_allowance() const noexcept {
 }
 
 } // namespace duraq::detail
+// NOLINTEND(misc-definitions-in-headers)

@@ -4,6 +4,7 @@
 #include <duraq/detail/engine/queue/queue_reader.hpp>
 
 // The members of queue_handle.
+// NOLINTBEGIN(misc-definitions-in-headers): DURAQ_DEFINE is inline, except in compiled.cpp
 namespace duraq::detail {
 
 inline void make_ordinary(queue_record& queue, queue_key key, queue_kind kind, const queue_options& options) noexcept {
@@ -252,3 +253,4 @@ DURAQ_DEFINE void queue_handle::detach() noexcept {
 }
 
 } // namespace duraq::detail
+// NOLINTEND(misc-definitions-in-headers)

@@ -2,6 +2,7 @@
 
 #include <duraq/storage/detail/any_storage.hpp>
 
+// NOLINTBEGIN(misc-definitions-in-headers): DURAQ_DEFINE is inline, except in compiled.cpp
 namespace duraq::detail {
 
 class checked_storage;
@@ -25,3 +26,4 @@ DURAQ_DEFINE std::shared_ptr<duraq::detail::checked_storage> duraq::detail::open
     return checked;
 }
 #endif
+// NOLINTEND(misc-definitions-in-headers)

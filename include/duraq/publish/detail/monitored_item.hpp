@@ -137,7 +137,8 @@ public:
         carried_read_ = 0;
         try {
             const bool took_all = carried.for_each([&](notification_kind kind, const entry& value) {
-                return carried_read_ < count && message.add(record, kind, value) && ++carried_read_ != 0;
+                if (carried_read_ >= count || !message.add(record, kind, value)) return false;
+                return ++carried_read_, true;
             });
             if (took_all && carried_read_ < count) read_queue_into(message, count - carried_read_);
         } catch (...) {

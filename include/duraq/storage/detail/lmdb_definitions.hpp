@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <shared_mutex>
 
+// NOLINTBEGIN(misc-definitions-in-headers): DURAQ_DEFINE is inline, except in compiled.cpp
 namespace duraq {
 
 struct lmdb_storage::state {
@@ -121,3 +122,4 @@ DURAQ_DEFINE storage_space lmdb_storage::reserve(std::uint64_t bytes) {
 }
 
 } // namespace duraq
+// NOLINTEND(misc-definitions-in-headers)

@@ -55,7 +55,7 @@ public:
             value = place.next(*holder);
             value.gap = gap_before_oldest(state.front, value.gap);
             value.status |= state.changes.inherited_at(state.head);
-            if (value.diagnostics.empty() && !(value.gap && state.kind == queue_kind::event)) [[likely]] {
+            if (value.diagnostics.empty() && (!value.gap || state.kind != queue_kind::event)) [[likely]] {
                 queue_editor{store, queue}.advance(1, front_gap::as_stored, state.gap_at_end);
                 return true;
             }
