@@ -33,6 +33,7 @@ struct plain_event {
 };
 
 using event_handler = void (*)(const UA_Variant& first_field);
+using write_handler = void (*)(void* node_context, const UA_DataValue& written);
 
 #if UA_OPEN62541_VER_MINOR >= 5
 
@@ -57,6 +58,15 @@ inline UA_StatusCode raise_event(UA_Server* server, plain_event event) noexcept 
     const UA_KeyValueMap fields{1, &name};
     return UA_Server_createEvent(server, event.source, UA_NODEID_NUMERIC(0, UA_NS0ID_BASEEVENTTYPE), event.severity,
                                  event.message, &fields, nullptr, nullptr);
+}
+
+/// Calls `Handler` during each write that changes a variable.
+template <write_handler Handler>
+UA_StatusCode watch_writes(UA_Server* server, UA_NodeId variable) noexcept {
+    const auto on_write = [](UA_Server*, const UA_NodeId*, void*, const UA_NodeId*, void* node_context,
+                             const UA_NumericRange*, const UA_DataValue* written) { Handler(node_context, *written); };
+    const UA_ValueCallback callbacks{nullptr, on_write};
+    return UA_Server_setVariableNode_valueCallback(server, variable, callbacks);
 }
 
 /// A client's callback for an event item.
@@ -92,6 +102,16 @@ inline UA_StatusCode raise_event(UA_Server* server, plain_event event) noexcept 
     set("SourceName", event.source_name, UA_TYPES_STRING);
     set("Message", event.message, UA_TYPES_LOCALIZEDTEXT);
     return UA_Server_triggerEvent(server, node, event.source, nullptr, true);
+}
+
+/// Not by a write callback, since 1.4.19 then no longer lets clients sample that variable at each write.
+template <write_handler Handler>
+UA_StatusCode watch_writes(UA_Server* server, UA_NodeId variable) noexcept {
+    const auto on_change = [](UA_Server*, UA_UInt32, void*, const UA_NodeId*, void* node_context, UA_UInt32,
+                              const UA_DataValue* written) { Handler(node_context, *written); };
+    const UA_MonitoredItemCreateRequest item{{variable, UA_ATTRIBUTEID_VALUE, {}, {}}, UA_MONITORINGMODE_REPORTING, {}};
+    return UA_Server_createDataChangeMonitoredItem(server, UA_TIMESTAMPSTORETURN_NEITHER, item, nullptr, on_change)
+        .statusCode;
 }
 
 template <event_handler Handler>

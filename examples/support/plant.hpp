@@ -31,9 +31,8 @@ public:
         step();
 
         const UA_NodeId input = named_node("Input");
-        const UA_ValueCallback watch{nullptr, on_input};
         require(UA_Server_setNodeContext(server, input, this), "watch the input");
-        require(UA_Server_setVariableNode_valueCallback(server, input, watch), "watch the input");
+        require(watch_writes<on_input>(server, input), "watch the input");
         const auto on_timer = [](UA_Server*, void* self) { static_cast<plant*>(self)->step(); };
         require(UA_Server_addRepeatedCallback(server, on_timer, this, step_ms, nullptr), "start the plant");
     }
@@ -51,12 +50,10 @@ public:
 private:
     static constexpr double step_ms = 100;
 
-    static void on_input(UA_Server* /*server*/, const UA_NodeId* /*session*/, void* /*session_context*/,
-                         const UA_NodeId* /*node*/, void* self, const UA_NumericRange* /*range*/,
-                         const UA_DataValue* input) {
+    static void on_input(void* self, const UA_DataValue& input) {
         auto& own = *static_cast<plant*>(self);
-        if (UA_Variant_hasScalarType(&input->value, &UA_TYPES[UA_TYPES_DOUBLE]))
-            own.watch("Input", *static_cast<const double*>(input->value.data), own.input_is_high_);
+        if (UA_Variant_hasScalarType(&input.value, &UA_TYPES[UA_TYPES_DOUBLE]))
+            own.watch("Input", *static_cast<const double*>(input.value.data), own.input_is_high_);
     }
 
     void add_variable(std::string_view name, UA_Byte access) const {

@@ -99,6 +99,8 @@ server_handle configure(const credentials& own, const settings& chosen) {
     control.getUserAccessLevel = access_level;
     set_text(config.applicationDescription.applicationUri, "urn:test:host");
     config.publishingIntervalLimits.min = 2;
+    // 1.5.7 does not send its certificate to a client without one, which then cannot encrypt a password.
+    config.allowNonePolicyPassword = true;
     config.samplingIntervalLimits.min = 10;
     config.lifeTimeCountLimits.max = 1'000'000;
     config.maxSubscriptions = chosen.subscriptions;

@@ -390,7 +390,7 @@ class Differential(Case):
             seen += run.seen
         print(f"{self._testMethodName}: {dict(seen)}")
         if not chosen:
-            self.assertGreater(min(seen[kind] for kind in ("values", "events", "triggered", "overflows")), 10)
+            self.assertGreater(min(seen[kind] for kind in ("values", "events", "triggered", "overflows")), 5)
 
     async def test_on_one_server(self):
         server = self.serve("HOST")

@@ -26,9 +26,10 @@ class Transfer(Case):
 
     async def test_named_users(self):
         self.serve("DURABLE_SERVER", "--user", "alice:a", "--user", "bob:b")
-        alice, signed = {"user": "alice", "password": "a"}, {"security": Security.Sign}
-        await self.check(alice, [{"user": "bob", "password": "b"}, signed], alice | {"uri": "urn:elsewhere"})
-        await self.assert_fails(DENIED, self.connect("alice", "wrong"))
+        signed = {"security": Security.Sign}
+        alice, bob = signed | {"user": "alice", "password": "a"}, signed | {"user": "bob", "password": "b"}
+        await self.check(alice, [bob, signed], alice | {"uri": "urn:elsewhere"})
+        await self.assert_fails(DENIED, self.connect("alice", "wrong", **signed))
 
     async def test_certificate_users(self):
         self.serve("DURABLE_SERVER")
