@@ -38,6 +38,7 @@ struct settings {
     std::vector<std::pair<std::string, std::string>> users;
     std::set<std::string> kept_users;
     std::vector<std::string> trusted;
+    std::uint64_t quota_mebibytes = 0;
     std::string mirror;
     duraq::mirror_options mirroring{.on_fenced = [] { stopping = true; }};
     bool allow_insecure = false;
@@ -53,6 +54,7 @@ void enable_durability(UA_Server* server, const settings& chosen) {
     options.store.log = [](duraq::log_level level, std::string_view text) {
         fmt::print(stderr, "duraq: {}: {}\n", duraq::to_string(level), text);
     };
+    options.store.quota_bytes = chosen.quota_mebibytes << 20U;
     options.report_downtime = chosen.report_downtime;
     if (!chosen.kept_users.empty()) {
         options.keep = [users = chosen.kept_users](const duraq::identity& owner) -> std::optional<duraq::keep_terms> {
@@ -92,6 +94,8 @@ std::optional<settings> parse(int count, char** words) {
     line.add_repeatable(
         "--keep-for", [&](const std::string& name) { chosen.kept_users.insert(name); },
         "keep that user's data while their client is away, though it does not ask; repeatable");
+    line.add_number("--quota", chosen.quota_mebibytes, 4, 1U << 30U,
+                    "the most MiB that the store may take; by default its disk's room");
     line.add_flag("--report-downtime", chosen.report_downtime,
                   "after a restart, give each data item a Bad status for the time that nothing was sampled");
     line.add_flag("--allow-insecure", chosen.allow_insecure,

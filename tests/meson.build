@@ -2,10 +2,12 @@
 programs = {
   'queue_tests': [
     'detail/engine/engine', 'detail/engine/lock', 'detail/engine/thread', 'examples/readings', 'fuzz/decoder',
-    'queue/change_bits', 'queue/model', 'queue/queue', 'serializer/serializer', 'storage/open', 'store',
+    'queue/change_bits', 'queue/model', 'queue/queue', 'serializer/boost_containers', 'serializer/serializer',
+    'storage/host_process', 'storage/open', 'store',
   ],
   'subscription_tests': [
-    'maintenance/damage', 'maintenance/maintenance', 'publish/publish', 'publish/simulation', 'publish/transfer',
+    'maintenance/damage', 'maintenance/maintenance', 'maintenance/page_damage',
+    'publish/publish', 'publish/simulation', 'publish/transfer',
     'publish/downtime', 'publish/keep', 'publish/keep_simulation', 'publish/operator_log', 'publish/resend',
     'publish/take_over',
     'subscription/config', 'subscription/filter', 'subscription/restore', 'subscription/subscription_store',

@@ -158,9 +158,9 @@ TEST_CASE("push does not wait for the disk while the budget has room, and then w
     }
     store.reopen();
     std::promise<void> disk;
+    auto queue = store->data_queue<int>(1);
     store.spy.before_write = [ready = disk.get_future().share()] { ready.wait(); };
 
-    auto queue = store->data_queue<int>(1);
     int pushed = 0;
     while (store->statistics().uncommitted_bytes < 4096) queue.push({.value = pushed++});
     CHECK(store->statistics().commits == 0);
@@ -296,7 +296,7 @@ TEST_CASE("after a stop that may have lost values, each queue shows a gap") {
     store->event_queue<int>(2).push(1);
     for (const int value : {1, 2}) {
         store->data_queue<int>(1).push({.value = value});
-        store->sync();
+        value == 1 ? void(store->commit()) : store->sync();
     }
     store.kill();
     std::string expected = "1 2 3*";

@@ -126,6 +126,7 @@ store_options store_options_from(const duraq_options& given) {
     if (given.commit_interval_ms != 0) made.commit_interval = std::chrono::milliseconds{given.commit_interval_ms};
     set_unless_zero(made.memory_budget_bytes, given.memory_budget_bytes);
     made.quota_bytes = given.quota_bytes;
+    made.file_permissions = static_cast<std::uint32_t>(std::min<std::uint64_t>(given.file_permissions, UINT32_MAX));
     if (given.refuse_when_busy) made.when_busy = when_busy::refuse;
     if (given.refuse_when_full) made.when_full = when_full::refuse;
     made.skip_damaged_blocks = given.skip_damaged_blocks;

@@ -92,6 +92,9 @@ typedef struct duraq_options {
     /// Called when more changes are on disk.
     void (*on_synced)(void* context);
 
+    /// For the store's files, as in chmod: 0640 lets the group read. By default they are private.
+    uint64_t file_permissions;
+
     // New members go here and leave no padding: an older duraq checks that every byte beyond its own members is zero.
 } duraq_options;
 

@@ -167,6 +167,55 @@ TEST_CASE("it logs in, and no name, log or error holds a password") {
     CHECK_MESSAGE((said + log.text()).find("s3cret") == std::string::npos, said);
 }
 
+TEST_CASE("each refused set-up command is an error, and nothing is written") {
+    const redis_server server{{}};
+    for (const auto& [rule, name] :
+         {std::pair{"-select", "SELECT"}, {"-client|setname", "CLIENT SETNAME"}, {"-script", "scripts"}}) {
+        server.ask({"ACL", "SETUSER", "plant", "reset", "on", ">secret", "~*", "+@all", rule});
+        redis_storage storage = quiet_redis("redis://plant:secret@" + server.address() + "/3");
+        check_error(errc::access_denied, {name}, [&] { put_one(storage, "key", "1"); });
+    }
+    check_error(errc::invalid_argument, {"no database 99"},
+                [&] { put_one(quiet_redis("redis://" + server.address() + "/99"), "key", "1"); });
+    CHECK_FALSE(says(server, {"INFO", "keyspace"}, "keys="));
+
+    server.ask({"ACL", "SETUSER", "plant", "+@all", "-wait"});
+    redis_storage storage{"redis://plant:secret@" + server.address(), {.replicas = 1, .log = nullptr}};
+    check_error(errc::access_denied, {"WAIT"}, [&] { put_one(storage, "key", "1"); });
+}
+
+TEST_CASE("what a replica lacks is not confirmed by a repeat on a new connection, or by a mirror that resumes") {
+    const redis_server primary{{"--repl-diskless-sync-delay", "0"}};
+    const redis_server replica{{}};
+    replica.ask({"REPLICAOF", "127.0.0.1", primary.port()});
+    const auto with_replica = [&](const char* name) {
+        return redis_storage{primary.url(name),
+                             {.timeout = std::chrono::milliseconds{400}, .replicas = 1, .log = nullptr}};
+    };
+    const auto succeeds = [](const std::function<void()>& action) { return duraq::detail::attempt(action); };
+    redis_storage storage = with_replica("alone");
+    REQUIRE(eventually([&] { return succeeds([&] { put_one(storage, "key", "1"); }); }));
+    const scratch place;
+    using pair = duraq::mirror_storage<duraq::lmdb_storage, redis_storage>;
+    duraq::basic_store<duraq::policies<pair>> store{
+        pair{duraq::lmdb_storage{place.root()},
+             with_replica("mirrored"),
+             {.sync_waits = true, .timeout = std::chrono::seconds{2}, .log = nullptr}},
+        {.commits = duraq::commit_mode::manual}};
+    auto queue = store.event_queue<int>(1);
+    REQUIRE(eventually([&] { return succeeds([&] { store.sync(); }); }));
+
+    replica.pause();
+    queue.push(1);
+    for (int tries = 0; tries < 2; ++tries) {
+        check_error(errc::storage_failure, {}, [&] { put_one(storage, "key", "2"); });
+        check_error(errc::not_synced, {}, [&] { store.sync(); });
+        primary.ask({"CLIENT", "KILL", "TYPE", "normal"});
+    }
+    replica.resume();
+    CHECK(eventually([&] { return succeeds([&] { put_one(storage, "key", "2"), store.sync(); }); }));
+}
+
 TEST_CASE("a server with too many clients is unreachable, and no wrong password") {
     const redis_server server{{"--requirepass", "s3cret", "--maxclients", "1"}};
     const std::string url = "redis://:s3cret@" + server.address();

@@ -1,20 +1,15 @@
-#include "../support/child.hpp"
 #include "../support/server.hpp"
 #include "../support/soak.hpp"
+#include "small_disk.hpp"
 
-#include <sched.h>
-#include <sys/mount.h>
+#include <duraq/maintenance.hpp>
 
 using namespace testing;
 using duraq::errc;
 
 namespace {
 
-constexpr std::uint64_t room_bytes = 6 << 20;
-
-void expect(bool holds, const char* what) {
-    if (!holds) throw std::logic_error{what};
-}
+constexpr std::uint64_t room_bytes = small_disk::bytes;
 
 /// Events that count up, and a reader that accepts a jump only after a marker.
 class feed {
@@ -23,13 +18,7 @@ public:
 
     /// False if it was refused.
     bool push(std::size_t bytes) {
-        try {
-            queue.push(std::to_string(++last_pushed_).append(bytes, '.'));
-            return true;
-        } catch (const duraq::error& failure) {
-            if (failure.code() != errc::no_space) throw;
-            return false;
-        }
+        return has_room_for([&] { queue.push(std::to_string(++last_pushed_).append(bytes, '.')); });
     }
 
     /// Returns how many markers it met.
@@ -72,44 +61,16 @@ void fill_and_drain(const std::string& path, std::uint64_t quota, duraq::when_fu
             expect(greedy.push(450) || rule == duraq::when_full::refuse, "a push was refused");
         for (int count = 0; count < 300; ++count) expect(modest.push(450), "a small queue was starved");
         store.sync();
-        expect(fs::file_size(path + "/data.mdb") <= room_bytes, "the file is over the quota");
+        expect(allocated_in(path) <= with_allowance(room_bytes), "the directory is over the quota");
         expect(greedy.drain() > 0 && modest.drain() == 0, "the marks are wrong");
         store.sync();
     }
     expect(store.statistics().commit_failures == 0, "a commit failed");
 }
 
-/// Takes all that is left of a file system.
-void crowd_out(const std::string& directory) {
-    std::ofstream file{directory + "/other", std::ios::app};
-    while (file.write(std::string(4096, 'x').data(), 4096).flush()) {}
-}
-
-/// Runs `test` in a child with a small file system of its own, which needs root or user namespaces.
-void on_small_disk(const std::function<void(const std::string&)>& test) {
-    constexpr int cannot_mount = 77;
-    const scratch directory;
-    child user{[&] {
-        const auto ids = std::pair{getuid(), getgid()};
-        if (unshare(ids.first == 0 ? CLONE_NEWNS : CLONE_NEWNS | CLONE_NEWUSER) != 0) return cannot_mount;
-        if (ids.first != 0) {
-            write_file("/proc/self/setgroups", "deny");
-            write_file("/proc/self/uid_map", fmt::format("0 {} 1", ids.first));
-            write_file("/proc/self/gid_map", fmt::format("0 {} 1", ids.second));
-        }
-        if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) return cannot_mount;
-        if (mount("small", directory.root().c_str(), "tmpfs", 0, fmt::format("size={}", room_bytes).c_str()) != 0)
-            return cannot_mount;
-        try {
-            return test(directory.root()), 0;
-        } catch (const std::exception& failure) {
-            return fmt::print(stderr, "{}\n", failure.what()), 98;
-        }
-    }};
-    const int outcome = user.wait();
-    if (outcome == cannot_mount && std::getenv("CI") == nullptr)
-        return fmt::print("SKIPPED: this user cannot mount a small file system\n");
-    CHECK(outcome == 0);
+void on_small_disk(const std::function<void(const small_disk&)>& test) {
+    const small_disk disk;
+    in_child([&] { test(disk); });
 }
 
 } // namespace
@@ -120,18 +81,23 @@ TEST_CASE("at its quota or on a full disk a store discards or refuses, starves n
           "again") {
     for (const auto rule : {duraq::when_full::discard, duraq::when_full::refuse}) {
         CHECK_NOTHROW(fill_and_drain(scratch{}.root(), room_bytes, rule, cases(2, 100)));
-        on_small_disk([rule](const std::string& disk) { fill_and_drain(disk + "/store", 0, rule, cases(2, 100)); });
+        on_small_disk([rule](const small_disk& disk) { fill_and_drain(disk.store(), 0, rule, cases(2, 100)); });
     }
 }
 
+TEST_SUITE_END();
+
+// These need a file system that keeps what a store has reserved.
+TEST_SUITE_BEGIN("reservation");
+
 TEST_CASE(
     "when another program takes the last of the disk, pushes are refused, and draining and reopening still work") {
-    on_small_disk([](const std::string& disk) {
-        std::optional<duraq::store> store{std::in_place, disk + "/store", duraq::store_options{.log = nullptr}};
+    on_small_disk([](const small_disk& disk) {
+        std::optional<duraq::store> store{std::in_place, disk.store(), duraq::store_options{.log = nullptr}};
         feed only{store->event_queue<std::string>(1)};
         for (std::uint32_t cycle = 0; cycle < cases(3, 100); ++cycle) {
             for (int count = 0; count < 20'000; ++count) expect(only.push(10), "a push was refused with room to spare");
-            crowd_out(disk);
+            disk.crowd_out();
             for (int count = 0; only.push(400); ++count) {
                 // The store may still give up old values for new ones.
                 if (count == 10'000) break;
@@ -139,14 +105,14 @@ TEST_CASE(
             store->sync();
             if (cycle % 2 == 1) {
                 store->close();
-                crowd_out(disk);
-                store.emplace(disk + "/store", duraq::store_options{.log = nullptr});
+                disk.crowd_out();
+                store.emplace(disk.store(), duraq::store_options{.log = nullptr});
                 only.queue = store->event_queue<std::string>(1);
             }
             expect(only.drain() > 0, "the loss has no marker");
             store->sync();
             expect(only.push(10), "a drained store takes nothing");
-            fs::remove(disk + "/other");
+            disk.free_space();
             store->sync();
             expect(store->statistics().commit_failures == 0, "a commit failed");
         }
@@ -154,11 +120,11 @@ TEST_CASE(
 }
 
 TEST_CASE("a subscription on a full disk refuses samples, marks that, and is drained through its messages") {
-    on_small_disk([](const std::string& disk) {
+    on_small_disk([](const small_disk& disk) {
         using store_type = duraq::subscription_store<std::string, std::string>;
         store_type store{
             {true},
-            disk + "/store",
+            disk.store(),
             {.commits = duraq::commit_mode::manual, .when_full = duraq::when_full::refuse, .log = nullptr}};
         duraq::ticks time = 0;
         duraq::detail::guest_engine<store_type> engine{store, {.steady_clock = [&] { return time; }}};
@@ -169,7 +135,7 @@ TEST_CASE("a subscription on a full disk refuses samples, marks that, and is dra
         const auto item = engine.create_item(session, id, {.settings = {.queue_size = 200'000}}).value.id;
         std::size_t waiting = 0;
         while (engine.sample(id, item, {std::to_string(waiting).append(400, '.')}) == 0) ++waiting;
-        crowd_out(disk);
+        disk.crowd_out();
 
         std::vector<duraq::acknowledgement> seen;
         bool flagged = false;
@@ -187,6 +153,108 @@ TEST_CASE("a subscription on a full disk refuses samples, marks that, and is dra
         }
         expect(flagged, "the backlog or the mark did not arrive");
     });
+}
+
+TEST_SUITE_END();
+
+TEST_SUITE_BEGIN("full_disk");
+
+TEST_CASE("a restore on a full disk keeps what it accepts, also through a kill, and marks what it refuses") {
+    for (const bool is_full_at_first : {true, false}) {
+        const small_disk disk;
+        const shared<std::array<bool, 4>> accepted;
+        child writer{[&] {
+            duraq::store store{disk.store(), {.commits = duraq::commit_mode::manual, .log = nullptr}};
+            auto queue = store.event_queue<std::string>(1);
+            if (is_full_at_first) disk.crowd_out();
+            queue.begin_restore();
+            accepted->at(0) = has_room_for([&] { queue.push(std::string(100'000, '0')); });
+            disk.crowd_out();
+            queue.commit_restore();
+            for (std::size_t number = 1; number < 4; ++number)
+                accepted->at(number) = has_room_for([&] { queue.push(std::to_string(number)); });
+            return std::raise(SIGKILL);
+        }};
+        REQUIRE(writer.wait() == -SIGKILL);
+        CHECK(accepted->at(0) != is_full_at_first);
+        disk.free_space();
+        duraq::store store{disk.store(), {.log = nullptr}};
+        std::string expected;
+        for (std::size_t number = 0; number < 4; ++number) {
+            if (accepted->at(number) || !expected.ends_with('*'))
+                expected += accepted->at(number) ? std::to_string(number) : "*";
+        }
+        std::string found;
+        for (const auto& event : store.event_queue<std::string>(1).pop(10))
+            found += event.overflow ? '*' : event.value.at(0);
+        CHECK(found == expected);
+    }
+}
+
+TEST_CASE("a commit that finds no room gets it from what is drained meanwhile, and a kill then loses nothing") {
+    const small_disk disk;
+    const shared<std::uint32_t> consumed;
+    const auto value_for = [](std::uint32_t number) { return std::to_string(number).append(3000, 'x'); };
+    child user{[&] {
+        // It reserves nothing, so that the commit fails on every file system.
+        probe spy;
+        duraq::basic_store<duraq::policies<probed_storage>> store{
+            probed_storage{duraq::lmdb_storage{disk.store()}, spy, false},
+            {.commits = duraq::commit_mode::manual, .log = nullptr}};
+        auto queue = store.event_queue<std::string>(1);
+        for (std::uint32_t number = 0; number < 700; ++number) {
+            queue.push(value_for(number));
+            if (number % 50 == 0 && number < 600) store.sync();
+        }
+        disk.crowd_out();
+        expect(!store.commit(), "the commit found room");
+        while (!store.commit()) {
+            expect(*consumed < 500, "draining does not help");
+            *consumed += static_cast<std::uint32_t>(queue.pop(20).size());
+        }
+        return std::raise(SIGKILL);
+    }};
+    REQUIRE(user.wait() == -SIGKILL);
+    disk.free_space();
+    duraq::store store{disk.store()};
+    const auto rest = store.event_queue<std::string>(1).pop(1000);
+    REQUIRE(rest.size() == 700 - *consumed);
+    CHECK((rest.front().value == value_for(*consumed) && rest.back().value == value_for(699)));
+}
+
+TEST_CASE("with almost no room, creating, opening and reading a store either work or say that the disk is full") {
+    for (std::size_t spared = 0; spared <= 200'000; spared += spared < 40'000 ? 4096 : 40'000) {
+        CAPTURE(spared);
+        on_small_disk([spared](const small_disk& disk) {
+            const auto use = [&] { duraq::store{disk.store(), {.log = nullptr}}.event_queue<int>(1).push(1); };
+            disk.crowd_out(spared);
+            std::ignore = has_room_for(use);
+            disk.free_space();
+            use();
+            duraq::compact_store(disk.store());
+            disk.crowd_out(spared);
+            std::ignore =
+                has_room_for([&] { expect(duraq::verify_store(disk.store()).empty(), "verify finds damage"); });
+            std::ignore = has_room_for(use);
+            disk.free_space();
+            use();
+        });
+    }
+}
+
+TEST_CASE("a killed store that is found on another disk is marked, since unsynced writes may not have come along") {
+    const scratch other_disk;
+    const small_disk disk;
+    child writer{[&] {
+        duraq::store store{disk.store()};
+        store.event_queue<int>(1).push(1);
+        return std::raise(SIGKILL);
+    }};
+    REQUIRE(writer.wait() == -SIGKILL);
+    fs::copy(disk.store(), other_disk.root());
+    CHECK(duraq::verify_store(disk.store()).empty());
+    CHECK(notation(duraq::store{other_disk.root(), {.log = nullptr}}.event_queue<int>(1).pop(5)) == "e1 OVF");
+    CHECK(notation(duraq::store{disk.store()}.event_queue<int>(1).pop(5)) == "e1");
 }
 
 TEST_CASE("a quota is refused where it cannot work") {

@@ -8,9 +8,12 @@
 #include <cstring>
 #include <ctime>
 #include <new>
+#include <string_view>
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,7 +38,27 @@ bool fails_for(const void* caller) {
     return true;
 }
 
+/// ODD_DISK=zfs reserves nothing, and ODD_DISK=silent does not tell its size either.
+std::string_view odd_disk() {
+    const char* kind = std::getenv("ODD_DISK");
+    return kind != nullptr ? kind : "";
+}
+
 } // namespace
+
+extern "C" int fallocate(int descriptor, int mode, off_t start, off_t length) {
+    if (odd_disk().empty()) return static_cast<int>(syscall(SYS_fallocate, descriptor, mode, start, length));
+    if (odd_disk() == "silent" || (mode & ~FALLOC_FL_KEEP_SIZE) != 0) return errno = EOPNOTSUPP, -1;
+    struct stat file{};
+    return mode == 0 && fstat(descriptor, &file) == 0 && file.st_size < start + length
+               ? ftruncate(descriptor, start + length)
+               : 0;
+}
+
+extern "C" int fstatvfs(int descriptor, struct statvfs* found) noexcept {
+    static const auto real = reinterpret_cast<decltype(&fstatvfs)>(dlsym(RTLD_NEXT, "fstatvfs"));
+    return odd_disk() == "silent" ? *found = {}, 0 : real(descriptor, found);
+}
 
 // glibc's allocator under its other names.
 extern "C" void* __libc_malloc(size_t bytes) noexcept;

@@ -110,7 +110,7 @@ private:
                 run_.plain_step();
                 note();
                 if (store_.options.commits == duraq::commit_mode::background && store_->statistics().commits != 0)
-                    sync();
+                    std::thread{sync}.join();
             };
             store_->commit();
             store_.spy.before_write = nullptr;

@@ -144,40 +144,4 @@ TEST_CASE("salvage keeps most of what a cut has spared, even if it took the keys
     CHECK(kept > queue_count * 1500 / 2);
 }
 
-TEST_CASE("verify reports and salvage copies, and neither crashes, when LMDB's own pages are damaged") {
-    server at;
-    run_plant(at);
-    at.disk->store().close();
-    const std::string intact = read_file(at.disk.path() + "/data.mdb");
-    dice luck{2};
-    int crashes = 0;
-    int salvaged_after_crash = 0;
-    for (std::uint32_t number = 0; number < cases(200, 2000); ++number) {
-        std::string bytes = intact;
-        // A page's header and the offsets of its keys, or the keys and sizes at its end.
-        const std::size_t page = luck.below(bytes.size() / 4096);
-        const std::size_t start = (page * 4096) + (luck.one_in(2) ? 8 : 3900 + luck.below(170));
-        for (int count = 0; count < 8; ++count) bytes[start + luck.below(24)] = static_cast<char>(luck.word());
-        write_file(at.disk.path() + "/data.mdb", bytes);
-        CAPTURE(number);
-        std::vector<std::string> findings;
-        try {
-            findings = duraq::verify_store(at.disk.path());
-        } catch (const duraq::error& failure) {
-            // The damage has hit LMDB's version number.
-            CHECK(failure.code() == duraq::errc::unsupported_format);
-        }
-        if (findings.empty()) continue;
-        const bool crashed = findings.back().find("crashed") != std::string::npos;
-        crashes += crashed ? 1 : 0;
-        const scratch place;
-        if (!try_salvage(at.disk.path(), place / "salvaged", findings)) continue;
-        CHECK_FALSE(findings.empty());
-        check_salvaged(place / "salvaged");
-        salvaged_after_crash += crashed ? 1 : 0;
-    }
-    CHECK(crashes > 0);
-    CHECK(salvaged_after_crash > crashes / 2);
-}
-
 TEST_SUITE_END();

@@ -35,7 +35,7 @@ struct store_options {
     /// For the open ends of all queues, blocks being read and uncommitted changes. At least 4 KiB.
     std::size_t memory_budget_bytes = std::size_t{128} << 20U;
     duraq::when_busy when_busy = duraq::when_busy::wait;
-    /// The most that the storage may hold: at least 4 MiB, or 0 for as much as the disk has room for.
+    /// The most that the store may take: at least 4 MiB, or 0 for as much as the disk has room for.
     std::uint64_t quota_bytes = 0;
     duraq::when_full when_full = duraq::when_full::discard;
     /// A reader that meets a damaged block logs that, drops its values and marks the gap, in place of throwing.
@@ -44,6 +44,8 @@ struct store_options {
     log_sink log = log_to_stderr;
     /// Called when more changes are on disk, by the thread that put them there. It must not call the store.
     std::function<void()> on_synced{};
+    /// For the store's files, as in chmod: 0640 lets the group read. With 0, new files are private and old ones stay.
+    std::uint32_t file_permissions = 0;
 };
 
 } // namespace duraq

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/detail/bytes.hpp>
-#include <duraq/detail/platform/files.hpp>
+#include <duraq/detail/platform/machine.hpp>
 
 #include <algorithm>
 #include <array>

@@ -93,8 +93,7 @@ public:
     [[nodiscard]] bool erase_queue(queue_key key) const;
     /// Erases those from `first` through `last`, open or not, and drops what is staged for them.
     void erase_queues(queue_key first, queue_key last) const;
-    /// The most that one record should take, since draining a full store through records needs room as well.
-    [[nodiscard]] std::size_t record_allowance() const noexcept;
+    [[nodiscard]] room_report room() const noexcept;
 
     /// Ends a change: it may unlock and commit, so nothing may follow it.
     void finish();
@@ -171,6 +170,10 @@ public:
 private:
     template <class Change>
     void change(const Change& action) const;
+    template <class Add>
+    void add(std::size_t count, const Add& action) const;
+    /// Called while `failure` is being handled.
+    void note_failure_to_add(transaction& held, const error& failure, std::size_t count) const noexcept;
 
     std::shared_ptr<engine> engine_;
     std::shared_ptr<queue_record> record_;

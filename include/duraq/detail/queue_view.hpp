@@ -47,6 +47,17 @@ struct queue_image {
     }
 };
 
+/// What a store has room for.
+struct room_report {
+    /// All the space that it can have.
+    std::uint64_t whole_bytes = 0;
+    std::size_t queues = 0;
+    /// What one queue may hold, once space is tight.
+    std::optional<std::uint64_t> share_bytes{};
+    /// The most that one record should take, since draining a full store through records needs room as well.
+    std::size_t record_bytes = SIZE_MAX;
+};
+
 /// Gets an entry, and whether it only stands for an overflow marker. It returns false to refuse it and stop.
 template <class Sink>
 concept entry_sink = std::predicate<Sink&, const entry&, bool>;

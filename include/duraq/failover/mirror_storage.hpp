@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/start_thread.hpp>
 #include <duraq/failover/detail/promotion.hpp>
 #include <duraq/failover/detail/shipper.hpp>
 #include <duraq/failover/mirror_options.hpp>
@@ -85,7 +86,7 @@ private:
             // Before the claim, or a stop in between would leave the shared storage to a store that no one has.
             local.save(own);
             if (!own.promoting) try_connect(*work);
-            thread = std::thread{[owned = std::move(work)] { owned->run(); }};
+            thread = detail::start_thread([owned = std::move(work)] { owned->run(); });
         }
         parts(const parts&) = delete;
         parts& operator=(const parts&) = delete;

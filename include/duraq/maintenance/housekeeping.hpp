@@ -2,6 +2,7 @@
 
 #include <duraq/detail/engine.hpp>
 #include <duraq/detail/platform/whole_files.hpp>
+#include <duraq/detail/stored/permissions.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
@@ -36,15 +37,16 @@ inline void copy_densely(const lmdb::environment& source, const std::string& pat
     progress_meter meter{progress, used_bytes};
     lmdb::transaction batch{target, 0};
     std::size_t pending = 0;
-    lmdb::for_each_record(source, [&](std::string_view key, std::string_view value) {
-        batch.put(key, value, MDB_APPEND);
-        meter.add(key.size() + value.size());
-        pending += key.size() + value.size();
-        if (pending < batch_bytes) return;
+    for (lmdb::transaction records{source, MDB_RDONLY}; records.next();) {
+        batch.put(records.key(), records.value(), MDB_APPEND);
+        const std::size_t bytes = records.key().size() + records.value().size();
+        meter.add(bytes);
+        pending += bytes;
+        if (pending < batch_bytes) continue;
         batch.commit();
         batch = lmdb::transaction{target, 0};
         pending = 0;
-    });
+    }
     batch.commit();
     meter.finish();
 }
@@ -56,6 +58,7 @@ inline void copy_densely(const lmdb::environment& source, const std::string& pat
 inline void compact_store(const std::string& path, const progress_sink& progress = {}) {
     using namespace detail;
     const lmdb::directory place{lmdb::existing_store(path)};
+    lmdb::inspect(path, true);
     const os::file original = os::file::for_reading(place.data_path());
     place.replace_data_file([&](const std::string& draft) {
         const os::file copy = os::file::created(draft);
@@ -66,6 +69,8 @@ inline void compact_store(const std::string& path, const progress_sink& progress
     });
     // Otherwise it would belong to whoever reads the store next.
     os::file::created(place.path() + "/lock.mdb").copy_owner_and_mode(original);
+    os::set_permissions(place.path() + "/lock.mdb", lock_file_permissions(original.permissions()));
+    attempt([&] { lmdb::environment::allocate_lock_file(place.path()); });
 }
 
 /// Erases a queue that belongs to no subscription. Says whether there was one.

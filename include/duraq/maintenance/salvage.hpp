@@ -110,11 +110,10 @@ inline void salvage_pages(const std::string& path, const std::string& target_pat
     using namespace detail;
     std::vector<std::string> findings;
     os::create_whole(new_path, [&](const std::string& draft) {
-        findings = examine([&](const examiner& report) { lmdb::require_sound_pages(path, report.progress); },
+        findings = examine([&](const examiner& report) { lmdb::view{path}.check_all_pages(report.progress); },
                            half_of(progress, 0));
         const auto copy = [&, sound = findings.empty()](const examiner& report) {
-            // Only the pages of 0.9 are known.
-            if (!sound && MDB_VERSION_MAJOR == 0) return salvage_pages(path, draft, report);
+            if (!sound && lmdb::knows_pages) return salvage_pages(path, draft, report);
             salvage(snapshot_of(lmdb::view{path}, report.scratch), draft, report);
         };
         for (std::string& finding : examine(copy, half_of(progress, 1))) findings.push_back(std::move(finding));

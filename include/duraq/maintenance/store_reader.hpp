@@ -76,7 +76,9 @@ public:
 
     [[nodiscard]] std::vector<subscription_report> subscriptions() const {
         std::vector<subscription_report> reports;
-        for (auto& [id, one] : detail::stored_subscriptions{*engine_}.by_id) {
+        detail::stored_subscriptions found{*engine_};
+        found.refuse_strays();
+        for (auto& [id, one] : found.by_id) {
             reports.push_back({std::move(one.record), std::move(one.items), std::move(one.failure)});
         }
         return reports;

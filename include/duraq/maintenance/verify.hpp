@@ -14,12 +14,12 @@
 namespace duraq {
 
 /// Reads all of an LMDB store, which may be in use, and returns a line of text for each fault. It forks, so that even
-/// damage to LMDB's own pages is reported. It throws if there is no store that this release can read.
+/// a disk that fails to read is reported. It throws if there is no store that this release can read.
 [[nodiscard]] inline std::vector<std::string> verify_store(const std::string& path,
                                                            const progress_sink& progress = {}) {
     using namespace detail;
     const auto work = [&](const examiner& report) {
-        lmdb::require_sound_pages(path, half_of(report.progress, 0));
+        lmdb::view{path}.check_all_pages(half_of(report.progress, 0));
         const auto check_side_files = [&] { return side_file_check{snapshot_of(lmdb::view{path}, report.scratch)}; };
         if (const auto first = check_side_files();
             !first.findings.empty() && first.fingerprint == check_side_files().fingerprint) {

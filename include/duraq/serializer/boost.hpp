@@ -25,6 +25,7 @@ struct boost_serializer {
     static void save(const T& value, std::string& out) {
         detail::boost_writer archive{out};
         archive << value;
+        archive.expect_readable();
     }
 
     template <class T>

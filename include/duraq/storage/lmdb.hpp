@@ -8,8 +8,11 @@
 namespace duraq {
 
 struct lmdb_options {
-    /// The most that the data file can grow to. 0 means the size of its file system, up to 1 TiB.
+    /// The most that the data file can grow to. With 0, its map takes up to half of the free address space.
     std::size_t map_bytes = 0;
+    /// Checks all of LMDB's own pages when it opens, which takes longer with a backlog. Otherwise each page is checked
+    /// before its first use.
+    bool check_all_pages = false;
 };
 
 /// Storage in a local directory, which it creates if need be and locks while it is open.

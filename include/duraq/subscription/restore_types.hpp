@@ -23,16 +23,20 @@ template <class Queue>
     return queue_access::handle_of(queue).status().last_status;
 }
 
-/// Queues a status that neither pushes out nor overwrites any of the backlog.
+/// Queues a status that neither pushes out nor overwrites any of the backlog. In a full store it leaves a mark.
 template <class Value, class Queue>
 void push_report(Queue& queue, const data_value<typename data_kind<Value>::payload_type>& report) {
     queue_options options = queue.options();
     if (queue.size() == options.capacity && options.capacity != max_capacity) ++options.capacity;
     queue.resize({options.capacity, options.discard, options.keep_diagnostics});
-    if constexpr (has_data_value_traits<Value>) {
-        queue.push(data_value_traits<Value>::from_data_value(std::decay_t<decltype(report)>{report}));
-    } else {
-        queue.push(report);
+    try {
+        if constexpr (has_data_value_traits<Value>) {
+            queue.push(data_value_traits<Value>::from_data_value(std::decay_t<decltype(report)>{report}));
+        } else {
+            queue.push(report);
+        }
+    } catch (const error& failure) {
+        if (failure.code() != errc::no_space) throw;
     }
     queue.resize(options);
 }

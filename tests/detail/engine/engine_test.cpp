@@ -18,9 +18,8 @@ struct synced_rig : rig<> {
     synced_rig() : rig{{.commits = commit_mode::background}} {
         options.commit_interval = 24h;
         reopen();
-        // A store's first sync is a commit.
         (*this)->data_queue<int>(1).push({.value = 1});
-        (*this)->sync();
+        (*this)->commit();
     }
 
     void push_and_sync(int first, int last) {
@@ -311,11 +310,11 @@ TEST_CASE("a push that finds its segment full waits for the background thread, a
     synced_rig store;
     store.options.memory_budget_bytes = std::size_t{64} << 10U;
     store.reopen();
+    auto queue = store->data_queue<int>(1);
     std::atomic<bool> pusher_wrote = false;
     store.spy.before_write = [&, pusher = std::this_thread::get_id()] {
         if (std::this_thread::get_id() == pusher) pusher_wrote = true;
     };
-    auto queue = store->data_queue<int>(1);
     push_range(queue, 2, 20'000);
     CHECK_FALSE(pusher_wrote.load());
 

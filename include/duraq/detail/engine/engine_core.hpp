@@ -4,6 +4,8 @@
 #include <duraq/detail/engine/commit/periodic_thread.hpp>
 #include <duraq/detail/engine/queue/block_reader.hpp>
 #include <duraq/detail/engine/recovery/recovery.hpp>
+#include <duraq/detail/engine/space/refusals.hpp>
+#include <duraq/detail/stored/permissions.hpp>
 
 #include <thread>
 
@@ -36,6 +38,8 @@ public:
             const mutex_guard guard{lock_};
             found = recovery{*storage_, state_}.run();
         }
+        if (options_.file_permissions != 0 && !storage_->directory().empty())
+            set_permissions(storage_->directory(), options_.file_permissions);
         committer_.resume(found.stored, std::move(found.unfinished));
         {
             const mutex_guard guard{lock_};
@@ -74,6 +78,8 @@ public:
     [[nodiscard]] store_state& state() noexcept { return lock_.assert_held(), state_; }
     [[nodiscard]] space_keeper& space() noexcept { return lock_.assert_held(), space_; }
     [[nodiscard]] block_reader& blocks() noexcept { return lock_.assert_held(), blocks_; }
+    [[nodiscard]] pending_restores& restores() noexcept { return lock_.assert_held(), restores_; }
+    [[nodiscard]] refusals& refused() noexcept { return lock_.assert_held(), refused_; }
 
     /// Stands in for a queue where there is no memory for one.
     [[nodiscard]] queue_record& erased_queue() noexcept {
@@ -91,13 +97,14 @@ public:
         if (queue == nullptr || !queue->release_due) return queue;
         if (in_own_group())
             fail(errc::in_use, "{} is still being restored; try again after atomically()", to_string(key));
-        queue_editor{state(), *queue}.apply_staged_copy();
+        restores().apply(*queue);
         return state().queues().find(key);
     }
 
     /// During `changes`, this thread's transactions join the one that holds the lock.
     void as_group(function_ref<void()> changes) {
         const auto set_owner = [this](std::thread::id owner) {
+            if (owner == std::thread::id{}) restores().apply_all(), refused().end_group();
             state().set_in_group(owner != std::thread::id{});
             group_owner_.store(owner, std::memory_order_relaxed);
         };
@@ -110,6 +117,30 @@ public:
             throw;
         }
         set_owner({});
+    }
+
+    /// Runs `changes` as one change inside a group. If that is undone, its refusals stay marked.
+    void undoably(function_ref<void()> changes) {
+        const std::size_t earlier = refused().in_group();
+        try {
+            state().as_one_change(changes);
+        } catch (...) {
+            refused().mark_again(earlier);
+            throw;
+        }
+    }
+
+    /// Comes before a queue is handed out, and before a group. A store that is only opened and closed writes nothing.
+    void begin_use() noexcept {
+        if (in_use_ || state().is_mid_change() || !state().log().on_disk()) return;
+        state().unlocked([this] { committer_.note_in_use(); });
+        in_use_ = true;
+    }
+
+    /// Outside a group: a commit makes room in the side file for the restores that lacked it.
+    void commit_for_restores() noexcept {
+        if (restores().size() != 0 && !state().is_mid_change())
+            state().unlocked([this] { committer_.commit_quietly(); });
     }
 
     /// Whether admit() has anything to do. It starts a commit at half a segment, which then overlaps the other half.
@@ -165,12 +196,24 @@ public:
 
     /// Throws unless the storage has room for `bytes` more, and grows the side file for them.
     void require_room(std::size_t bytes) {
-        if (state().log().is_filling(bytes)) {
-            if (space().needs_check(bytes)) space().require_room(bytes);
-            grow_side_file(bytes);
+        if (space().needs_check(bytes)) space().require_fit(bytes);
+        if (state().log().is_filling(bytes)) grow_side_file(bytes);
+        if (space().needs_check(bytes)) space().reserve(bytes);
+        require_open();
+    }
+
+    /// The same for a staged restore, which journals all its bytes when it ends.
+    void require_staging_room(std::size_t bytes) {
+        // So that a host can start on a full disk, and say what it found.
+        constexpr std::size_t always_allowed = std::size_t{8} << 10U;
+        if (const std::size_t total = space().staged() + bytes; total > always_allowed) {
+            if (space().needs_check(bytes)) space().require_fit(bytes);
+            if (state().log().is_filling(total)) grow_side_file(total);
+            if (space().needs_check(bytes)) space().reserve(bytes);
             require_open();
+            state().log().reserve(total);
         }
-        if (space().needs_check(bytes)) space().require_room(bytes);
+        space().set_staged(space().staged() + bytes);
     }
 
     /// Takes the disk space and the mapping with the lock let go. If that fails, the journal tries when it must.
@@ -193,16 +236,19 @@ private:
     store_options options_;
     std::shared_ptr<checked_storage> storage_;
     bool possible_loss_ = false;
+    bool in_use_ = false;
     std::atomic<std::thread::id> group_owner_;
     store_mutex lock_;
     unsigned repeated_pops_ = 0;
     store_state state_ DURAQ_GUARDED_BY(
         lock_){lock_, budget{space_keeper::memory_budget(*storage_, options_), storage_->ideal_value_bytes()}};
     space_keeper space_ DURAQ_GUARDED_BY(lock_){state_, *storage_, options_};
+    pending_restores restores_ DURAQ_GUARDED_BY(lock_){state_};
+    refusals refused_ DURAQ_GUARDED_BY(lock_){state_};
     block_reader blocks_ DURAQ_GUARDED_BY(lock_){state_, *storage_};
     std::uint64_t woken_for_ = 0;
     std::condition_variable_any pop_ended_;
-    committer committer_{lock_, state_, space_, *storage_, options_};
+    committer committer_{lock_, state_, space_, restores_, *storage_, options_};
     queue_record erased_;
     periodic_thread background_;
 };

@@ -14,6 +14,10 @@ DURAQ_DEFINE void validate(const store_options& options) {
              options.commit_interval.count());
     if (options.quota_bytes != 0 && options.quota_bytes < (4U << 20U))
         fail(errc::invalid_argument, "quota_bytes is {}, but must be 0 or at least 4 MiB", options.quota_bytes);
+    if (const std::uint32_t mode = options.file_permissions; mode != 0 && (mode & ~0066U) != 0600U) {
+        fail(errc::invalid_argument,
+             "file_permissions is {:#o}, but must be 0, or 0600 with reading or writing for others, as in 0640", mode);
+    }
     if (options.memory_budget_bytes < 4096)
         fail(errc::invalid_argument, "memory_budget_bytes is {}, but must be at least 4096",
              options.memory_budget_bytes);
@@ -62,9 +66,16 @@ DURAQ_DEFINE change_id engine::last_change() { return transaction{*this}.last_ch
 
 DURAQ_DEFINE void engine::atomically(function_ref<void()> changes, bool adds_data) {
     transaction held{*this};
-    if (held.in_group()) return core_->state().as_one_change(changes);
-    if (adds_data) core_->admit();
-    core_->as_group([&] { core_->state().as_one_change(changes); });
+    if (held.in_group()) return core_->undoably(changes);
+    core_->begin_use();
+    core_->require_open();
+    try {
+        if (adds_data) core_->admit();
+    } catch (const error& failure) {
+        // Its pushes are refused then, and so leave their marks.
+        if (failure.code() != errc::no_space) throw;
+    }
+    core_->as_group([&] { core_->undoably(changes); });
     adds_data ? held.finish() : held.finish_quietly();
 }
 
@@ -72,6 +83,7 @@ DURAQ_DEFINE void engine::atomically_without_undo(function_ref<void()> changes) 
     forbid_in_group(*core_, "a restore");
     transaction held{*this};
     core_->as_group(changes);
+    core_->commit_for_restores();
     held.finish_quietly();
 }
 
@@ -96,7 +108,7 @@ DURAQ_DEFINE store_statistics engine::statistics() {
     result.values_pushed = state.totals().pushed;
     result.values_consumed = state.totals().consumed;
     result.values_dropped = state.totals().dropped;
-    result.values_refused = state.totals().refused;
+    result.values_refused = core_->refused().total();
     result.stored_bytes = core_->space().gauge().used();
     result.uncommitted_bytes = state.log().size();
     result.opened_after_possible_loss = core_->opened_after_possible_loss();
@@ -185,13 +197,12 @@ DURAQ_DEFINE bool transaction::erase_queue(queue_key key) const {
 DURAQ_DEFINE void transaction::erase_queues(queue_key first, queue_key last) const {
     core_->state().queues().for_each(first, last, [this](queue_record& queue) {
         if (!queue.state().erased) queue_editor{core_->state(), queue}.erase();
-        queue.staged_copy.reset();
-        queue.release_due = false;
+        queue.drop_staged_copy();
     });
 }
 
-DURAQ_DEFINE std::size_t transaction::record_allowance() const noexcept {
-    return core_->space().record_allowance();
+DURAQ_DEFINE room_report transaction::room() const noexcept {
+    return core_->space().report();
 }
 
 } // namespace duraq::detail

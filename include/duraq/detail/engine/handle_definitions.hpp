@@ -54,7 +54,7 @@ DURAQ_DEFINE queue_handle::queue_handle(std::shared_ptr<engine> owner, descripto
     engine_core& core = *held.core_;
     if (options != nullptr && core.find(wanted.key) == nullptr) {
         core.admit();
-        core.space().require_room(0);
+        core.space().require_fit(0);
     }
     queue_record* queue = core.find(wanted.key);
     if (queue != nullptr) {
@@ -66,6 +66,7 @@ DURAQ_DEFINE queue_handle::queue_handle(std::shared_ptr<engine> owner, descripto
     queue->contents.receipt = {};
     queue->contents.keys_seen = 0;
     record_ = queue->shared_from_this();
+    core.begin_use();
     held.finish_quietly();
 }
 
@@ -98,30 +99,56 @@ DURAQ_DEFINE bool queue_handle::durable() const {
     return record_->journalled;
 }
 
-/// Only `action` can call admit(). So the changes by which a host makes room are never held up by a slow disk.
+/// It does not call admit(), so the changes by which a host makes room are never held up by a slow disk.
 template <class Change>
 void queue_handle::change(const Change& action) const {
     transaction held{owner()};
-    action(*held.core_, queue_writer{*held.core_, record_});
+    action(queue_writer{*held.core_, record_});
     held.finish();
 }
 
+/// As change(), for one that adds `count` values.
+template <class Add>
+void queue_handle::add(std::size_t count, const Add& action) const {
+    transaction held{owner()};
+    try {
+        held.core_->admit(&record_);
+        action(queue_writer{*held.core_, record_});
+    } catch (const error& failure) {
+        note_failure_to_add(held, failure, count);
+        throw;
+    }
+    held.finish();
+}
+
+DURAQ_DEFINE void queue_handle::note_failure_to_add(transaction& held, const error& failure,
+                                                    std::size_t count) const noexcept {
+    if (failure.code() != errc::no_space) return;
+    held.core_->refused().note(record_, count);
+    held.finish_quietly();
+}
+
+// add(), written out so that all of it is inlined.
 DURAQ_DEFINE_HOT void queue_handle::append(const entry& value) const {
     transaction held{owner()};
-    if (held.core_->may_hold_up_producers()) [[unlikely]]
-        held.core_->admit(&record_);
-    queue_writer{*held.core_, record_}.push(value);
+    try {
+        if (held.core_->may_hold_up_producers()) [[unlikely]]
+            held.core_->admit(&record_);
+        queue_writer{*held.core_, record_}.push(value);
+    } catch (const error& failure) {
+        note_failure_to_add(held, failure, 1);
+        throw;
+    }
     held.finish();
 }
 
 DURAQ_DEFINE void queue_handle::append_all(std::span<const entry> values) const {
-    change([&](engine_core& core, const queue_writer& writer) { core.admit(&record_), writer.push_all(values); });
+    add(values.size(), [&](const queue_writer& writer) { writer.push_all(values); });
 }
 
 DURAQ_DEFINE bool queue_handle::append_if(const entry& value, function_ref<bool(std::uint64_t)> is_new) const {
     bool appends = false;
-    change([&](engine_core& core, const queue_writer& writer) {
-        core.admit(&record_);
+    add(1, [&](const queue_writer& writer) {
         appends = is_new(writer.queue().contents.keys_seen);
         if (!appends) return writer.edit().count_duplicate();
         writer.push(value);
@@ -131,7 +158,7 @@ DURAQ_DEFINE bool queue_handle::append_if(const entry& value, function_ref<bool(
 }
 
 DURAQ_DEFINE void queue_handle::overwrite_newest(const entry& value) const {
-    change([&](engine_core& core, const queue_writer& writer) { core.admit(&record_), writer.put(value, true); });
+    add(1, [&](const queue_writer& writer) { writer.put(value, true); });
 }
 
 DURAQ_DEFINE void queue_handle::read(reading what, std::size_t count, function_ref<void(queue_view&)> decode) const {
@@ -160,46 +187,44 @@ DURAQ_DEFINE void queue_handle::consume(std::size_t count) const {
 }
 
 DURAQ_DEFINE void queue_handle::mark_gap() const {
-    change([](engine_core&, const queue_writer& writer) { writer.mark_gap(); });
+    change([](const queue_writer& writer) { writer.mark_gap(); });
 }
 
 DURAQ_DEFINE void queue_handle::mark_gap_before_oldest() const {
-    change([](engine_core&, const queue_writer& writer) {
+    change([](const queue_writer& writer) {
         const queue_state& state = writer.state();
         state.size() == 0 ? writer.mark_gap() : writer.edit().advance(0, state.front_after_loss(), state.gap_at_end);
     });
 }
 
 DURAQ_DEFINE void queue_handle::rename(queue_key key) const {
-    change([&](engine_core&, const queue_writer& writer) { writer.edit().rename(key); });
+    change([&](const queue_writer& writer) { writer.edit().rename(key); });
 }
 
 DURAQ_DEFINE void queue_handle::skip(std::size_t count) const {
-    change([&](engine_core&, const queue_writer& writer) { writer.skip(count); });
+    change([&](const queue_writer& writer) { writer.skip(count); });
 }
 
 DURAQ_DEFINE void queue_handle::resize(function_ref<queue_options(queue_options)> revise) const {
-    change([&](engine_core&, const queue_writer& writer) { writer.resize(revise(writer.state().options)); });
+    change([&](const queue_writer& writer) { writer.resize(revise(writer.state().options)); });
 }
 
 DURAQ_DEFINE void queue_handle::clear() const {
-    change([](engine_core&, const queue_writer& writer) {
+    change([](const queue_writer& writer) {
         if (writer.state().kept_from() != writer.state().end() || writer.state().gap_at_end) writer.edit().clear();
     });
 }
 
 DURAQ_DEFINE void queue_handle::erase() const {
-    change([](engine_core&, const queue_writer& writer) { writer.edit().erase(); });
+    change([](const queue_writer& writer) { writer.edit().erase(); });
 }
 
 DURAQ_DEFINE void queue_handle::append_copy(const entry& value) const {
-    change([&](engine_core& core, const queue_writer& writer) {
-        core.admit(&record_), writer.edit().append(value, append_mode::add, true);
-    });
+    add(1, [&](const queue_writer& writer) { writer.edit().append(value, append_mode::add, true); });
 }
 
 DURAQ_DEFINE void queue_handle::copy_status(const queue_status& source) const {
-    change([&](engine_core&, const queue_writer& writer) {
+    change([&](const queue_writer& writer) {
         writer.edit().rewrite([&](queue_state& copy) {
             DURAQ_ASSERT(copy.size() <= source.options.capacity);
             copy.options = source.options;
@@ -212,9 +237,9 @@ DURAQ_DEFINE void queue_handle::copy_status(const queue_status& source) const {
 DURAQ_DEFINE void queue_handle::hold_writes() {
     const transaction held{owner()};
     if (held.in_group()) fail(errc::invalid_state, "a restore cannot begin inside atomically(); begin it before");
-    if (record_->release_due) queue_editor{held.core_->state(), *record_}.apply_staged_copy();
+    if (record_->release_due) held.core_->restores().apply(*record_);
     if (!record_->visible().journalled) return;
-    held.core_->commits().prepare_release();
+    held.core_->restores().prepare();
     auto copy = std::make_shared<queue_record>();
     copy->number = record_->number;
     copy->about = record_->about;
@@ -227,18 +252,11 @@ DURAQ_DEFINE void queue_handle::release_writes() noexcept {
     transaction held{*engine_, std::nothrow};
     store_state& state = held.core_->state();
     if (!record_->staged_copy || state.is_closed()) return;
+    held.core_->space().set_staged(0);
     // A group may yet be undone, and a committed restore may not.
-    if (state.can_roll_back()) return held.core_->commits().release_later(*record_);
-    try {
-        queue_editor{state, *record_}.apply_staged_copy();
-        held.finish_quietly();
-    } catch (...) {
-        held.core_->commits().release_later(*record_);
-        state.unlocked([this] {
-            write_log(engine_->log(), log_level::error, "a restored queue will be written by the next commit: {}",
-                      current_failure());
-        });
-    }
+    if (state.can_roll_back()) return held.core_->restores().add(*record_);
+    if (!attempt([&] { held.core_->restores().apply(*record_); })) held.core_->commit_for_restores();
+    held.finish_quietly();
 }
 
 DURAQ_DEFINE void queue_handle::detach() noexcept {
@@ -246,6 +264,7 @@ DURAQ_DEFINE void queue_handle::detach() noexcept {
     attempt([&] { blank = std::make_shared<queue_record>(); });
     const transaction held{*engine_, std::nothrow};
     if (!record_->journalled) return;
+    if (record_->staged_copy && !held.core_->state().is_closed()) held.core_->space().set_staged(0);
     const queue_record& seen = record_->staged_copy ? *record_->staged_copy : *record_;
     if (blank) make_ordinary(*blank, seen.about.key, seen.about.kind, seen.state().options);
     end_claim(*record_);

@@ -63,8 +63,15 @@ public:
         return value;
     }
 
+    /// The values are as stored. The keys are checked, since a record's checksum does not show that it was asked for.
     void scan_unchecked(std::string_view from, std::string_view to, const scan_visitor& each) const {
-        call("read", [&](const any_storage& policy) { policy.scan(from, to, each); });
+        std::string least{from};
+        const auto in_order = [&](std::string_view key, std::string_view value) {
+            if (key < least || key >= to) fail_damaged(keys::describe(key) + " is out of place");
+            least.assign(key).push_back('\0');
+            return each(key, value);
+        };
+        call("read", [&](const any_storage& policy) { policy.scan(from, to, std::cref(in_order)); });
     }
 
     template <std::predicate<std::string_view, std::string_view> Visitor>

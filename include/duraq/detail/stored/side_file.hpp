@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,11 +27,11 @@ struct segment_prefix {
 };
 
 /// The buffer of one uncommitted journal segment. Mapped from a file, it outlives a killed process at no cost.
-/// Without a path it is plain memory.
+/// Where writing through a mapping is unsafe, publish() and set() write to the file. Without a path it is plain memory.
 class side_file {
 public:
     /// Words of the header. Each is stored at once, so a kill leaves it old or new.
-    enum class field : std::uint8_t { session, commit, published };
+    enum class field : std::uint8_t { session, commit, published, disk };
 
     static constexpr std::size_t header_bytes = 64;
 
@@ -40,11 +41,11 @@ public:
     explicit side_file(std::string path) : path_{std::move(path)} {
         const auto found = os::status_of(path_);
         if (!found || found->size < header_bytes) return;
-        file_ = std::make_shared<os::file>(os::file::existing(path_));
-        memory_ = os::mapping{*file_, static_cast<std::size_t>(found->size)};
+        file_ = std::make_shared<shared_file>(os::file::existing(path_));
+        memory_ = map(static_cast<std::size_t>(found->size));
     }
 
-    [[nodiscard]] const os::file& file() const noexcept { return *file_; }
+    [[nodiscard]] const os::file& file() const noexcept { return file_->file; }
     [[nodiscard]] bool on_disk() const noexcept { return !path_.empty(); }
     [[nodiscard]] bool is_mapped() const noexcept { return memory_.data() != nullptr; }
     [[nodiscard]] char* data() const noexcept { return memory_.data() + header_bytes; }
@@ -54,11 +55,12 @@ public:
     void reserve(std::size_t bytes) {
         constexpr std::size_t step = std::size_t{16} << 10U;
         const std::size_t total = (header_bytes + std::max(bytes, capacity()) + step - 1) / step * step;
-        if (!file_) file_ = std::make_shared<os::file>(on_disk() ? os::file::created(path_) : os::file{});
-        if (on_disk()) file_->allocate(total);
-        os::mapping larger{*file_, total};
+        if (!file_) file_ = std::make_shared<shared_file>(on_disk() ? os::file::created(path_) : os::file{});
+        const std::lock_guard turn{file_->resizing};
+        if (on_disk()) file().allocate(total);
+        os::mapping larger = map(total);
         larger.forbid_read_ahead();
-        if (!on_disk() && is_mapped()) std::memcpy(larger.data(), memory_.data(), memory_.size());
+        if (!shares_memory() && is_mapped()) std::memcpy(larger.data(), memory_.data(), memory_.size());
         memory_ = std::move(larger);
     }
 
@@ -70,23 +72,38 @@ public:
         return other;
     }
 
-    /// Exchanges mappings with a larger one of the same file. Without a file, the first `used` bytes are copied.
-    void swap_mapping(side_file& larger, std::size_t used) noexcept {
-        DURAQ_ASSERT(larger.file_ == file_ && larger.capacity() >= capacity());
-        if (!on_disk()) std::memcpy(larger.memory_.data(), memory_.data(), header_bytes + used);
-        std::swap(memory_, larger.memory_);
+    /// Exchanges mappings with another one of the same file. If need be, the first `used` bytes are copied.
+    void swap_mapping(side_file& other, std::size_t used) noexcept {
+        DURAQ_ASSERT(other.file_ == file_ && other.capacity() >= used);
+        if (!shares_memory()) std::memcpy(other.memory_.data(), memory_.data(), header_bytes + used);
+        std::swap(memory_, other.memory_);
     }
 
-    void sync() const { file_->sync_data(); }
+    /// Gives back the disk space beyond the mapping.
+    void trim() const {
+        const std::lock_guard turn{file_->resizing};
+        if (on_disk()) file().truncate(memory_.size());
+    }
+
+    void sync() const { file().sync_data(); }
 
     [[nodiscard]] std::uint64_t get(field which) const noexcept { return is_mapped() ? little(*address(which)) : 0; }
 
     void set(field which, std::uint64_t value) const noexcept {
-        std::atomic_ref{*address(which)}.store(little(value), std::memory_order_release);
+        store(which, value);
+        if (writes_by_call_) attempt([&] { write_word(which); });
     }
 
-    void publish(segment_prefix whole) const noexcept {
-        set(field::published, (std::uint64_t{whole.size} << 32U) | whole.crc);
+    /// False if the file has not taken it.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool publish(segment_prefix whole) noexcept {
+        store(field::published, (std::uint64_t{whole.size} << 32U) | whole.crc);
+        return !writes_by_call_ || write_published(whole.size);
+    }
+
+    /// Replaces the start of the segment.
+    void restore(std::string_view bytes) const {
+        bytes.copy(data(), bytes.size());
+        if (writes_by_call_) file().write_at(header_bytes, bytes);
     }
 
     /// What the writer had published last, if the bytes agree with it.
@@ -119,6 +136,38 @@ public:
     }
 
 private:
+    struct shared_file {
+        explicit shared_file(os::file opened) noexcept : file{std::move(opened)} {}
+
+        os::file file;
+        std::mutex resizing;
+    };
+
+    [[nodiscard]] bool shares_memory() const noexcept { return on_disk() && !writes_by_call_; }
+
+    os::mapping map(std::size_t bytes) {
+        writes_by_call_ = on_disk() && !file().can_be_written_through_mapping();
+        return {file(), bytes, writes_by_call_ ? os::mapping::access::write_own_copy : os::mapping::access::write};
+    }
+
+    void store(field which, std::uint64_t value) const noexcept {
+        std::atomic_ref{*address(which)}.store(little(value), std::memory_order_release);
+    }
+
+    void write_word(field which) const {
+        const std::size_t offset = static_cast<std::size_t>(which) * sizeof(std::uint64_t);
+        file().write_at(offset, {memory_.data() + offset, sizeof(std::uint64_t)});
+    }
+
+    DURAQ_NOINLINE bool write_published(std::size_t size) noexcept {
+        written_ = std::min(written_, size);
+        return attempt([&] {
+            file().write_at(header_bytes + written_, {data() + written_, size - written_});
+            written_ = size;
+            write_word(field::published);
+        });
+    }
+
     static std::uint64_t little(std::uint64_t word) noexcept {
         return std::endian::native == std::endian::little ? word : reverse_bytes(word);
     }
@@ -128,8 +177,11 @@ private:
     }
 
     std::string path_;
-    std::shared_ptr<os::file> file_;
+    std::shared_ptr<shared_file> file_;
     os::mapping memory_;
+    bool writes_by_call_ = false;
+    /// How much of the segment such calls have written.
+    std::size_t written_ = 0;
 };
 
 } // namespace duraq::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/platform/machine.hpp>
 #include <duraq/failover/detail/backlog.hpp>
 #include <duraq/failover/detail/progress.hpp>
 #include <duraq/failover/detail/records.hpp>
@@ -97,6 +98,8 @@ public:
         stamp(position);
         write({}, {});
     }
+
+    void rewrite_state() { write({}, {}); }
 
     /// Lets an idle mirror notice a promotion, or a copy that has been lost.
     void check() const {

@@ -87,7 +87,8 @@ private:
     }
 
     place resume() {
-        if (copy_.is_of_this_run()) return confirm(copy_.state().position);
+        // The copy may hold a batch that its replicas lack. Only a write that succeeds shows that they have it.
+        if (copy_.is_of_this_run()) return copy_.rewrite_state(), confirm(copy_.state().position);
         if (!copy_.state().whole || !fold_all()) return std::nullopt;
         // That record names the whole history before it.
         if (!first_commit_ || copy_.storage().get(keys::last_commit) != first_commit_) return std::nullopt;

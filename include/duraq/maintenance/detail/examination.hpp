@@ -25,8 +25,8 @@ struct examiner {
     std::string scratch;
 };
 
-/// Runs `work` in a child process, since damaged LMDB pages can crash their reader. Returns its findings.
-/// Damage that stops it is a finding too; any other failure is thrown here.
+/// Runs `work` in a child process, since a mapped page that the disk cannot read crashes its reader. Returns its
+/// findings. Damage that stops it is a finding too; any other failure is thrown here.
 template <std::invocable<const examiner&> Work>
 [[nodiscard]] std::vector<std::string> examine(const Work& work, const progress_sink& progress) {
     const os::temporary_directory scratch;
@@ -56,7 +56,7 @@ template <std::invocable<const examiner&> Work>
         if (progress) progress(first, in.varint());
     });
     if (failure) throw error{*failure};
-    if (!finished) findings.emplace_back("LMDB's own pages are damaged: reading them crashed the checking process");
+    if (!finished) findings.emplace_back("reading the data file crashed the checking process: the disk may be failing");
     return findings;
 }
 

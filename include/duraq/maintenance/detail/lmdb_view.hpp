@@ -4,7 +4,6 @@
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/detail/lmdb_directory.hpp>
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -12,12 +11,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <tuple>
 
 namespace duraq::detail::lmdb {
-
-/// Ample, since a writer may be growing the file.
-inline constexpr std::size_t reading_map_bytes = std::size_t{1} << (sizeof(void*) >= 8 ? 38U : 30U);
 
 /// One commit of an LMDB store, which may be in use elsewhere, as a storage that can only be read.
 class view {
@@ -30,14 +26,26 @@ public:
     [[nodiscard]] std::string directory() const { return state_->place.path(); }
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
-        if (!state_->records.find(key)) return std::nullopt;
-        return std::string{state_->records.value()};
+        std::optional<std::string> found;
+        scan(key, std::string{key} + '\0', [&](auto, std::string_view value) { return found = value, false; });
+        return found;
     }
 
     void scan(std::string_view from, std::string_view to, const scan_visitor& each) const {
-        transaction& records = state_->records;
-        bool found = records.seek(from);
-        while (found && records.key() < to && each(records.key(), records.value())) found = records.next();
+        const auto check = [this](std::string_view first, std::string_view last) {
+            return state_->check_around(first, last);
+        };
+        scan_checked(*state_->records, from, to, each, check);
+    }
+
+    /// Throws if any of LMDB's own pages is damaged.
+    void check_all_pages(const progress_sink& progress) const {
+        if constexpr (!knows_pages) return;
+        const page_file file{state_->data->bytes()};
+        progress_meter meter{progress, state_->commit.records.page_count};
+        naming_damage(name(), [&] {
+            page_check{file, state_->commit}.check_all(file, [&](std::size_t pages) { meter.add(pages); });
+        });
     }
 
     void apply(std::span<const storage_write> /*writes*/) const {
@@ -46,53 +54,51 @@ public:
 
 private:
     struct state {
-        explicit state(const std::string& path)
-            : place{os::file::directory(path)}, use{place}, database{path, MDB_RDONLY, reading_map_bytes},
-              records{database, MDB_RDONLY} {}
+        explicit state(const std::string& path) : place{os::file::directory(path)}, use{place} {
+            for (int tries = 1; !try_begin(); ++tries) {
+                if (tries == 100) fail(errc::busy, "cannot read '{}': it is changing too fast; try again", path);
+            }
+        }
+
+        /// False if the writer has moved on meanwhile.
+        bool try_begin() {
+            records.reset();
+            data = map_data_file(place.path());
+            if constexpr (knows_pages) std::ignore = last_commit_in(page_file{data->bytes()}, place.path());
+            const std::size_t size = data->bytes().size();
+            data.reset();
+            database.emplace(place.path(), MDB_RDONLY, (size + (size / 8) + (16 * small_map_bytes)) / 65536 * 65536);
+            try {
+                records.emplace(*database, MDB_RDONLY);
+            } catch (const error& failure) {
+                if (failure.code() != errc::busy) throw;
+                return false;
+            }
+            if constexpr (!knows_pages) return true;
+            // From here the transaction keeps the writer off that commit's pages, but not off its description.
+            const page_file file{data.emplace(map_data_file(place.path())).bytes()};
+            const auto found = file.commit_in(records->number() % 2);
+            if (!found || found->number != records->number() || file.last_commit()->number != found->number)
+                return false;
+            pages = begin_check(file, commit = *found, place.path());
+            return true;
+        }
+
+        std::optional<std::string> check_around(std::string_view from, std::string_view to) {
+            if (!pages || pages->is_complete()) return std::nullopt;
+            return naming_damage(place.path(), [&] { return pages->check_around(page_file{data->bytes()}, from, to); });
+        }
 
         os::file place;
         claim use;
-        environment database;
-        transaction records;
+        std::optional<environment> database;
+        std::optional<transaction> records;
+        std::optional<os::mapped_file> data;
+        page_file::commit commit;
+        std::optional<page_check> pages;
     };
 
     std::unique_ptr<state> state_;
 };
-
-/// Visits every record, and throws if damaged pages hide or disorder any, which LMDB does not notice.
-template <std::invocable<std::string_view, std::string_view> Visitor>
-void for_each_record(const environment& database, const Visitor& each) {
-    transaction records{database, MDB_RDONLY};
-    const std::uint64_t file_bytes = database.page_count() * database.page_bytes();
-    std::uint64_t count = 0;
-    for (std::string_view previous; records.next(); previous = records.key(), ++count) {
-        if (records.key() <= previous || records.value().size() > file_bytes) database.check(MDB_CORRUPTED, "read");
-        each(records.key(), records.value());
-    }
-    if (count != records.count()) database.check(MDB_CORRUPTED, "read");
-}
-
-/// Throws if LMDB's own structures are damaged. Such damage can also crash it.
-inline void require_sound_pages(const std::string& path, const progress_sink& progress) {
-    const os::file place = os::file::directory(existing_store(path));
-    const claim use{place};
-    const environment database{path, MDB_RDONLY, reading_map_bytes};
-    progress_meter meter{progress, database.pages_in_use() * database.page_bytes()};
-    for_each_record(database, [&](std::string_view key, std::string_view value) {
-        // A value that lies past the end of the file shows only when it is touched.
-        [[maybe_unused]] const volatile char last = value.empty() ? '\0' : value.back();
-        meter.add(key.size() + value.size());
-    });
-    // A page that is listed twice would be given to two owners.
-    transaction lists{database, MDB_RDONLY, transaction::database::free_pages};
-    std::vector<bool> is_free(database.page_count());
-    while (lists.next()) {
-        for (const std::size_t page : page_file::free_pages_in(lists.value())) {
-            if (page < 2 || page >= is_free.size() || is_free[page])
-                fail(errc::damaged, "store '{}' is damaged: LMDB's list of free pages is wrong; salvage it", path);
-            is_free[page] = true;
-        }
-    }
-}
 
 } // namespace duraq::detail::lmdb

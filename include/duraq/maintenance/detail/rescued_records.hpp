@@ -40,10 +40,10 @@ public:
     rescued_records(std::string directory, std::string_view data_file)
         : directory_{std::move(directory)}, file_{data_file}, reached_(file_.page_count()) {
         const auto last = file_.last_commit();
-        if (last) descend(last->root, {}, keys::past_all, 0);
+        if (last) descend(last->records.root, {}, keys::past_all, 0);
         // With one of the two gone, the other may be the commit before the last.
         if (!last || !file_.commit_in(0) || !file_.commit_in(1) ||
-            (lost_.empty() && reached_records_ != last->record_count)) {
+            (lost_.empty() && reached_records_ != last->records.record_count)) {
             lost_.assign(1, {{}, keys::past_all});
             records_.erase(std::string{keys::last_commit});
         }
@@ -82,8 +82,8 @@ private:
         return record.key >= keys::first && record.key < keys::past_all;
     }
 
-    [[nodiscard]] static bool is_intact(const node& record) noexcept {
-        return record.value && detail::is_intact(record.key, *record.value);
+    [[nodiscard]] bool is_intact(const node& record) const {
+        return detail::is_intact(record.key, file_.value_of(record).value_or(""));
     }
 
     [[nodiscard]] bool overlaps_loss(std::string_view from, std::string_view to) const {
@@ -112,10 +112,11 @@ private:
             if (!is_ours(record)) continue;
             const bool belongs = record.key >= from && record.key < to;
             const bool intact = is_intact(record);
-            sound = sound && belongs && (intact || !record.value);
+            const auto value = file_.value_of(record);
+            sound = sound && belongs && (intact || !value);
             // The format record says why, if the others fail because they are encrypted.
-            if (!belongs || !record.value || (!intact && record.key != keys::format)) continue;
-            records_.emplace(record.key, *record.value);
+            if (!belongs || !value || (!intact && record.key != keys::format)) continue;
+            records_.emplace(record.key, *value);
             if (record.page != 0) reached_[record.page] = true;
         }
         reached_[page] = true;
@@ -133,7 +134,7 @@ private:
                 if (!is_ours(record) || record.key == keys::last_commit || records_.contains(record.key) ||
                     !overlaps_loss(record.key, keys::after(record.key)) || !is_intact(record))
                     continue;
-                records_.emplace(record.key, record.value.value_or(""));
+                records_.emplace(record.key, file_.value_of(record).value_or(""));
                 if (record.page != 0) reached_[record.page] = true;
             }
         }

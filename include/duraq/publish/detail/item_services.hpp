@@ -144,6 +144,7 @@ private:
         item_settings& settings = record.settings;
         if (settings.filter.deadband != deadband_type::none && record.target.attribute_id != value_attribute)
             return status::bad_filter_not_allowed;
+        if (is_too_large_for_store(record)) return status::bad_resource_unavailable;
         if (record.kind() == queue_kind::event) {
             settings.filter = {};
             settings.sampling_interval_ms = 0;
@@ -155,6 +156,13 @@ private:
         }
         settings.queue_size = owner_->revise_queue_size(record.kind(), settings.queue_size);
         return check_filter<typename Store::value_type>(settings.filter);
+    }
+
+    /// A definition cannot be discarded as values can, so large ones get none of the store's last quarter.
+    [[nodiscard]] bool is_too_large_for_store(const item_record& record) const {
+        constexpr std::size_t always_allowed = 2048;
+        if (!owner_->durable() || !transaction{*parts_->records().engine_for(true)}.room().share_bytes) return false;
+        return encode_record(record).size() > always_allowed;
     }
 
     status_code add_link(item_record& source, std::uint32_t id) const {

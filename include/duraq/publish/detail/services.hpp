@@ -117,6 +117,12 @@ public:
                           "subscription {} of {} is beyond the limit of subscriptions, so it can only take items over",
                           one.id(), logged_identity{&one.own.record().owner});
                 return {status::bad_too_many_monitored_items};
+            } else if (!has_place_for_item(one.own)) {
+                log.write(log_topic::refused,
+                          "{} has as many durable items as it may in a store of this size; raise quota_bytes or free "
+                          "disk space",
+                          logged_identity{&one.own.record().owner});
+                return {status::bad_too_many_monitored_items};
             } else {
                 items_of(one).create(record);
             }
@@ -248,6 +254,21 @@ private:
             if (one.own.items.size() != 0 && keeping.is_open_to(client, one)) ++count.waiting;
         }
         return count;
+    }
+
+    /// Even an idle item takes room. An owner may have no more items than there are places left for the others.
+    [[nodiscard]] bool has_place_for_item(const subscription<Store>& target) const {
+        constexpr std::uint64_t place_bytes = 4096;
+        if (!target.durable()) return true;
+        const room_report room = transaction{*this->records().engine_for(true)}.room();
+        const std::uint64_t places = room.whole_bytes / place_bytes;
+        if (room.queues < places / 2) return true;
+        std::uint64_t owned = 0;
+        for (const auto& [id, one] : schedule.subscriptions) {
+            if (one.own.durable() && same_owner(one.own.record().owner, target.record().owner))
+                owned += one.own.items.size();
+        }
+        return owned + room.queues < places;
     }
 
     /// A client at a limit must be able to come back for its items, even if it was stopped halfway through that.

@@ -130,7 +130,11 @@ public:
     bool prepare_message(std::size_t session_bytes, std::size_t open_requests,
                          const overflow_renderer<Store>& render_overflow, publish_statistics& totals) {
         const std::size_t client_bytes = message_limits::tighter(record_.settings.max_bytes, session_bytes);
-        const std::size_t allowance = message_allowance();
+        const room_report room = transaction{owner()}.room();
+        // Messages cannot be discarded as values can, so while space is tight they get no more room than a queue.
+        const std::uint64_t share = room.share_bytes.value_or(UINT64_MAX);
+        const auto allowance = static_cast<std::size_t>(
+            std::min<std::uint64_t>(room.record_bytes, std::max<std::uint64_t>(share / 8, 16U << 10U)));
         if (allowance == 0) return false;
         message_builder<Store> built{
             record_.next_sequence_number,
@@ -156,7 +160,7 @@ public:
                 if (!change.empty()) parts_->records().write(std::move(change));
                 unsent_.back().stored_at = owner().last_change();
                 // So many may be lost with the connection, and a kept client gets them again.
-                evicted = retain(std::move(bytes), record_.kept ? open_requests : 0);
+                evicted = retain(std::move(bytes), record_.kept || room.share_bytes ? open_requests : 0, share);
             });
         } catch (...) {
             unsent_.pop_back();
@@ -271,8 +275,6 @@ private:
                               typename Store::store_type::serializer_type>(number, load(number));
     }
 
-    [[nodiscard]] std::size_t message_allowance() const { return transaction{owner()}.record_allowance(); }
-
     [[nodiscard]] std::span<const retained_message> sent() const noexcept {
         return std::span{record_.unacknowledged}.first(record_.unacknowledged.size() - unsent_.size());
     }
@@ -300,7 +302,7 @@ private:
 
     /// Adds the newest unsent message to the record, and returns how many sent ones had to go. The newest `spared`
     /// of those stay, whatever the limits.
-    std::size_t retain(std::string bytes, std::size_t spared) {
+    std::size_t retain(std::string bytes, std::size_t spared, std::uint64_t most_bytes) {
         std::size_t evicted = 0;
         std::vector<std::uint32_t> evicted_numbers;
         change_messages([&](subscription_record& changed, auto& bodies) {
@@ -310,7 +312,7 @@ private:
             for (const retained_message& one : retained) total_bytes += one.size_bytes;
             while (retained.size() > unsent_.size() + spared &&
                    (retained.size() > parts_->options.max_retained_messages ||
-                    total_bytes > parts_->options.max_retained_bytes)) {
+                    total_bytes > std::min<std::uint64_t>(most_bytes, parts_->options.max_retained_bytes))) {
                 const auto [number, size] = retained.front();
                 total_bytes -= size;
                 if (changed.kept) evicted_numbers.push_back(number);

@@ -3,6 +3,7 @@
 #include <duraq/detail/bytes.hpp>
 #include <duraq/serializer/native.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <concepts>
 #include <cstddef>
@@ -24,6 +25,7 @@
 #include <boost/archive/impl/archive_serializer_map.ipp>
 #include <boost/serialization/collection_size_type.hpp>
 #include <boost/serialization/item_version_type.hpp>
+#include <boost/serialization/nvp.hpp>
 #include <boost/serialization/string.hpp>
 #include <boost/serialization/version.hpp>
 
@@ -58,14 +60,39 @@ concept wraps_number = requires { typename wrapped_number<T>::type; };
 template <class T>
 concept wide_integer = std::integral<T> && (sizeof(T) > 1);
 
+/// Damaged bytes must not make a reader allocate much. So a collection may have only this many more elements than
+/// bytes.
+inline constexpr std::size_t empty_elements_allowed = 4096;
+
+/// Set in a stored wchar_t, which is then unsigned. Without it, it is signed or not as on this machine.
+inline constexpr std::uint64_t portable_letter = std::uint64_t{1} << 32U;
+
+/// An unordered container's count of buckets has the type of a count of elements, but is only a hint.
+template <class T>
+[[nodiscard]] bool is_bucket_count([[maybe_unused]] const T& value) noexcept {
+    using named_count = boost::serialization::nvp<boost::serialization::collection_size_type>;
+    using named_constant = boost::serialization::nvp<const boost::serialization::collection_size_type>;
+    if constexpr (std::same_as<T, named_count> || std::same_as<T, named_constant>)
+        return value.name() != nullptr && std::string_view{value.name()} == "bucket_count";
+    return false;
+}
+
 class boost_writer : public boost::archive::detail::common_oarchive<boost_writer> {
 public:
     explicit boost_writer(std::string& out) : common_oarchive{boost::archive::no_header}, out_{&out} {
         put_varint(out, boost_archive_version());
     }
 
+    /// Throws if a reader would refuse what has been written.
+    void expect_readable() const {
+        if (out_->size() + empty_elements_allowed >= least_end_) return;
+        throw std::runtime_error{
+            fmt::format("a collection has over {} elements that take no bytes", empty_elements_allowed)};
+    }
+
     template <class T>
     void save_override(const T& value) {
+        if constexpr (!wraps_number<T>) at_bucket_count_ = is_bucket_count(value);
         if constexpr (std::same_as<T, boost::archive::class_name_type>) {
             put_sized(*out_, static_cast<const char*>(value));
         } else if constexpr (!std::same_as<T, boost::archive::class_id_optional_type>) {
@@ -75,8 +102,14 @@ public:
 
     template <class T>
     void save(const T& value) {
-        if constexpr (wraps_number<T>) {
+        if constexpr (std::same_as<T, boost::serialization::collection_size_type>) {
+            const std::size_t count = value;
+            put_varint(*out_, at_bucket_count_ ? std::min(count, empty_elements_allowed) : count);
+            if (!at_bucket_count_) least_end_ = std::max(least_end_, out_->size() + count);
+        } else if constexpr (wraps_number<T>) {
             save(static_cast<typename wrapped_number<T>::type>(value));
+        } else if constexpr (std::same_as<T, wchar_t>) {
+            put_varint(*out_, portable_letter | static_cast<std::uint32_t>(value));
         } else if constexpr (wide_integer<T> && std::is_signed_v<T>) {
             put_varint(*out_, zigzag(static_cast<std::uint64_t>(value)));
         } else if constexpr (wide_integer<T>) {
@@ -97,6 +130,8 @@ public:
 
 private:
     std::string* out_;
+    std::size_t least_end_ = 0;
+    bool at_bucket_count_ = false;
 };
 
 class boost_reader : public boost::archive::detail::common_iarchive<boost_reader> {
@@ -115,7 +150,7 @@ public:
             const std::string_view name = in_.take(in_.varint<std::size_t>(BOOST_SERIALIZATION_MAX_KEY_SIZE - 1));
             value.t[name.copy(value.t, name.size())] = '\0';
         } else if constexpr (!std::same_as<T, boost::archive::class_id_optional_type>) {
-            if constexpr (!wraps_number<T>) expect_version_of<T>();
+            if constexpr (!wraps_number<T>) expect_version_of<T>(), at_bucket_count_ = is_bucket_count(value);
             common_iarchive::load_override(value);
         }
     }
@@ -124,6 +159,9 @@ public:
     void load(T& value) {
         if constexpr (wraps_number<T>) {
             value = T(checked<T>(loaded<typename wrapped_number<T>::type>()));
+        } else if constexpr (std::same_as<T, wchar_t>) {
+            const std::uint64_t number = in_.varint((2 * portable_letter) - 1);
+            value = static_cast<T>(std::is_signed_v<T> && number < portable_letter ? unzigzag(number) : number);
         } else if constexpr (wide_integer<T>) {
             const std::uint64_t number = in_.varint<std::make_unsigned_t<T>>();
             value = static_cast<T>(std::is_signed_v<T> ? unzigzag(number) : number);
@@ -168,7 +206,7 @@ private:
                     fmt::format("it has class version {}, and this program knows {}", number, newest_version_)};
             }
         } else if constexpr (std::same_as<T, boost::serialization::collection_size_type>) {
-            constexpr std::size_t empty_elements_allowed = 4096;
+            if (at_bucket_count_) return std::min(number, empty_elements_allowed);
             if (number > in_.size() + empty_elements_allowed) malformed("a collection is longer than its bytes");
         } else if constexpr (std::derived_from<T, boost::archive::object_id_type>) {
             if (!std::in_range<std::uint32_t>(number)) malformed("an object's id is out of range");
@@ -193,6 +231,7 @@ private:
 
     byte_reader in_;
     unsigned newest_version_ = 0;
+    bool at_bucket_count_ = false;
 };
 
 } // namespace duraq::detail

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <duraq/detail/platform/files.hpp>
+#include <duraq/detail/platform/machine.hpp>
 #include <duraq/detail/text.hpp>
-#include <duraq/storage/detail/lmdb_handles.hpp>
-#include <duraq/storage/detail/lmdb_pages.hpp>
+#include <duraq/storage/detail/lmdb_inspection.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <mutex>
 #include <set>
 #include <string>
@@ -16,43 +14,10 @@
 
 namespace duraq::detail::lmdb {
 
-/// Tells our databases from other people's. It sorts before every key of a store.
-inline constexpr std::string_view marker_key{"\0duraq", 6};
-
-inline constexpr std::size_t small_map_bytes = std::size_t{1} << 20U;
-
 inline void write_marker(const environment& database) {
     transaction only{database, 0};
     only.put(marker_key, "duraq");
     only.commit();
-}
-
-/// Checks, without writing, that the directory's data file is ours and whole.
-inline void inspect(const std::string& path) {
-    const std::string data = path + "/data.mdb";
-    const auto found = os::status_of(data);
-    if (!found) fail(errc::bad_path, "'{}' holds no store; name a store's directory", path);
-    if (found->size == 0) fail(errc::damaged, "'{}' is empty; restore it from a backup", data);
-    const environment database{data, MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, small_map_bytes};
-    // The length is read second, since a store that is in use may be growing.
-    const std::uint64_t claimed = database.page_count();
-    const std::uint64_t file_bytes = os::status_of(data).value_or(*found).size;
-    // LMDB itself would raise SIGBUS on a page that was cut off.
-    const auto is_whole = [&] {
-        try {
-            return page_file{os::mapped_file{data}.bytes()}.lacks_only_free_pages();
-        } catch (const error& failure) {
-            if (!is_malformed(failure)) throw;
-            return false;
-        }
-    };
-    if (file_bytes / database.page_bytes() < claimed && !is_whole())
-        fail(errc::damaged, "'{}' is truncated to {} bytes; restore it from a backup, or salvage it", data, file_bytes);
-    if (!transaction{database, MDB_RDONLY}.find(marker_key)) {
-        if (os::status_of(path + "/side.0"))
-            fail(errc::damaged, "'{}' has lost its first key; restore it from a backup, or salvage it", data);
-        fail(errc::not_a_store, "'{}' holds another program's LMDB database; choose another directory", path);
-    }
 }
 
 inline void refuse_missing_data_file(const std::string& path) {
@@ -69,7 +34,8 @@ inline void refuse_missing_data_file(const std::string& path) {
     if (const auto found = os::status_of(path); found && !found->is_directory)
         fail(errc::bad_path, "'{}' is a file; name a store's directory", path);
     refuse_missing_data_file(path);
-    inspect(path);
+    // With a lock file it may be in use, and can be inspected only inside a transaction.
+    if (!os::status_of(path + "/lock.mdb")) inspect(path);
     return path;
 }
 
@@ -104,7 +70,7 @@ private:
     key key_;
 };
 
-/// Exclusive ownership of a directory whose data file is ours and whole. Until that is known, it writes nothing.
+/// Exclusive ownership of a directory that has a data file, which must be inspected next.
 class directory {
 public:
     explicit directory(const std::string& path) : handle_{prepared(path)}, claim_{handle_} {
@@ -113,7 +79,6 @@ public:
         refuse_missing_data_file(this->path());
         if (!os::status_of(data_path())) create();
         os::require_writable(data_path());
-        inspect(this->path());
     }
     directory(const directory&) = delete;
     directory& operator=(const directory&) = delete;
@@ -121,7 +86,7 @@ public:
 
     [[nodiscard]] const std::string& path() const noexcept { return handle_.path(); }
     [[nodiscard]] std::string data_path() const { return path() + "/data.mdb"; }
-    [[nodiscard]] os::disk_space space() const { return os::space_of(handle_); }
+    [[nodiscard]] std::optional<os::disk_space> space() const { return os::space_of(handle_); }
 
     /// Makes the data file under another name first, so that an interrupted attempt leaves the old one or none.
     template <std::invocable<const std::string&> Fill>
@@ -129,6 +94,7 @@ public:
         const std::string draft = path() + "/creating.mdb";
         os::remove(draft);
         try {
+            os::file::created(draft).forbid_copy_on_write();
             fill(draft);
         } catch (...) {
             attempt([&] { os::remove(draft); });

@@ -28,17 +28,34 @@ namespace duraq::detail::lmdb {
 
 class environment {
 public:
-    /// Maps `map_bytes`, or as much of that as the address space allows.
+    /// Maps `map_bytes`, or the whole file if that is more.
     environment(std::string path, unsigned flags, std::size_t map_bytes) : path_{std::move(path)} {
-        int result = try_open(flags, map_bytes);
-        while ((result == ENOMEM || result == EINVAL) && map_bytes > (std::size_t{1} << 20U))
-            result = try_open(flags, map_bytes /= 2);
-        check(result, "open");
+        if ((flags & MDB_NOLOCK) == 0) allocate_lock_file(path_);
+        os::occupy_standard_descriptors();
+        MDB_env* created = nullptr;
+        check(mdb_env_create(&created), "open");
+        handle_.reset(created);
+        check(mdb_env_set_mapsize(created, map_bytes), "open");
+        check(mdb_env_set_maxreaders(created, most_readers), "open");
+        check(mdb_env_open(created, path_.c_str(), flags | MDB_NOTLS, os::private_file), "open");
         int descriptor = -1;
         check(mdb_env_get_fd(get(), &descriptor), "open");
         os::close_on_exec(descriptor);
     }
 
+    /// LMDB would map a file without disk space, and get SIGBUS on a full disk. Closing the file gives up this
+    /// process's locks on it, so the directory must not be open.
+    static void allocate_lock_file(const std::string& directory) {
+        constexpr std::uint64_t page = 4096;
+        const std::string path = directory + "/lock.mdb";
+        // LMDB reads from a read-only file system without a lock file.
+        if (os::is_on_read_only_disk(directory)) return;
+        const os::file lock = os::file::created(path);
+        // Release 0.1 left only the first page allocated, which is enough for 61 readers at a time.
+        lock.allocate(lock.allocated_bytes() >= page ? page : page + (std::uint64_t{64} * most_readers));
+    }
+
+    [[nodiscard]] const std::string& path() const noexcept { return path_; }
     [[nodiscard]] MDB_env* get() const noexcept { return handle_.get(); }
 
     [[nodiscard]] std::size_t page_bytes() const {
@@ -55,10 +72,18 @@ public:
     }
 
     /// Pages that the last commit had claimed, in use or free.
-    [[nodiscard]] std::uint64_t page_count() const {
-        MDB_envinfo found{};
-        check(mdb_env_info(get(), &found), "measure");
-        return std::uint64_t{found.me_last_pgno} + 1;
+    [[nodiscard]] std::uint64_t page_count() const { return std::uint64_t{information().me_last_pgno} + 1; }
+    [[nodiscard]] std::size_t map_bytes() const { return information().me_mapsize; }
+
+    /// No transaction may be open. If it fails, the handle is unusable.
+    [[nodiscard]] bool remap(std::size_t bytes) const noexcept {
+        return mdb_env_set_mapsize(get(), bytes) == MDB_SUCCESS;
+    }
+
+    /// The first call opens it, which must not happen in two transactions at once.
+    [[nodiscard]] MDB_dbi main_database(MDB_txn* begun) const {
+        if (main_database_ == 0) check(mdb_dbi_open(begun, nullptr, 0, &main_database_), "open");
+        return main_database_;
     }
 
     /// A reader that was killed would keep pages from being reused.
@@ -75,13 +100,12 @@ private:
         void operator()(MDB_env* handle) const noexcept { mdb_env_close(handle); }
     };
 
-    int try_open(unsigned flags, std::size_t map_bytes) {
-        MDB_env* created = nullptr;
-        check(mdb_env_create(&created), "open");
-        handle_.reset(created);
-        check(mdb_env_set_mapsize(created, map_bytes), "open");
-        check(mdb_env_set_maxreaders(created, 1024), "open");
-        return mdb_env_open(created, path_.c_str(), flags | MDB_NOTLS, os::private_file);
+    static constexpr unsigned most_readers = 1024;
+
+    [[nodiscard]] MDB_envinfo information() const {
+        MDB_envinfo found{};
+        check(mdb_env_info(get(), &found), "measure");
+        return found;
     }
 
     [[noreturn]] void fail_with(int result, const char* action) const {
@@ -90,8 +114,11 @@ private:
         const std::string_view cause = mdb_strerror(result);
         switch (result) {
         case MDB_MAP_FULL:
-            fail(errc::no_space, "cannot {} '{}': it has reached lmdb_options::map_bytes; drain it or raise that",
+            fail(errc::no_space,
+                 "cannot {} '{}': it has filled its map; drain it, or raise lmdb_options::map_bytes or the process's "
+                 "limit on address space",
                  action, path_);
+        case MDB_MAP_RESIZED: fail(errc::busy, "cannot {} '{}': it is growing fast; try again", action, path_);
         case MDB_VERSION_MISMATCH:
             fail(errc::unsupported_format, "cannot {} '{}': another LMDB version wrote it ({}); use that version",
                  action, path_, cause);
@@ -112,23 +139,19 @@ private:
 
     std::string path_;
     std::unique_ptr<MDB_env, closer> handle_;
+    mutable MDB_dbi main_database_ = 0;
 };
 
 /// A transaction with one cursor. It aborts unless committed.
 class transaction {
 public:
-    /// LMDB's fixed databases.
-    enum class database : std::uint8_t { free_pages = 0, main = 1 };
-
-    transaction(const environment& owner, unsigned flags, database which = database::main)
+    transaction(const environment& owner, unsigned flags)
         : owner_{&owner}, action_{flags == MDB_RDONLY ? "read" : "write"} {
         MDB_txn* begun = nullptr;
         check(mdb_txn_begin(owner.get(), nullptr, flags, &begun));
         handle_.reset(begun);
-        MDB_dbi number = 0;
-        if (which == database::main) check(mdb_dbi_open(begun, nullptr, 0, &number));
         MDB_cursor* opened = nullptr;
-        check(mdb_cursor_open(begun, number, &opened));
+        check(mdb_cursor_open(begun, owner.main_database(begun), &opened));
         cursor_.reset(opened);
     }
 
@@ -140,23 +163,20 @@ public:
     [[nodiscard]] std::string_view key() const noexcept { return to_view(key_); }
     [[nodiscard]] std::string_view value() const noexcept { return to_view(value_); }
 
-    /// How many records the database says it has.
-    [[nodiscard]] std::uint64_t count() const {
-        MDB_stat found{};
-        check(mdb_stat(handle_.get(), mdb_cursor_dbi(cursor_.get()), &found));
-        return found.ms_entries;
-    }
+    /// Of the commit that it reads.
+    [[nodiscard]] std::size_t number() const noexcept { return mdb_txn_id(handle_.get()); }
 
-    void put(std::string_view new_key, std::string_view new_value, unsigned flags = 0) {
+    /// With MDB_NOOVERWRITE it returns false if the key is there, and value() is then the present one.
+    bool put(std::string_view new_key, std::string_view new_value, unsigned flags = 0) {
         key_ = to_val(new_key);
         value_ = to_val(new_value);
-        check(mdb_cursor_put(cursor_.get(), &key_, &value_, flags));
+        const int result = mdb_cursor_put(cursor_.get(), &key_, &value_, flags);
+        if (result != MDB_KEYEXIST || flags != MDB_NOOVERWRITE) check(result);
+        return result == MDB_SUCCESS;
     }
 
-    void erase(std::string_view from, std::string_view to) {
-        // Seeks anew each time: a cursor's place after a delete differs between LMDB releases.
-        while (seek(from) && key() < to) check(mdb_cursor_del(cursor_.get(), 0));
-    }
+    /// Removes the record that the cursor is at.
+    void erase() { check(mdb_cursor_del(cursor_.get(), 0)); }
 
     void commit() {
         cursor_.reset();

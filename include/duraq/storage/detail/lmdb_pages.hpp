@@ -2,11 +2,13 @@
 
 #include <duraq/detail/bytes.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace duraq::detail::lmdb {
@@ -17,10 +19,20 @@ class page_file {
 public:
     enum class kind : std::uint8_t { unknown = 0, branch = 1, leaf = 2, overflow = 4, meta = 8 };
 
-    struct commit {
-        std::size_t free_list_root = 0;
+    /// The page's number, two unused bytes, its flags, and four bytes that depend on its kind.
+    static constexpr std::size_t header_bytes = sizeof(std::size_t) + 8;
+
+    struct tree {
+        std::uint16_t flags = 0;
+        std::uint16_t depth = 0;
+        std::size_t page_count = 0;
         std::size_t record_count = 0;
         std::size_t root = 0;
+    };
+
+    struct commit {
+        tree free_list;
+        tree records;
         std::size_t last_page = 0;
         std::size_t number = 0;
     };
@@ -29,14 +41,22 @@ public:
         std::string_view key;
         /// In a branch, the page below. In a leaf, the first page of a value that has pages to itself, or 0.
         std::uint64_t page = 0;
-        /// In a leaf. Nothing if its pages are gone.
-        std::optional<std::string_view> value;
+        /// In a leaf: the value's length, and the value unless it has pages to itself.
+        std::size_t value_bytes = 0;
+        std::string_view short_value{};
+        /// Where the node lies in its page.
+        std::size_t start = 0;
+        std::size_t end = 0;
     };
+
+    page_file(std::string_view bytes, std::size_t page_bytes) noexcept : bytes_{bytes}, page_bytes_{page_bytes} {}
 
     explicit page_file(std::string_view bytes) : bytes_{bytes} {
         for (page_bytes_ = 32U << 10U; page_bytes_ > 4096 && !commit_in(0) && !commit_in(1);) page_bytes_ /= 2;
     }
 
+    [[nodiscard]] std::size_t page_bytes() const noexcept { return page_bytes_; }
+    [[nodiscard]] std::size_t whole_pages() const noexcept { return bytes_.size() / page_bytes_; }
     /// The last one may be cut short.
     [[nodiscard]] std::size_t page_count() const noexcept { return (bytes_.size() + page_bytes_ - 1) / page_bytes_; }
 
@@ -45,7 +65,21 @@ public:
         byte_reader in{from_page(page)};
         if (in.size() < header_bytes || native<std::size_t>(in) != page) return kind::unknown;
         in.take(2);
-        return static_cast<kind>(native<std::uint16_t>(in) & 0xFU);
+        return static_cast<kind>(std::min<unsigned>(native<std::uint16_t>(in), 0xFF));
+    }
+
+    /// From a pointer to the first key of a sound leaf in a mapped file.
+    [[nodiscard]] static const char* start_of_file(const char* key, std::size_t page_bytes) {
+        constexpr std::size_t smallest_page = 4096;
+        const char* const first_node = key - 8;
+        // The map is aligned to the system's pages, which may be smaller than the file's.
+        for (const char* page = first_node - (reinterpret_cast<std::uintptr_t>(first_node) % smallest_page);;
+             page -= smallest_page) {
+            byte_reader in{{page, smallest_page}};
+            const auto number = native<std::size_t>(in);
+            in.take(8);
+            if (page + native<std::uint16_t>(in) == first_node) return page - (number * page_bytes);
+        }
     }
 
     /// Pages 0 and 1 take turns at describing the last commit.
@@ -58,38 +92,23 @@ public:
         in.take(2 * word);
         // The database of free pages comes first, and has the page size in its first field.
         if (native<std::uint32_t>(in) != page_bytes_) return std::nullopt;
-        in.take(4 + (4 * word));
         const auto next = [&] { return native<std::size_t>(in); };
-        const std::size_t free_list_root = next();
-        in.take(8 + (3 * word));
-        return commit{free_list_root, next(), next(), next(), next()};
+        const auto next_tree = [&] {
+            tree found{native<std::uint16_t>(in), native<std::uint16_t>(in)};
+            for (int kinds = 0; kinds < 3; ++kinds) found.page_count += next();
+            found.record_count = next();
+            found.root = next();
+            return found;
+        };
+        const tree free_list = next_tree();
+        in.take(4);
+        return commit{free_list, next_tree(), next(), next()};
     }
 
     [[nodiscard]] std::optional<commit> last_commit() const {
         const auto first = commit_in(0);
         const auto second = commit_in(1);
         return !first || (second && second->number > first->number) ? second : first;
-    }
-
-    /// Whether every page that the file lacks is free. LMDB need not write free pages, so such a file is healthy.
-    [[nodiscard]] bool lacks_only_free_pages() const {
-        const auto last = last_commit();
-        const std::size_t present = bytes_.size() / page_bytes_;
-        if (!last || last->last_page < present) return last.has_value();
-        std::size_t free_and_missing = 0;
-        std::vector<std::uint64_t> tree{last->free_list_root};
-        // More pages than the file has would mean a cycle.
-        for (std::size_t next = 0; next < tree.size() && tree.size() <= present; ++next) {
-            for (const node& one : nodes_of(tree[next])) {
-                if (kind_of(tree[next]) == kind::branch) {
-                    tree.push_back(one.page);
-                    continue;
-                }
-                for (const std::size_t page : free_pages_in(one.value.value_or("")))
-                    free_and_missing += page >= present ? 1 : 0;
-            }
-        }
-        return free_and_missing == last->last_page + 1 - present;
     }
 
     /// A record of the database of free pages is a count, then that many page numbers, then perhaps unused bytes.
@@ -110,26 +129,52 @@ public:
         offsets.take(2);
         std::vector<node> nodes;
         for (std::size_t place = header_bytes; place < offsets_end; place += 2) {
-            byte_reader in{bytes};
-            in.take(native<std::uint16_t>(offsets));
-            nodes.push_back(read_node(in, type));
+            nodes.push_back(read_node(bytes, native<std::uint16_t>(offsets), type));
         }
         if (nodes.empty()) malformed("a page is empty");
         return nodes;
     }
 
-    /// What follows the header of a value's first page, through its last one. Only its leaf knows where it ends.
-    [[nodiscard]] std::string_view overflow_from(std::uint64_t page) const {
-        if (kind_of(page) != kind::overflow) return {};
+    /// Whether the page's nodes fill its end without a hole or an overlap, as LMDB leaves them. A node that is lost, or
+    /// has a wrong length, shows here.
+    [[nodiscard]] bool is_packed(std::uint64_t page, std::vector<node> nodes) const {
         byte_reader in{from_page(page).substr(header_bytes - 4)};
-        const std::size_t pages = native<std::uint32_t>(in);
-        return pages == 0 || pages > page_count() ? std::string_view{}
-                                                  : in.rest().substr(0, (pages * page_bytes_) - header_bytes);
+        const std::size_t offsets_end = native<std::uint16_t>(in);
+        std::size_t next = native<std::uint16_t>(in);
+        if (offsets_end != header_bytes + (2 * nodes.size()) || next < offsets_end) return false;
+        std::ranges::sort(nodes, {}, &node::start);
+        for (const node& one : nodes) {
+            if (one.start != std::exchange(next, one.end + (one.end % 2))) return false;
+        }
+        return next == page_bytes_;
     }
 
-private:
-    /// The page's number, two unused bytes, its flags, and four bytes that depend on its kind.
-    static constexpr std::size_t header_bytes = sizeof(std::size_t) + 8;
+    /// Of a leaf's node. Nothing if its pages are gone.
+    [[nodiscard]] std::optional<std::string_view> value_of(const node& record) const {
+        if (record.page == 0) return record.short_value;
+        const std::string_view rest = overflow_from(record.page);
+        return record.value_bytes <= rest.size() ? std::optional{rest.substr(0, record.value_bytes)} : std::nullopt;
+    }
+
+    /// How many pages a value takes that has them to itself.
+    [[nodiscard]] std::size_t pages_for(std::size_t value_bytes) const noexcept {
+        return (value_bytes / page_bytes_) +
+               (((value_bytes % page_bytes_) + header_bytes + page_bytes_ - 1) / page_bytes_);
+    }
+
+    /// How many pages the first page of such a value says that it has, or 0 if it is no such page.
+    [[nodiscard]] std::size_t overflow_pages(std::uint64_t page) const {
+        if (kind_of(page) != kind::overflow) return 0;
+        byte_reader in{from_page(page).substr(header_bytes - 4)};
+        return native<std::uint32_t>(in);
+    }
+
+    /// What follows the header of a value's first page, through its last one. Only its leaf knows where it ends.
+    [[nodiscard]] std::string_view overflow_from(std::uint64_t page) const {
+        const std::size_t pages = overflow_pages(page);
+        if (pages == 0 || pages > page_count()) return {};
+        return from_page(page).substr(0, pages * page_bytes_).substr(header_bytes);
+    }
 
     template <class Word>
     static Word native(byte_reader& in) {
@@ -138,19 +183,26 @@ private:
         return word;
     }
 
+private:
     [[nodiscard]] std::string_view from_page(std::uint64_t page) const {
         return bytes_.substr(static_cast<std::size_t>(page) * page_bytes_);
     }
 
-    [[nodiscard]] node read_node(byte_reader& in, kind type) const {
+    [[nodiscard]] static node read_node(std::string_view page, std::size_t start, kind type) {
+        byte_reader in{page};
+        in.take(start);
         const auto size = native<std::uint32_t>(in);
         const std::uint64_t flags = native<std::uint16_t>(in);
-        const std::string_view key = in.take(native<std::uint16_t>(in));
-        if (type == kind::branch) return {key, size | (sizeof(std::size_t) > 4 ? flags << 32U : 0), {}};
-        if (flags == 0) return {key, 0, in.take(size)};
-        const auto page = native<std::size_t>(in);
-        const std::string_view rest = overflow_from(page);
-        return {key, page, size <= rest.size() ? std::optional{rest.substr(0, size)} : std::nullopt};
+        node found{.key = in.take(native<std::uint16_t>(in)), .value_bytes = size, .start = start};
+        if (type == kind::branch) {
+            found.page = size | (sizeof(std::size_t) > 4 ? flags << 32U : 0);
+        } else if (flags == 0) {
+            found.short_value = in.take(size);
+        } else if (found.page = native<std::size_t>(in); flags != 1 || found.page == 0) {
+            malformed("a record's flags are unknown");
+        }
+        found.end = page.size() - in.size();
+        return found;
     }
 
     std::string_view bytes_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/platform/machine.hpp>
 #include <duraq/storage/detail/redis_connection.hpp>
 #include <duraq/storage/detail/redis_script.hpp>
 #include <duraq/storage/detail/redis_settings.hpp>
@@ -68,8 +69,10 @@ public:
     void wait_for_replicas() {
         if (options_.replicas == 0) return;
         const auto patience = std::max<std::int64_t>(options_.timeout.count() / 2, 1);
-        const long long count = ask({"WAIT", std::to_string(options_.replicas), std::to_string(patience)}).integer();
-        if (std::cmp_less(count, options_.replicas))
+        const reply answer = ask({"WAIT", std::to_string(options_.replicas), std::to_string(patience)});
+        if (answer.kind() == "NOPERM") refuse_login(answer.kind(), "this user must be allowed to run WAIT");
+        if (answer.is_error()) fail(errc::storage_failure, "the server of '{}' refuses WAIT: {}", name_, answer.text());
+        if (const long long count = answer.integer(); std::cmp_less(count, options_.replicas))
             fail(errc::storage_failure, "only {} of {} replicas of '{}' confirmed a batch", count, options_.replicas,
                  name_);
     }
@@ -144,24 +147,32 @@ private:
             // Only its first word, since a server may quote the command.
             if (answer.is_error()) refuse_login(answer.kind(), "check the user and the password");
         }
-        if (url_.database != 0 && server.ask({"SELECT", std::to_string(url_.database)}).kind() == "ERR")
-            fail(errc::invalid_argument, "the server of '{}' has no database {}", name_, url_.database);
-        server.ask({"CLIENT", "SETNAME", id_});
+        // First, since it tells a missing password from a missing database.
+        set_up(server, "CLIENT SETNAME", {"CLIENT", "SETNAME", id_});
+        if (url_.database != 0) set_up(server, "SELECT", {"SELECT", std::to_string(url_.database)});
         // A replica's answers may be out of date. In a cluster it redirects instead.
-        const reply role = server.ask({"INFO", "replication", "cluster"});
-        if (info_field(role.text(), "role") == "slave" && info_field(role.text(), "cluster_enabled") != "1")
+        const reply greeting = set_up(server, "HELLO", {"HELLO", "2"});
+        if (greeting.field("role") != "master" && greeting.field("mode") != "cluster")
             throw connection_lost{to.text() + " is a replica", false};
-
-        const reply loaded = server.ask({"SCRIPT", "LOAD", script});
-        if (loaded.kind() == "NOAUTH") refuse_login(loaded.kind(), "it needs a password");
-        if (loaded.kind() == "NOPERM") refuse_login(loaded.kind(), "this user must be allowed to run scripts");
-        if (loaded.is_error()) throw connection_lost{fmt::format("{}: {}", to.text(), loaded.text()), false};
-        script_id_ = loaded.text();
+        script_id_ = set_up(server, "scripts", {"SCRIPT", "LOAD", script}).text();
         for (const std::string& risk : risky_settings(server, options_.replicas)) warn_once(risk);
         return server;
     }
 
-    [[noreturn]] void refuse_login(std::string_view kind, const char* remedy) const {
+    /// Throws if the server refuses the command.
+    reply set_up(connection& server, std::string_view command, std::initializer_list<std::string_view> words) const {
+        reply answer = server.ask(words);
+        if (!answer.is_error()) return answer;
+        if (answer.kind() == "NOAUTH") refuse_login(answer.kind(), "it needs a password");
+        if (answer.kind() == "NOPERM")
+            refuse_login(answer.kind(), fmt::format("this user must be allowed to run {}", command));
+        if (command == "SELECT" && answer.kind() == "ERR")
+            fail(errc::invalid_argument, "the server of '{}' has no database {}: {}", name_, url_.database,
+                 answer.text());
+        throw connection_lost{fmt::format("{} refuses {}: {}", server.peer().text(), command, answer.text()), false};
+    }
+
+    [[noreturn]] void refuse_login(std::string_view kind, std::string_view remedy) const {
         fail(errc::access_denied, "the server of '{}' refuses access ({}); {}", name_, kind, remedy);
     }
 

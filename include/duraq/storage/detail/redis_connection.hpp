@@ -61,6 +61,13 @@ public:
         return index < size() ? text_of(*root_->element[index]) : "";
     }
 
+    /// Of an array of names and values.
+    [[nodiscard]] std::string_view field(std::string_view name) const noexcept {
+        std::size_t index = 0;
+        while (index < size() && (*this)[index] != name) index += 2;
+        return (*this)[index + 1];
+    }
+
 private:
     struct release {
         void operator()(redisReply* done) const noexcept { freeReplyObject(done); }
@@ -85,6 +92,7 @@ class connection {
 public:
     connection(const address& to, std::chrono::milliseconds timeout) : peer_{to}, timeout_{timeout} {
         const auto limit = os::socket_timeout(timeout);
+        os::occupy_standard_descriptors();
         context_.reset(redisConnectWithTimeout(to.host.c_str(), to.port, limit));
         if (!context_) throw std::bad_alloc{};
         if (context_->err != 0 || redisSetTimeout(context_.get(), limit) != REDIS_OK) lose(0, context_->errstr);

@@ -84,9 +84,10 @@ if verb == 'scan' then
     return found
 end
 
-if batch == id then return 0 end
 -- Only a script's first write is refused for lack of memory, and then only one of this kind.
+-- A repeat writes too, since WAIT covers only what its own connection has written.
 redis.call('HSET', state, 'batch', id)
+if batch == id then return 0 end
 local values, members = {}, {}
 local function store_puts()
     in_pieces('HSET', records, values)

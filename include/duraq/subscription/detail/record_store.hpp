@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/detail/engine.hpp>
-#include <duraq/detail/platform/files.hpp>
+#include <duraq/detail/platform/machine.hpp>
 #include <duraq/subscription/detail/number_skip.hpp>
 #include <duraq/subscription/detail/record_change.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
@@ -157,6 +157,7 @@ public:
     [[nodiscard]] stored_subscriptions begin_restore(std::shared_ptr<engine> source) {
         skip_numbers_if_due(*source);
         stored_subscriptions found{*source};
+        found.refuse_strays();
         if (const storage_confirmations* later = source->confirmations())
             restored_from_ = later->mirror().value_or(mirror_status{}).position;
         const auto ids = source->storage().get(keys::used_ids);

@@ -48,6 +48,21 @@ public:
     /// Queues without an item.
     std::vector<queue_key> leftovers;
 
+    /// A record whose key is damaged can lie outside the ranges that were read, and would seem never to have existed.
+    void refuse_strays() const {
+        constexpr std::uint64_t past_ids = 1ULL << 32U;
+        const auto check = [this](const std::string& from, std::string_view to) {
+            storage_->scan_unchecked(from, to, [this](std::string_view key, std::string_view value) {
+                if (key != keys::last_running) std::ignore = storage_->verified(key, value);
+                return true;
+            });
+        };
+        check(keys::numbered(keys::queues, no_index), keys::of(keys::messages, 1));
+        check(keys::of(keys::messages, past_ids), keys::of(keys::subscriptions, 1));
+        check(keys::of(keys::subscriptions, past_ids), keys::of(keys::items, 1));
+        check(keys::of(keys::items, past_ids), keys::past_all);
+    }
+
 private:
     template <std::invocable<queue_key, std::string_view, std::string_view> Visitor>
     void scan(std::string_view family, const Visitor& each) const {

@@ -3,7 +3,7 @@
 #include <duraq/core/statistics.hpp>
 #include <duraq/detail/engine/commit/commit_plan.hpp>
 #include <duraq/detail/engine/space/space_keeper.hpp>
-#include <duraq/detail/engine/state/queue_editor.hpp>
+#include <duraq/detail/engine/state/pending_restores.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -17,10 +17,10 @@ namespace duraq::detail {
 /// Lock order: syncing_, committing_, the store's.
 class committer {
 public:
-    committer(store_mutex& store_lock, store_state& state, space_keeper& space, checked_storage& storage,
-              const store_options& options)
-        : lock_{&store_lock}, state_{&state}, space_{&space}, log_{&state.log()}, storage_{&storage},
-          options_{&options} {}
+    committer(store_mutex& store_lock, store_state& state, space_keeper& space, pending_restores& restores,
+              checked_storage& storage, const store_options& options)
+        : lock_{&store_lock}, state_{&state}, space_{&space}, restores_{&restores}, log_{&state.log()},
+          storage_{&storage}, options_{&options} {}
 
     void resume(const stored_journal& stored, std::optional<commit_plan> unfinished) {
         const mutex_guard no_sync{syncing_};
@@ -31,11 +31,20 @@ public:
             if (unfinished) planned_version_ = unfinished->version();
         }
         plan_ = std::move(unfinished);
-        side_files_sync_ = log_->on_disk() && options_->commits == commit_mode::background &&
-                           (storage_->confirmations() != nullptr || !storage_->get_unchecked(waits_in_apply_key));
+        const bool confirms_later = storage_->confirmations() != nullptr;
+        const bool waits_in_apply = log_->on_disk() && !confirms_later && storage_->get_unchecked(waits_in_apply_key);
+        side_files_sync_ = log_->on_disk() && options_->commits == commit_mode::background && !waits_in_apply;
+        may_erase_ahead_ = log_->on_disk() && !confirms_later && !waits_in_apply;
         // Without side files, only storage can tell the next run that this one was under way. A shared storage also
         // learns from this write who its writer is.
         if (!log_->on_disk()) write_closed_flag(false);
+    }
+
+    /// Comes before the first change, so that side files which get lost are missed. A full disk does not stop the
+    /// store.
+    void note_in_use() noexcept {
+        const mutex_guard turn{committing_};
+        if (!closed_ && !plan_) attempt([this] { committing_.assert_held(), write_closed_flag(false, true); });
     }
 
     [[nodiscard]] bool is_synced(std::uint64_t version) const noexcept {
@@ -51,12 +60,16 @@ public:
         if (closed_) return;
         try {
             write_plan();
-            std::uint64_t version = 0;
-            const std::exception_ptr release_failure = make_plan(version);
-            write_plan();
-            // Versions also count changes that were undone, or made in memory only.
-            if (version > committed_) announce_commit(version);
-            if (release_failure) std::rethrow_exception(release_failure);
+            // Restores that lack room in the side file get more with each commit.
+            for (std::size_t fewest = SIZE_MAX, tries = 0;;) {
+                const planning outcome = make_plan();
+                write_plan();
+                // Versions also count changes that were undone, or made in memory only.
+                if (outcome.version > committed_) announce_commit(outcome.version);
+                if (!outcome.restore_failure) return;
+                tries = outcome.restores_left < std::exchange(fewest, outcome.restores_left) ? 0 : tries + 1;
+                if (tries == 2) std::rethrow_exception(outcome.restore_failure);
+            }
         } catch (...) {
             note_failure();
             throw;
@@ -124,8 +137,7 @@ public:
         try {
             commit();
             const mutex_guard turn{committing_};
-            write_closed_flag(true);
-            log_->close_session();
+            if (!log_->is_distrusted()) write_closed_flag(true), log_->close_session();
         } catch (...) {
             failure = std::current_exception();
         }
@@ -141,19 +153,6 @@ public:
         if (failure) std::rethrow_exception(failure);
     }
 
-    /// Makes release_later() unable to fail.
-    void prepare_release() {
-        lock_->assert_held();
-        const std::size_t needed = releases_.size() + state_->queues().size();
-        if (releases_.capacity() < needed) releases_.reserve(2 * needed);
-    }
-
-    /// Has the next commit apply a queue's staged copy.
-    void release_later(queue_record& queue) noexcept {
-        lock_->assert_held();
-        if (!std::exchange(queue.release_due, true)) releases_.push_back(queue.shared_from_this());
-    }
-
     [[nodiscard]] store_statistics statistics() const {
         lock_->assert_held();
         store_statistics result = statistics_;
@@ -162,29 +161,27 @@ public:
     }
 
 private:
-    std::exception_ptr make_plan(std::uint64_t& version) DURAQ_LOCKING(requires_capability(committing_)) {
+    struct planning {
+        std::exception_ptr restore_failure;
+        std::size_t restores_left;
+        std::uint64_t version;
+    };
+
+    planning make_plan() DURAQ_LOCKING(requires_capability(committing_)) {
         const mutex_guard guard{*lock_};
-        std::exception_ptr failure;
-        try {
-            for (; !releases_.empty(); releases_.pop_back()) {
-                if (releases_.back()->release_due) queue_editor{*state_, *releases_.back()}.apply_staged_copy();
-            }
-        } catch (...) {
-            failure = std::current_exception();
-        }
+        planning outcome{restores_->apply_all(), restores_->size(), state_->version()};
         journal& log = state_->log();
-        version = state_->version();
         if (log.size() == 0 && state_->queues().scheduled().empty()) {
             // Someone may have freed disk space.
-            if (space_->gauge().level() != space_level::roomy) space_->measure();
-            return failure;
+            if (space_->level() != space_level::roomy || space_->is_cramped()) space_->measure();
+            return outcome;
         }
         log.fence();
         planned_version_ = plan_.emplace(*state_, stored_).version();
         log.rotate();
         space_->set_in_flight(log.previous_size());
         progress_.notify_all();
-        return failure;
+        return outcome;
     }
 
     void write_plan() DURAQ_LOCKING(requires_capability(committing_)) {
@@ -196,14 +193,15 @@ private:
             plan.collect_snapshots(*state_);
         }
         const write_batch batch = plan.batch(*log_);
-        storage_->apply(batch);
+        apply(batch);
         bool was_failing = false;
         {
             const mutex_guard guard{*lock_};
             plan.complete(*state_);
             stored_ = plan.after();
             planned_version_.reset();
-            space_->measure(0, true);
+            shrink_idle_side_file();
+            space_->note_commit();
             ++statistics_.commits;
             statistics_.committed_bytes += batch.bytes();
             statistics_.last_commit_duration = std::chrono::steady_clock::now() - start;
@@ -215,13 +213,62 @@ private:
         announce_commit(version);
     }
 
-    void write_closed_flag(bool closed) DURAQ_LOCKING(requires_capability(committing_)) {
+    /// Gives back what one large change took.
+    void shrink_idle_side_file() noexcept DURAQ_LOCKING(requires_capability(committing_, lock_)) {
+        const side_file& idle = log_->files().of(log_->segment().commit + 1);
+        const std::size_t usual = state_->side_file_bytes();
+        if (idle.capacity() <= usual + (usual / 8) + (16U << 10U)) return;
+        attempt([&, state = state_] {
+            side_file smaller = idle.unmapped();
+            state->unlocked([&] { smaller.reserve(usual); });
+            log_->use_idle_mapping(smaller);
+            state->unlocked([&] { smaller = {}, idle.trim(); });
+        });
+    }
+
+    /// A commit that finds no room would wait for ever for the later ones that erase. So blocks that have been consumed
+    /// since are erased ahead of it, once the side files keep that through a power cut. Says whether there were any.
+    bool erase_consumed_blocks() DURAQ_LOCKING(requires_capability(committing_)) {
+        write_batch batch;
+        {
+            const mutex_guard guard{*lock_};
+            if (std::exchange(erased_at_, state_->version()) == state_->version()) return false;
+            for (const queue_record* queue : state_->queues().scheduled()) {
+                const std::uint64_t end = queue->state().erased ? no_index : queue->state().kept_from() + 1;
+                if (end > queue->reclaimed + 1)
+                    batch.erase(keys::block(queue->number, 0), keys::block(queue->number, end));
+            }
+            if (batch.bytes() == 0) return false;
+            log_->fence();
+            if (log_->is_distrusted()) return false;
+        }
+        log_->sync_files();
+        storage_->apply(batch);
+        return true;
+    }
+
+    void apply(const write_batch& batch) DURAQ_LOCKING(requires_capability(committing_)) {
+        try {
+            storage_->apply(batch);
+        } catch (const error& failure) {
+            if (failure.code() != errc::no_space) throw;
+            {
+                const mutex_guard guard{*lock_};
+                space_->note_commit_without_room();
+            }
+            // A mirror's copy has no side files to explain the missing blocks.
+            if (!may_erase_ahead_ || !erase_consumed_blocks()) throw;
+            storage_->apply(batch);
+        }
+    }
+
+    void write_closed_flag(bool closed, bool only_if_changed = false) DURAQ_LOCKING(requires_capability(committing_)) {
         commit_record record;
         {
             const mutex_guard guard{*lock_};
             record = stored_.last;
         }
-        if (std::exchange(record.closed, closed) && closed) return;
+        if (std::exchange(record.closed, closed) == closed && (closed || only_if_changed)) return;
         write_batch batch;
         batch.put(keys::last_commit, record.save());
         storage_->apply(batch);
@@ -238,25 +285,31 @@ private:
         {
             const mutex_guard guard{*lock_};
             // While storage says "closed", nothing there would reveal that side files had been lost.
-            if (!side_files_sync_ || stored_.last.closed || !releases_.empty()) return false;
+            if (!side_files_sync_ || stored_.last.closed || restores_->size() != 0) return false;
             // Room that was freed counts only once it is committed.
-            if (space_->gauge().level() != space_level::roomy) return false;
+            if (space_->level() != space_level::roomy) return false;
             version = state_->version();
             if (is_synced(version)) return true;
             journal& log = state_->log();
             log.fence();
+            if (log.is_distrusted()) return false;
             commit = log.segment().commit;
             size = log.size();
             if (planned_version_ && !is_synced(*planned_version_)) previous_size = log.previous_size();
+            // A copy of one large change would keep its disk space.
+            if (std::max(size, previous_size) > state_->side_file_bytes()) return false;
         }
         try {
             if (previous_size != 0) log_->sync(commit - 1, previous_size);
             log_->sync(commit, size);
-        } catch (...) {
+        } catch (const error& failure) {
+            if (failure.code() == errc::no_space) return false;
             // After one failed sync, a later success proves nothing.
             side_files_sync_ = false;
             write_log(options_->log, log_level::warning, "{}; sync() will commit to storage from now on",
-                      current_failure());
+                      failure.what());
+            return false;
+        } catch (...) {
             return false;
         }
         announce(version);
@@ -311,6 +364,7 @@ private:
 
     store_state* state_ DURAQ_POINTEE_GUARDED_BY(lock_);
     space_keeper* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
+    pending_restores* restores_ DURAQ_POINTEE_GUARDED_BY(lock_);
     /// The state's journal, for those of its members that need no lock.
     journal* log_;
     checked_storage* storage_;
@@ -322,14 +376,15 @@ private:
 
     bool side_files_sync_ DURAQ_GUARDED_BY(syncing_) = false;
     std::uint64_t size_at_sync_ DURAQ_GUARDED_BY(syncing_) = 0;
+    bool may_erase_ahead_ DURAQ_GUARDED_BY(committing_) = false;
+    /// The version at which erase_consumed_blocks() last ran.
+    std::uint64_t erased_at_ DURAQ_GUARDED_BY(committing_) = 0;
     bool closed_ DURAQ_GUARDED_BY(committing_) = false;
     /// The commit under way, or the one that failed.
     std::optional<commit_plan> plan_ DURAQ_GUARDED_BY(committing_);
     /// Its version, until storage has it.
     std::optional<std::uint64_t> planned_version_ DURAQ_GUARDED_BY(lock_);
     stored_journal stored_ DURAQ_GUARDED_BY(lock_);
-    /// Restores whose staged copies could not be applied when they were committed.
-    std::vector<std::shared_ptr<queue_record>> releases_ DURAQ_GUARDED_BY(lock_);
     store_statistics statistics_ DURAQ_GUARDED_BY(lock_);
     bool failing_ DURAQ_GUARDED_BY(lock_) = false;
     std::exception_ptr unreported_ DURAQ_GUARDED_BY(lock_);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <duraq/detail/start_thread.hpp>
+
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -18,7 +20,7 @@ public:
     ~periodic_thread() { stop(); }
 
     void start(std::chrono::milliseconds interval, std::function<void()> task, std::function<void()> extra) {
-        thread_ = std::thread{[this, interval, work = std::move(task), extra_work = std::move(extra)] {
+        thread_ = start_thread([this, interval, work = std::move(task), extra_work = std::move(extra)] {
             std::unique_lock guard{mutex_};
             for (auto due = clock::now() + interval;; guard.lock()) {
                 changed_.wait_until(guard, due, [this] { return woken_ || wants_extra_ || stopping_; });
@@ -32,7 +34,7 @@ public:
                 if (does_extra) extra_work();
                 if (is_due) work();
             }
-        }};
+        });
     }
 
     void wake() noexcept { signal(woken_); }

@@ -65,7 +65,7 @@ public:
         const bool creates = !file.is_mapped();
         file.reserve(bytes.size() + reserved_bytes);
         if (creates) os::file::directory(directory_).sync_all();
-        bytes.copy(file.data(), bytes.size());
+        file.restore(bytes);
     }
 
     /// Takes the position after `found`, and writes nothing.
@@ -95,6 +95,13 @@ public:
 
     /// From here a power cut is detected. Any mark for an earlier loss must be in the journal first.
     void open_session() { set_session(side_files::this_session()); }
+    /// Something could not be journalled. From here the next start marks a gap, as after a power cut.
+    DURAQ_COLD void distrust() noexcept {
+        distrusted_ = true;
+        if (on_disk() && active_ != nullptr) files_.of(0).set(side_file::field::session, side_files::unknown_session);
+    }
+    [[nodiscard]] bool is_distrusted() const noexcept { return distrusted_; }
+
     /// Everything must be committed.
     void close_session() {
         set_session(side_files::closed_session);
@@ -144,6 +151,9 @@ public:
         note_mapping();
     }
 
+    /// Moves to a smaller mapping of the side file that is idle. `smaller` gets the old one.
+    void use_idle_mapping(side_file& smaller) noexcept { files_.of(segment_.commit + 1).swap_mapping(smaller, 0); }
+
     /// Makes the next few operations, with bodies of `bytes` in all, unable to fail.
     void reserve(std::size_t bytes) {
         if (size_ + bytes + reserved_bytes > capacity_) [[unlikely]] {
@@ -180,7 +190,8 @@ public:
         if (published_.size == size_) return false;
         if (on_disk()) {
             published_.crc = crc32c_padded(published_.crc, {data_ + published_.size, size_ - published_.size});
-            active_->publish({size_, published_.crc});
+            if (!active_->publish({size_, published_.crc})) [[unlikely]]
+                distrust();
         }
         published_.size = size_;
         return true;
@@ -226,7 +237,7 @@ private:
         stand_at(segment, found, writer);
         active_ = &files_.of(segment.commit);
         note_mapping();
-        active_->publish(found);
+        if (!active_->publish(found)) distrust();
         active_->set(side_file::field::commit, segment.commit);
     }
 
@@ -254,6 +265,7 @@ private:
     segment_prefix published_;
     side_file* active_ = nullptr;
     std::string directory_;
+    bool distrusted_ = false;
     std::size_t fenced_size_ = 0;
     std::size_t previous_size_ = 0;
     std::uint64_t earlier_sizes_ = 0;

@@ -25,7 +25,7 @@ public:
         constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
         if (std::exchange(commit_, commit) != commit) size_ = 0;
         if (size <= size_) return;
-        if (!file_.is_open()) open();
+        if (!file_.is_open()) open(source.file().permissions());
         for (std::size_t done = size_; done < size; done += piece_.size()) {
             piece_.resize(std::min(piece_bytes, size - done));
             source.file().read_at(side_file::header_bytes + done, piece_);
@@ -36,8 +36,9 @@ public:
     }
 
 private:
-    void open() {
+    void open(std::uint32_t permissions) {
         os::file opened = os::file::created(path_);
+        attempt([&] { os::set_permissions(path_, permissions); });
         os::file::directory(path_.substr(0, path_.rfind('/') + 1)).sync_all();
         file_ = std::move(opened);
     }

@@ -15,7 +15,8 @@ public:
     DURAQ_ALWAYS_INLINE void push(const entry& value) const {
         queue_record& target = queue();
         const placement where = rules::place(target.state(), value, target.state().full());
-        const bool is_plain = !where.replaces() && !target.state().gap_at_end && !core_->space().needs_check();
+        const bool is_plain =
+            !(*claim_)->staged_copy && !where.replaces() && !target.state().gap_at_end && !core_->space().needs_check();
         if (is_plain && queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]] {
             return;
         }
@@ -30,33 +31,34 @@ public:
 
     /// With `overwrites` it replaces the newest value, if there is one.
     DURAQ_NOINLINE void put(entry value, bool overwrites) const {
-        marking_refusal(1, [&] {
-            const auto place = [&](bool out_of_space) {
-                return overwrites && state().size() != 0 ? rules::overwrite(state())
-                                                         : rules::place(state(), value, out_of_space || state().full());
-            };
-            loaded_blocks loaded;
-            if (state().tail.empty() && place(false).replaces()) preload(state().end() - 1, loaded);
-            if (queue().journalled) core_->require_room(value.payload.size());
-            const placement where = place(!overwrites && queue().journalled && core_->space().must_discard(state()));
-            value.gap = where.gap_before;
-            if (!state().options.keep_diagnostics) value.diagnostics = {};
-            if (!where.replaces()) return edit().append(value, where.mode, where.gap_after);
-            value.status |= state().last.status & change_bits::mask;
-            replace_newest(value, where, loaded);
-        });
+        finish_restore();
+        if (!state().options.keep_diagnostics) value.diagnostics = {};
+        const std::size_t bytes = value.payload.size() + value.diagnostics.size();
+        if (queue().journalled) core_->require_room(bytes);
+        if ((*claim_)->staged_copy) core_->require_staging_room(bytes + entry_encoding::overrun_bytes);
+        const auto place = [&] {
+            if (overwrites && state().size() != 0) return rules::overwrite(state());
+            return rules::place(state(), value,
+                                state().full() || (queue().journalled && core_->space().must_discard(state())));
+        };
+        loaded_blocks loaded;
+        if (state().tail.empty() && place().replaces()) preload(state().end() - 1, loaded);
+        const placement where = place();
+        value.gap = where.gap_before;
+        if (!where.replaces()) return edit().append(value, where.mode, where.gap_after);
+        value.status |= state().last.status & change_bits::mask;
+        replace_newest(value, where, loaded);
     }
 
     void push_all(std::span<const entry> values) const {
         std::size_t bytes = 0;
         for (const entry& value : values) bytes += value.payload.size() + entry_encoding::overrun_bytes;
         // Ahead of the change, inside which the lock cannot be let go.
+        finish_restore();
         if (queue().journalled) attempt([&] { core_->require_room(bytes); });
         core_->require_open();
-        marking_refusal(values.size(), [&] {
-            core_->state().as_one_change([&] {
-                for (const entry& value : values) push(value);
-            });
+        core_->state().as_one_change([&] {
+            for (const entry& value : values) push(value);
         });
     }
 
@@ -91,17 +93,13 @@ public:
     [[nodiscard]] queue_editor edit() const { return {core_->state(), queue()}; }
 
 private:
-    /// Runs `add`. If that fails for lack of space, its `count` values are counted and marked as lost.
-    template <std::invocable Add>
-    void marking_refusal(std::size_t count, const Add& add) const {
-        try {
-            add();
-        } catch (const error& failure) {
-            if (failure.code() != errc::no_space) throw;
-            core_->state().count({.refused = count});
-            attempt([this] { mark_gap(); });
-            throw;
-        }
+    /// A value must not join a committed restore that is only in memory, where a kill would take it.
+    void finish_restore() const {
+        queue_record& stored = **claim_;
+        if (!stored.release_failed) return;
+        if (core_->state().can_roll_back())
+            fail(errc::no_space, "the restore of {} is waiting for room; free disk space", to_string(stored.about.key));
+        core_->restores().apply(stored);
     }
 
     void preload(std::uint64_t index, loaded_blocks& loaded) const {

@@ -15,29 +15,38 @@ enum class space_level : std::uint8_t {
     full,  ///< What is left is kept for draining.
 };
 
-/// How much more a store may take, by its quota and its disk. Changes are accepted only as far as the storage has set
-/// room aside for their commit, so a disk that fills up refuses pushes, and does not fail commits.
+/// How much more a store may take: the least of what its quota and its storage allow, less a margin for draining.
+/// It does not matter here whether the storage has reserved that room, or only sees it free.
 class space_gauge {
 public:
-    /// Each uncommitted byte is written to the journal and to a block, and dirties index pages.
+    /// Each uncommitted byte is written to a side file, to the journal and to a block.
     static constexpr std::uint64_t growth = 3;
     static constexpr std::uint64_t least_margin = std::uint64_t{256} << 10U;
 
+    /// What the store needs beside its values.
+    struct overhead {
+        /// Tails, which may all become blocks at once.
+        std::uint64_t tail_bytes = 0;
+        /// The side files and their copies, which count against the quota.
+        std::uint64_t side_file_bytes = 0;
+    };
+
     explicit space_gauge(std::uint64_t quota_bytes = 0) noexcept : quota_{quota_bytes == 0 ? unlimited : quota_bytes} {}
 
-    /// What to ask the storage for, so that twice `uncommitted` is covered. `tail_bytes` may all become blocks at once.
-    [[nodiscard]] std::uint64_t wanted(std::uint64_t uncommitted, std::uint64_t tail_bytes) const noexcept {
-        return margin(used_, tail_bytes) + (2 * growth * std::max<std::uint64_t>(uncommitted, 16U << 10U));
+    /// What the storage should reserve for `bytes` of changes, so that a disk which fills up does not fail their
+    /// commit.
+    [[nodiscard]] std::uint64_t to_reserve(std::uint64_t bytes, overhead needs) const noexcept {
+        const std::uint64_t allowed = std::max(less(quota_, used_ + needs.side_file_bytes), least_margin);
+        return std::min(margin(needs) + (growth * bytes), allowed);
     }
 
-    void update(const storage_space& space, std::uint64_t tail_bytes) noexcept {
+    void update(const storage_space& space, overhead needs) noexcept {
         used_ = space.used_bytes;
         disk_free_ = space.free_bytes;
-        const auto spare = [&](std::uint64_t room) {
-            return less(std::min(less(quota_, used_), room), margin(used_, tail_bytes));
-        };
-        covered_ = spare(space.reserved_bytes) / growth;
-        spare_ = spare(space.reserved_bytes + space.free_bytes);
+        const std::uint64_t room = space.reserved_bytes + space.free_bytes;
+        whole_ = std::min(quota_, used_ + room);
+        spare_ = less(whole_, used_ + margin(needs));
+        covered_ = less(std::min(less(quota_, used_ + needs.side_file_bytes), room), margin(needs)) / growth;
     }
 
     [[nodiscard]] space_level level() const noexcept {
@@ -45,14 +54,19 @@ public:
         return spare_ < used_ / 3 ? space_level::tight : space_level::roomy;
     }
 
-    /// The uncommitted bytes that are sure to fit.
+    /// The uncommitted bytes that fit.
     [[nodiscard]] std::uint64_t covered() const noexcept { return covered_; }
     [[nodiscard]] std::uint64_t used() const noexcept { return used_; }
+    /// All the space that the store can have.
+    [[nodiscard]] std::uint64_t whole() const noexcept { return whole_; }
     /// Whether the disk could give this much more, as a side file may need.
     [[nodiscard]] bool disk_has(std::uint64_t bytes) const noexcept { return disk_free_ >= bytes; }
-    /// What each queue may hold while space is tight: all together, half of that last quarter.
+
+    /// What each queue may hold while space is tight: all together, half of that last quarter. Its first part goes to
+    /// whichever queues grow, so that idle ones do not make the share small.
     [[nodiscard]] std::uint64_t share(std::size_t queues) const noexcept {
-        return (used_ + spare_) / 8 / std::max<std::size_t>(queues, 1);
+        const std::uint64_t usable = used_ + spare_;
+        return std::max(usable / 8 / std::max<std::size_t>(queues, 1), less(spare_, usable / 5) / 2);
     }
 
 private:
@@ -63,12 +77,13 @@ private:
     }
 
     /// Erasing needs room too, for copies of the index pages.
-    static std::uint64_t margin(std::uint64_t used, std::uint64_t tail_bytes) noexcept {
-        return least_margin + tail_bytes + (used / 64);
+    [[nodiscard]] std::uint64_t margin(overhead needs) const noexcept {
+        return least_margin + needs.tail_bytes + (used_ / 64);
     }
 
     std::uint64_t quota_;
     std::uint64_t used_ = 0;
+    std::uint64_t whole_ = unlimited;
     std::uint64_t disk_free_ = unlimited;
     std::uint64_t covered_ = unlimited;
     std::uint64_t spare_ = unlimited;

@@ -12,8 +12,8 @@
 
 namespace duraq::detail {
 
-/// Applies a store's rule for its quota and a full disk. Guarded by the store's lock, which
-/// measure() and require_room() let go of while the storage answers.
+/// Applies a store's rule for its quota and a full disk. It asks the storage after each commit, whenever the changes
+/// outgrow its last answer, and before it refuses. Guarded by the store's lock, which it lets go of while it asks.
 class space_keeper {
 public:
     space_keeper(store_state& state, const checked_storage& storage, const store_options& options) noexcept
@@ -25,15 +25,18 @@ public:
             fail(errc::not_supported, "quota_bytes is set, but storage '{}' does not report its space", storage.name());
         }
         if (!storage.measures_space()) return options.memory_budget_bytes;
-        const storage_space space = storage.reserve(0);
-        std::uint64_t capacity = space.used_bytes + space.reserved_bytes + space.free_bytes;
-        if (options.quota_bytes != 0) capacity = std::min(capacity, options.quota_bytes);
-        return static_cast<std::size_t>(
-            std::min<std::uint64_t>(options.memory_budget_bytes, std::max(capacity / 4, space_gauge::least_margin)));
+        space_gauge first{options.quota_bytes};
+        first.update(storage.reserve(0), {});
+        return static_cast<std::size_t>(std::min<std::uint64_t>(
+            options.memory_budget_bytes, std::max(first.whole() / 4, space_gauge::least_margin)));
     }
 
     [[nodiscard]] const space_gauge& gauge() const noexcept { return gauge_; }
-    /// Whether adding `bytes` needs require_room() or must_discard() first.
+    [[nodiscard]] space_level level() const noexcept {
+        return state_->log().size() >= full_from_ ? space_level::full : gauge_.level();
+    }
+
+    /// Whether adding `bytes` needs require_fit() or must_discard() first.
     [[nodiscard]] bool needs_check(std::size_t bytes = 0) const noexcept {
         return state_->log().size() + bytes >= check_from_;
     }
@@ -41,33 +44,62 @@ public:
     [[nodiscard]] std::size_t commit_from() const noexcept { return commit_from_; }
 
     /// The size of the segment that is being committed.
-    void set_in_flight(std::size_t bytes) noexcept {
-        in_flight_ = bytes;
+    void set_in_flight(std::size_t bytes) noexcept { in_flight_ = bytes, set_thresholds(); }
+    /// The bytes that staged restores have taken, and will journal when they end.
+    void set_staged(std::size_t bytes) noexcept { staged_ = bytes, set_thresholds(); }
+    [[nodiscard]] std::size_t staged() const noexcept { return staged_; }
+
+    /// A commit knows better than the gauge. But where the host commits only by making changes, or the storage cannot
+    /// tell its room, changes are taken until the segment is full.
+    void note_commit_without_room() noexcept {
+        const bool at_once = storage_->measures_space() && options_->commits != commit_mode::every_change;
+        full_from_ = at_once ? 0 : state_->segment_limit();
         set_thresholds();
     }
 
-    /// Has the storage set room aside for `bytes` more. If it cannot say, the last answer stands.
-    /// Returns false if other threads have made the answer out of date.
-    bool measure(std::size_t bytes = 0, bool ends_commit = false) noexcept {
-        const std::uint64_t question = ++questions_;
-        const std::uint64_t tails = state_->snapshot_bytes();
-        const std::uint64_t expected = std::max<std::uint64_t>(uncommitted() + bytes - (ends_commit ? in_flight_ : 0),
-                                                               state_->log().previous_size());
-        const std::uint64_t wanted = gauge_.wanted(expected, tails);
-        std::optional<storage_space> answer;
-        if (storage_->measures_space()) state_->unlocked([&] { attempt([&] { answer = storage_->reserve(wanted); }); });
-
-        const space_level before = gauge_.level();
-        const bool is_latest = question > latest_answered_;
-        latest_answered_ = std::max(latest_answered_, question);
-        if (answer && is_latest) gauge_.update(*answer, tails);
-        set_in_flight(ends_commit ? 0 : in_flight_);
-        if (gauge_.level() > std::max(before, reported_)) report_level();
-        return is_latest && uncommitted() + bytes <= 2 * expected;
+    void note_commit() noexcept {
+        in_flight_ = 0;
+        full_from_ = no_limit;
+        measure();
     }
 
-    [[nodiscard]] bool fits(std::size_t bytes) const noexcept {
-        return gauge_.level() != space_level::full && uncommitted() + bytes <= gauge_.covered();
+    /// Asks the storage for its room, and to reserve some for `bytes` more. If it cannot say, the last answer stands.
+    void measure(std::size_t bytes = 0) noexcept {
+        const std::uint64_t question = ++questions_;
+        const std::uint64_t usual = std::min(state_->log().previous_size(), state_->segment_limit());
+        const std::uint64_t expected = std::max<std::uint64_t>({uncommitted() + bytes, usual, 16U << 10U});
+        const std::uint64_t ahead = expected + std::min<std::uint64_t>(expected, state_->segment_limit());
+        const space_gauge::overhead needs{state_->snapshot_bytes(),
+                                          state_->log().on_disk() ? 4 * std::uint64_t{state_->side_file_bytes()} : 0};
+        std::optional<storage_space> answer;
+        if (const std::uint64_t wanted = gauge_.to_reserve(ahead, needs); storage_->measures_space())
+            state_->unlocked([&] { attempt([&] { answer = storage_->reserve(wanted); }); });
+        if (question < latest_answered_) return;
+
+        latest_answered_ = question;
+        if (answer) gauge_.update(*answer, needs);
+        if (storage_->measures_space()) asked_for_ = ahead;
+        set_thresholds();
+        if (gauge_.level() > reported_) report_level();
+        // So that a store which hovers at a level is reported once.
+        if (gauge_.level() == space_level::roomy && gauge_.used() < gauge_.whole() / 2) reported_ = space_level::roomy;
+    }
+
+    /// Throws unless `bytes` more fit. It takes no disk space for a change that is refused.
+    void require_fit(std::size_t bytes) {
+        if (!fits(bytes)) measure();
+        if (state_->is_closed()) storage_->fail_closed();
+        if (fits(bytes)) return;
+        refuse(level() == space_level::full || bytes == 0
+                   ? std::string{"it is full"}
+                   : fmt::format("a change of {} bytes needs three times that much room", bytes));
+    }
+
+    /// Follows require_fit() and the side file's growth, and has the storage reserve its part of the room.
+    void reserve(std::size_t bytes) {
+        if (uncommitted() + bytes > asked_for_) measure(bytes);
+        // Other threads may have taken it meanwhile. One of the copies that the gauge counts has its room now.
+        if (!fits(bytes - (bytes / space_gauge::growth))) require_fit(bytes);
     }
 
     /// The side files may be unable to grow.
@@ -75,36 +107,34 @@ public:
         return state_->log().on_disk() && !gauge_.disk_has(4 * std::uint64_t{state_->segment_limit()});
     }
 
-    /// Throws unless `bytes` more are sure to fit.
-    void require_room(std::size_t bytes) {
-        while (!fits(bytes) && !measure(bytes)) {}
-        if (state_->is_closed()) storage_->fail_closed();
-        if (!fits(bytes)) refuse("it is full");
-        // So that a store which hovers at a level is reported once.
-        if (gauge_.level() == space_level::roomy && gauge_.share(1) > gauge_.used() / 4) reported_ = space_level::roomy;
-    }
-
     /// Says whether the queue must give up a value for a new one, or throws if that is refused.
     [[nodiscard]] bool must_discard(const queue_state& queue) const {
-        if (gauge_.level() == space_level::roomy || queue.full() || queue.size() == 0) return false;
+        if (level() == space_level::roomy || queue.full() || queue.size() == 0) return false;
         if (queue.backlog_bytes() <= gauge_.share(state_->queues().size())) return false;
         if (options_->when_full == when_full::refuse)
             refuse("it is nearly full, and this queue has more than its share");
         return true;
     }
 
-    [[nodiscard]] std::size_t record_allowance() const noexcept {
-        if (gauge_.level() == space_level::roomy && !is_cramped()) return no_limit;
+    [[nodiscard]] room_report report() const noexcept {
+        room_report room{.whole_bytes = gauge_.whole(), .queues = state_->queues().size()};
+        if (level() != space_level::roomy) room.share_bytes = gauge_.share(room.queues);
+        if (level() == space_level::roomy && !is_cramped()) return room;
         constexpr std::uint64_t allowance = space_gauge::least_margin / (2 * space_gauge::growth);
         const std::uint64_t sure = std::min<std::uint64_t>(gauge_.covered() + allowance, commit_from_);
-        return static_cast<std::size_t>(sure - std::min(sure, uncommitted()));
+        room.record_bytes = static_cast<std::size_t>(sure - std::min(sure, uncommitted()));
+        return room;
     }
 
 private:
     static constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
 
     [[nodiscard]] std::uint64_t uncommitted() const noexcept {
-        return std::uint64_t{state_->log().size()} + in_flight_;
+        return std::uint64_t{state_->log().size()} + in_flight_ + staged_;
+    }
+
+    [[nodiscard]] bool fits(std::size_t bytes) const noexcept {
+        return level() != space_level::full && uncommitted() + bytes <= gauge_.covered();
     }
 
     void report_level() noexcept {
@@ -115,16 +145,15 @@ private:
         });
     }
 
-    [[noreturn]] void refuse(const char* reason) const {
+    [[noreturn]] void refuse(std::string_view reason) const {
         fail(errc::no_space, "store '{}' takes no more: {}; drain it, free disk space or raise quota_bytes",
              storage_->name(), reason);
     }
 
     void set_thresholds() noexcept {
-        const std::uint64_t covered = gauge_.level() == space_level::roomy
-                                          ? gauge_.covered() - std::min<std::uint64_t>(gauge_.covered(), in_flight_)
-                                          : 0;
-        check_from_ = static_cast<std::size_t>(std::min<std::uint64_t>(covered, no_limit));
+        const std::uint64_t known = level() == space_level::roomy ? std::min(gauge_.covered(), asked_for_) : 0;
+        const std::uint64_t left = known - std::min(known, std::uint64_t{in_flight_} + staged_);
+        check_from_ = static_cast<std::size_t>(std::min<std::uint64_t>(left, full_from_));
         commit_from_ = is_cramped() ? state_->log().least_capacity() / 4 * 3 : no_limit;
     }
 
@@ -135,8 +164,13 @@ private:
     std::size_t check_from_ = no_limit;
     std::size_t commit_from_ = no_limit;
     std::size_t in_flight_ = 0;
+    std::size_t staged_ = 0;
+    /// The uncommitted bytes for which the storage was last asked.
+    std::uint64_t asked_for_ = std::numeric_limits<std::uint64_t>::max();
     std::uint64_t questions_ = 0;
     std::uint64_t latest_answered_ = 0;
+    /// While commits find no room, the segment's size at which the store counts as full.
+    std::size_t full_from_ = no_limit;
     space_level reported_ = space_level::roomy;
 };
 

@@ -86,6 +86,14 @@ public:
         end_change();
     }
 
+    /// Leaves a gap after the newest value. If the journal has no room even for that, the next start marks all queues.
+    void mark_loss() const noexcept {
+        if (state().erased || !state().marks_gaps() || state().gap_at_end) return;
+        if (attempt([this] { advance(0, state().front, true); })) return;
+        state().gap_at_end = queue_->changed = true;
+        log().distrust();
+    }
+
     /// For the rare changes that have no operation of their own: runs `change`, and journals the state that it leaves.
     void rewrite(function_ref<void(queue_state&)> change) const {
         store_->as_one_change([&] {
@@ -134,8 +142,7 @@ public:
             staged.state.erased ? erase() : rewrite([&](queue_state&) { take_over(staged); });
         queue_->contents.receipt = std::move(staged.receipt);
         queue_->contents.keys_seen = staged.keys_seen;
-        queue_->staged_copy.reset();
-        queue_->release_due = false;
+        queue_->drop_staged_copy();
     }
 
     void write_descriptor(const descriptor& about) const { store_->write({descriptor_key(), about.save(), {}}); }

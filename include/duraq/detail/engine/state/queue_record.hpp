@@ -53,8 +53,9 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     bool journalled = false;
     bool scheduled = false;
     bool open = false;
-    /// The next commit is to apply the staged copy.
+    /// Its restore has been committed, but the staged copy has yet to be applied; and a try at that has failed.
     bool release_due = false;
+    bool release_failed = false;
     /// For a staged copy: it differs from its original.
     bool changed = false;
     /// It holds large entries, so its blocks are wide.
@@ -82,6 +83,11 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
 
     [[nodiscard]] queue_state& state() noexcept { return contents.state; }
     [[nodiscard]] const queue_state& state() const noexcept { return contents.state; }
+
+    void drop_staged_copy() noexcept {
+        staged_copy.reset();
+        release_due = release_failed = false;
+    }
 
     /// What the handle sees. It throws if that has been erased.
     [[nodiscard]] queue_record& visible() {

@@ -17,7 +17,6 @@ struct value_totals {
     std::uint64_t pushed = 0;
     std::uint64_t consumed = 0;
     std::uint64_t dropped = 0;
-    std::uint64_t refused = 0;
 };
 
 /// What the store's lock guards, and where a change begins and ends. queue_editor makes the changes to queues.
@@ -35,6 +34,8 @@ public:
     /// Rises whenever stored blocks become obsolete before they are consumed.
     [[nodiscard]] std::uint64_t cuts() const noexcept { return cuts_; }
     [[nodiscard]] std::size_t segment_limit() const noexcept { return segment_limit_; }
+    /// What a side file grows to, unless one large change needs more.
+    [[nodiscard]] std::size_t side_file_bytes() const noexcept { return (segment_limit_ / 2 * 3) + (16U << 10U); }
     [[nodiscard]] std::uint64_t next_queue_number() const noexcept { return next_queue_number_; }
     [[nodiscard]] bool is_closed() const noexcept { return closed_; }
     [[nodiscard]] bool can_roll_back() const noexcept { return undo_.is_open(); }
@@ -107,8 +108,7 @@ public:
     }
 
     DURAQ_ALWAYS_INLINE void count(value_totals more) noexcept {
-        totals_ = {totals_.pushed + more.pushed, totals_.consumed + more.consumed, totals_.dropped + more.dropped,
-                   totals_.refused + more.refused};
+        totals_ = {totals_.pushed + more.pushed, totals_.consumed + more.consumed, totals_.dropped + more.dropped};
     }
 
     void count_cut() noexcept { ++cuts_; }

@@ -2,6 +2,7 @@
 
 #include <duraq/detail/text.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstddef>
@@ -16,11 +17,11 @@
 #include <utility>
 
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -42,12 +43,23 @@ inline constexpr mode_t private_directory = 0700;
     fail(errc::storage_failure, "cannot {} '{}': {}", action, path, cause);
 }
 
+/// A file that got descriptor 1 or 2 would be overwritten by the host's next log line. So those that are closed get a
+/// stand-in, on which reads and writes fail as before. Call it before anything that makes a descriptor.
+inline void occupy_standard_descriptors() noexcept {
+    for (int descriptor = 0; descriptor <= 2; ++descriptor) {
+        if (::fcntl(descriptor, F_GETFD) >= 0) continue;
+        // Another thread may have taken that number meanwhile.
+        if (const int taken = ::open("/", O_PATH | O_CLOEXEC); taken > 2) ::close(taken);
+    }
+}
+
 /// An open file or directory.
 class file {
 public:
     file() = default;
-    file(std::string path, int flags)
-        : path_{std::move(path)}, descriptor_{::open(path_.c_str(), flags | O_CLOEXEC, private_file)} {
+    file(std::string path, int flags) : path_{std::move(path)} {
+        occupy_standard_descriptors();
+        descriptor_ = ::open(path_.c_str(), flags | O_CLOEXEC, private_file);
         if (descriptor_ < 0) fail_call(errno, "open", path_);
     }
     file(file&& other) noexcept { *this = std::move(other); }
@@ -68,26 +80,55 @@ public:
     [[nodiscard]] bool is_open() const noexcept { return descriptor_ >= 0; }
     [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
 
-    /// Takes real disk space, so that a write through a mapping cannot meet a full disk.
-    void allocate(std::size_t bytes) const {
-        int result = EINTR;
-        while (result == EINTR) result = ::posix_fallocate(descriptor_, 0, static_cast<off_t>(bytes));
-        if (result != 0) fail_call(result, "extend", path_);
+    /// Asks btrfs to write this file in place, so that a change needs no new disk space. It must still be empty.
+    void forbid_copy_on_write() const noexcept {
+        // FS_IOC_GETFLAGS, FS_IOC_SETFLAGS and FS_NOCOW_FL, whose header clashes with <sys/mount.h>.
+        constexpr int no_copy_on_write = 0x80'0000;
+        int flags = 0;
+        if (::ioctl(descriptor_, _IOR('f', 1, long), &flags) != 0) return;
+        flags |= no_copy_on_write;
+        ::ioctl(descriptor_, _IOW('f', 2, long), &flags);
+    }
+
+    /// False on btrfs. When that is full, a store across two mapped pages never ends: each fault cleans the other page.
+    [[nodiscard]] bool can_be_written_through_mapping() const noexcept {
+        constexpr std::uint32_t btrfs = 0x9123'683E;
+        struct statfs found{};
+        return ::fstatfs(descriptor_, &found) != 0 || static_cast<std::uint32_t>(found.f_type) != btrfs;
+    }
+
+    /// Gives the first `bytes` disk space of their own, so that a write through a mapping cannot meet a full disk.
+    /// If it throws, it has taken none. Only one thread may call it at a time.
+    void allocate(std::uint64_t bytes) const {
+        const std::uint64_t before = size();
+        if (before == 0) forbid_copy_on_write();
+        try {
+            if (before != 0) unshare(std::min(before, bytes));
+            if (before < bytes) reserve_range(0, before, bytes);
+            // Where nothing was reserved, only writing shows whether there is room.
+            if (allocated_bytes() < bytes || size() < bytes) write_zeros(before, bytes);
+        } catch (...) {
+            if (before < bytes) truncate(before);
+            throw;
+        }
     }
 
     /// Fills all of `bytes`.
     void read_at(std::size_t offset, std::span<char> bytes) const { transfer(::pread, "read", offset, bytes); }
     void write_at(std::size_t offset, std::span<const char> bytes) const { transfer(::pwrite, "write", offset, bytes); }
 
-    /// Takes disk space up to `end` without changing the length. False if the file system cannot do that at all.
-    [[nodiscard]] bool set_aside(std::uint64_t start, std::uint64_t end) const noexcept {
-        return ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(start),
-                           static_cast<off_t>(end - start)) == 0 ||
-               errno != EOPNOTSUPP;
+    /// Asks for disk space up to `end`, without changing the length. allocated_bytes() says what was given.
+    void set_aside(std::uint64_t start, std::uint64_t end) const noexcept {
+        attempt([&] { reserve_range(FALLOC_FL_KEEP_SIZE, start, end); });
     }
 
-    /// Gives back what was set aside.
-    void trim() const { std::ignore = ::ftruncate(descriptor_, status().st_size); }
+    /// It also gives back what was set aside.
+    void truncate(std::uint64_t bytes) const noexcept {
+        std::ignore = ::ftruncate(descriptor_, static_cast<off_t>(bytes));
+    }
+
+    /// As in chmod().
+    [[nodiscard]] std::uint32_t permissions() const { return status().st_mode & 0777U; }
 
     [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(status().st_size); }
     /// The disk space that it takes, with what was set aside.
@@ -131,6 +172,41 @@ private:
         return found;
     }
 
+    /// False if the file system does not know `mode`.
+    bool reserve_range(int mode, std::uint64_t start, std::uint64_t end) const { // NOLINT(*-use-nodiscard)
+        while (::fallocate(descriptor_, mode, static_cast<off_t>(start), static_cast<off_t>(end - start)) != 0) {
+            if (errno == EOPNOTSUPP || errno == EINVAL || errno == ENOSYS) return false;
+            if (errno != EINTR) fail_call(errno, "extend", path_);
+        }
+        return true;
+    }
+
+    /// Fills holes, and takes blocks that a copy on XFS shares with its original.
+    void unshare(std::uint64_t bytes) const {
+        constexpr int unshare_range = 0x40; // FALLOC_FL_UNSHARE_RANGE
+        constexpr int populate_write = 23;  // MADV_POPULATE_WRITE
+        try {
+            if (!reserve_range(unshare_range, 0, bytes)) reserve_range(0, 0, bytes);
+        } catch (const error& failure) {
+            if (failure.code() != errc::no_space) throw;
+            // Some want room for all of it, even if nothing is shared. This fails where a write would get a signal.
+            const auto length = static_cast<std::size_t>(bytes);
+            void* trial = ::mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
+            if (trial == MAP_FAILED) throw;
+            const bool writable =
+                ::madvise(trial, length, populate_write) == 0 || (errno == EINVAL && allocated_bytes() >= bytes);
+            ::munmap(trial, length);
+            if (!writable) throw;
+        }
+    }
+
+    void write_zeros(std::uint64_t start, std::uint64_t end) const {
+        const std::string zeros(std::size_t{64} << 10U, '\0');
+        for (; start < end; start += zeros.size())
+            write_at(static_cast<std::size_t>(start),
+                     std::string_view{zeros}.substr(0, static_cast<std::size_t>(end - start)));
+    }
+
     template <class Call, class Byte>
     void transfer(Call call, const char* action, std::size_t offset, std::span<Byte> bytes) const {
         for (std::size_t done = 0; done < bytes.size();) {
@@ -145,15 +221,31 @@ private:
     int descriptor_ = -1;
 };
 
+[[noreturn]] inline void fail_to_map(int number, const std::string& path, std::uint64_t bytes) {
+    if (number == ENOMEM) {
+        fail(errc::no_space, "cannot map {} bytes of '{}': the process has no more address space; raise its limit",
+             bytes, path);
+    }
+    if (number == ENODEV || number == EINVAL)
+        fail(errc::not_supported, "cannot map '{}': its file system has no shared, writable mappings; use another",
+             path);
+    fail_call(number, "map", path);
+}
+
 /// Memory: the start of a file, or anonymous if the file is not open.
 class mapping {
 public:
+    /// With `write_own_copy`, changes do not reach the file.
+    enum class access : std::uint8_t { read, write, write_own_copy };
+
     mapping() = default;
-    mapping(const file& source, std::size_t bytes, bool writable = true) : size_{bytes} {
-        const int flags = source.is_open() ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
-        void* address =
-            ::mmap(nullptr, bytes, writable ? PROT_READ | PROT_WRITE : PROT_READ, flags, source.descriptor(), 0);
-        if (address == MAP_FAILED) fail_call(errno, "map", source.is_open() ? source.path() : "memory");
+    mapping(const file& source, std::size_t bytes, access how = access::write) : size_{bytes} {
+        const int flags = !source.is_open()               ? MAP_PRIVATE | MAP_ANONYMOUS
+                          : how == access::write_own_copy ? MAP_PRIVATE
+                                                          : MAP_SHARED;
+        void* address = ::mmap(nullptr, bytes, how == access::read ? PROT_READ : PROT_READ | PROT_WRITE, flags,
+                               source.descriptor(), 0);
+        if (address == MAP_FAILED) fail_to_map(errno, source.is_open() ? source.path() : "memory", bytes);
         data_ = static_cast<char*>(address);
     }
     mapping(mapping&& other) noexcept { *this = std::move(other); }
@@ -196,7 +288,7 @@ class mapped_file {
 public:
     explicit mapped_file(const std::string& path) {
         const auto size = static_cast<std::size_t>(status_of(path).value_or(path_status{}).size);
-        if (size != 0) memory_ = mapping{file::for_reading(path), size, false};
+        if (size != 0) memory_ = mapping{file::for_reading(path), size, mapping::access::read};
     }
 
     [[nodiscard]] std::string_view bytes() const noexcept { return {memory_.data(), memory_.size()}; }
@@ -207,6 +299,10 @@ private:
 
 inline void require_writable(const std::string& path) {
     if (::faccessat(AT_FDCWD, path.c_str(), R_OK | W_OK, AT_EACCESS) != 0) fail_call(errno, "write to", path);
+}
+
+[[nodiscard]] inline bool is_on_read_only_disk(const std::string& path) noexcept {
+    return ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 && errno == EROFS;
 }
 
 /// Creates the directory and its missing parents, durably.
@@ -240,6 +336,14 @@ inline void remove(const std::string& path) {
     if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_call(errno, "remove", path);
 }
 
+/// Nothing happens if the path does not exist. A directory keeps its set-group-id bit.
+inline void set_permissions(const std::string& path, std::uint32_t permissions) {
+    struct stat found{};
+    if (::stat(path.c_str(), &found) != 0 || (found.st_mode & 0777U) == permissions) return;
+    if (::chmod(path.c_str(), (found.st_mode & 07000U) | permissions) != 0)
+        fail_call(errno, "set the permissions of", path);
+}
+
 inline void close_on_exec(int descriptor) noexcept {
     ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 }
@@ -249,41 +353,11 @@ struct disk_space {
     std::uint64_t free_bytes = 0;
 };
 
-[[nodiscard]] inline disk_space space_of(const file& place) {
+/// Nothing if the file system does not say.
+[[nodiscard]] inline std::optional<disk_space> space_of(const file& place) noexcept {
     struct statvfs found{};
-    if (::fstatvfs(place.descriptor(), &found) != 0) fail_call(errno, "measure", place.path());
-    return {std::uint64_t{found.f_blocks} * found.f_frsize, std::uint64_t{found.f_bavail} * found.f_frsize};
-}
-
-[[nodiscard]] inline int process_id() noexcept {
-    return ::getpid();
-}
-
-[[nodiscard]] inline std::uint64_t random_word() {
-    std::uint64_t word = 0;
-    if (::getentropy(&word, sizeof word) != 0) fail_call(errno, "read", "random bytes");
-    return word;
-}
-
-/// Text that changes when the machine restarts. Empty if the system does not say.
-[[nodiscard]] inline std::string boot_id() {
-    std::array<char, 64> text{};
-    const int descriptor = ::open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return {};
-    const ssize_t length = ::read(descriptor, text.data(), text.size());
-    ::close(descriptor);
-    return {text.data(), length > 0 ? static_cast<std::size_t>(length) : 0};
-}
-
-[[nodiscard]] inline bool has_crc32c_instructions() noexcept {
-#if defined(__x86_64__)
-    __builtin_cpu_init();
-    return __builtin_cpu_supports("sse4.2");
-#elif defined(__aarch64__)
-    return (::getauxval(AT_HWCAP) & HWCAP_CRC32) != 0;
-#else
-    return false;
-#endif
+    if (::fstatvfs(place.descriptor(), &found) != 0 || found.f_blocks == 0) return std::nullopt;
+    return disk_space{std::uint64_t{found.f_blocks} * found.f_frsize, std::uint64_t{found.f_bavail} * found.f_frsize};
 }
 
 } // namespace duraq::detail::os

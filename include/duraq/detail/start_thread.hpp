@@ -1,0 +1,22 @@
+#pragma once
+
+#include <duraq/detail/text.hpp>
+
+#include <concepts>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace duraq::detail {
+
+template <std::invocable Work>
+[[nodiscard]] std::thread start_thread(Work work) {
+    try {
+        return std::thread{std::move(work)};
+    } catch (const std::system_error& failure) {
+        fail(errc::storage_failure, "cannot start a thread: {}; raise the process's limit on threads or address space",
+             failure.what());
+    }
+}
+
+} // namespace duraq::detail

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <duraq/detail/platform/machine.hpp>
+#include <duraq/storage/concept.hpp>
+#include <duraq/storage/detail/lmdb_directory.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace duraq::detail::lmdb {
+
+/// An inspected directory's records. LMDB sees a page only once it has been checked, and its map grows with the file.
+/// One thread may write while any others read.
+class database {
+public:
+    /// The map grows to at most `most_bytes`.
+    database(std::string path, std::optional<page_check> pages, std::uint64_t most_bytes)
+        : path_{std::move(path)}, most_bytes_{most_bytes}, pages_{std::move(pages)}, has_unchecked_{pages_.has_value()},
+          file_{os::file::existing(path_ + "/data.mdb")} {
+        open(0);
+        grow_map(0, false);
+    }
+
+    struct extent {
+        std::size_t page_bytes = 0;
+        std::uint64_t used = 0;
+        /// With the free pages.
+        std::uint64_t claimed = 0;
+        /// As far as the map can grow.
+        std::uint64_t limit = 0;
+    };
+
+    [[nodiscard]] const os::file& file() const noexcept { return file_; }
+
+    [[nodiscard]] extent measure() const {
+        const std::shared_lock reading{remapping_};
+        const std::size_t page_bytes = opened().page_bytes();
+        const std::uint64_t claimed = opened().page_count() * page_bytes;
+        return {page_bytes, std::min(opened().pages_in_use() * page_bytes, claimed), claimed, map_limit()};
+    }
+
+    void scan(std::string_view from, std::string_view to, const scan_visitor& each) const {
+        const std::shared_lock reading{remapping_};
+        transaction view{opened(), MDB_RDONLY};
+        scan_checked(view, from, to, each, [this](auto first, auto last) { return check_around(first, last); });
+    }
+
+    void apply(std::span<const storage_write> writes) {
+        std::uint64_t bytes = 0;
+        for (const storage_write& step : writes) bytes += step.key.size() + step.value.size();
+        if (!opened_) open(0);
+        grow_map(bytes, false);
+        opened_->clear_dead_readers();
+        try {
+            write(writes, bytes);
+        } catch (const error& failure) {
+            // A failed write of the meta page leaves the handle unusable.
+            if (!attempt([this] { open(opened_->map_bytes()); }) || failure.code() != errc::no_space) throw;
+            grow_map(bytes, true);
+            // Pages that were freed can be used again only two commits later.
+            const storage_write marker{.key = marker_key, .value = "duraq"};
+            for (int commits = 0; commits < 2; ++commits) write({&marker, 1}, bytes);
+            write(writes, bytes);
+        }
+    }
+
+private:
+    [[nodiscard]] const environment& opened() const {
+        if (!opened_) fail(errc::storage_failure, "cannot read '{}' until a commit succeeds again", path_);
+        return *opened_;
+    }
+
+    /// The map leaves as much address space to the rest of the process as it takes itself.
+    [[nodiscard]] std::uint64_t map_limit() const {
+        const std::uint64_t mapped = opened().map_bytes();
+        const std::uint64_t share = commits_until_retry_ != 0 ? 0 : (os::free_address_space() + mapped) / 2;
+        return std::min(most_bytes_, std::max(mapped, share));
+    }
+
+    /// The map grows well before it is full, since what has been accepted must fit. One that `is_full` all the same
+    /// grows a little beyond its share, so that the store can be drained.
+    void grow_map(std::uint64_t batch_bytes, bool is_full) {
+        constexpr std::uint64_t mebibyte = 1U << 20U;
+        const std::uint64_t claimed = opened_->page_count() * opened_->page_bytes();
+        const std::uint64_t needed = claimed + (2 * batch_bytes) + mebibyte;
+        const std::size_t mapped = opened_->map_bytes();
+        if (commits_until_retry_ != 0) --commits_until_retry_;
+        if (needed + (needed / 2) <= mapped) return;
+        const std::uint64_t least = is_full ? std::min(needed + (claimed / 16), most_bytes_) : 0;
+        const std::uint64_t ample = std::max(2 * needed, 64 * mebibyte);
+        const auto wanted = static_cast<std::size_t>(std::max(std::min(ample, map_limit()), least) / 65536 * 65536);
+        if (wanted <= mapped + (is_full ? 0 : std::min<std::uint64_t>(mapped / 16, most_bytes_ - mapped) / 2)) return;
+        const std::unique_lock alone{remapping_};
+        if (!opened_->remap(wanted)) {
+            commits_until_retry_ = 64;
+            opened_.emplace(path_, 0, mapped);
+        }
+        find_map();
+    }
+
+    void open(std::size_t map_bytes) {
+        const std::unique_lock alone{remapping_};
+        opened_.emplace(path_, 0, std::max<std::size_t>(map_bytes, 65536));
+        find_map();
+    }
+
+    /// LMDB does not say where its map is. The marker lies in it, and the marker's page knows its own number.
+    void find_map() {
+        if constexpr (!knows_pages) return;
+        try {
+            transaction view{*opened_, MDB_RDONLY};
+            if (!view.find(marker_key)) fail_without_marker(path_);
+            page_bytes_ = opened_->page_bytes();
+            map_ = page_file::start_of_file(view.key().data(), page_bytes_);
+        } catch (...) {
+            opened_.reset();
+            throw;
+        }
+    }
+
+    /// Nothing once all pages have been checked.
+    std::optional<std::string> check_around(std::string_view from, std::string_view to) const {
+        if (!has_unchecked_) return std::nullopt;
+        const std::lock_guard turn{checking_};
+        std::string safe_below = naming_damage(path_, [&] { return pages_->check_around(mapped_pages(), from, to); });
+        has_unchecked_ = !pages_->is_complete();
+        return safe_below;
+    }
+
+    /// Only those that a checked page leads to are sure to be in the file.
+    [[nodiscard]] page_file mapped_pages() const { return {{map_, opened_->map_bytes()}, page_bytes_}; }
+
+    void check_before_freeing(std::string_view value) const {
+        if constexpr (!knows_pages) return;
+        const auto offset = reinterpret_cast<std::uintptr_t>(value.data()) - reinterpret_cast<std::uintptr_t>(map_);
+        if (offset % page_bytes_ != page_file::header_bytes || offset >= opened_->map_bytes()) return;
+        const std::size_t page = offset / page_bytes_;
+        if (const page_file pages = mapped_pages(); pages.overflow_pages(page) == pages.pages_for(value.size())) return;
+        const page_file present{
+            {map_, static_cast<std::size_t>(std::min<std::uint64_t>(file_.size(), opened_->map_bytes()))}, page_bytes_};
+        naming_damage(path_, [&] { page_check::check_long_value(present, page, value.size()); });
+    }
+
+    void write(std::span<const storage_write> writes, std::uint64_t batch_bytes) const {
+        transaction batch{opened(), 0};
+        for (const storage_write& step : writes) {
+            check_around(step.key, step.end_key);
+            if (step.what == storage_write::action::erase) {
+                // Seeks anew each time: a cursor's place after a delete differs between LMDB releases.
+                while (batch.seek(step.key) && batch.key() < step.end_key)
+                    check_before_freeing(batch.value()), batch.erase();
+            } else if (!batch.put(step.key, step.value, MDB_NOOVERWRITE)) {
+                check_before_freeing(batch.value());
+                batch.put(step.key, step.value);
+            }
+        }
+        try {
+            batch.commit();
+        } catch (const error& failure) {
+            // LMDB reports a write that the disk has cut short as an I/O error.
+            const std::uint64_t needed = (2 * batch_bytes) + (256U << 10U);
+            if (failure.code() == errc::damaged || os::space_of(file_).value_or(os::disk_space{}).free_bytes >= needed)
+                throw;
+            fail(errc::no_space, "cannot write '{}': its disk seems full; free {} MiB there", path_,
+                 (needed >> 20U) + 1);
+        }
+    }
+
+    std::string path_;
+    std::uint64_t most_bytes_;
+    mutable std::mutex checking_;
+    mutable std::optional<page_check> pages_;
+    mutable std::atomic<bool> has_unchecked_;
+    os::file file_;
+    /// After the map has failed to grow.
+    std::atomic<unsigned> commits_until_retry_ = 0;
+
+    /// The writer holds it alone to change the members below, and needs no lock to read them.
+    mutable std::shared_mutex remapping_;
+    std::optional<environment> opened_;
+    const char* map_ = nullptr;
+    std::size_t page_bytes_ = 0;
+};
+
+} // namespace duraq::detail::lmdb

@@ -1,0 +1,173 @@
+// Damage to LMDB's own pages, which have no checksums.
+
+#include "support/child.hpp"
+#include "support/plant_store.hpp"
+#include "support/soak.hpp"
+
+using namespace testing;
+
+namespace {
+
+constexpr std::uint32_t first_text_queue = 100;
+constexpr std::uint32_t text_queues = 12;
+constexpr std::size_t page_bytes = 4096;
+
+/// Small blocks, so that the tree has several leaves. Each text names its queue and its place.
+void add_text_queues(const std::string& path) {
+    duraq::store store{path, {.commits = duraq::commit_mode::manual, .memory_budget_bytes = 32U << 10U}};
+    std::vector<duraq::event_queue<std::string>> queues;
+    for (std::uint32_t id = 0; id < text_queues; ++id)
+        queues.push_back(store.event_queue<std::string>(first_text_queue + id));
+    for (int place = 0; place < 60; ++place) {
+        for (auto& queue : queues) queue.push(fmt::format("{} {:<90}", queue.id(), place));
+    }
+}
+
+/// Drains everything, which also makes LMDB rewrite its pages.
+std::string drained(const std::string& path) {
+    std::string text = plant_contents(path, {.commits = duraq::commit_mode::manual, .log = nullptr});
+    duraq::store store{path, {.commits = duraq::commit_mode::manual, .log = nullptr}};
+    for (std::uint32_t id = 0; id < text_queues; ++id) {
+        auto queue = store.event_queue<std::string>(first_text_queue + id);
+        while (!queue.empty()) text += notation(queue.pop(1000));
+    }
+    store.close();
+    return text;
+}
+
+/// The bytes that are LMDB's: the commits' descriptions, and each page's header, offsets, nodes and keys.
+std::vector<std::size_t> structure_of(std::string_view bytes) {
+    using duraq::detail::lmdb::page_file;
+    const page_file file{bytes};
+    std::vector<std::size_t> places;
+    for (std::size_t page = 0; page < file.whole_pages(); ++page) {
+        const auto add = [&](std::size_t start, std::size_t count) {
+            while (count-- > 0) places.push_back((page * page_bytes) + start + count);
+        };
+        const page_file::kind kind = file.kind_of(page);
+        add(0, kind == page_file::kind::meta ? 160 : page_file::header_bytes);
+        if (kind != page_file::kind::branch && kind != page_file::kind::leaf) continue;
+        const auto nodes = file.nodes_of(page);
+        add(page_file::header_bytes, 2 * nodes.size());
+        // A short value may be a list of free pages.
+        for (const auto& node : nodes)
+            add(node.start, std::min<std::size_t>(node.end - node.start, 8 + node.key.size() + 16));
+    }
+    return places;
+}
+
+void damage(std::string& bytes, const std::vector<std::size_t>& places, dice& luck) {
+    const std::size_t place = places[luck.below(places.size())];
+    const std::size_t page = place / page_bytes * page_bytes;
+    const std::uint32_t kind = luck.below(20);
+    if (kind < 14) {
+        bytes[place] = static_cast<char>(bytes[place] ^ (1 << luck.below(8)));
+    } else if (kind < 18) {
+        for (std::size_t end = std::min(place + 1 + luck.below(8), bytes.size()); end-- > place;)
+            bytes[end] = static_cast<char>(luck.word());
+    } else if (kind == 18) {
+        bytes.replace(page, page_bytes, page_bytes, luck.one_in(2) ? '\0' : '\xff');
+    } else {
+        bytes.replace(page, page_bytes, bytes.substr(luck.below(bytes.size() / page_bytes) * page_bytes, page_bytes));
+    }
+}
+
+/// Says whether verify finds something.
+bool is_reported(const std::string& path) {
+    try {
+        const auto findings = duraq::verify_store(path);
+        for (const std::string& finding : findings) REQUIRE(finding.find("crashed") == std::string::npos);
+        return !findings.empty();
+    } catch (const duraq::error& failure) {
+        // The damage has hit LMDB's version number.
+        REQUIRE_MESSAGE(failure.code() == duraq::errc::unsupported_format, failure.what());
+        return true;
+    }
+}
+
+void check_salvaged_texts(const std::string& path, const std::string& new_path) {
+    if (!duraq::detail::attempt([&] { std::ignore = duraq::salvage_store(path, new_path); })) return;
+    const duraq::store_reader store{new_path};
+    for (const auto& [info, bytes, oldest] : store.queues()) {
+        if (info.id < first_text_queue) continue;
+        int last = -1;
+        bool marked = false;
+        store.read_queue(0, info.id, [&, id = info.id](const duraq::stored_value& one) {
+            const auto* text = std::get_if<std::string>(&one.value);
+            if (text == nullptr) return void(marked = true);
+            const int place = std::stoi(text->substr(4));
+            REQUIRE(std::stoul(*text) == id);
+            REQUIRE((place == last + 1 || (place > last && (marked || one.after_gap))));
+            last = place, marked = false;
+        });
+        REQUIRE((last == 59 || marked));
+    }
+}
+
+} // namespace
+
+TEST_SUITE_BEGIN("page_damage");
+
+TEST_CASE("a damaged page gives no signal, no wrong value, no false 'empty' and no false 'intact'") {
+    server at;
+    run_plant(at);
+    at.disk->store().close();
+    add_text_queues(at.disk.path());
+    const std::string intact = read_file(at.disk.path() + "/data.mdb");
+    const std::vector<std::size_t> places = structure_of(intact);
+    const scratch reference;
+    fs::copy(at.disk.path(), reference.root());
+    const std::string truth = drained(reference.root());
+
+    std::uint32_t errors = 0;
+    const std::uint32_t count = cases(500, 100'000);
+    for (std::uint32_t number = 0; number < count; ++number) {
+        CAPTURE(number);
+        dice luck{number};
+        const scratch place;
+        const std::string path = place / "store";
+        fs::copy(at.disk.path(), path);
+        std::string bytes = intact;
+        damage(bytes, places, luck);
+        write_file(path + "/data.mdb", bytes);
+        const bool reported = is_reported(path);
+        if (reported && number % 10 == 0) check_salvaged_texts(path, place / "salvaged");
+        try {
+            REQUIRE((drained(path) == truth));
+        } catch (const duraq::error& failure) {
+            CAPTURE(failure.what());
+            REQUIRE((failure.code() == duraq::errc::damaged || failure.code() == duraq::errc::unsupported_format));
+            REQUIRE(reported);
+            ++errors;
+        }
+    }
+    MESSAGE(errors << " of " << count << " damages gave an error; the others were harmless");
+    CHECK(errors > count / 3);
+}
+
+TEST_CASE("a page is checked before its first use, or by option when the store opens") {
+    const scratch place;
+    {
+        duraq::store store{place.root(), {.memory_budget_bytes = 4096}};
+        auto queue = store.event_queue<std::string>(1);
+        for (int count = 0; count < 3000; ++count) queue.push(std::string(100, 'x'));
+    }
+    duraq::compact_store(place.root());
+    std::string bytes = read_file(place / "data.mdb");
+    const duraq::detail::lmdb::page_file file{bytes};
+    std::size_t page = file.whole_pages() / 2;
+    while (file.kind_of(page) != duraq::detail::lmdb::page_file::kind::leaf) ++page;
+    bytes.replace((page * page_bytes) + 16, 2, "\xff\x7f");
+    write_file(place / "data.mdb", bytes);
+
+    check_error(duraq::errc::damaged, {"data.mdb"},
+                [&] { const duraq::lmdb_storage all{place.root(), {.check_all_pages = true}}; });
+    duraq::store store{place.root()};
+    auto queue = store.event_queue<std::string>(1);
+    CHECK(queue.pop(100).size() == 100);
+    check_error(duraq::errc::damaged, {"data.mdb"}, [&] {
+        while (!queue.pop(100).empty()) {}
+    });
+}
+
+TEST_SUITE_END();
