@@ -35,6 +35,9 @@ struct plain_event {
 using event_handler = void (*)(const UA_Variant& first_field);
 using write_handler = void (*)(void* node_context, const UA_DataValue& written);
 
+/// How many of the server's monitored items watch_writes() uses up.
+inline constexpr UA_UInt32 items_for_a_watch = UA_OPEN62541_VER_MINOR >= 5 ? 0 : 1;
+
 #if UA_OPEN62541_VER_MINOR >= 5
 
 /// The format may hold open62541's own conversions, such as %S. `line` must be zeroed.

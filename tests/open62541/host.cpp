@@ -105,7 +105,7 @@ server_handle configure(const credentials& own, const settings& chosen) {
     config.lifeTimeCountLimits.max = 1'000'000;
     config.maxSubscriptions = chosen.subscriptions;
     config.maxSubscriptionsPerSession = chosen.subscriptions_per_session;
-    config.maxMonitoredItems = chosen.items;
+    config.maxMonitoredItems = chosen.items == 0 ? 0 : chosen.items + items_for_a_watch;
     config.maxMonitoredItemsPerCall = 100;
     return make_server(config, "127.0.0.1", 0);
 }

@@ -88,7 +88,9 @@ class Restore(Case):
 
     async def test_an_event_item_that_was_modified_to_select_an_unknown_field(self):
         item = await self.session.monitor(self.id, PRESS, only=every_event())
-        (await self.session.modify(self.id, item, only=every_event("Unknown"))).StatusCode.check()
+        modified = await self.session.modify(self.id, item, only=every_event("Unknown"))
+        # open62541 1.4.19 refuses that, and the item must then come back as it was.
+        self.assertIn(modified.StatusCode.name, ("Good", "BadEventFilterInvalid"))
         await self.events_after_restart()
 
     async def test_an_event_item_whose_source_takes_no_new_items(self):
