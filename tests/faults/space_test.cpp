@@ -77,6 +77,58 @@ TEST_CASE("a large value is taken if it fits, and leaves the directory within it
     }
 }
 
+TEST_CASE("large values are not refused for the sake of a commit that is under way") {
+    const scratch place;
+    duraq::store store{place.root(), {.quota_bytes = 16 * mebibyte, .log = nullptr}};
+    auto queue = store.event_queue<std::string>(1);
+    for (int count = 0; count < 10; ++count) {
+        queue.push(std::string(3 * mebibyte, 'x'));
+        CHECK(queue.pop(1).size() == 1);
+    }
+}
+
+TEST_CASE("a queue whose values get larger does not outgrow its share") {
+    const scratch place;
+    duraq::store store{place.root(),
+                       {.commits = duraq::commit_mode::manual, .quota_bytes = 8 * mebibyte, .log = nullptr}};
+    auto greedy = store.event_queue<std::string>(1);
+    while (greedy.counters().dropped == 0) greedy.push(std::string(100, 'x'));
+    for (int count = 0; count < 3000; ++count) greedy.push(std::string(2000, 'x'));
+    auto modest = store.event_queue<std::string>(2);
+    for (int count = 0; count < 100; ++count) modest.push(std::string(1000, 'x'));
+    CHECK(modest.size() == 100);
+    CHECK(store.statistics().stored_bytes > 4 * mebibyte);
+}
+
+TEST_CASE("staged restores keep to the quota together, and count only what they hold") {
+    const scratch place;
+    constexpr std::uint64_t quota = 4 * mebibyte;
+    duraq::store store{place.root(), {.quota_bytes = quota, .when_full = duraq::when_full::refuse, .log = nullptr}};
+    auto first = store.event_queue<std::string>(1);
+    auto second = store.event_queue<std::string>(2, {.capacity = 10});
+    second.begin_restore();
+    for (int count = 0; count < 60'000; ++count) second.push("small");
+    second.commit_restore();
+
+    const std::string value(4000, 'x');
+    first.begin_restore();
+    for (int count = 0; has_room_for([&] { first.push(value); }); ++count) {
+        REQUIRE(count < 1000);
+        second.begin_restore();
+        second.commit_restore();
+    }
+    first.commit_restore();
+    // Each of these alone is small enough to be let through.
+    for (int count = 0; count < 1500; ++count) {
+        first.begin_restore();
+        std::ignore = has_room_for([&] { first.push(value); });
+        first.commit_restore();
+        if (count % 10 == 0) store.commit();
+    }
+    store.sync();
+    CHECK(allocated_in(place.root()) <= with_allowance(quota));
+}
+
 TEST_CASE("a large store with room to spare reopens in silence") {
     const scratch place;
     {

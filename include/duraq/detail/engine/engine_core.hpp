@@ -194,26 +194,25 @@ public:
         end();
     }
 
-    /// Throws unless the storage has room for `bytes` more, and grows the side file for them.
-    void require_room(std::size_t bytes) {
-        if (space().needs_check(bytes)) space().require_fit(bytes);
-        if (state().log().is_filling(bytes)) grow_side_file(bytes);
+    /// Throws unless the storage has room for `bytes` more, and grows the side file for them and for `staged` more.
+    void require_room(std::size_t bytes, std::size_t staged = 0) {
+        if (space().needs_check(bytes)) await_fit(bytes);
+        if (state().log().is_filling(staged + bytes)) grow_side_file(staged + bytes);
         if (space().needs_check(bytes)) space().reserve(bytes);
+        // Other threads may have taken the room meanwhile. One of the copies that the gauge counts has its own now.
+        if (!space().fits(bytes - (bytes / space_gauge::growth))) await_fit(bytes);
         require_open();
     }
 
     /// The same for a staged restore, which journals all its bytes when it ends.
-    void require_staging_room(std::size_t bytes) {
+    void require_staging_room(queue_record& queue, std::size_t bytes) {
         // So that a host can start on a full disk, and say what it found.
         constexpr std::size_t always_allowed = std::size_t{8} << 10U;
-        if (const std::size_t total = space().staged() + bytes; total > always_allowed) {
-            if (space().needs_check(bytes)) space().require_fit(bytes);
-            if (state().log().is_filling(total)) grow_side_file(total);
-            if (space().needs_check(bytes)) space().reserve(bytes);
-            require_open();
-            state().log().reserve(total);
+        if (state().staged_bytes() + bytes > always_allowed || !space().gauge().is_within_quota()) {
+            require_room(bytes, state().staged_bytes());
+            state().log().reserve(state().staged_bytes() + bytes);
         }
-        space().set_staged(space().staged() + bytes);
+        if (queue.staged_copy) space().count_staged(queue, bytes);
     }
 
     /// Takes the disk space and the mapping with the lock let go. If that fails, the journal tries when it must.
@@ -233,6 +232,18 @@ public:
     }
 
 private:
+    void await_fit(std::size_t bytes) {
+        constexpr int most_commits = 16;
+        const bool may_wait = options_.when_busy == when_busy::wait && !state().is_mid_change();
+        for (int commits = 0;
+             may_wait && commits < most_commits && !space().fits(bytes) && space().commit_may_help(bytes); ++commits) {
+            bool done = false;
+            state().unlocked([&] { done = committer_.commit_quietly(); });
+            if (!done) break;
+        }
+        space().require_fit(bytes);
+    }
+
     store_options options_;
     std::shared_ptr<checked_storage> storage_;
     bool possible_loss_ = false;

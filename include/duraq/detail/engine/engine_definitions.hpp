@@ -197,7 +197,7 @@ DURAQ_DEFINE bool transaction::erase_queue(queue_key key) const {
 DURAQ_DEFINE void transaction::erase_queues(queue_key first, queue_key last) const {
     core_->state().queues().for_each(first, last, [this](queue_record& queue) {
         if (!queue.state().erased) queue_editor{core_->state(), queue}.erase();
-        queue.drop_staged_copy();
+        core_->state().drop_staged_copy(queue);
     });
 }
 

@@ -13,9 +13,9 @@ inline void make_ordinary(queue_record& queue, queue_key key, queue_kind kind, c
     queue.state().options = options;
 }
 
-inline void end_claim(queue_record& queue) noexcept {
+inline void end_claim(engine_core& core, queue_record& queue) noexcept {
     queue.open = false;
-    if (!queue.release_due) queue.staged_copy.reset();
+    if (!queue.release_due) core.state().drop_staged_copy(queue);
 }
 
 inline queue_record& create_queue(engine_core& core, descriptor wanted, const queue_options* options) {
@@ -86,7 +86,7 @@ DURAQ_DEFINE queue_handle& queue_handle::operator=(queue_handle&& other) noexcep
 DURAQ_DEFINE queue_handle::~queue_handle() {
     if (!engine_) return;
     const transaction held{*engine_, std::nothrow};
-    end_claim(*record_);
+    end_claim(*held.core_, *record_);
 }
 
 DURAQ_DEFINE_HOT queue_status queue_handle::status() const {
@@ -252,7 +252,6 @@ DURAQ_DEFINE void queue_handle::release_writes() noexcept {
     transaction held{*engine_, std::nothrow};
     store_state& state = held.core_->state();
     if (!record_->staged_copy || state.is_closed()) return;
-    held.core_->space().set_staged(0);
     // A group may yet be undone, and a committed restore may not.
     if (state.can_roll_back()) return held.core_->restores().add(*record_);
     if (!attempt([&] { held.core_->restores().apply(*record_); })) held.core_->commit_for_restores();
@@ -264,10 +263,9 @@ DURAQ_DEFINE void queue_handle::detach() noexcept {
     attempt([&] { blank = std::make_shared<queue_record>(); });
     const transaction held{*engine_, std::nothrow};
     if (!record_->journalled) return;
-    if (record_->staged_copy && !held.core_->state().is_closed()) held.core_->space().set_staged(0);
     const queue_record& seen = record_->staged_copy ? *record_->staged_copy : *record_;
     if (blank) make_ordinary(*blank, seen.about.key, seen.about.kind, seen.state().options);
-    end_claim(*record_);
+    end_claim(*held.core_, *record_);
     record_ = blank ? std::move(blank) : std::shared_ptr<queue_record>{engine_, &held.core_->erased_queue()};
 }
 

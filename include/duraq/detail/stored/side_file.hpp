@@ -58,6 +58,7 @@ public:
         if (!file_) file_ = std::make_shared<shared_file>(on_disk() ? os::file::created(path_) : os::file{});
         const std::lock_guard turn{file_->resizing};
         if (on_disk()) file().allocate(total);
+        file_->longest = std::max(file_->longest.load(), total);
         os::mapping larger = map(total);
         larger.forbid_read_ahead();
         if (!shares_memory() && is_mapped()) std::memcpy(larger.data(), memory_.data(), memory_.size());
@@ -79,10 +80,14 @@ public:
         std::swap(memory_, other.memory_);
     }
 
+    /// It can exceed the mapping, if that has moved on while the file grew.
+    [[nodiscard]] std::size_t file_bytes() const noexcept { return file_->longest; }
+
     /// Gives back the disk space beyond the mapping.
     void trim() const {
         const std::lock_guard turn{file_->resizing};
         if (on_disk()) file().truncate(memory_.size());
+        file_->longest = memory_.size();
     }
 
     void sync() const { file().sync_data(); }
@@ -141,6 +146,7 @@ private:
 
         os::file file;
         std::mutex resizing;
+        std::atomic<std::size_t> longest = 0;
     };
 
     [[nodiscard]] bool shares_memory() const noexcept { return on_disk() && !writes_by_call_; }

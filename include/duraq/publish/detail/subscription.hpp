@@ -132,9 +132,9 @@ public:
         const std::size_t client_bytes = message_limits::tighter(record_.settings.max_bytes, session_bytes);
         const room_report room = transaction{owner()}.room();
         // Messages cannot be discarded as values can, so while space is tight they get no more room than a queue.
-        const std::uint64_t share = room.share_bytes.value_or(UINT64_MAX);
+        const std::uint64_t most_retained = room.share_bytes.value_or(UINT64_MAX);
         const auto allowance = static_cast<std::size_t>(
-            std::min<std::uint64_t>(room.record_bytes, std::max<std::uint64_t>(share / 8, 16U << 10U)));
+            std::min<std::uint64_t>(room.record_bytes, std::max<std::uint64_t>(most_retained / 8, 16U << 10U)));
         if (allowance == 0) return false;
         message_builder<Store> built{
             record_.next_sequence_number,
@@ -160,7 +160,7 @@ public:
                 if (!change.empty()) parts_->records().write(std::move(change));
                 unsent_.back().stored_at = owner().last_change();
                 // So many may be lost with the connection, and a kept client gets them again.
-                evicted = retain(std::move(bytes), record_.kept || room.share_bytes ? open_requests : 0, share);
+                evicted = retain(std::move(bytes), record_.kept || room.share_bytes ? open_requests : 0, most_retained);
             });
         } catch (...) {
             unsent_.pop_back();

@@ -217,7 +217,7 @@ private:
     void shrink_idle_side_file() noexcept DURAQ_LOCKING(requires_capability(committing_, lock_)) {
         const side_file& idle = log_->files().of(log_->segment().commit + 1);
         const std::size_t usual = state_->side_file_bytes();
-        if (idle.capacity() <= usual + (usual / 8) + (16U << 10U)) return;
+        if (idle.file_bytes() <= usual + (usual / 8) + (16U << 10U)) return;
         attempt([&, state = state_] {
             side_file smaller = idle.unmapped();
             state->unlocked([&] { smaller.reserve(usual); });
@@ -230,9 +230,11 @@ private:
     /// since are erased ahead of it, once the side files keep that through a power cut. Says whether there were any.
     bool erase_consumed_blocks() DURAQ_LOCKING(requires_capability(committing_)) {
         write_batch batch;
+        std::uint64_t version = 0;
         {
             const mutex_guard guard{*lock_};
-            if (std::exchange(erased_at_, state_->version()) == state_->version()) return false;
+            version = state_->version();
+            if (version == erased_at_) return false;
             for (const queue_record* queue : state_->queues().scheduled()) {
                 const std::uint64_t end = queue->state().erased ? no_index : queue->state().kept_from() + 1;
                 if (end > queue->reclaimed + 1)
@@ -244,6 +246,7 @@ private:
         }
         log_->sync_files();
         storage_->apply(batch);
+        erased_at_ = version;
         return true;
     }
 

@@ -35,11 +35,12 @@ public:
         if (!state().options.keep_diagnostics) value.diagnostics = {};
         const std::size_t bytes = value.payload.size() + value.diagnostics.size();
         if (queue().journalled) core_->require_room(bytes);
-        if ((*claim_)->staged_copy) core_->require_staging_room(bytes + entry_encoding::overrun_bytes);
+        if ((*claim_)->staged_copy) core_->require_staging_room(**claim_, bytes + entry_encoding::overrun_bytes);
+        if ((*claim_)->journalled) skip(core_->space().excess_of(queue()));
         const auto place = [&] {
             if (overwrites && state().size() != 0) return rules::overwrite(state());
             return rules::place(state(), value,
-                                state().full() || (queue().journalled && core_->space().must_discard(state())));
+                                state().full() || ((*claim_)->journalled && core_->space().must_discard(queue())));
         };
         loaded_blocks loaded;
         if (state().tail.empty() && place().replaces()) preload(state().end() - 1, loaded);

@@ -44,6 +44,7 @@ public:
         used_ = space.used_bytes;
         disk_free_ = space.free_bytes;
         const std::uint64_t room = space.reserved_bytes + space.free_bytes;
+        is_within_quota_ = used_ + needs.side_file_bytes < quota_;
         whole_ = std::min(quota_, used_ + room);
         spare_ = less(whole_, used_ + margin(needs));
         covered_ = less(std::min(less(quota_, used_ + needs.side_file_bytes), room), margin(needs)) / growth;
@@ -59,6 +60,7 @@ public:
     [[nodiscard]] std::uint64_t used() const noexcept { return used_; }
     /// All the space that the store can have.
     [[nodiscard]] std::uint64_t whole() const noexcept { return whole_; }
+    [[nodiscard]] bool is_within_quota() const noexcept { return is_within_quota_; }
     /// Whether the disk could give this much more, as a side file may need.
     [[nodiscard]] bool disk_has(std::uint64_t bytes) const noexcept { return disk_free_ >= bytes; }
 
@@ -82,6 +84,7 @@ private:
     }
 
     std::uint64_t quota_;
+    bool is_within_quota_ = true;
     std::uint64_t used_ = 0;
     std::uint64_t whole_ = unlimited;
     std::uint64_t disk_free_ = unlimited;

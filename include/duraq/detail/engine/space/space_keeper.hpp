@@ -45,9 +45,9 @@ public:
 
     /// The size of the segment that is being committed.
     void set_in_flight(std::size_t bytes) noexcept { in_flight_ = bytes, set_thresholds(); }
-    /// The bytes that staged restores have taken, and will journal when they end.
-    void set_staged(std::size_t bytes) noexcept { staged_ = bytes, set_thresholds(); }
-    [[nodiscard]] std::size_t staged() const noexcept { return staged_; }
+    void count_staged(queue_record& queue, std::size_t bytes) noexcept {
+        state_->count_staged(queue, bytes), set_thresholds();
+    }
 
     /// A commit knows better than the gauge. But where the host commits only by making changes, or the storage cannot
     /// tell its room, changes are taken until the segment is full.
@@ -79,10 +79,25 @@ public:
         latest_answered_ = question;
         if (answer) gauge_.update(*answer, needs);
         if (storage_->measures_space()) asked_for_ = ahead;
+        used_when_tight_ = gauge_.level() == space_level::roomy
+                               ? std::nullopt
+                               : std::optional{std::min(used_when_tight_.value_or(gauge_.used()), gauge_.used())};
         set_thresholds();
         if (gauge_.level() > reported_) report_level();
         // So that a store which hovers at a level is reported once.
         if (gauge_.level() == space_level::roomy && gauge_.used() < gauge_.whole() / 2) reported_ = space_level::roomy;
+    }
+
+    [[nodiscard]] bool fits(std::size_t bytes) const noexcept {
+        return level() != space_level::full && uncommitted() + bytes <= gauge_.covered();
+    }
+
+    /// Whether a commit may make `bytes` fit: the changes that wait count three times, and what was consumed still
+    /// counts.
+    [[nodiscard]] bool commit_may_help(std::size_t bytes) const noexcept {
+        if (full_from_ != no_limit || state_->log().size() + in_flight_ == 0) return false;
+        return bytes > state_->segment_limit() / 4 ||
+               (level() != space_level::full && state_->staged_bytes() + bytes <= gauge_.covered());
     }
 
     /// Throws unless `bytes` more fit. It takes no disk space for a change that is refused.
@@ -95,11 +110,9 @@ public:
                    : fmt::format("a change of {} bytes needs three times that much room", bytes));
     }
 
-    /// Follows require_fit() and the side file's growth, and has the storage reserve its part of the room.
-    void reserve(std::size_t bytes) {
+    /// Has the storage reserve room for `bytes` more.
+    void reserve(std::size_t bytes) noexcept {
         if (uncommitted() + bytes > asked_for_) measure(bytes);
-        // Other threads may have taken it meanwhile. One of the copies that the gauge counts has its room now.
-        if (!fits(bytes - (bytes / space_gauge::growth))) require_fit(bytes);
     }
 
     /// The side files may be unable to grow.
@@ -108,12 +121,24 @@ public:
     }
 
     /// Says whether the queue must give up a value for a new one, or throws if that is refused.
-    [[nodiscard]] bool must_discard(const queue_state& queue) const {
-        if (level() == space_level::roomy || queue.full() || queue.size() == 0) return false;
-        if (queue.backlog_bytes() <= gauge_.share(state_->queues().size())) return false;
-        if (options_->when_full == when_full::refuse)
-            refuse("it is nearly full, and this queue has more than its share");
-        return true;
+    [[nodiscard]] bool must_discard(const queue_record& queue) const {
+        if (queue.state().full() || !is_over_share(queue.state())) return false;
+        if (options_->when_full == when_full::discard) return true;
+        // A refusal would fail the restore, and without that the store could not be drained.
+        if (!queue.journalled) return false;
+        refuse("it is nearly full, and this queue has more than its share");
+    }
+
+    /// How many of its oldest values a queue must give up besides. One for one is not enough if the new ones are
+    /// larger.
+    [[nodiscard]] std::uint64_t excess_of(queue_record& queue) const noexcept {
+        const bool keeps_growing = used_when_tight_ && gauge_.used() > *used_when_tight_ + (gauge_.whole() / 32);
+        const queue_state& now = queue.state();
+        if (!keeps_growing || options_->when_full == when_full::refuse || now.options.discard != discard::oldest ||
+            !is_over_share(now))
+            return 0;
+        const std::uint64_t segment = state_->log().segment().commit;
+        return std::exchange(queue.shrunk_in, segment) == segment ? 0 : now.size() / 8;
     }
 
     [[nodiscard]] room_report report() const noexcept {
@@ -130,11 +155,12 @@ private:
     static constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
 
     [[nodiscard]] std::uint64_t uncommitted() const noexcept {
-        return std::uint64_t{state_->log().size()} + in_flight_ + staged_;
+        return std::uint64_t{state_->log().size()} + in_flight_ + state_->staged_bytes();
     }
 
-    [[nodiscard]] bool fits(std::size_t bytes) const noexcept {
-        return level() != space_level::full && uncommitted() + bytes <= gauge_.covered();
+    [[nodiscard]] bool is_over_share(const queue_state& queue) const noexcept {
+        return level() != space_level::roomy && queue.size() != 0 &&
+               queue.backlog_bytes() > gauge_.share(state_->queues().size());
     }
 
     void report_level() noexcept {
@@ -152,7 +178,7 @@ private:
 
     void set_thresholds() noexcept {
         const std::uint64_t known = level() == space_level::roomy ? std::min(gauge_.covered(), asked_for_) : 0;
-        const std::uint64_t left = known - std::min(known, std::uint64_t{in_flight_} + staged_);
+        const std::uint64_t left = known - std::min(known, std::uint64_t{in_flight_} + state_->staged_bytes());
         check_from_ = static_cast<std::size_t>(std::min<std::uint64_t>(left, full_from_));
         commit_from_ = is_cramped() ? state_->log().least_capacity() / 4 * 3 : no_limit;
     }
@@ -164,13 +190,14 @@ private:
     std::size_t check_from_ = no_limit;
     std::size_t commit_from_ = no_limit;
     std::size_t in_flight_ = 0;
-    std::size_t staged_ = 0;
     /// The uncommitted bytes for which the storage was last asked.
     std::uint64_t asked_for_ = std::numeric_limits<std::uint64_t>::max();
     std::uint64_t questions_ = 0;
     std::uint64_t latest_answered_ = 0;
     /// While commits find no room, the segment's size at which the store counts as full.
     std::size_t full_from_ = no_limit;
+    /// The least that the store has held since space became tight.
+    std::optional<std::uint64_t> used_when_tight_;
     space_level reported_ = space_level::roomy;
 };
 

@@ -142,7 +142,7 @@ public:
             staged.state.erased ? erase() : rewrite([&](queue_state&) { take_over(staged); });
         queue_->contents.receipt = std::move(staged.receipt);
         queue_->contents.keys_seen = staged.keys_seen;
-        queue_->drop_staged_copy();
+        store_->drop_staged_copy(*queue_);
     }
 
     void write_descriptor(const descriptor& about) const { store_->write({descriptor_key(), about.save(), {}}); }

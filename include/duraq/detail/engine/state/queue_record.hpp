@@ -66,6 +66,11 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     bool owes_snapshot = false;
     queue_contents contents;
 
+    /// About what the staged copy will add to the journal, and that figure when it was last counted exactly.
+    std::size_t staged_bytes = 0;
+    std::size_t staged_bytes_counted = 0;
+    /// The segment in which the queue last gave up values because the store kept growing.
+    std::uint64_t shrunk_in = 0;
     /// Rises when a value is replaced, so that a pop notices what changed while it decoded.
     std::uint64_t rewrites = 0;
     /// Pops that have had to start again. Producers wait for them.
@@ -83,11 +88,6 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
 
     [[nodiscard]] queue_state& state() noexcept { return contents.state; }
     [[nodiscard]] const queue_state& state() const noexcept { return contents.state; }
-
-    void drop_staged_copy() noexcept {
-        staged_copy.reset();
-        release_due = release_failed = false;
-    }
 
     /// What the handle sees. It throws if that has been erased.
     [[nodiscard]] queue_record& visible() {

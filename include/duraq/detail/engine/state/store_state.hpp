@@ -111,6 +111,29 @@ public:
         totals_ = {totals_.pushed + more.pushed, totals_.consumed + more.consumed, totals_.dropped + more.dropped};
     }
 
+    /// What all staged restores will add to the journal when they end.
+    [[nodiscard]] std::size_t staged_bytes() const noexcept { return staged_bytes_; }
+
+    void count_staged(queue_record& queue, std::size_t bytes) noexcept {
+        staged_bytes_ -= queue.staged_bytes;
+        // Now and then it is counted anew, since the copy may have discarded much of it.
+        if (queue.staged_bytes > 2 * queue.staged_bytes_counted) {
+            queue_state& copy = queue.staged_copy->state();
+            std::size_t held = copy.tail.bytes.size();
+            for (const shared_block& sealed : copy.sealed.view())
+                held += sealed->end > copy.kept_from() ? sealed->bytes.size() : 0;
+            queue.staged_bytes_counted = queue.staged_bytes = std::min(queue.staged_bytes, held);
+        }
+        staged_bytes_ += queue.staged_bytes += bytes;
+    }
+
+    void drop_staged_copy(queue_record& queue) noexcept {
+        staged_bytes_ -= std::exchange(queue.staged_bytes, 0);
+        queue.staged_bytes_counted = 0;
+        queue.staged_copy.reset();
+        queue.release_due = queue.release_failed = false;
+    }
+
     void count_cut() noexcept { ++cuts_; }
     void close() noexcept { closed_ = true; }
 
@@ -176,6 +199,7 @@ private:
     std::vector<record_write> records_;
     std::uint64_t next_queue_number_ = 0;
     std::uint64_t cuts_ = 0;
+    std::size_t staged_bytes_ = 0;
     /// Erased ones stay in this count.
     std::size_t wide_queues_ = 0;
 };
