@@ -131,10 +131,15 @@ public:
                          const overflow_renderer<Store>& render_overflow, publish_statistics& totals) {
         const std::size_t client_bytes = message_limits::tighter(record_.settings.max_bytes, session_bytes);
         const room_report room = transaction{owner()}.room();
-        // Messages cannot be discarded as values can, so while space is tight they get no more room than a queue.
-        const std::uint64_t most_retained = room.share_bytes.value_or(UINT64_MAX);
+        // Messages cannot be discarded as values can, so they get only a part of a small store.
+        const std::uint64_t most_retained = room.share_bytes.value_or(room.whole_bytes / 8);
         const auto allowance = static_cast<std::size_t>(
-            std::min<std::uint64_t>(room.record_bytes, std::max<std::uint64_t>(most_retained / 8, 16U << 10U)));
+            std::min<std::uint64_t>(room.record_bytes, std::max<std::uint64_t>(most_retained / 64, 16U << 10U)));
+        // So many may be lost with the connection. A kept client gets them again, and another asks for them.
+        const std::size_t spared = record_.kept ? open_requests
+                                   : most_retained < parts_->options.max_retained_bytes
+                                       ? std::min<std::size_t>(open_requests, 32)
+                                       : 0;
         if (allowance == 0) return false;
         message_builder<Store> built{
             record_.next_sequence_number,
@@ -159,8 +164,7 @@ public:
                 }
                 if (!change.empty()) parts_->records().write(std::move(change));
                 unsent_.back().stored_at = owner().last_change();
-                // So many may be lost with the connection, and a kept client gets them again.
-                evicted = retain(std::move(bytes), record_.kept || room.share_bytes ? open_requests : 0, most_retained);
+                evicted = retain(std::move(bytes), spared, most_retained);
             });
         } catch (...) {
             unsent_.pop_back();

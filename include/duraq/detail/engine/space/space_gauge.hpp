@@ -27,7 +27,7 @@ public:
     struct overhead {
         /// Tails, which may all become blocks at once.
         std::uint64_t tail_bytes = 0;
-        /// The side files and their copies, which count against the quota.
+        /// The side files, which count against the quota. Their synced copies come on top.
         std::uint64_t side_file_bytes = 0;
     };
 

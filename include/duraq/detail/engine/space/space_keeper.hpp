@@ -70,7 +70,7 @@ public:
         const std::uint64_t expected = std::max<std::uint64_t>({uncommitted() + bytes, usual, 16U << 10U});
         const std::uint64_t ahead = expected + std::min<std::uint64_t>(expected, state_->segment_limit());
         const space_gauge::overhead needs{state_->snapshot_bytes(),
-                                          state_->log().on_disk() ? 4 * std::uint64_t{state_->side_file_bytes()} : 0};
+                                          state_->log().on_disk() ? 2 * std::uint64_t{state_->side_file_bytes()} : 0};
         std::optional<storage_space> answer;
         if (const std::uint64_t wanted = gauge_.to_reserve(ahead, needs); storage_->measures_space())
             state_->unlocked([&] { attempt([&] { answer = storage_->reserve(wanted); }); });

@@ -104,9 +104,10 @@ public:
         if (before == 0) forbid_copy_on_write();
         try {
             if (before != 0) unshare(std::min(before, bytes));
-            if (before < bytes) reserve_range(0, before, bytes);
-            // Where nothing was reserved, only writing shows whether there is room.
-            if (allocated_bytes() < bytes || size() < bytes) write_zeros(before, bytes);
+            if (before >= bytes) return;
+            // The length grows last, so that a kill leaves no hole. Where nothing is reserved, only writing takes room.
+            reserve_range(FALLOC_FL_KEEP_SIZE, before, bytes);
+            if (allocated_bytes() < bytes || !reserve_range(0, before, bytes)) write_zeros(before, bytes);
         } catch (...) {
             if (before < bytes) truncate(before);
             throw;
