@@ -202,7 +202,7 @@ TEST_CASE("one owner cannot starve another") {
     small_server at;
     const auto [session, id] = at.subscribe("alice");
     duraq::status_code refusal = 0;
-    const auto create_until_refused = [&, session = session, id = id](const duraq::item_record& record) {
+    const auto create_until_refused = [&](const duraq::item_record& record) {
         std::uint32_t count = 0;
         while ((refusal = at.engine.create_item(session, id, record).status) == 0) {
             REQUIRE(++count < 5000);

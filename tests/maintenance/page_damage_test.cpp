@@ -16,6 +16,7 @@ constexpr std::size_t page_bytes = 4096;
 void add_text_queues(const std::string& path) {
     duraq::store store{path, {.commits = duraq::commit_mode::manual, .memory_budget_bytes = 32U << 10U}};
     std::vector<duraq::event_queue<std::string>> queues;
+    queues.reserve(text_queues);
     for (std::uint32_t id = 0; id < text_queues; ++id)
         queues.push_back(store.event_queue<std::string>(first_text_queue + id));
     for (int place = 0; place < 60; ++place) {

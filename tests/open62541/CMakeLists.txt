@@ -29,7 +29,7 @@ set(DURAQ_CLIENTS ${PROJECT_BINARY_DIR}/clients CACHE PATH "Where the clients fo
 function(add_client_test name)
     add_test(NAME open62541_${name} COMMAND ${launcher} ${CMAKE_CURRENT_SOURCE_DIR}/clients run ${DURAQ_CLIENTS} ${ARGN})
     set_tests_properties(open62541_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT
-        "DURAQ=$<TARGET_FILE:duraq_tool>;DURABLE_SERVER=$<TARGET_FILE:durable_server>;HOST=$<TARGET_FILE:open62541_host>;STOCK_HOST=$<TARGET_FILE:open62541_stock_host>")
+        "UA_MULTITHREADING=${UA_MULTITHREADING};DURAQ=$<TARGET_FILE:duraq_tool>;DURABLE_SERVER=$<TARGET_FILE:durable_server>;HOST=$<TARGET_FILE:open62541_host>;STOCK_HOST=$<TARGET_FILE:open62541_stock_host>")
 endfunction()
 add_client_test(node_opcua node-opcua)
 foreach(suite IN ITEMS differences differential failover golden keep ordinary owners restart restore services values)

@@ -1,6 +1,8 @@
 """What values may hold, where they may come from, and how large they may be."""
 
 import asyncio
+import os
+import unittest
 import struct
 import uuid
 from datetime import UTC, datetime
@@ -170,6 +172,7 @@ class Values(Case):
         received = await session.drain(subscription)
         self.assertEqual([(one.Value.Value, one.StatusCode.value) for one in received[1]], [(None, 0), (1, OVERFLOW)])
 
+    @unittest.skipIf(os.environ.get("UA_MULTITHREADING") == "0", "this open62541 is built without threads")
     async def test_values_from_another_thread(self):
         self.serve("HOST", "--count")
         session = await self.connect()

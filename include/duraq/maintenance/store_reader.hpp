@@ -78,6 +78,7 @@ public:
         std::vector<subscription_report> reports;
         detail::stored_subscriptions found{*engine_};
         found.refuse_strays();
+        reports.reserve(found.by_id.size());
         for (auto& [id, one] : found.by_id) {
             reports.push_back({std::move(one.record), std::move(one.items), std::move(one.failure)});
         }

@@ -58,12 +58,12 @@ public:
         for (const storage_write& step : writes) bytes += step.key.size() + step.value.size();
         if (!opened_) open(0);
         grow_map(bytes, false);
-        opened_->clear_dead_readers();
+        opened().clear_dead_readers();
         try {
             write(writes, bytes);
         } catch (const error& failure) {
             // A failed write of the meta page leaves the handle unusable.
-            if (!attempt([this] { open(opened_->map_bytes()); }) || failure.code() != errc::no_space) throw;
+            if (!attempt([this] { open(opened().map_bytes()); }) || failure.code() != errc::no_space) throw;
             grow_map(bytes, true);
             // Pages that were freed can be used again only two commits later.
             const storage_write marker{.key = marker_key, .value = "duraq"};
@@ -89,9 +89,9 @@ private:
     /// grows a little beyond its share, so that the store can be drained.
     void grow_map(std::uint64_t batch_bytes, bool is_full) {
         constexpr std::uint64_t mebibyte = 1U << 20U;
-        const std::uint64_t claimed = opened_->page_count() * opened_->page_bytes();
+        const std::uint64_t claimed = opened().page_count() * opened().page_bytes();
         const std::uint64_t needed = claimed + (2 * batch_bytes) + mebibyte;
-        const std::size_t mapped = opened_->map_bytes();
+        const std::size_t mapped = opened().map_bytes();
         if (commits_until_retry_ != 0) --commits_until_retry_;
         if (needed + (needed / 2) <= mapped) return;
         const std::uint64_t least = is_full ? std::min(needed + (claimed / 16), most_bytes_) : 0;
@@ -99,7 +99,7 @@ private:
         const auto wanted = static_cast<std::size_t>(std::max(std::min(ample, map_limit()), least) / 65536 * 65536);
         if (wanted <= mapped + (is_full ? 0 : std::min<std::uint64_t>(mapped / 16, most_bytes_ - mapped) / 2)) return;
         const std::unique_lock alone{remapping_};
-        if (!opened_->remap(wanted)) {
+        if (!opened().remap(wanted)) {
             commits_until_retry_ = 64;
             opened_.emplace(path_, 0, mapped);
         }
@@ -116,9 +116,9 @@ private:
     void find_map() {
         if constexpr (!knows_pages) return;
         try {
-            transaction view{*opened_, MDB_RDONLY};
+            transaction view{opened(), MDB_RDONLY};
             if (!view.find(marker_key)) fail_without_marker(path_);
-            page_bytes_ = opened_->page_bytes();
+            page_bytes_ = opened().page_bytes();
             map_ = page_file::start_of_file(view.key().data(), page_bytes_);
         } catch (...) {
             opened_.reset();
@@ -130,22 +130,24 @@ private:
     std::optional<std::string> check_around(std::string_view from, std::string_view to) const {
         if (!has_unchecked_) return std::nullopt;
         const std::lock_guard turn{checking_};
-        std::string safe_below = naming_damage(path_, [&] { return pages_->check_around(mapped_pages(), from, to); });
-        has_unchecked_ = !pages_->is_complete();
+        if (!pages_) return std::nullopt;
+        page_check* pages = &*pages_;
+        std::string safe_below = naming_damage(path_, [&] { return pages->check_around(mapped_pages(), from, to); });
+        has_unchecked_ = !pages->is_complete();
         return safe_below;
     }
 
     /// Only those that a checked page leads to are sure to be in the file.
-    [[nodiscard]] page_file mapped_pages() const { return {{map_, opened_->map_bytes()}, page_bytes_}; }
+    [[nodiscard]] page_file mapped_pages() const { return {{map_, opened().map_bytes()}, page_bytes_}; }
 
     void check_before_freeing(std::string_view value) const {
         if constexpr (!knows_pages) return;
         const auto offset = reinterpret_cast<std::uintptr_t>(value.data()) - reinterpret_cast<std::uintptr_t>(map_);
-        if (offset % page_bytes_ != page_file::header_bytes || offset >= opened_->map_bytes()) return;
+        if (offset % page_bytes_ != page_file::header_bytes || offset >= opened().map_bytes()) return;
         const std::size_t page = offset / page_bytes_;
         if (const page_file pages = mapped_pages(); pages.overflow_pages(page) == pages.pages_for(value.size())) return;
         const page_file present{
-            {map_, static_cast<std::size_t>(std::min<std::uint64_t>(file_.size(), opened_->map_bytes()))}, page_bytes_};
+            {map_, static_cast<std::size_t>(std::min<std::uint64_t>(file_.size(), opened().map_bytes()))}, page_bytes_};
         naming_damage(path_, [&] { page_check::check_long_value(present, page, value.size()); });
     }
 
