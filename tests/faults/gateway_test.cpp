@@ -29,7 +29,7 @@ struct history {
         if (event.overflow) return void(marked = true);
         const auto number = static_cast<std::uint32_t>(std::stoul(event.value));
         expect(number <= pushed && fates.at(number) != fate::refused, "a value that was not accepted has come");
-        expect(event.value.back() == 'a' + (number % 26), "a value is wrong");
+        expect(event.value.back() == static_cast<char>('a' + (number % 26)), "a value is wrong");
         expect(number > consumed, "a value has come back");
         for (std::uint32_t missing = last_read + 1; missing < number; ++missing) {
             expect(fates.at(missing) != fate::accepted || may_discard, "a value that was accepted is lost");

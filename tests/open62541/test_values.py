@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-import unittest
 import struct
+import unittest
 import uuid
 from datetime import UTC, datetime
 

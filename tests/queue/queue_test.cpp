@@ -254,6 +254,8 @@ void restores(Rig& store) {
         CHECK(contents(queue) == "1 2 0*");
         return queue;
     };
+    // The first queue that is opened has the store note that it is in use.
+    std::ignore = data(store, 1);
     const std::uint64_t batches = store.spy.batches;
     auto committed = restoring(1);
     auto aborted = restoring(2);

@@ -259,7 +259,7 @@ private:
                 const mutex_guard guard{*lock_};
                 space_->note_commit_without_room();
             }
-            // A mirror's copy has no side files to explain the missing blocks.
+            // A storage that confirms later keeps a copy, where no side files would explain the missing blocks.
             if (!may_erase_ahead_ || !erase_consumed_blocks()) throw;
             storage_->apply(batch);
         }

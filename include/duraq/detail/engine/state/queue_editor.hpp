@@ -22,7 +22,7 @@ public:
 
     /// Whether append() can replace the newest value by `value` where it lies.
     [[nodiscard]] bool can_replace_in_tail(const entry& value) const noexcept {
-        return !state().tail.empty() &&
+        return state().newest_offset < state().tail.bytes.size() &&
                state().newest_offset + entry_encoding{state().before_last, value}.entry_bytes() <= block_bytes();
     }
 
