@@ -29,7 +29,7 @@ foreach name, suites : programs
     sources,
     link_whole: doctest_main,
     dependencies: [duraq_boost_dep, doctest_dep],
-    cpp_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
+    cpp_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', '-DDURAQ_ASSERTIONS=1'],
     override_options: ['optimization=0', 'unity=on', 'unity_size=20'],
   )
   foreach path : suites

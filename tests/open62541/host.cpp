@@ -30,6 +30,8 @@ struct settings {
     /// Nodes that are not added, users who have been removed, and hooks that are not set.
     std::set<std::string, std::less<>> missing;
     bool count = false;
+    /// X has callbacks for reading and writing.
+    bool callbacks = false;
     /// A file for workbench::apply_writes().
     std::string writes;
     /// The users whom the keep rule names; an anonymous one has the empty name.
@@ -213,6 +215,7 @@ settings parse(int count, char** words) {
     line.add_repeatable("--without", [&](const std::string& name) { chosen.missing.insert(name); });
     line.add_repeatable("--keep", [&](const std::string& user) { chosen.kept.insert(user); });
     line.add_flag("--count", chosen.count);
+    line.add_flag("--callbacks", chosen.callbacks);
     line.add_option("--writes", chosen.writes);
     line.add_number("--keep-seconds", chosen.keep_for, 0, UINT32_MAX);
     line.add_flag("--report-downtime", chosen.report_downtime);
@@ -238,6 +241,9 @@ int main(int count, char** words) {
         add_nodes(server.get(), chosen, space);
         workbench::add_nodes(server.get());
         if (!chosen.writes.empty()) workbench::apply_writes(server.get(), chosen.writes);
+        const UA_ValueCallback nothing{[](auto...) {}, [](auto...) {}};
+        if (chosen.callbacks)
+            require(UA_Server_setVariableNode_valueCallback(server.get(), named_node("X"), nothing), "add callbacks");
         plant simulated{server.get()};
         enable_durability(server.get(), chosen);
         own.keep();

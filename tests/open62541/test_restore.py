@@ -33,6 +33,13 @@ class Restore(Case):
         await self.session.write([*range(10, 201, 10), 200.25], X)
         self.assertEqual(await self.values(), [0, None, *range(10, 201, 10)])
 
+    async def test_an_interval_of_zero_on_a_variable_that_has_got_callbacks(self):
+        await self.session.monitor(self.id, X, interval=0)
+        await self.restart(write(X, 0.0), flags=["--callbacks"])
+        await self.session.write([1], X)
+        received = await self.session.take_over(self.id, until=lambda got: 1 in got.values())
+        self.assertEqual(received.values(), [0, 1])
+
     async def test_a_deadband_on_a_variable_that_holds_text(self):
         await self.session.monitor(self.id, X, only=deadband(0.5))
         await self.restart(write(X, "starting"))

@@ -407,6 +407,12 @@ UA_StatusCode duraq_ua_restore_item(duraq_ua_subscription* subscription, UA_UInt
     return UA_STATUSCODE_GOOD;
 }
 
+/* Later releases cannot sample a variable that has a callback at each write, yet a restored item may ask for that. */
+static void duraq_avoid_interval_of_zero(UA_Server* server, UA_MonitoredItem* item) {
+    const UA_Double least = server->config.samplingIntervalLimits.min;
+    if (item->parameters.samplingInterval == 0) item->parameters.samplingInterval = least > 1 ? least : 1;
+}
+
 /* open62541 hangs an item on the publishing timer if their intervals are equal, and that timer is stopped. */
 static UA_StatusCode duraq_give_own_timers(duraq_ua_subscription* subscription) {
     UA_Subscription* own = subscription->own;
@@ -416,6 +422,7 @@ static UA_StatusCode duraq_give_own_timers(duraq_ua_subscription* subscription) 
     while (!LIST_EMPTY(&own->samplingMonitoredItems)) {
         UA_MonitoredItem* item = LIST_FIRST(&own->samplingMonitoredItems);
         UA_MonitoredItem_unregisterSampling(subscription->server, item);
+        duraq_avoid_interval_of_zero(subscription->server, item);
         outcome |= UA_MonitoredItem_registerSampling(subscription->server, item);
     }
     own->publishingInterval = interval;
@@ -469,8 +476,12 @@ UA_StatusCode duraq_ua_enable_item(duraq_ua_subscription* subscription, duraq_ua
         UA_DataValue_init(baseline);
         duraq_match_live_type(subscription->server, item);
     }
-    const UA_StatusCode outcome = UA_MonitoredItem_setMonitoringMode(
-        subscription->server, item, enabled ? UA_MONITORINGMODE_REPORTING : UA_MONITORINGMODE_DISABLED);
+    const UA_MonitoringMode mode = enabled ? UA_MONITORINGMODE_REPORTING : UA_MONITORINGMODE_DISABLED;
+    UA_StatusCode outcome = UA_MonitoredItem_setMonitoringMode(subscription->server, item, mode);
+    if (outcome == UA_STATUSCODE_BADINTERNALERROR && item->parameters.samplingInterval == 0) {
+        duraq_avoid_interval_of_zero(subscription->server, item);
+        outcome = UA_MonitoredItem_setMonitoringMode(subscription->server, item, mode);
+    }
     return outcome != UA_STATUSCODE_GOOD ? outcome : duraq_give_own_timers(subscription);
 }
 
