@@ -59,6 +59,19 @@ TEST_CASE("no file of a store becomes a standard stream") {
     CHECK(duraq::verify_store(place / "store").empty());
 }
 
+TEST_CASE("the store's thread does not take a signal that the host waits for") {
+    const scratch place;
+    child host{[&] {
+        const duraq::store store{place.root()};
+        sigset_t awaited{};
+        sigaddset(&awaited, SIGUSR1);
+        pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
+        kill(getpid(), SIGUSR1);
+        return sigwaitinfo(&awaited, nullptr) == SIGUSR1 ? 0 : 50;
+    }};
+    CHECK(host.wait() == 0);
+}
+
 TEST_CASE("file_permissions lets the group read, also what was there before") {
     const scratch place;
     const std::string path = place / "store";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/platform/machine.hpp>
 #include <duraq/detail/text.hpp>
 
 #include <concepts>
@@ -9,8 +10,10 @@
 
 namespace duraq::detail {
 
+/// The thread takes no signals, so a host that blocks one in order to wait for it gets it, as open62541 does.
 template <std::invocable Work>
 [[nodiscard]] std::thread start_thread(Work work) {
+    const os::signal_block inherited;
     try {
         return std::thread{std::move(work)};
     } catch (const std::system_error& failure) {

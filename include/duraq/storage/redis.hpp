@@ -67,7 +67,7 @@ public:
         if (confirmed_ == latest_ || next_ != sent_) ++latest_;
         std::swap(sent_, next_);
         run("apply", sent_);
-        client_.wait_for_replicas();
+        while (!client_.wait_for_replicas()) run("apply", sent_);
         confirmed_ = latest_;
     }
 

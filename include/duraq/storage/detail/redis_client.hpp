@@ -65,9 +65,9 @@ public:
         fail_unreachable(cause);
     }
 
-    /// Throws unless enough replicas have all that this connection has written.
-    void wait_for_replicas() {
-        if (options_.replicas == 0) return;
+    /// Throws unless enough replicas have all that this connection has written. False means: write and ask again.
+    [[nodiscard]] bool wait_for_replicas() {
+        if (options_.replicas == 0) return true;
         const auto patience = std::max<std::int64_t>(options_.timeout.count() / 2, 1);
         const reply answer = ask({"WAIT", std::to_string(options_.replicas), std::to_string(patience)});
         if (answer.kind() == "NOPERM") refuse_login(answer.kind(), "this user must be allowed to run WAIT");
@@ -75,6 +75,9 @@ public:
         if (const long long count = answer.integer(); std::cmp_less(count, options_.replicas))
             fail(errc::storage_failure, "only {} of {} replicas of '{}' confirmed a batch", count, options_.replicas,
                  name_);
+        // A server that has never had a replica counts no writes, so its first answer can come while one is still
+        // loading.
+        return std::exchange(has_seen_replicas_, true);
     }
 
     /// False too if the server will not say. It must follow run().
@@ -127,6 +130,7 @@ private:
     }
 
     connection& connect() {
+        has_seen_replicas_ = false;
         if (const auto target = std::exchange(redirect_, std::nullopt)) return server_.emplace(greeted(*target));
         for (std::size_t left = url_.hosts.size();; move_on()) {
             try {
@@ -191,6 +195,8 @@ private:
     std::string script_id_;
     std::optional<address> redirect_;
     std::optional<connection> server_;
+    /// On this connection.
+    bool has_seen_replicas_ = false;
     std::vector<std::string> warned_;
 };
 

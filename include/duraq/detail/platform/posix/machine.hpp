@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -60,6 +61,23 @@ namespace duraq::detail::os {
     }
     return id;
 }
+
+/// While it lives, this thread takes no signal but those for its own faults. Threads that it starts stay that way.
+class signal_block {
+public:
+    signal_block() noexcept {
+        sigset_t blocked{};
+        sigfillset(&blocked);
+        for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
+        ::pthread_sigmask(SIG_BLOCK, &blocked, &before_);
+    }
+    signal_block(const signal_block&) = delete;
+    signal_block& operator=(const signal_block&) = delete;
+    ~signal_block() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+private:
+    sigset_t before_{};
+};
 
 /// About how many more bytes this process can map.
 [[nodiscard]] inline std::uint64_t free_address_space() {
