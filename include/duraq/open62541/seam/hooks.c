@@ -21,7 +21,8 @@ struct duraq_ua_subscription {
 /* The step changes no header, so it cannot add fields. These two borrow fields that open62541 leaves unused: the admin
  * session has no nonce, and a subscription's delayed callback is set only when it is deleted. */
 static duraq_server_state* duraq_state_of(UA_Server* server) {
-    return (duraq_server_state*)(void*)server->adminSession.serverNonce.data;
+    void* state = server->adminSession.serverNonce.data;
+    return (duraq_server_state*)state;
 }
 
 static duraq_ua_subscription* duraq_adopted(const UA_Subscription* subscription) {
