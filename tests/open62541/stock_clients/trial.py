@@ -130,7 +130,8 @@ class Trial:
             self.events.expected += numbers
             # Sampling may rightly skip the others.
             self.values.expected.append(numbers[-1])
-            await asyncio.sleep(LONGEST_SAMPLING_INTERVAL_S + 0.01)
+            # open62541 moves a new timer by up to a quarter of its interval, to join it to others.
+            await asyncio.sleep(LONGEST_SAMPLING_INTERVAL_S * 1.25 + 0.01)
             # The server runs the timers that are due between two requests, however late it is scheduled.
             for _ in range(2):
                 await self.writer.nodes.server_state.read_value()

@@ -51,6 +51,9 @@ auto naming_damage(const std::string& path, const Action& action) {
         // LMDB finds a commit's page by its number.
         if (!file.commit_in(0) || !file.commit_in(1) || file.commit_in(last->number % 2)->number < last->number)
             malformed("the description of a commit is wrong");
+        // LMDB maps that many. A page that the file lacks must be listed as free, which takes a word.
+        if (last->last_page >= file.whole_pages() * (1 + (file.page_bytes() / sizeof(std::size_t))))
+            malformed("it is truncated, or the description of the last commit is wrong");
         return *last;
     });
 }

@@ -21,17 +21,15 @@ namespace duraq::detail::lmdb {
 /// while LMDB writes: LMDB changes only pages that were checked, so the others stay where that commit left them.
 class page_check {
 public:
-    /// Checks the list of free pages. Each call gets the same file, which may have been mapped anew.
+    /// `last` must come from last_commit_in(). It checks the list of free pages. Each call gets the same file, which
+    /// may have been mapped anew.
     page_check(const page_file& file, const page_file::commit& last) : last_{last}, pages_present_{file.whole_pages()} {
         constexpr unsigned key_order_flags = 0x7F;
         constexpr unsigned integer_keys = 0x08;
-        // A page that the file lacks must be listed as free, which takes a word.
-        const std::size_t most_pages = pages_present_ + (pages_present_ * (file.page_bytes() / sizeof(std::size_t)));
         require(last.records.flags == 0 && (last.free_list.flags & key_order_flags) == integer_keys &&
                     last.records.depth != 0 && std::max(last.records.depth, last.free_list.depth) <= deepest &&
                     last.last_page >= 2,
                 "the description of the last commit is wrong");
-        require(last.last_page < most_pages, truncated);
         taken_.resize(last.last_page + 1);
         taken_[0] = taken_[1] = true;
         if (last.free_list.depth != 0)
