@@ -163,11 +163,13 @@ private:
         restoring_ = restore_may_wait_ = true;
         for (std::uint32_t left = luck_.below(luck_.one_in(4) ? 100 : 4); left > 0; --left) push(which, 1, false);
         if (!given_.calm && luck_.one_in(4)) disk_->crowd_out();
+        const std::uint64_t failures = store_.statistics().commit_failures;
         queues_[which].commit_restore();
+        // A restore that finds no room tries a commit at once.
+        const bool waits = store_.statistics().commit_failures != failures;
         restoring_ = false;
         for (const auto& [number, outcome] : std::exchange(staged_, {}))
-            record_->queues.at(which).fates.at(number) =
-                outcome == fate::accepted && !given_.calm ? fate::restored : outcome;
+            record_->queues.at(which).fates.at(number) = outcome == fate::accepted && waits ? fate::restored : outcome;
     }
 
     const small_disk* disk_;
