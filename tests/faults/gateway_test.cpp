@@ -45,6 +45,8 @@ struct gateway_record {
     std::uint32_t refusals = 0;
 };
 
+constexpr std::uint64_t largest_value = 600'000;
+
 struct conditions {
     duraq::store_options options;
     /// No other program takes space, and the address space has no limit.
@@ -109,7 +111,7 @@ private:
         const std::uint32_t first = own.pushed + 1;
         std::vector<std::string> values;
         while (values.size() < count)
-            values.push_back(value_for(++own.pushed, luck_.below(luck_.one_in(300) ? 600'000 : 5000)));
+            values.push_back(value_for(++own.pushed, luck_.below(luck_.one_in(300) ? largest_value : 5000)));
         // In a group, only the value that meets the limit is refused. The others are undone.
         bool refused_in_group = false;
         const auto push_each = [&] {
@@ -154,8 +156,13 @@ private:
         if (!has_room_for([&] { store_.sync(); })) return;
         restore_may_wait_ = false;
         const std::uint64_t quota = given_.options.quota_bytes;
-        if (quota != 0 && store_.commit())
-            expect(allocated_in(disk_->store()) <= with_allowance(quota), "over the quota");
+        if (quota == 0 || !store_.commit()) return;
+        // As the manual says, a large value that finds no adjacent free pages makes the data file grow.
+        const std::uint64_t data_bytes = fs::file_size(disk_->store() + "/data.mdb");
+        const std::uint64_t outgrown = std::min(data_bytes - std::min(data_bytes, quota * 7 / 8), 3 * largest_value);
+        const std::uint64_t bytes = allocated_in(disk_->store());
+        expect(bytes <= with_allowance(quota) + outgrown,
+               fmt::format("over the quota: {} bytes, {} of data", bytes, data_bytes));
     }
 
     void restore(std::size_t which) {
