@@ -153,7 +153,12 @@ private:
     }
 
     void sync() {
-        if (!has_room_for([&] { store_.sync(); })) return;
+        try {
+            if (!has_room_for([&] { store_.sync(); })) return;
+        } catch (const duraq::error& failure) {
+            // LMDB calls a short write an I/O error, and the disk may have room again before the store looks at it.
+            if (given_.calm || !std::string_view{failure.what()}.starts_with("a commit failed, though")) throw;
+        }
         restore_may_wait_ = false;
         const std::uint64_t quota = given_.options.quota_bytes;
         if (quota == 0 || !store_.commit()) return;
