@@ -150,6 +150,16 @@ public:
         if (::fdatasync(descriptor_) != 0) fail_call(errno, "sync", path_);
     }
 
+    /// As sync_data(), but it leaves the other pages of a mapped file alone.
+    void sync_range(std::size_t start, std::size_t end) const {
+        start -= start % static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+        void* view = ::mmap(nullptr, end - start, PROT_READ, MAP_SHARED, descriptor_, static_cast<off_t>(start));
+        if (view == MAP_FAILED) return sync_data();
+        const int failure = ::msync(view, end - start, MS_SYNC) == 0 ? 0 : errno;
+        ::munmap(view, end - start);
+        if (failure != 0) fail_call(failure, "sync", path_);
+    }
+
     void sync_all() const {
         if (::fsync(descriptor_) != 0) fail_call(errno, "sync", path_);
     }
