@@ -4,6 +4,7 @@ programs = {
     'detail/engine/engine', 'detail/engine/lock', 'detail/engine/thread', 'examples/readings', 'fuzz/decoder',
     'queue/change_bits', 'queue/model', 'queue/queue', 'serializer/boost_containers', 'serializer/serializer',
     'storage/host_process', 'storage/open', 'store',
+    'age', 'log_first', 'names', 'packing', 'waiting',
   ],
   'subscription_tests': [
     'maintenance/damage', 'maintenance/maintenance', 'maintenance/page_damage',
@@ -11,6 +12,7 @@ programs = {
     'publish/downtime', 'publish/keep', 'publish/keep_simulation', 'publish/operator_log', 'publish/resend',
     'publish/take_over',
     'subscription/config', 'subscription/filter', 'subscription/restore', 'subscription/subscription_store',
+    'metrics',
   ],
 }
 
@@ -19,8 +21,14 @@ doctest_main = static_library('doctest_main', 'main.cpp', dependencies: doctest_
 
 foreach name, suites : programs
   sources = []
+  found = []
   foreach suite : suites
-    sources += suite + '_test.cpp'
+    foreach directory : ['', 'queue/', 'detail/engine/', 'maintenance/']
+      if import('fs').exists(directory + suite + '_test.cpp') and suite not in found
+        sources += directory + suite + '_test.cpp'
+        found += suite
+      endif
+    endforeach
   endforeach
 
   # As one unit, and not optimised: the library's headers cost more than the tests' run.
@@ -30,9 +38,9 @@ foreach name, suites : programs
     link_whole: doctest_main,
     dependencies: [duraq_boost_dep, doctest_dep],
     cpp_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', '-DDURAQ_ASSERTIONS=1'],
-    override_options: ['optimization=0', 'unity=on', 'unity_size=20'],
+    override_options: ['optimization=0', 'unity=on', 'unity_size=30'],
   )
-  foreach path : suites
+  foreach path : found
     suite = path.split('/')[-1]
     test(suite, program, args: ['--test-suite=' + suite], timeout: 600)
   endforeach
