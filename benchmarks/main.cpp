@@ -119,10 +119,12 @@ private:
             entrants_ = select(entrants_, options_.contenders, "contender",
                                [](const entrant& one, const std::string& name) { return one.name == name; });
         }
-        if (!options_.workloads.empty()) {
+        if (options_.workloads.empty()) {
+            std::erase_if(workloads_, [](const workload& one) { return one.only_when_named; });
+        } else {
             workloads_ =
                 select(workloads_, options_.workloads, "workload", [](const workload& one, const std::string& name) {
-                    return one.name == name || one.family() == name;
+                    return one.name == name || (one.family() == name && !one.only_when_named);
                 });
         }
         std::erase_if(workloads_, [&](const workload& work) {

@@ -34,9 +34,10 @@ struct setup {
     bool holds_events = false;
     /// Nothing is read before the next opening.
     bool only_fills = false;
-    /// These two are for duraq only.
+    /// This and the next are for duraq only.
     std::uint32_t capacity = 0xFFFF'FFFF;
-    bool background_commits = true;
+    /// For simulated time, in which the workload calls sync() at each interval.
+    bool without_timer = false;
 };
 
 /// Up to `each` of the oldest values of `count` queues, starting at `first`.

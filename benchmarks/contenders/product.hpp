@@ -4,6 +4,7 @@
 
 #include <duraq/store.hpp>
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <memory>
@@ -19,7 +20,8 @@ class product_contender : public contender {
 public:
     product_contender(typename Policies::storage storage, const setup& wanted)
         : store_{std::move(storage),
-                 {.commits = wanted.background_commits ? duraq::commit_mode::background : duraq::commit_mode::manual}} {
+                 {.commit_interval =
+                      wanted.without_timer ? std::chrono::hours{24} : duraq::store_options{}.commit_interval}} {
         for (std::uint32_t id = 0; id < wanted.queues; ++id) {
             if (wanted.holds_events) {
                 events_.push_back(store_.template event_queue<std::string>(id, {.capacity = wanted.capacity}));

@@ -12,6 +12,7 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <future>
 #include <limits>
 #include <memory>
 #include <stdexcept>
@@ -32,8 +33,11 @@ struct load {
     std::uint32_t capacity = 0xFFFF'FFFF;
     /// What each queue holds before a timed fill. Until queues stop sharing pages, a tree is faster than it stays.
     std::uint64_t backlog_each = 0;
-    /// For the gateway.
+    /// For the gateway: the simulated interval, and the values that come before the measurement.
     double commit_seconds = 0;
+    std::uint64_t warm_up = 0;
+    bench::timing timing = timing::fine_clock;
+    std::uint32_t producers = 1;
 };
 
 struct run {
@@ -65,6 +69,10 @@ private:
 /// Time, bytes written and the peak of memory, from its construction on.
 class meter {
 public:
+    explicit meter(std::string directory) : directory_{std::move(directory)} {}
+
+    [[nodiscard]] double peak_mib() const noexcept { return peak_mib_; }
+
     /// Cheap enough to call at every sync.
     double seconds() {
         const double now = watch_.seconds();
@@ -84,10 +92,13 @@ public:
         return {{"values_per_second", count / elapsed},
                 {"values", count},
                 {"written_bytes_per_value", (bytes_written() - written_before_) / count},
+                {"device_bytes_per_value", (bytes_sent_to_device(directory_) - device_before_) / count},
                 {"rss_anon_mib", peak_mib_}};
     }
 
 private:
+    std::string directory_;
+    double device_before_ = bytes_sent_to_device(directory_);
     double written_before_ = bytes_written();
     stopwatch watch_;
     double next_look_ = 0;
@@ -128,7 +139,7 @@ template <item_source Source>
     traffic flow{source, job.size.queues};
     auto target = job.open({.only_fills = true});
     flow.push_backlog(*target, job.size.backlog_each * job.size.queues);
-    meter used;
+    meter used{job.directory};
     figures found = used.close(*target, push_with_syncs(*target, job.size, used, flow));
     found.emplace_back("file_bytes_per_value", bytes_on_disk(job.directory) / static_cast<double>(flow.pushed()));
     target.reset();
@@ -137,8 +148,37 @@ template <item_source Source>
 }
 
 [[nodiscard]] inline figures measure_fill(const run& job) {
-    return job.size.event_bytes.most == 0 ? fill_from(job, job.samples)
+    return job.size.event_bytes.most == 0 ? fill_from(job, job.samples.with(job.size.timing))
                                           : fill_from(job, event_source{job.size.event_bytes});
+}
+
+/// As a fill, by threads that each have their own queues, and that each sync.
+[[nodiscard]] inline figures measure_producers(const run& job) {
+    load share = job.size;
+    share.queues /= share.producers;
+    share.values /= share.producers;
+    auto target = job.open({.only_fills = true});
+    std::vector<traffic<sample_source>> flows;
+    for (std::uint32_t index = 0; index < share.producers; ++index)
+        flows.emplace_back(job.samples, share.queues, index * share.queues)
+            .push_backlog(*target, share.backlog_each * share.queues);
+
+    // By value, so that the threads' counters share no cache line.
+    const auto produce = [&](traffic<sample_source> flow, meter& used) {
+        push_with_syncs(*target, share, used, flow);
+        return flow;
+    };
+    meter used{job.directory};
+    std::vector<std::future<traffic<sample_source>>> others;
+    for (std::size_t index = 1; index < flows.size(); ++index)
+        others.push_back(
+            std::async(std::launch::async, [&, index, own = used]() mutable { return produce(flows[index], own); }));
+    flows.front() = produce(flows.front(), used);
+    for (std::size_t index = 1; index < flows.size(); ++index) flows[index] = others[index - 1].get();
+    figures found = used.close(*target, share.values * share.producers);
+    target.reset();
+    for (auto& flow : flows) reopen_and_check(job, flow);
+    return found;
 }
 
 [[nodiscard]] inline figures measure_drain(const run& job) {
@@ -148,7 +188,7 @@ template <item_source Source>
     target->close();
 
     target = job.open();
-    meter used;
+    meter used{job.directory};
     flow.drain(*target, job.size.sync_every);
     figures found = used.close(*target, job.size.values);
     // The removal must have lasted.
@@ -164,11 +204,11 @@ template <item_source Source>
     auto target = job.open();
     load part = job.size;
     part.values = std::uint64_t{part.capacity} * part.queues;
-    meter filling;
+    meter filling{job.directory};
     push_with_syncs(*target, part, filling, flow);
 
     part.values = (job.size.values + 1) / 2;
-    meter used;
+    meter used{job.directory};
     push_with_syncs(*target, part, used, flow);
     const double half_way = bytes_on_disk(job.directory);
     push_with_syncs(*target, part, used, flow);
@@ -196,7 +236,7 @@ template <item_source Source>
             count -= width;
         }
     };
-    meter used;
+    meter used{job.directory};
     figures found = used.close(*target, repeat_with_syncs(*target, job.size, used, push_and_pop));
     target.reset();
     reopen_and_check(job, flow);
@@ -246,33 +286,43 @@ template <item_source Source>
             const stopwatch watch;
             const auto target = job.open();
             const double elapsed = watch.seconds();
-            meter used;
+            meter used{job.directory};
             push_with_syncs(*target, part, used, flow);
-            parent.finish_by_kill({{"reopen_ms", elapsed * 1e3}});
+            parent.finish_by_kill({{"reopen_ms", elapsed * 1e3}, {"filling_rss_anon_mib", used.peak_mib()}});
         });
-        if (kills != 0) found.push_back(opening.front());
+        // Only the first writer fills the store, and only its successors reopen it.
+        found.insert(found.begin(), kills == 0 ? opening.back() : opening.front());
         flow.skip(part.values);
-        part.values = job.size.values / 1000;
+        part.values = std::min<std::uint64_t>(job.size.values / 1000, 100'000);
     }
     reopen_and_check(job, flow);
     return found;
 }
 
-/// Items at 1 Hz, spread over the second, in simulated time: the benchmark calls for each commit.
+/// Items at 1 Hz, spread over the second, in simulated time: the benchmark syncs at each interval.
 [[nodiscard]] inline figures measure_gateway(const run& job) {
     constexpr double writeback_seconds = 30;
     traffic flow{job.samples, job.size.queues};
-    auto target = job.open({.background_commits = false});
+    auto target = job.open({.without_timer = true});
+    const auto write_back_files = [&] {
+        for (const auto& file : std::filesystem::directory_iterator{job.directory}) write_back(file.path());
+    };
+    // A file costs more while it is written for the first time.
+    meter warming{job.directory};
+    push_with_syncs(*target, {.values = job.size.warm_up, .sync_every = 1000}, warming, flow);
+    write_back_files();
+
     const double before = bytes_written();
     const double device_before = bytes_sent_to_device(job.directory);
     double now = 0;
-    for (double next_writeback = writeback_seconds; flow.pushed() < job.size.values;) {
+    for (double next_writeback = writeback_seconds; flow.pushed() < job.size.warm_up + job.size.values;) {
         now += job.size.commit_seconds;
-        flow.push(*target, static_cast<std::uint64_t>(std::llround(now * job.size.queues)) - flow.pushed());
+        flow.push(*target,
+                  job.size.warm_up + static_cast<std::uint64_t>(std::llround(now * job.size.queues)) - flow.pushed());
         target->sync();
         if (now < next_writeback) continue;
         // The kernel would by now have written out the pages of the side files.
-        for (const auto& file : std::filesystem::directory_iterator{job.directory}) write_back(file.path());
+        write_back_files();
         next_writeback = now + writeback_seconds;
     }
     const double to_mb_per_day = 86'400 / now / 1e6;

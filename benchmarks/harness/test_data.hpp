@@ -37,6 +37,13 @@ struct size_range {
     return readings;
 }
 
+enum class timing : std::uint8_t {
+    /// A value every 100 ms. Each of its two times is jittered by up to 1 ms, in steps of 100 ns.
+    fine_clock,
+    /// A value each second, 0 to 2 whole milliseconds late. The server's time is 0 to 3 ms after that.
+    millisecond_clock,
+};
+
 /// Says what any place of any queue holds, so that a drain can be checked without a copy of the backlog.
 class sample_source {
 public:
@@ -46,16 +53,28 @@ public:
 
     [[nodiscard]] std::size_t reading_count() const noexcept { return readings_.size(); }
 
-    /// Every 100 ms, each of the two times jittered by up to 1 ms, and one status in 1,024 uncertain.
+    [[nodiscard]] sample_source with(timing wanted) const {
+        sample_source changed = *this;
+        changed.timing_ = wanted;
+        return changed;
+    }
+
+    /// One status in 1,024 is uncertain.
     [[nodiscard]] sample at(std::uint32_t queue, std::uint64_t index) const noexcept {
         constexpr std::int64_t start = 134'000'000'000'000'000;
         constexpr std::uint64_t millisecond = 10'000;
         const std::uint64_t noise = scramble((std::uint64_t{queue} << 40U) | index);
         const auto jitter = [](std::uint64_t bits) { return ((bits & 0xFFFFU) * millisecond) >> 16U; };
-        const auto source_time = start + static_cast<std::int64_t>((index * 100 * millisecond) + jitter(noise >> 48U));
+        std::uint64_t elapsed = (index * 100 * millisecond) + jitter(noise >> 48U);
+        std::uint64_t delay = jitter(noise >> 32U);
+        if (timing_ == timing::millisecond_clock) {
+            elapsed = ((index * 1000) + ((noise >> 48U) % 3)) * millisecond;
+            delay = ((noise >> 32U) % 4) * millisecond;
+        }
+        const auto source_time = start + static_cast<std::int64_t>(elapsed);
         return {queue, ((noise >> 22U) & 1023U) == 0 ? 0x4000'0000U : 0,
                 readings_[(queue + static_cast<std::uint32_t>(index)) % static_cast<std::uint32_t>(readings_.size())],
-                source_time, source_time + static_cast<std::int64_t>(jitter(noise >> 32U))};
+                source_time, source_time + static_cast<std::int64_t>(delay)};
     }
 
     /// Compares bit for bit, apart from the status bits in `ignored`.
@@ -70,6 +89,7 @@ public:
 
 private:
     std::vector<double> readings_;
+    timing timing_ = timing::fine_clock;
 };
 
 /// The same for events: random bytes, with sizes spread evenly over a range.

@@ -22,7 +22,9 @@ concept item_source = std::same_as<Source, sample_source> || std::same_as<Source
 template <item_source Source>
 class traffic {
 public:
-    traffic(const Source& source, std::uint32_t queues) : source_{&source}, queues_{queues}, heads_(queues) {}
+    /// Uses `queues` queues, starting at `first`.
+    traffic(const Source& source, std::uint32_t queues, std::uint32_t first = 0)
+        : source_{&source}, first_{first}, queues_{queues}, heads_(queues) {}
 
     [[nodiscard]] std::uint64_t pushed() const noexcept { return (round_ * queues_) + next_queue_; }
 
@@ -31,7 +33,7 @@ public:
         for (; count > 0; count -= batch_.size()) {
             batch_.resize(std::min(count, batch_size));
             for (auto& item : batch_) {
-                item = source_->at(next_queue_, round_);
+                item = source_->at(first_ + next_queue_, round_);
                 if (++next_queue_ == queues_) skip(0);
             }
             target.push(std::span{std::as_const(batch_)});
@@ -52,7 +54,7 @@ public:
         for (std::uint32_t queue = 0; queue < queues_; ++queue) {
             for (std::uint64_t index = 0; index < end_of(queue);) {
                 batch_.resize(std::min(end_of(queue) - index, batch_size));
-                for (auto& item : batch_) item = source_->at(queue, index++);
+                for (auto& item : batch_) item = source_->at(first_ + queue, index++);
                 target.push(std::span{std::as_const(batch_)});
                 if (++sent % 100 == 0) target.sync();
             }
@@ -72,12 +74,12 @@ public:
         if constexpr (std::same_as<Source, sample_source>) {
             batch_.clear();
             target.pop(request, batch_);
-            for (const sample& found : batch_) source_->check(found, heads_[found.queue]++, ignored_status_);
+            for (const sample& found : batch_) source_->check(found, heads_[found.queue - first_]++, ignored_status_);
             return batch_.size();
         } else {
             std::uint64_t count = 0;
             target.pop(request, [&](std::uint32_t queue, std::string_view found) {
-                source_->check(queue, found, heads_[queue]++);
+                source_->check(queue, found, heads_[queue - first_]++);
                 ++count;
             });
             return count;
@@ -90,15 +92,15 @@ public:
         for (std::uint32_t queue = 0; queue < queues_; ++queue) {
             const auto each = static_cast<std::uint32_t>(std::min(sync_every, batch_size));
             for (std::uint64_t count = each; count == each && heads_[queue] < end_of(queue);) {
-                count = pop(target, {queue, 1, each});
+                count = pop(target, {first_ + queue, 1, each});
                 unsynced += count;
                 if (unsynced < sync_every) continue;
                 target.sync();
                 unsynced = 0;
             }
             if (heads_[queue] != end_of(queue)) {
-                throw std::runtime_error{
-                    fmt::format("queue {} ended at value {}, and not at {}", queue, heads_[queue], end_of(queue))};
+                throw std::runtime_error{fmt::format("queue {} ended at value {}, and not at {}", first_ + queue,
+                                                     heads_[queue], end_of(queue))};
             }
         }
         target.sync();
@@ -106,7 +108,7 @@ public:
 
     void expect_empty(contender& target) {
         // A reopened peer has forgotten its heads, and searches only this far from a queue's start.
-        if (pop(target, {0, queues_, 0xFFFF'FFFF}) != 0) throw std::runtime_error{"a drained queue is not empty"};
+        if (pop(target, {first_, queues_, 0xFFFF'FFFF}) != 0) throw std::runtime_error{"a drained queue is not empty"};
     }
 
 private:
@@ -117,6 +119,7 @@ private:
     }
 
     const Source* source_;
+    std::uint32_t first_;
     std::uint32_t queues_;
     std::uint32_t next_queue_ = 0;
     std::uint64_t round_ = 0;

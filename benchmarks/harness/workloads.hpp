@@ -18,8 +18,15 @@ namespace bench {
     return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
 }
 
-/// Who takes part. From durable_products on, each includes those before it.
-enum class field : std::uint8_t { networked, durable_products, products, databases, everyone };
+/// Who takes part. From durable_products on, each includes the one before it.
+enum class field : std::uint8_t {
+    networked,
+    durable_products_and_file,
+    durable_products,
+    products,
+    databases,
+    everyone
+};
 
 struct workload {
     /// --workloads takes this, or what comes before its slash.
@@ -29,6 +36,8 @@ struct workload {
     bench::field field;
     load size;
     std::uint64_t repeats = 3;
+    /// It takes so long that it runs only under its full name.
+    bool only_when_named = false;
 
     [[nodiscard]] std::string family() const { return name.substr(0, name.find('/')); }
 
@@ -37,7 +46,7 @@ struct workload {
         case role::product: return true;
         case role::volatile_product: return field >= field::products;
         case role::database: return field >= field::databases;
-        case role::limit: return field == field::everyone;
+        case role::limit: return field == field::everyone || field == field::durable_products_and_file;
         default: return field == field::networked;
         }
     }
@@ -66,12 +75,15 @@ struct workload {
         return load{
             .queues = queues, .values = turnovers * queues * capacity, .sync_every = 10'000, .capacity = capacity};
     };
+    const auto threads = [](std::uint32_t producers) {
+        return load{.queues = 10'000,
+                    .values = 20 * million,
+                    .sync_every = 10'000,
+                    .backlog_each = 100,
+                    .producers = producers};
+    };
     std::vector<workload> all{
-        {"fill",
-         "Filling in turn",
-         measure_fill,
-         field::everyone,
-         {.queues = 10'000, .values = 20 * million, .sync_every = 10'000, .backlog_each = 100}},
+        {"fill", "Filling in turn", measure_fill, field::everyone, threads(1)},
         {"one-queue", "Filling", measure_fill, field::everyone, of(1, 20 * million)},
         {"drain", "Draining a backlog", measure_drain, field::databases, of(10'000, 10 * million)},
         {"events", "Queueing events", measure_fill, field::everyone, of(100, 500'000, {100, 2000})},
@@ -79,6 +91,9 @@ struct workload {
         {"discard", "Full, discarding the oldest", measure_discard, field::products, full(10'000, 1000, 2)},
         {"in-step", "Producer and consumer in step", measure_in_step, field::products, of(10'000, 20 * million)},
         {"turnover", "Turning over 100 times", measure_discard, field::products, full(100, 10'000, 100), 1},
+        {"producers/1", "Filling by one thread", measure_producers, field::products, threads(1)},
+        {"producers/2", "Filling by two threads, each with half of the queues and its own syncs", measure_producers,
+         field::products, threads(2)},
         {"latency", "Pushing a million a second", measure_latency, field::products, {10'000, 2 * million}},
         {"failover", "Filling in turn, with a Redis server", measure_fill, field::networked, of(10'000, 20 * million)},
         {"large/10k", "A large backlog", measure_fill, field::durable_products, of(10'000, 100 * million), 1},
@@ -86,8 +101,19 @@ struct workload {
         {"reopen/10m", "Reopening after a kill", measure_reopen, field::durable_products, of(10'000, 10 * million), 1},
         {"reopen/100m", "Reopening after a kill, ten times the backlog", measure_reopen, field::durable_products,
          of(10'000, 100 * million), 1},
+        {"reopen/1b", "Reopening after a kill, a billion values", measure_reopen, field::durable_products,
+         of(10'000, 1000 * million), 1, true},
         {"size", "Every reading in every queue", measure_fill, field::durable_products,
          of(1000, std::clamp<std::uint64_t>(1000 * readings, 20 * million, 100 * million)), 1},
+        {"size/clock",
+         "A reading each second, on a millisecond clock",
+         measure_fill,
+         field::durable_products,
+         {.queues = 1000,
+          .values = std::clamp<std::uint64_t>(1000 * readings, 20 * million, 30 * million),
+          .sync_every = 10'000,
+          .timing = timing::millisecond_clock},
+         1},
         {"scaling/base", "Filling in turn", measure_fill, field::products, of(1000, 2 * million)},
         {"scaling/queues", "Ten times the queues", measure_fill, field::products, of(10'000, 2 * million)},
         {"scaling/values", "Ten times the values", measure_fill, field::products, of(1000, 20 * million)},
@@ -95,14 +121,16 @@ struct workload {
         {"scaling/bytes", "Ten times the size", measure_fill, field::products, of(100, 200'000, {1000, 1000})},
     };
     for (const double seconds : {0.1, 1.0, 10.0, 60.0}) {
-        constexpr double commits = 1000;
-        all.push_back(
-            {fmt::format("gateway/{}s", seconds),
-             "A gateway at 1 Hz",
-             measure_gateway,
-             field::durable_products,
-             {.queues = 100, .values = static_cast<std::uint64_t>(100 * seconds * commits), .commit_seconds = seconds},
-             1});
+        const double intervals = seconds <= 1 ? 10'000 : 1000;
+        all.push_back({fmt::format("gateway/{}s", seconds),
+                       "A gateway at 1 Hz",
+                       measure_gateway,
+                       field::durable_products_and_file,
+                       {.queues = 100,
+                        .values = static_cast<std::uint64_t>(100 * seconds * intervals),
+                        .commit_seconds = seconds,
+                        .warm_up = 1'500'000},
+                       1});
     }
     return all;
 }
@@ -114,6 +142,7 @@ inline void shrink(workload& work) {
     size.values = size.sync_every == 1 || size.commit_seconds != 0 ? size.values / 500 : size.values / 1000;
     size.values = std::max<std::uint64_t>(size.values, 10);
     size.capacity = std::min<std::uint32_t>(size.capacity, size.capacity == load{}.capacity ? size.capacity : 500);
+    size.warm_up /= 1000;
     work.repeats = 1;
 }
 
