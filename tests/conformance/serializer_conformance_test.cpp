@@ -9,11 +9,13 @@
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace {
@@ -102,6 +104,8 @@ TEST_CASE_TEMPLATE("the serializers of built-in types conform", Serializer, dura
     CHECK(check_serializer<Serializer, double>({0.0, -0.0, 21.5, limits::lowest(), limits::quiet_NaN()}, same_bits));
     CHECK(check_serializer<Serializer, std::vector<std::string>>(
         {{}, {""}, {"a", std::string(3, '\0')}, {std::string(1000, '\xff')}}));
+    using text = std::optional<std::string>;
+    CHECK(check_serializer<Serializer, std::variant<std::monostate, int, text>>({{}, -1, text{}, text{""}, text{"a"}}));
 }
 
 TEST_CASE("boost_serializer conforms") {

@@ -11,6 +11,8 @@
 
 #include <bit>
 #include <limits>
+#include <optional>
+#include <variant>
 
 using namespace testing;
 using duraq::boost_serializer;
@@ -64,6 +66,35 @@ struct plant {
     }
 };
 
+using any_reading = std::variant<std::monostate, bool, double, double, severity, std::string,
+                                 std::vector<std::optional<std::string>>, std::optional<std::optional<std::int16_t>>>;
+
+std::vector<any_reading> readings_of_each_kind() {
+    using nested = std::optional<std::optional<std::int16_t>>;
+    return {{},
+            true,
+            any_reading{std::in_place_index<2>, -0.0},
+            any_reading{std::in_place_index<3>, -0.0},
+            severity::high,
+            std::string{},
+            std::string{"a\0", 2},
+            std::vector<std::optional<std::string>>{std::nullopt, "", "text"},
+            nested{},
+            nested{std::in_place},
+            nested{std::int16_t{-7}}};
+}
+
+/// A program that serializes an optional in a way of its own, as it had to with release 0.1.
+struct own_way {
+    char letter = 0;
+};
+
+template <class Archive>
+void serialize(Archive& archive, std::optional<own_way>& value, unsigned /*version*/) {
+    if (!value) value.emplace();
+    archive & value->letter;
+}
+
 template <class Serializer, class T>
 std::string saved(const T& value) {
     std::string bytes;
@@ -111,6 +142,62 @@ TEST_CASE_TEMPLATE("numbers survive to the bit", Serializer, duraq::native_seria
 TEST_CASE("the default serializer takes enumerations, strings and vectors") {
     check_round_trip<duraq::packed_serializer, severity>({severity::high, severity::low});
     check_round_trip<duraq::packed_serializer, std::vector<std::string>>({{}, {""}, {"", std::string{"a\0", 2}}});
+}
+
+TEST_CASE_TEMPLATE("variants and optionals survive a kill", Serializer, duraq::native_serializer,
+                   duraq::packed_serializer, boost_serializer) {
+    const std::vector<any_reading> values = readings_of_each_kind();
+    rig<Serializer> store;
+    for (const any_reading& value : values) store->template data_queue<any_reading>(1).push({.value = value});
+    store->template event_queue<std::vector<any_reading>>(2).push(values);
+    store.kill_and_reopen();
+    const auto found = store->template data_queue<any_reading>(1).pop(100);
+    CHECK(std::ranges::equal(found, values, {}, &duraq::data_value<any_reading>::value));
+    CHECK((store->template event_queue<std::vector<any_reading>>(2).pop(1).at(0).value == values));
+}
+
+TEST_CASE("the native bytes of variants and optionals are fixed, and malformed ones are refused") {
+    using native = duraq::native_serializer;
+    using namespace std::string_view_literals;
+    CHECK(saved<native>(std::optional<std::string>{}) == "\0"sv);
+    CHECK(saved<native>(std::optional<std::string>{""}) == "\x01");
+    CHECK(saved<native>(any_reading{}) == "\0"sv);
+    CHECK(saved<native>(any_reading{severity::high}) == "\x04\x84\x03");
+    CHECK(saved<native>(std::vector<std::optional<char>>{'x', {}}) == "\x02\x01x\x01\0"sv);
+    any_reading value;
+    const auto refused = [&](std::string_view bytes, const char* cause) {
+        check_error(errc::damaged, {cause}, [&] { native::load(bytes, value); });
+    };
+    refused("", "past the end");
+    refused("\x08", "no such alternative");
+    refused("\x80\x80\x80\x80\x10", "no such alternative");
+    refused("\0x"sv, "left over");
+    refused("\x02short", "past the end");
+    refused("\x07\x02", "out of range");
+    refused("\x07\0x"sv, "left over");
+}
+
+TEST_CASE("Boost: variants and optionals hold classes, and malformed ones are refused") {
+    using held = std::variant<int, std::optional<alarm_of<1>>>;
+    const std::string bytes = saved<boost_serializer>(held{alarm_of<1>{"stuck", 5}});
+    held value;
+    boost_serializer::load(bytes, value);
+    CHECK(std::get<1>(value).value_or(alarm_of<1>{}).text == "stuck");
+    std::variant<int, std::optional<alarm_of<0>>> older;
+    CHECK_THROWS_WITH(boost_serializer::load(bytes, older), doctest::Contains{"class version 1"});
+    for (std::size_t size = 0; size < bytes.size(); ++size)
+        CHECK_THROWS_WITH(boost_serializer::load(bytes.substr(0, size), value), doctest::Contains{"past the end"});
+
+    // After the archive's version come the class's tracking and version, and then the index or the flag.
+    const std::string header = bytes.substr(0, 3);
+    for (const char index : {'\x01', '\x04'})
+        CHECK_THROWS_WITH(boost_serializer::load(header + index, value), doctest::Contains{"no such alternative"});
+    std::optional<int> number;
+    CHECK_THROWS_WITH(boost_serializer::load(header + '\x02', number), doctest::Contains{"neither empty nor set"});
+}
+
+TEST_CASE("Boost: a program's own function for an optional is still the one used") {
+    CHECK(saved<boost_serializer>(std::optional{own_way{'x'}}).substr(3) == "x");
 }
 
 TEST_CASE("any times survive") {

@@ -2,6 +2,7 @@
 
 // Opt-in: link duraq::boost, or -lboost_serialization. Include it before any BOOST_CLASS_EXPORT.
 
+#include <duraq/serializer/detail/boost_alternatives.hpp>
 #include <duraq/serializer/detail/boost_archives.hpp>
 
 #include <cstdint>
@@ -10,8 +11,9 @@
 
 namespace duraq {
 
-/// Any type with a templated Boost.Serialization `serialize` function. Older class versions load, and newer ones are
-/// refused. Each value is an archive of its own, in a form that is the same on every machine.
+/// Any type with a templated Boost.Serialization `serialize` function, and std::optional and std::variant of these.
+/// Older class versions load, and newer ones are refused. Each value is an archive of its own, in a form that is the
+/// same on every machine.
 struct boost_serializer {
     [[nodiscard]] static std::string name() { return "boost"; }
 

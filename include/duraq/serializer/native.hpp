@@ -1,15 +1,19 @@
 #pragma once
 
 #include <duraq/detail/bytes.hpp>
+#include <duraq/serializer/detail/alternatives.hpp>
 #include <duraq/serializer/stored_name.hpp>
 
 #include <bit>
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <variant>
+#include <vector>
 
 namespace duraq {
 namespace detail {
@@ -32,17 +36,21 @@ template <scalar T>
 }
 
 template <class T>
-inline constexpr bool is_native = scalar<T> || std::same_as<T, std::string>;
+inline constexpr bool is_native = scalar<T> || std::same_as<T, std::string> || std::same_as<T, std::monostate>;
 template <class T>
 inline constexpr bool is_native<std::vector<T>> = is_native<T>;
+template <class T>
+inline constexpr bool is_native<std::optional<T>> = is_native<T>;
+template <class... Types>
+inline constexpr bool is_native<std::variant<Types...>> = (is_native<Types> && ...);
 
 template <class T>
 concept native_value = is_native<T>;
 
 } // namespace detail
 
-/// Numbers, enumerations, std::string (text or opaque bytes) and std::vector of any of these, the same on every
-/// machine.
+/// Numbers, enumerations, std::string (text or opaque bytes) and std::monostate, and std::vector, std::optional and
+/// std::variant of any of these. The bytes are the same on every machine.
 struct native_serializer {
     [[nodiscard]] static std::string name() { return "native"; }
 
@@ -52,7 +60,13 @@ struct native_serializer {
             detail::put_little(out, std::bit_cast<detail::bits_of<T>>(value));
         } else if constexpr (std::same_as<T, std::string>) {
             out += value;
-        } else {
+        } else if constexpr (detail::is_std_optional<T>) {
+            detail::put_varint(out, value.has_value() ? 1 : 0);
+            if (value) save(*value, out);
+        } else if constexpr (detail::is_std_variant<T>) {
+            detail::put_varint(out, value.index());
+            std::visit([&](const auto& held) { save(held, out); }, value);
+        } else if constexpr (detail::is_vector<T>) {
             for (const auto& element : value) save_element<typename T::value_type>(element, out);
         }
     }
@@ -65,6 +79,14 @@ struct native_serializer {
             in.expect_end();
         } else if constexpr (std::same_as<T, std::string>) {
             value = bytes;
+        } else if constexpr (std::same_as<T, std::monostate>) {
+            in.expect_end();
+        } else if constexpr (detail::is_std_optional<T>) {
+            value.reset();
+            if (in.flag()) load(in.rest(), value.emplace());
+            in.expect_end();
+        } else if constexpr (detail::is_std_variant<T>) {
+            detail::load_alternative(value, in.varint(), [&](auto& held) { load(in.rest(), held); });
         } else {
             using element = typename T::value_type;
             if constexpr (detail::scalar<element>) value.reserve(bytes.size() / sizeof(element));
@@ -73,7 +95,7 @@ struct native_serializer {
     }
 
 private:
-    // Only nested strings and vectors need a length: the outermost value ends with its bytes.
+    // Only a vector's elements need a length: any other value ends with its bytes.
     template <class T>
     static void save_element(const T& element, std::string& out) {
         if constexpr (detail::scalar<T>) {

@@ -27,8 +27,9 @@ auto diagnose_pairing() {
     } else if constexpr (!std::default_initializable<T> || !std::movable<T>) {
         static_assert(never<T>, "duraq: a queued type needs a default constructor, and must be movable");
     } else if constexpr (std::derived_from<S, native_serializer>) {
-        static_assert(never<S, T>, "duraq: this serializer stores only numbers, enumerations, std::string and "
-                                   "std::vector of these; for a class with serialize(), use duraq::boost_serializer");
+        static_assert(never<S, T>, "duraq: this serializer stores only numbers, enumerations and std::string, and "
+                                   "std::vector, std::optional and std::variant of these; for a class with "
+                                   "serialize(), use duraq::boost_serializer");
     } else if constexpr (!requires(const T& value, std::string& bytes) { S::save(value, bytes); }) {
         static_assert(never<S, T>, "duraq: to store T, a serializer needs static void save(const T&, std::string&)");
     } else {
