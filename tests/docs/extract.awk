@@ -15,7 +15,7 @@
 # and make the exit status 77.
 
 BEGIN {
-    other_languages = "^(cmake|console|ini|json|meson|sh|text)$"
+    other_languages = "^(cmake|console|diff|ini|json|meson|python|sh|text)$"
 }
 
 function refuse(place, reason) {
@@ -82,6 +82,7 @@ FNR == 1 { check_closed() }
     if (fence == "" && line ~ /^(```+[^`]*|~~~.*)$/) open_block(line)
     else if (fence != "" && index(line, fence) == 1 && line ~ /^[`~]+ *$/) close_block()
     else if (fence != "" && language == "cpp") add_line(line)
+    else if (fence != "" && language == "diff" && FILENAME ~ /tutorial/) next # tutorial.sh compiles it
     else if ((fence != "" || margin >= 4) && line ~ /^#include|duraq::.*;|\);$/)
         refuse(FILENAME ":" FNR, "this looks like C++; put it in a block marked cpp")
 }

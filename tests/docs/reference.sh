@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks that docs/reference.md has each public header, and each name that the public headers declare outside `detail`
-# and `private:`. It relies on clang-format's layout, and does not check under which heading a name stands.
+# and `private:`, unless docs/functions.md has it. It relies on clang-format's layout, and does not check under which
+# heading a name stands.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -39,7 +40,7 @@ included=$(grep -rhoP '^#include <\Kduraq/[^>]*' include)
 roots=$(grep -vxF "$included" <<<"${headers//include\//}")
 
 # shellcheck disable=SC2016 # The backquotes are Markdown.
-code=$(grep -o '`[^`]*`' docs/reference.md)
+code=$(grep -o '`[^`]*`' docs/reference.md && grep '^### ' docs/functions.md)
 status=0
 for name in $roots $names; do
     grep -qwF -- "$name" <<<"$code" && continue
