@@ -18,6 +18,7 @@ struct store_statistics {
     std::uint64_t values_dropped = 0;
     /// Not queued for lack of space.
     std::uint64_t values_refused = 0;
+    /// With the intervals whose changes went only to the side file.
     std::uint64_t commits = 0;
     std::uint64_t commit_failures = 0;
     /// Keys and values handed to the storage policy.
@@ -34,6 +35,8 @@ struct store_statistics {
     bool opened_after_possible_loss = false;
     /// Only on a mirror_storage.
     std::optional<mirror_status> mirror{};
+    /// As in store_options.
+    std::uint64_t quota_bytes = 0;
 };
 
 /// Names a change to one open store; a later change compares greater. See basic_store::last_change().

@@ -25,7 +25,7 @@ public:
     [[nodiscard]] committer& commits() noexcept { return committer_; }
     [[nodiscard]] bool opened_after_possible_loss() const noexcept { return possible_loss_; }
     void request_commit() noexcept { background_.wake(); }
-    void request_sync() noexcept { background_.ask_for_extra(); }
+    void request_sync() noexcept { background_.ask_for_urgent(); }
 
     [[nodiscard]] bool in_own_group() const noexcept {
         const std::thread::id owner = group_owner_.load(std::memory_order_relaxed);
@@ -52,9 +52,9 @@ public:
                       storage_->name());
         }
         if (options_.commits == commit_mode::background)
-            background_.start(
-                options_.commit_interval, [this] { committer_.commit_quietly(); },
-                [this] { committer_.sync_quietly(); });
+            background_.start(options_.commit_interval, {.each_interval = [this] { committer_.end_interval(); },
+                                                         .when_woken = [this] { committer_.commit_quietly(); },
+                                                         .urgent = [this] { committer_.sync_quietly(); }});
         if (storage_->confirmations() != nullptr) storage_->confirmations()->end_opening_step();
     }
 
@@ -259,7 +259,7 @@ private:
     block_reader blocks_ DURAQ_GUARDED_BY(lock_){state_, *storage_};
     std::uint64_t woken_for_ = 0;
     std::condition_variable_any pop_ended_;
-    committer committer_{lock_, state_, space_, restores_, *storage_, options_};
+    committer committer_{lock_, state_, space_, restores_, refused_, *storage_, options_};
     queue_record erased_;
     periodic_thread background_;
 };

@@ -110,7 +110,7 @@ DURAQ_DEFINE store_statistics engine::statistics() {
     result.values_dropped = state.totals().dropped;
     result.values_refused = core_->refused().total();
     result.stored_bytes = core_->space().gauge().used();
-    result.uncommitted_bytes = state.log().size();
+    result.quota_bytes = core_->options().quota_bytes;
     result.opened_after_possible_loss = core_->opened_after_possible_loss();
     return result;
 }

@@ -187,13 +187,14 @@ DURAQ_DEFINE void queue_handle::consume(std::size_t count) const {
 }
 
 DURAQ_DEFINE void queue_handle::mark_gap() const {
-    change([](const queue_writer& writer) { writer.mark_gap(); });
+    change([](const queue_writer& writer) { writer.edit().mark_gap(); });
 }
 
 DURAQ_DEFINE void queue_handle::mark_gap_before_oldest() const {
     change([](const queue_writer& writer) {
         const queue_state& state = writer.state();
-        state.size() == 0 ? writer.mark_gap() : writer.edit().advance(0, state.front_after_loss(), state.gap_at_end);
+        state.size() == 0 ? writer.edit().mark_gap()
+                          : writer.edit().advance(0, state.front_after_loss(), state.gap_at_end);
     });
 }
 

@@ -56,6 +56,10 @@ struct block {
     }
 };
 
+/// The size of packed entries, in 256ths of their size in memory.
+using packed_share = std::uint16_t;
+inline constexpr packed_share unpacked = 256;
+
 using shared_block = std::shared_ptr<const block>;
 
 /// The one of the ordered `blocks` that holds `index`, or null.

@@ -23,7 +23,7 @@ struct entry {
     std::string_view diagnostics{};
 };
 
-/// For a call on a slow path. The original then needs no address, and can stay in registers.
+/// Copies field by field, so that the original needs no address and can stay in registers.
 [[nodiscard]] DURAQ_ALWAYS_INLINE inline entry copy_of(const entry& value) noexcept {
     return {value.word, value.source_time, value.server_time, value.status,
             value.gap,  value.payload,     value.diagnostics};

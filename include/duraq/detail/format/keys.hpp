@@ -11,8 +11,19 @@
 // What a store keeps under which key. docs/format.md describes the bytes.
 namespace duraq::detail {
 
-inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::uint32_t format_version = 2;
 inline constexpr std::string_view format_magic = "duraq";
+
+[[nodiscard]] constexpr bool is_known_format(std::uint64_t version) noexcept {
+    return version >= 1 && version <= format_version;
+}
+
+/// The value of keys::format.
+[[nodiscard]] inline std::string format_record() {
+    std::string value{format_magic};
+    put_little(value, format_version);
+    return value;
+}
 
 namespace keys {
 
@@ -33,7 +44,7 @@ inline constexpr std::string_view past_all = "\xff";
     return key;
 }
 
-/// A block is keyed by its end, so a scan from an index's successor starts at the block that holds the index.
+/// Blocks are keyed by their end, so a scan from an index's successor starts at the record that holds the index.
 [[nodiscard]] inline std::string block(std::uint64_t queue, std::uint64_t end) {
     std::string key = numbered(blocks, queue);
     put_big(key, end);
@@ -52,7 +63,7 @@ inline constexpr std::string_view past_all = "\xff";
 [[nodiscard]] inline std::string describe(std::string_view key) {
     if (key == format) return "the format record";
     if (key == last_commit) return "the record of the last commit";
-    if (key.size() == 17 && key.front() == blocks)
+    if (key.size() >= 17 && key.front() == blocks)
         return fmt::format("the block of values before number {}", number_in(key.substr(8)));
     if (key.size() == 9 && key.front() == journal_chunks) return fmt::format("journal chunk {}", number_in(key));
     if (key.size() == 9 && key.front() == queues) return "a queue's description";

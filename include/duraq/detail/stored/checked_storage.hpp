@@ -91,16 +91,6 @@ public:
         fail_damaged(keys::describe(key) + " fails its checksum");
     }
 
-    /// The block in a stored record, or nothing if it is damaged.
-    [[nodiscard]] std::optional<block> intact_block(std::string_view key, std::string_view stored) const {
-        try {
-            byte_reader in{verified(key, stored)};
-            return block::load(in);
-        } catch (const error&) {
-            return std::nullopt;
-        }
-    }
-
     /// Visits the records from `from` up to `to` that pass their checksums, and names each other one to `found`.
     void scan_intact(std::string_view from, std::string_view to,
                      function_ref<void(std::string_view, std::string_view)> each,

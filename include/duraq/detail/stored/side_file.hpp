@@ -31,7 +31,7 @@ struct segment_prefix {
 class side_file {
 public:
     /// Words of the header. Each is stored at once, so a kill leaves it old or new.
-    enum class field : std::uint8_t { session, commit, published, disk };
+    enum class field : std::uint8_t { session, commit, published, disk, quota, refused, commits, commit_failures };
 
     static constexpr std::size_t header_bytes = 64;
 
@@ -130,7 +130,7 @@ public:
                 const operation next = in.next();
                 if (next.code != opcode::fence) continue;
                 const std::uint32_t crc = crc32c(good.crc, {data() + good.size, start});
-                if (next.body.size() != sizeof crc || load_little<std::uint32_t>(next.body.data()) != crc) break;
+                if (next.body.size() < sizeof crc || load_little<std::uint32_t>(next.body.data()) != crc) break;
                 good.size = capacity() - in.bytes_left();
                 good.crc = crc32c(crc, {start, data() + good.size});
             }

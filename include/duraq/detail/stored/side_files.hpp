@@ -29,6 +29,15 @@ public:
         for (const char* name : side_file_names) os::remove(directory + name);
     }
 
+    /// Gives back the disk space of a closed store's files.
+    static void shrink(const std::string& directory) {
+        constexpr std::uint64_t kept_bytes = 256U << 10U;
+        for (const char* name : {side_file_names[0], side_file_names[1]}) {
+            if (const os::file file = os::file::existing(directory + name); file.size() > kept_bytes)
+                file.truncate(kept_bytes);
+        }
+    }
+
     /// The next recovery then marks a gap, as after a reboot.
     static void distrust(const std::string& directory) {
         if (directory.empty()) return;

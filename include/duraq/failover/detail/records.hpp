@@ -70,7 +70,7 @@ private:
 };
 
 inline void require_known_format(byte_reader& in) {
-    if (const std::uint64_t version = in.varint(); version != format_version)
+    if (const std::uint64_t version = in.varint(); !is_known_format(version))
         fail(errc::unsupported_format, "a mirror's record has format {}; use a newer release", version);
 }
 

@@ -61,9 +61,9 @@ private:
         fail(errc::damaged, "archive '{}' is truncated or damaged: it fails its checksum", name);
     }
     if (const auto version = load_little<std::uint32_t>(bytes.data() + archive_magic.size());
-        version != format_version) {
+        !is_known_format(version)) {
         fail(errc::unsupported_format,
-             "archive '{}' has format {}, and this release of duraq reads format {}; use a newer release", name,
+             "archive '{}' has format {}, and this release of duraq reads up to format {}; use a newer release", name,
              version, format_version);
     }
     return bytes.substr(header, end - header);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/detail/format/block.hpp>
+#include <duraq/detail/format/block_record.hpp>
 #include <duraq/detail/format/keys.hpp>
 #include <duraq/detail/format/write_batch.hpp>
 #include <duraq/storage/concept.hpp>
@@ -153,22 +154,29 @@ private:
             const std::string_view bytes = reached_[page] ? "" : file_.overflow_from(page).substr(0, max_atomic_bytes);
             if (bytes.empty()) continue;
             attempt([&] {
+                const run_piece found = piece_at_start_of(bytes);
                 byte_reader in{bytes};
-                const block found = block::load(in);
-                cursor place;
-                place.seek(found, found.end);
-                in = byte_reader{bytes};
-                const std::string_view value = in.take(block::header_bytes + place.offset);
-                std::string end;
-                put_big(end, found.end);
-                const auto queue =
-                    queue_by_checksum.find(crc32c_before(crc32c_before(in.little<std::uint32_t>(), value), end));
+                const std::string_view value =
+                    in.take(static_cast<std::size_t>(found.bytes.data() - bytes.data()) + found.bytes.size());
+                const std::string after_queue = found.key(0).substr(keys::numbered(keys::blocks, 0).size());
+                const auto queue = queue_by_checksum.find(
+                    crc32c_before(crc32c_before(in.little<std::uint32_t>(), value), after_queue));
                 if (queue == queue_by_checksum.end()) return;
-                const std::string key = keys::block(queue->second, found.end);
+                const std::string key = found.key(queue->second);
                 if (overlaps_loss(key, keys::after(key)))
                     records_.emplace(key, bytes.substr(0, value.size() + checksum_bytes));
             });
         }
+    }
+
+    /// A block of format 1 counts as a run's only piece. Its length shows only when it is decoded.
+    [[nodiscard]] static run_piece piece_at_start_of(std::string_view bytes) {
+        if (const auto piece = run_piece::load(bytes)) return *piece;
+        byte_reader in{bytes};
+        const block found = block::load(in);
+        cursor place;
+        place.seek(found, found.end);
+        return {.end = found.end, .bytes = bytes.substr(block::header_bytes, place.offset)};
     }
 
     std::string directory_;

@@ -2,6 +2,7 @@
 
 #include <duraq/detail/engine.hpp>
 #include <duraq/detail/stored/openable.hpp>
+#include <duraq/detail/stored/stored_blocks.hpp>
 #include <duraq/maintenance/detail/snapshot_storage.hpp>
 #include <duraq/storage/detail/encrypted_mark.hpp>
 
@@ -70,9 +71,15 @@ template <storage_policy Storage>
 
 /// What a record claims to hold, as a measure of progress.
 [[nodiscard]] inline std::uint32_t values_in_record(std::string_view key, std::string_view value) noexcept {
-    constexpr std::size_t count_offset = 5 * sizeof(std::uint64_t);
-    if (!key.starts_with(keys::blocks) || value.size() < block::header_bytes) return 0;
-    return load_little<std::uint32_t>(value.data() + count_offset);
+    std::uint64_t count = 0;
+    if (!key.starts_with(keys::blocks)) return 0;
+    attempt([&] {
+        const std::optional<run_piece> piece = run_piece::load(value);
+        byte_reader in{piece ? piece->bytes : value};
+        if (!piece) in.take(5 * sizeof(std::uint64_t)), count = in.little<std::uint32_t>();
+        if (piece && piece->offset == 0) count = piece->end - std::min(piece->end, in.varint());
+    });
+    return static_cast<std::uint32_t>(count);
 }
 
 /// Passes on a queue's values that can be read, in order, until `each` returns false. A value after some that cannot
@@ -95,12 +102,10 @@ std::uint64_t walk_intact(const checked_storage& storage, const queue_image& que
         return true;
     };
     bool going = true;
-    storage.scan_unchecked(keys::block(queue.number, next + 1),
-                           keys::block(queue.number, queue.stale ? no_index : queue.tail.first + 1),
-                           [&](std::string_view key, std::string_view value) {
-                               const auto found = storage.intact_block(key, value);
-                               return going = !found || walk(*found);
-                           });
+    stored_blocks{storage, queue.number, stored_blocks::on_damage::skip}.scan(next, [&](const block& found) {
+        if (!queue.stale && found.end > queue.tail.first) return false;
+        return going = walk(found);
+    });
     if (going && walk(queue.tail)) lost += state.end - std::min(next, state.end);
     return lost;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/engine/commit/block_writer.hpp>
 #include <duraq/detail/engine/state/store_state.hpp>
 #include <duraq/detail/format/write_batch.hpp>
 
@@ -20,6 +21,8 @@ struct stored_journal {
     /// Offsets count from where this run began to read.
     std::uint64_t first_offset = 0;
     std::uint64_t end_offset = 0;
+    /// What the format record says.
+    std::uint32_t format = format_version;
 
     [[nodiscard]] journal_place end() const noexcept { return {last.end_chunk, end_offset}; }
 
@@ -36,12 +39,13 @@ public:
     /// Takes over the current segment, which must be fenced. If it throws, the state is as it was.
     commit_plan(store_state& from, const stored_journal& before)
         : after_{before}, commit_{from.log().segment().commit}, version_{from.version()},
-          segment_bytes_{from.log().size()}, chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()},
-          trim_from_{before.last.first_chunk} {
+          segment_bytes_{from.log().size()}, transient_bytes_{from.log().fence_bytes()},
+          chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()}, trim_from_{before.last.first_chunk} {
         DURAQ_ASSERT(!from.is_mid_change());
         catalog& queues = from.queues();
         for (queue_record* queue : queues.scheduled()) plan_flush(*queue);
-        for (const record_write& record : from.records()) record_bytes_ += record.body_bytes();
+        from.forget_reclaimable();
+        for (const record_write& record : from.records()) transient_bytes_ += record.body_bytes();
         demand_snapshots(from);
 
         for (queue_record* queue : queues.scheduled()) {
@@ -71,15 +75,18 @@ public:
     [[nodiscard]] const stored_journal& after() const noexcept { return after_; }
     [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
 
-    [[nodiscard]] write_batch batch(const journal& log) {
-        std::sort(flushes_.begin(), flushes_.end(),
-                  [](const flush& left, const flush& right) { return left.number < right.number; });
+    /// It is built once, since building it reads what it then changes.
+    [[nodiscard]] const write_batch& batch(const journal& log, const checked_storage& storage) {
+        if (batch_) return *batch_;
+        std::ranges::sort(flushes_, {}, [](const flush& one) { return one.changes.queue_number; });
         std::string shortened;
         std::string_view segment{log.files().of(commit_).data(), segment_bytes_};
-        if (record_bytes_ > segment_bytes_ / 8) segment = shortened = without_records(segment);
+        if (transient_bytes_ > segment_bytes_ / 8) segment = shortened = without_transients(segment);
         write_batch result;
         result.reserve((segment.size() + snapshots_.size() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
-        for (const flush& queue : flushes_) add_flush(result, queue);
+        block_writer blocks{storage, result, commit_};
+        for (flush& one : flushes_) blocks.write(one.changes);
+        if (after_.format != format_version) result.put(keys::format, format_record());
         add_segment(result, segment);
         if (trim_from_ < after_.last.first_chunk) {
             result.erase(keys::numbered(keys::journal_chunks, trim_from_),
@@ -87,45 +94,51 @@ public:
         }
         result.put(keys::last_commit, after_.last.save());
         add_records(result);
-        return result;
+        after_.format = format_version;
+        std::string{}.swap(snapshots_);
+        return batch_.emplace(std::move(result));
     }
 
     /// Once the batch is stored: lets go of its blocks.
     void complete(store_state& into) const noexcept {
-        for (const flush& done : flushes_) {
-            if (done.blocks.empty()) continue;
-            queue_state& state = done.queue->state();
-            state.sealed.drop_through(std::min(done.blocks.back()->end, state.cut_at));
+        for (const auto& [queue, done] : flushes_) {
+            if (done.added.empty()) continue;
+            queue->newest_run_bytes = static_cast<std::uint32_t>(done.newest_run_bytes);
+            into.note_packing(*queue, done.added.back()->bytes.size(), done.packed_bytes);
+            queue_state& state = queue->state();
+            state.sealed.drop_through(std::min(done.added.back()->end, state.cut_at));
             // Consumed while it was being written.
-            if (state.kept_from() >= done.blocks.front()->end) into.queues().schedule(*done.queue);
+            if (state.kept_from() >= done.added.front()->end) into.queues().schedule(*queue);
         }
     }
 
 private:
     struct flush {
         queue_record* queue;
-        std::uint64_t number;
-        /// Stored blocks go if they end at or before the first, or after the second.
-        std::uint64_t erase_through;
-        std::uint64_t erase_after;
-        std::vector<shared_block> blocks;
+        block_changes changes;
     };
 
     void plan_flush(queue_record& queue) {
         queue_state& state = queue.state();
         state.drop_consumed_blocks();
         const auto blocks = state.sealed.view();
-        const std::uint64_t erase_through = state.kept_from() > queue.reclaimed ? state.kept_from() : 0;
+        const bool erases_consumed = state.kept_from() > queue.reclaimed;
         const std::uint64_t erase_after = state.erased ? 0 : state.cut_at;
-        if (blocks.empty() && erase_through == 0 && erase_after == no_index) return;
-        flushes_.push_back({&queue, queue.number, erase_through, erase_after, {blocks.begin(), blocks.end()}});
+        if (blocks.empty() && !erases_consumed && erase_after == no_index) return;
+        flushes_.push_back({&queue,
+                            {queue.number,
+                             state.kept_from(),
+                             erases_consumed,
+                             erase_after,
+                             {blocks.begin(), blocks.end()},
+                             queue.newest_run_bytes}});
         for (const shared_block& sealed : blocks) block_bytes_ += sealed->bytes.size() + 96;
     }
 
     /// Asks for snapshots of the queues that pin too old a segment. Where snapshots of all are shorter than the
     /// segment, they replace it, and values that went into blocks are written only once.
     void demand_snapshots(store_state& from) {
-        const std::size_t queue_bytes = segment_bytes_ - std::min(segment_bytes_, record_bytes_);
+        const std::size_t queue_bytes = segment_bytes_ - std::min(segment_bytes_, transient_bytes_);
         const bool replaces_segment = queue_bytes >= from.snapshot_bytes();
         if (replaces_segment) segment_bytes_ = 0;
         const std::uint64_t allowed_age = from.limits().journal_bytes(from.snapshot_bytes());
@@ -144,13 +157,13 @@ private:
         from.snapshots().demand(std::move(chosen), replaces_segment ? operation_writer{} : from.log().writer());
     }
 
-    /// The storage gets the records themselves, so its journal does not need them.
-    [[nodiscard]] static std::string without_records(std::string_view segment) {
+    /// The storage gets the records themselves, and has its own checksums in place of fences.
+    [[nodiscard]] static std::string without_transients(std::string_view segment) {
         std::string rest;
         for (operation_reader in{segment}; !in.done();) {
             const std::string_view from = segment.substr(segment.size() - in.bytes_left());
             const opcode code = in.next().code;
-            if (code != opcode::put_record && code != opcode::erase_records)
+            if (code != opcode::put_record && code != opcode::erase_records && code != opcode::fence)
                 rest += from.substr(0, from.size() - in.bytes_left());
         }
         return rest;
@@ -163,8 +176,7 @@ private:
         for (const record_write& record : records_) {
             if (!record.end_key.empty()) {
                 batch.erase(record.key, record.end_key);
-            } else if (const record_write* last = last_writes[record.key];
-                       last == &record || (!last->end_key.empty() && last->end_key <= last->key)) {
+            } else if (last_writes[record.key] == &record) {
                 batch.put(record.key, record.value);
             }
         }
@@ -197,31 +209,23 @@ private:
         }
     }
 
-    static void add_flush(write_batch& batch, const flush& queue) {
-        if (queue.erase_through != 0)
-            batch.erase(keys::block(queue.number, 0), keys::block(queue.number, queue.erase_through + 1));
-        if (queue.erase_after != no_index)
-            batch.erase(keys::block(queue.number, queue.erase_after + 1), keys::block(queue.number, no_index));
-        for (const shared_block& sealed : queue.blocks) {
-            batch.put(keys::block(queue.number, sealed->end), [&](std::string& out) { sealed->save(out); });
-        }
-    }
-
     stored_journal after_;
     std::uint64_t commit_;
     std::uint64_t version_;
     std::size_t segment_bytes_;
+    /// Of the segment's records and fences, which the stored journal does not need.
+    std::size_t transient_bytes_;
     std::size_t chunk_bytes_;
     journal_place start_;
     std::uint64_t trim_from_;
     /// The oldest segment that a queue still pins.
     std::optional<journal_place> oldest_needed_;
     std::size_t block_bytes_ = 0;
-    std::size_t record_bytes_ = 0;
     std::string snapshots_;
     std::string piece_;
     std::vector<flush> flushes_;
     std::vector<record_write> records_;
+    std::optional<write_batch> batch_;
 };
 
 } // namespace duraq::detail

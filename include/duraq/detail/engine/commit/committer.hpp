@@ -2,8 +2,10 @@
 
 #include <duraq/core/statistics.hpp>
 #include <duraq/detail/engine/commit/commit_plan.hpp>
+#include <duraq/detail/engine/space/refusals.hpp>
 #include <duraq/detail/engine/space/space_keeper.hpp>
 #include <duraq/detail/engine/state/pending_restores.hpp>
+#include <duraq/detail/stored/live_status.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -18,9 +20,9 @@ namespace duraq::detail {
 class committer {
 public:
     committer(store_mutex& store_lock, store_state& state, space_keeper& space, pending_restores& restores,
-              checked_storage& storage, const store_options& options)
-        : lock_{&store_lock}, state_{&state}, space_{&space}, restores_{&restores}, log_{&state.log()},
-          storage_{&storage}, options_{&options} {}
+              const refusals& refused, checked_storage& storage, const store_options& options)
+        : lock_{&store_lock}, state_{&state}, space_{&space}, restores_{&restores}, refused_{&refused},
+          log_{&state.log()}, storage_{&storage}, options_{&options} {}
 
     void resume(const stored_journal& stored, std::optional<commit_plan> unfinished) {
         const mutex_guard no_sync{syncing_};
@@ -29,6 +31,7 @@ public:
             const mutex_guard guard{*lock_};
             stored_ = stored;
             if (unfinished) planned_version_ = unfinished->version();
+            show_status();
         }
         plan_ = std::move(unfinished);
         const bool confirms_later = storage_->confirmations() != nullptr;
@@ -37,14 +40,19 @@ public:
         may_erase_ahead_ = log_->on_disk() && !confirms_later && !waits_in_apply;
         // Without side files, only storage can tell the next run that this one was under way. A shared storage also
         // learns from this write who its writer is.
-        if (!log_->on_disk()) write_closed_flag(false);
+        if (!log_->on_disk()) return write_closed_flag(false);
+        // An older release must refuse the store before the side files hold anything new. On a full disk, the next
+        // commit sees to that.
+        if (stored.format != format_version)
+            attempt([&] { committing_.assert_held(), write_closed_flag(stored.last.closed); });
     }
 
     /// Comes before the first change, so that side files which get lost are missed. A full disk does not stop the
     /// store.
     void note_in_use() noexcept {
         const mutex_guard turn{committing_};
-        if (!closed_ && !plan_) attempt([this] { committing_.assert_held(), write_closed_flag(false, true); });
+        if (!closed_ && !plan_ && is_flagged_closed())
+            attempt([this] { committing_.assert_held(), write_closed_flag(false); });
     }
 
     [[nodiscard]] bool is_synced(std::uint64_t version) const noexcept {
@@ -130,6 +138,11 @@ public:
         commit_quietly();
     }
 
+    /// For the background thread. The side file takes the interval's changes, and storage gets many intervals at once.
+    void end_interval() noexcept {
+        if (storage_->confirmations() != nullptr || is_commit_due() || !log_interval()) commit_quietly();
+    }
+
     /// The last commit.
     void close() {
         const mutex_guard no_sync{syncing_};
@@ -137,7 +150,8 @@ public:
         try {
             commit();
             const mutex_guard turn{committing_};
-            if (!log_->is_distrusted()) write_closed_flag(true), log_->close_session();
+            if (!log_->is_distrusted() && !is_flagged_closed()) write_closed_flag(true);
+            if (!log_->is_distrusted()) log_->close_session();
         } catch (...) {
             failure = std::current_exception();
         }
@@ -151,24 +165,60 @@ public:
         side_files_sync_ = false;
         state_->log().detach();
         if (failure) std::rethrow_exception(failure);
+        // On a disk that is filling up, the next run may need their room to drain the store.
+        if (log_->on_disk() && !log_->is_distrusted() && !space_->is_cramped())
+            attempt([this] { side_files::shrink(storage_->directory()); });
     }
 
     [[nodiscard]] store_statistics statistics() const {
         lock_->assert_held();
         store_statistics result = statistics_;
         result.journal_bytes = stored_.end_offset - stored_.first_offset;
+        result.uncommitted_bytes = std::min<std::uint64_t>(log_->size(), log_->total_size() - size_at_interval_);
         return result;
     }
 
 private:
+    /// This many bytes for one sync, or in a tenth of a second, are a flood to segment_syncer.
+    static constexpr std::uint64_t flood_bytes = 96U << 10U;
+
     struct planning {
         std::exception_ptr restore_failure;
         std::size_t restores_left;
         std::uint64_t version;
     };
 
+    [[nodiscard]] bool is_commit_due() noexcept {
+        // That bounds what is lost with the side files, as when someone copies only the data file.
+        constexpr std::chrono::hours longest_wait{1};
+        const mutex_guard guard{*lock_};
+        return failing_ || planned_version_ || space_->is_cramped() ||
+               std::max<std::uint64_t>(log_->size(), state_->reclaimable_bytes()) >= state_->segment_limit() / 2 ||
+               std::chrono::steady_clock::now() - planned_at_ >= longest_wait;
+    }
+
+    [[nodiscard]] bool log_interval() noexcept {
+        const mutex_guard turn{syncing_};
+        const auto tenths = static_cast<std::uint64_t>(options_->commit_interval.count() / 100);
+        if (!sync_side_files(flood_bytes * std::max<std::uint64_t>(tenths, 1))) return false;
+        const mutex_guard guard{*lock_};
+        if (std::exchange(size_at_interval_, size_when_synced_) == size_when_synced_) return true;
+        ++statistics_.commits;
+        show_status();
+        space_->measure();
+        return true;
+    }
+
+    void show_status() const noexcept DURAQ_LOCKING(requires_capability(lock_)) {
+        if (!log_->on_disk()) return;
+        live_status{options_->quota_bytes, refused_->total(), statistics_.commits, statistics_.commit_failures}.save(
+            log_->files().of(log_->segment().commit));
+    }
+
     planning make_plan() DURAQ_LOCKING(requires_capability(committing_)) {
         const mutex_guard guard{*lock_};
+        planned_at_ = std::chrono::steady_clock::now();
+        show_status();
         planning outcome{restores_->apply_all(), restores_->size(), state_->version()};
         journal& log = state_->log();
         if (log.size() == 0 && state_->queues().scheduled().empty()) {
@@ -179,6 +229,7 @@ private:
         log.fence();
         planned_version_ = plan_.emplace(*state_, stored_).version();
         log.rotate();
+        show_status();
         space_->set_in_flight(log.previous_size());
         progress_.notify_all();
         return outcome;
@@ -192,7 +243,7 @@ private:
             const mutex_guard guard{*lock_};
             plan.collect_snapshots(*state_);
         }
-        const write_batch batch = plan.batch(*log_);
+        const write_batch& batch = plan.batch(*log_, *storage_);
         apply(batch);
         bool was_failing = false;
         {
@@ -206,6 +257,7 @@ private:
             statistics_.committed_bytes += batch.bytes();
             statistics_.last_commit_duration = std::chrono::steady_clock::now() - start;
             was_failing = std::exchange(failing_, false);
+            show_status();
         }
         const std::uint64_t version = plan.version();
         plan_.reset();
@@ -265,23 +317,31 @@ private:
         }
     }
 
-    void write_closed_flag(bool closed, bool only_if_changed = false) DURAQ_LOCKING(requires_capability(committing_)) {
-        commit_record record;
-        {
-            const mutex_guard guard{*lock_};
-            record = stored_.last;
-        }
-        if (std::exchange(record.closed, closed) == closed && (closed || only_if_changed)) return;
-        write_batch batch;
-        batch.put(keys::last_commit, record.save());
-        storage_->apply(batch);
+    [[nodiscard]] bool is_flagged_closed() const noexcept {
         const mutex_guard guard{*lock_};
-        stored_.last = record;
+        return stored_.last.closed;
     }
 
-    /// One sequential write in place of a storage transaction, which goes on in the background meanwhile.
-    bool sync_side_files() noexcept DURAQ_LOCKING(requires_capability(syncing_)) {
+    /// It also brings the format record up to date.
+    void write_closed_flag(bool closed) DURAQ_LOCKING(requires_capability(committing_)) {
+        stored_journal changed;
+        {
+            const mutex_guard guard{*lock_};
+            changed = stored_;
+        }
+        changed.last.closed = closed;
+        write_batch batch;
+        if (std::exchange(changed.format, format_version) != format_version) batch.put(keys::format, format_record());
+        batch.put(keys::last_commit, changed.last.save());
+        storage_->apply(batch);
+        const mutex_guard guard{*lock_};
+        stored_ = changed;
+    }
+
+    /// One sequential write in place of a storage transaction. A commit may go on meanwhile.
+    bool sync_side_files(std::uint64_t flood = flood_bytes) noexcept DURAQ_LOCKING(requires_capability(syncing_)) {
         std::uint64_t commit = 0;
+        std::uint64_t total_size = 0;
         std::size_t size = 0;
         std::size_t previous_size = 0;
         std::uint64_t version = 0;
@@ -294,8 +354,9 @@ private:
             version = state_->version();
             if (is_synced(version)) return true;
             journal& log = state_->log();
-            log.fence();
+            log.fence(stored_.format == format_version);
             if (log.is_distrusted()) return false;
+            total_size = log.total_size();
             commit = log.segment().commit;
             size = log.size();
             if (planned_version_ && !is_synced(*planned_version_)) previous_size = log.previous_size();
@@ -303,8 +364,8 @@ private:
             if (std::max(size, previous_size) > state_->side_file_bytes()) return false;
         }
         try {
-            if (previous_size != 0) log_->sync(commit - 1, previous_size);
-            log_->sync(commit, size);
+            if (previous_size != 0) log_->sync(commit - 1, previous_size, flood);
+            log_->sync(commit, size, flood);
         } catch (const error& failure) {
             if (failure.code() == errc::no_space) return false;
             // After one failed sync, a later success proves nothing.
@@ -315,6 +376,7 @@ private:
         } catch (...) {
             return false;
         }
+        size_when_synced_ = total_size;
         announce(version);
         return true;
     }
@@ -346,6 +408,7 @@ private:
         {
             const mutex_guard guard{*lock_};
             ++statistics_.commit_failures;
+            show_status();
             is_new = !std::exchange(failing_, true) || statistics_.last_error != text;
             attempt([&] { lock_->assert_held(), statistics_.last_error = text; });
         }
@@ -368,6 +431,7 @@ private:
     store_state* state_ DURAQ_POINTEE_GUARDED_BY(lock_);
     space_keeper* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
     pending_restores* restores_ DURAQ_POINTEE_GUARDED_BY(lock_);
+    const refusals* refused_ DURAQ_POINTEE_GUARDED_BY(lock_);
     /// The state's journal, for those of its members that need no lock.
     journal* log_;
     checked_storage* storage_;
@@ -378,6 +442,9 @@ private:
     std::atomic<std::uint64_t> committed_ = 0;
 
     bool side_files_sync_ DURAQ_GUARDED_BY(syncing_) = false;
+    /// The journal's total size at the latest sync of the side files, at the latest interval, and at the latest sync().
+    std::uint64_t size_when_synced_ DURAQ_GUARDED_BY(syncing_) = 0;
+    std::uint64_t size_at_interval_ DURAQ_GUARDED_BY(lock_) = 0;
     std::uint64_t size_at_sync_ DURAQ_GUARDED_BY(syncing_) = 0;
     bool may_erase_ahead_ DURAQ_GUARDED_BY(committing_) = false;
     /// The version at which erase_consumed_blocks() last ran.
@@ -387,6 +454,7 @@ private:
     std::optional<commit_plan> plan_ DURAQ_GUARDED_BY(committing_);
     /// Its version, until storage has it.
     std::optional<std::uint64_t> planned_version_ DURAQ_GUARDED_BY(lock_);
+    std::chrono::steady_clock::time_point planned_at_ DURAQ_GUARDED_BY(lock_) = std::chrono::steady_clock::now();
     stored_journal stored_ DURAQ_GUARDED_BY(lock_);
     store_statistics statistics_ DURAQ_GUARDED_BY(lock_);
     bool failing_ DURAQ_GUARDED_BY(lock_) = false;

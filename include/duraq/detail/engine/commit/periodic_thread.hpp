@@ -11,7 +11,7 @@
 
 namespace duraq::detail {
 
-/// Runs a task at an interval, or sooner when woken, and an extra task on request.
+/// A thread that runs a task at an interval, and others on request.
 class periodic_thread {
 public:
     periodic_thread() = default;
@@ -19,26 +19,34 @@ public:
     periodic_thread& operator=(const periodic_thread&) = delete;
     ~periodic_thread() { stop(); }
 
-    void start(std::chrono::milliseconds interval, std::function<void()> task, std::function<void()> extra) {
-        thread_ = start_thread([this, interval, work = std::move(task), extra_work = std::move(extra)] {
+    struct tasks {
+        std::function<void()> each_interval;
+        std::function<void()> when_woken;
+        /// It comes before the others, since someone is waiting for it.
+        std::function<void()> urgent;
+    };
+
+    void start(std::chrono::milliseconds interval, tasks given) {
+        thread_ = start_thread([this, interval, work = std::move(given)] {
             std::unique_lock guard{mutex_};
             for (auto due = clock::now() + interval;; guard.lock()) {
-                changed_.wait_until(guard, due, [this] { return woken_ || wants_extra_ || stopping_; });
+                changed_.wait_until(guard, due, [this] { return woken_ || wants_urgent_ || stopping_; });
                 if (stopping_) return;
-                // The extra task comes first, since someone is waiting for it.
-                const bool does_extra = std::exchange(wants_extra_, false);
-                const bool is_due = std::exchange(woken_, false) || clock::now() >= due;
+                const bool is_urgent = std::exchange(wants_urgent_, false);
+                const bool is_woken = std::exchange(woken_, false);
+                const bool is_due = clock::now() >= due;
                 // From start to start, so that the task's own time does not stretch the interval.
                 if (is_due) due = clock::now() + interval;
                 guard.unlock();
-                if (does_extra) extra_work();
-                if (is_due) work();
+                if (is_urgent) work.urgent();
+                if (is_woken) work.when_woken();
+                if (is_due) work.each_interval();
             }
         });
     }
 
     void wake() noexcept { signal(woken_); }
-    void ask_for_extra() noexcept { signal(wants_extra_); }
+    void ask_for_urgent() noexcept { signal(wants_urgent_); }
 
     void stop() noexcept {
         signal(stopping_);
@@ -59,7 +67,7 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     bool woken_ = false;
-    bool wants_extra_ = false;
+    bool wants_urgent_ = false;
     bool stopping_ = false;
     std::thread thread_;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/core/limits.hpp>
-#include <duraq/detail/engine/journal/synced_copy.hpp>
+#include <duraq/detail/engine/journal/segment_syncer.hpp>
 #include <duraq/detail/format/keys.hpp>
 #include <duraq/detail/stored/side_files.hpp>
 
@@ -39,7 +39,7 @@ public:
         if (directory.empty()) return;
         directory_ = directory;
         files_ = side_files{directory};
-        copies_ = {synced_copy{directory + side_file_names[2]}, synced_copy{directory + side_file_names[3]}};
+        syncers_ = {segment_syncer{directory + side_file_names[2]}, segment_syncer{directory + side_file_names[3]}};
         found_copies_ = side_files{directory, 2};
     }
 
@@ -73,7 +73,7 @@ public:
         segment_ = segment;
         published_ = found;
         size_ = found.size;
-        fenced_size_ = 0;
+        fenced_size_ = fence_bytes_ = 0;
         writer_ = writer;
     }
 
@@ -106,12 +106,14 @@ public:
     void close_session() {
         set_session(side_files::closed_session);
         if (!on_disk()) return;
-        for (const synced_copy& copy : copies_) os::remove(copy.path());
+        for (const segment_syncer& syncer : syncers_) os::remove(syncer.copy_path());
     }
 
     /// Makes the first `size` bytes of a segment, which end in a fence, survive a power cut.
     /// It needs no lock, but only one thread may call it at a time.
-    void sync(std::uint64_t commit, std::size_t size) { copies_[commit % 2].extend(files_.of(commit), commit, size); }
+    void sync(std::uint64_t commit, std::size_t size, std::uint64_t flood_bytes) {
+        syncers_[commit % 2].sync(files_.of(commit), commit, size, flood_bytes);
+    }
 
     /// Slower than sync(), but it needs no new disk space.
     void sync_files() const {
@@ -121,7 +123,7 @@ public:
 
     void detach() noexcept {
         files_ = {};
-        copies_ = {};
+        syncers_ = {};
         active_ = nullptr;
     }
 
@@ -198,12 +200,26 @@ public:
     }
 
     /// Puts the checksum into the segment itself, so that this much can be proved intact after a power cut.
-    void fence() noexcept {
+    /// With `may_pad`, it fills up the page if as many bytes again would cross into the next: a sync writes whole
+    /// pages.
+    void fence(bool may_pad = false) noexcept {
         if (size_ == fenced_size_ || !on_disk()) return;
-        store_little(begin(opcode::fence, writer_.previous_queue(), sizeof published_.crc), published_.crc);
+        constexpr std::size_t page = 4096;
+        constexpr std::size_t least = 2 + sizeof published_.crc;
+        const std::size_t added = size_ - fenced_size_ + least;
+        const std::size_t left = page - ((side_file::header_bytes + size_) % page);
+        const bool pads = may_pad && added <= page && left > least && left < added + least && has_ample_room(left);
+        const std::size_t bytes = pads ? left - 1 - varint_bytes(left - 2) : sizeof published_.crc;
+        char* body = begin(opcode::fence, writer_.previous_queue(), bytes);
+        std::memset(body, 0, bytes);
+        store_little(body, published_.crc);
         publish();
         fenced_size_ = size_;
+        fence_bytes_ += bytes;
     }
+
+    /// Of this segment.
+    [[nodiscard]] std::size_t fence_bytes() const noexcept { return fence_bytes_; }
 
     [[nodiscard]] position tell() const noexcept { return {size_, writer_}; }
 
@@ -267,11 +283,12 @@ private:
     std::string directory_;
     bool distrusted_ = false;
     std::size_t fenced_size_ = 0;
+    std::size_t fence_bytes_ = 0;
     std::size_t previous_size_ = 0;
     std::uint64_t earlier_sizes_ = 0;
     segment_id segment_;
     side_files files_;
-    std::array<synced_copy, 2> copies_;
+    std::array<segment_syncer, 2> syncers_;
     /// The copies that the last run left, mapped until recovery ends.
     side_files found_copies_;
 };

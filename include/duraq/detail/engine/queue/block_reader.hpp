@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/detail/engine/state/store_state.hpp>
-#include <duraq/detail/stored/checked_storage.hpp>
+#include <duraq/detail/stored/stored_blocks.hpp>
 
 #include <deque>
 
@@ -53,13 +53,10 @@ public:
 
     /// The first index after `index` that an intact stored block holds, or else `end`.
     [[nodiscard]] std::uint64_t next_intact(std::uint64_t queue_number, std::uint64_t index, std::uint64_t end) const {
-        storage_->scan_unchecked(keys::block(queue_number, index + 1), keys::block(queue_number, end + 1),
-                                 [&](std::string_view key, std::string_view value) {
-                                     const auto found = storage_->intact_block(key, value);
-                                     if (!found || found->first <= index) return true;
-                                     end = std::min(end, found->first);
-                                     return false;
-                                 });
+        stored_blocks{*storage_, queue_number, stored_blocks::on_damage::skip}.scan(index, [&](const block& found) {
+            if (found.first > index) end = std::min(end, found.first);
+            return found.first <= index;
+        });
         return end;
     }
 
@@ -92,11 +89,9 @@ private:
     }
 
     void load(std::uint64_t queue_number, std::uint64_t from, std::uint64_t to, loaded_blocks& into) const {
-        storage_->scan(keys::block(queue_number, from + 1), keys::block(queue_number, no_index),
-                       [&](std::string_view, std::string_view value) {
-                           byte_reader in{value};
-                           return into.blocks.emplace_back(std::make_shared<block>(block::load(in)))->end < to;
-                       });
+        stored_blocks{*storage_, queue_number, stored_blocks::on_damage::fail}.scan(from, [&](block& found) {
+            return into.blocks.emplace_back(std::make_shared<block>(std::move(found)))->end < to;
+        });
     }
 
     store_state* state_;

@@ -63,10 +63,6 @@ public:
         });
     }
 
-    void mark_gap() const {
-        if (state().marks_gaps() && !state().gap_at_end) edit().advance(0, state().front, true);
-    }
-
     void resize(const queue_options& options) const {
         const auto excess = [&] { return state().size() - std::min(state().size(), options.capacity); };
         const auto drops_newest = [&] {
@@ -132,6 +128,7 @@ private:
 
     void drop_oldest(std::uint64_t count) const {
         count_dropped(count);
+        core_->state().count_reclaimable(count * state().mean_size / 16);
         const bool empties = count == state().size();
         // Without a value to carry the mark, it waits for the next value.
         state().advance(count, empties ? front_gap::as_stored : state().front_after_loss(),

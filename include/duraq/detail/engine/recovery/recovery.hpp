@@ -41,8 +41,12 @@ public:
         }
         for (const auto& [commit, bytes] : repairs_) log.repair(commit, bytes);
         for (queue_record* queue : state_->queues().oldest_first()) {
-            if (queue->state().tail.bytes.size() > state_->limits().block_bytes(state_->queues().size()))
-                state_->widen(*queue);
+            const block& tail = queue->state().tail;
+            if (tail.empty() || tail.bytes.size() <= state_->limits().block_bytes(state_->queues().size())) continue;
+            // Only large entries, or ones that pack well, make a tail this long.
+            state_->limits().is_large_entry(tail.bytes.size() / static_cast<std::size_t>(tail.end - tail.first))
+                ? state_->widen(*queue)
+                : state_->note_packing(*queue, 2, 1);
         }
         log.resume(segment_, found_, writer_);
         if (possible_loss_) {
@@ -56,7 +60,7 @@ public:
     }
 
 private:
-    [[nodiscard]] bool has_format() const {
+    [[nodiscard]] bool has_format() {
         const auto record = storage_->get_unchecked(keys::format);
         if (!record) return false;
         if (!record->starts_with(format_magic) || record->size() < format_magic.size() + sizeof format_version) {
@@ -66,9 +70,10 @@ private:
         }
         const auto version =
             load_little<std::uint32_t>(storage_->verified(keys::format, *record).data() + format_magic.size());
-        if (version != format_version) {
+        stored_.format = version;
+        if (!is_known_format(version)) {
             fail(errc::unsupported_format,
-                 "store '{}' has format {}, and this release of duraq reads format {}; use a newer release",
+                 "store '{}' has format {}, and this release of duraq reads up to format {}; use a newer release",
                  storage_->name(), version, format_version);
         }
         return true;
@@ -84,7 +89,7 @@ private:
         storage_->scan_unchecked(keys::first, keys::past_all,
                                  [this](std::string_view, std::string_view) -> bool { fail_foreign(); });
         write_batch batch;
-        batch.put(keys::format, [](std::string& out) { put_little(out.append(format_magic), format_version); });
+        batch.put(keys::format, format_record());
         // A random seed, so that another store's side files never fit.
         batch.put(keys::last_commit,
                   commit_record{.next_segment = {1, static_cast<std::uint32_t>(os::random_word())}}.save());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/format/block.hpp>
+#include <duraq/detail/format/block_record.hpp>
 #include <duraq/detail/format/write_batch.hpp>
 
 #include <algorithm>
@@ -38,7 +38,22 @@ public:
     /// For a queue of large entries, which would leave much of one ideal value unused.
     [[nodiscard]] std::size_t wide_block_bytes(std::size_t queues) const noexcept {
         constexpr std::size_t width = 4;
-        return tail_share(queues) >= width * ideal_ ? (width * ideal_) - overhead : block_bytes(queues);
+        return tail_share(queues) >= width * ideal_ ? (width * (ideal_ - piece_overhead)) - block_overhead
+                                                    : block_bytes(queues);
+    }
+
+    /// The most for a queue whose entries pack well.
+    [[nodiscard]] std::size_t stretched_block_bytes(std::size_t queues) const noexcept {
+        return std::max(block_bytes(queues), std::min(2 * ideal_, tail_share(queues)));
+    }
+
+    /// For a queue whose entries pack to `share` of their size: one block, or a few, then nearly fill an ideal value.
+    [[nodiscard]] std::size_t packed_block_bytes(std::size_t queues, packed_share share) const noexcept {
+        if (share == unpacked || blocks_per_ideal(queues) != 1) return block_bytes(queues);
+        const std::size_t most = stretched_block_bytes(queues);
+        const std::size_t filling = (ideal_ - piece_overhead) * (unpacked * 31 / 32) / share;
+        const std::size_t blocks = ((filling / 4 * 3) + most - 1) / most;
+        return std::min(most, filling / blocks);
     }
 
     [[nodiscard]] bool is_large_entry(std::size_t bytes) const noexcept { return bytes > ideal_ / 8; }
@@ -52,10 +67,13 @@ public:
                (block_bytes * static_cast<std::size_t>(queue_number / neighbours % phases) / (2 * phases));
     }
 
-    /// About the most that a snapshot of every queue takes, if up to `wide` of them have wide blocks.
-    [[nodiscard]] std::uint64_t snapshot_bytes(std::size_t queues, std::size_t wide) const noexcept {
-        return (std::uint64_t{queues} * (block_bytes(queues) + 128)) +
-               (std::uint64_t{std::min(wide, queues)} * (wide_block_bytes(queues) - block_bytes(queues)));
+    /// About the most that a snapshot of every queue takes, if up to `wide` and `stretched` of them have such blocks.
+    [[nodiscard]] std::uint64_t snapshot_bytes(std::size_t queues, std::size_t wide,
+                                               std::size_t stretched) const noexcept {
+        const std::size_t usual = block_bytes(queues);
+        return (std::uint64_t{queues} * (usual + 128)) +
+               (std::uint64_t{std::min(wide, queues)} * (wide_block_bytes(queues) - usual)) +
+               (std::uint64_t{std::min(stretched, queues)} * (stretched_block_bytes(queues) - usual));
     }
 
     /// From this many bytes of changes, a commit is a quicker sync than the side file: snapshots replace the segment,
@@ -70,7 +88,10 @@ public:
     }
 
 private:
-    static constexpr std::size_t overhead = block::header_bytes + checksum_bytes;
+    static constexpr std::size_t piece_overhead = run_piece::header_bytes + checksum_bytes;
+    /// What a block usually takes in its run beside its entries.
+    static constexpr std::size_t block_overhead = 32;
+    static constexpr std::size_t overhead = piece_overhead + block_overhead;
 
     [[nodiscard]] std::size_t tail_share(std::size_t queues) const noexcept {
         return total_ / 8 * 3 / std::max<std::size_t>(queues, 1);

@@ -86,10 +86,14 @@ public:
         end_change();
     }
 
-    /// Leaves a gap after the newest value. If the journal has no room even for that, the next start marks all queues.
+    /// Leaves a gap after the newest value.
+    void mark_gap() const {
+        if (state().marks_gaps() && !state().gap_at_end) advance(0, state().front, true);
+    }
+
+    /// As mark_gap(). If the journal has no room even for that, the next start marks all queues.
     void mark_loss() const noexcept {
-        if (state().erased || !state().marks_gaps() || state().gap_at_end) return;
-        if (attempt([this] { advance(0, state().front, true); })) return;
+        if (state().erased || attempt([this] { mark_gap(); })) return;
         state().gap_at_end = queue_->changed = true;
         log().distrust();
     }
@@ -163,6 +167,7 @@ public:
             store_->touch(*queue_);
             write(opcode::erase_queue);
             if (queue_->journalled) store_->write({descriptor_key(), {}, keys::after(descriptor_key())});
+            store_->count_reclaimable(state().backlog_bytes());
             queue_->contents = {};
             state().erased = true;
             queue_->cached.reset();
@@ -216,6 +221,7 @@ private:
         queue_state& queue = state();
         const bool from_storage = queue.head < queue.tail.first && queue.head < queue.first_in_memory();
         queue.consume(count, front, gap_at_end);
+        if (from_storage) store_->count_reclaimable(count * queue.mean_size / 16);
         if (from_storage && count != 0 && !(queue_->cached && queue_->cached->holds(queue.head))) {
             queue_->cached.reset();
             schedule();
@@ -244,7 +250,7 @@ private:
     void seal() const {
         if (queue_->journalled) log().reserve(0);
         queue_->in_second_block = state().tail.first == 0;
-        state().seal();
+        state().seal(queue_->packing);
         write(opcode::seal);
         schedule();
         end_change();

@@ -75,6 +75,9 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     std::uint64_t rewrites = 0;
     /// Pops that have had to start again. Producers wait for them.
     unsigned repeated_pops = 0;
+    /// How its latest stored block packed, and the size of the run that holds it.
+    packed_share packing = unpacked;
+    std::uint32_t newest_run_bytes = 0;
     /// The stored block at the head.
     shared_block cached;
     /// The savepoint that already holds a copy of the contents.

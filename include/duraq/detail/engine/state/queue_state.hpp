@@ -50,7 +50,7 @@ struct queue_state {
 
     queue_counters counters;
     change_bits changes;
-    /// The mean size of the values before the tail, in sixteenths of a byte.
+    /// The mean stored size of the values before the tail, in sixteenths of a byte.
     std::uint32_t mean_size = 0;
     /// Full blocks that are not known to be in storage.
     block_list sealed;
@@ -181,13 +181,15 @@ struct queue_state {
         tail.bytes = byte_buffer{tail.bytes.view(), std::max(doubled, tail.bytes.size() + bytes)};
     }
 
-    void seal() {
+    void seal(packed_share share = unpacked) {
         flush_waiting();
         drop_consumed_blocks();
         if (kept_from() < end() && !tail.empty()) {
             auto full_block = std::make_shared<block>();
             sealed.push_back(full_block);
-            mean_size = static_cast<std::uint32_t>(16 * backlog_bytes() / (values_before_tail() + end() - tail.first));
+            const std::uint64_t total =
+                (values_before_tail() * mean_size) + (std::uint64_t{tail.bytes.size()} * 16 * share / unpacked);
+            mean_size = std::max(static_cast<std::uint32_t>(total / (values_before_tail() + end() - tail.first)), 1U);
             *full_block = std::move(tail);
             tail.end = full_block->end;
         }

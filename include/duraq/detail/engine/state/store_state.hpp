@@ -170,8 +170,8 @@ public:
     }
 
     [[nodiscard]] std::size_t block_bytes(const queue_record& queue) const noexcept {
-        const std::size_t bytes =
-            queue.wide ? limits_.wide_block_bytes(queues_.size()) : limits_.block_bytes(queues_.size());
+        const std::size_t bytes = queue.wide ? limits_.wide_block_bytes(queues_.size())
+                                             : limits_.packed_block_bytes(queues_.size(), queue.packing);
         return queue.state().tail.first == 0 || queue.in_second_block ? budget::staggered(bytes, queue.number) : bytes;
     }
 
@@ -179,8 +179,21 @@ public:
         if (queue.journalled && !std::exchange(queue.wide, true)) ++wide_queues_;
     }
 
+    /// A block of `bytes` took `packed_bytes` in storage. The queue's next blocks are sized by that.
+    void note_packing(queue_record& queue, std::uint64_t bytes, std::uint64_t packed_bytes) noexcept {
+        const std::uint64_t share = (packed_bytes * unpacked / std::max<std::uint64_t>(bytes, 1)) + 1;
+        stretched_queues_ -= queue.packing != unpacked ? 1 : 0;
+        queue.packing = share < unpacked * 15 / 16 && !queue.wide ? static_cast<packed_share>(share) : unpacked;
+        stretched_queues_ += queue.packing != unpacked ? 1 : 0;
+    }
+
+    /// About how many bytes of consumed blocks the next commit can erase.
+    [[nodiscard]] std::uint64_t reclaimable_bytes() const noexcept { return reclaimable_bytes_; }
+    void count_reclaimable(std::uint64_t bytes) noexcept { reclaimable_bytes_ += bytes; }
+    void forget_reclaimable() noexcept { reclaimable_bytes_ = 0; }
+
     [[nodiscard]] std::uint64_t snapshot_bytes() const noexcept {
-        return limits_.snapshot_bytes(queues_.size(), wide_queues_);
+        return limits_.snapshot_bytes(queues_.size(), wide_queues_, stretched_queues_);
     }
 
 private:
@@ -200,8 +213,10 @@ private:
     std::uint64_t next_queue_number_ = 0;
     std::uint64_t cuts_ = 0;
     std::size_t staged_bytes_ = 0;
-    /// Erased ones stay in this count.
+    std::uint64_t reclaimable_bytes_ = 0;
+    /// Erased ones stay in these counts.
     std::size_t wide_queues_ = 0;
+    std::size_t stretched_queues_ = 0;
 };
 
 } // namespace duraq::detail

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <duraq/detail/format/block_packer.hpp>
+#include <duraq/detail/format/block_record.hpp>
+#include <duraq/detail/format/write_batch.hpp>
+#include <duraq/detail/stored/checked_storage.hpp>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace duraq::detail {
+
+/// What one commit does to one queue's stored blocks.
+struct block_changes {
+    std::uint64_t queue_number = 0;
+    /// Values before this index are not needed any more.
+    std::uint64_t kept_from = 0;
+    bool erases_consumed = false;
+    /// Blocks that end after this index go.
+    std::uint64_t erase_after = no_index;
+    std::vector<shared_block> added;
+    /// Of the queue's newest stored run, or 0 if that is not known. The writer updates it.
+    std::size_t newest_run_bytes = 0;
+    /// The writer sets it: what the newest added block takes in its run.
+    std::size_t packed_bytes = 0;
+};
+
+/// Packs blocks into runs, and adds those to a batch. A local storage gets records that fill one page each: small
+/// blocks join the queue's newest run, and a large one is cut, so that any free pages can take it.
+class block_writer {
+public:
+    block_writer(const checked_storage& storage, write_batch& batch, std::uint64_t commit) noexcept
+        : storage_{&storage}, batch_{&batch}, commit_{static_cast<std::uint32_t>(commit)},
+          page_bytes_{storage.ideal_value_bytes() - run_piece::header_bytes - checksum_bytes},
+          has_pages_{!storage.directory().empty()} {}
+
+    /// It reads storage, which must not have had this commit yet.
+    void write(block_changes& changes) {
+        queue_ = changes.queue_number;
+        if (changes.erases_consumed) batch_->erase(keys::block(queue_, 0), keys::block(queue_, changes.kept_from + 1));
+        const bool cuts = changes.erase_after != no_index;
+        if (cuts) {
+            if (changes.erase_after > changes.kept_from) reopen_run(changes.erase_after + 1, changes.erase_after);
+            batch_->erase(keys::block(queue_, changes.erase_after + 1), keys::block(queue_, no_index));
+        }
+        for (const shared_block& added : changes.added) {
+            packed_.clear();
+            packer_.pack(*added, packed_);
+            member_.clear();
+            run_member{added->first, added->end, packed_}.save(member_);
+            changes.packed_bytes = member_.size();
+            if (added == changes.added.front() && !cuts) join_newest_run(changes);
+            if (run_.size() + member_.size() > page_bytes_) put_run();
+            run_ += member_;
+            run_end_ = added->end;
+        }
+        if (cuts || !run_.empty()) changes.newest_run_bytes = run_.size();
+        put_run();
+    }
+
+private:
+    void join_newest_run(const block_changes& changes) {
+        const std::uint64_t end = changes.added.front()->first;
+        if (!has_pages_ || end <= changes.kept_from || changes.newest_run_bytes + member_.size() > page_bytes_) return;
+        reopen_run(end, end);
+        if (run_.size() + member_.size() > page_bytes_) run_.clear();
+        if (!run_.empty()) batch_->erase(keys::block(queue_, run_end_), keys::after(keys::block(queue_, run_end_)));
+    }
+
+    /// Takes the blocks that end at or before `end` from the first run that ends at or after `from`.
+    /// A damaged run gives none, and is left for its reader to report.
+    void reopen_run(std::uint64_t from, std::uint64_t end) {
+        const auto take = [&](std::string_view key, std::string_view stored) {
+            const auto piece = is_intact(key, stored) ? run_piece::load(stored) : std::nullopt;
+            if (!piece || !piece->is_whole_run() || (from == end && piece->end != end)) return false;
+            for (byte_reader in{piece->bytes}; !in.empty();) {
+                const run_member member = run_member::load(in);
+                if (member.end <= end) member.save(run_), run_end_ = member.end;
+            }
+            return false;
+        };
+        storage_->scan_unchecked(keys::block(queue_, from), keys::block(queue_, no_index), take);
+    }
+
+    void put_run() {
+        const std::size_t step = has_pages_ ? page_bytes_ : run_.size();
+        for (std::size_t offset = 0; offset < run_.size(); offset += step) {
+            const run_piece piece{run_end_, commit_, static_cast<std::uint32_t>(run_.size()),
+                                  static_cast<std::uint32_t>(offset), std::string_view{run_}.substr(offset, step)};
+            batch_->put(piece.key(queue_), [&](std::string& out) { piece.save(out); });
+        }
+        run_.clear();
+    }
+
+    const checked_storage* storage_;
+    write_batch* batch_;
+    std::uint32_t commit_;
+    /// The bytes of a run that fill one ideal value.
+    std::size_t page_bytes_;
+    bool has_pages_;
+    std::uint64_t queue_ = 0;
+    std::string run_;
+    std::uint64_t run_end_ = 0;
+    block_packer packer_;
+    std::string packed_;
+    std::string member_;
+};
+
+} // namespace duraq::detail

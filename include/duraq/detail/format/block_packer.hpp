@@ -1,0 +1,207 @@
+#pragma once
+
+#include <duraq/detail/format/block.hpp>
+#include <duraq/detail/format/word_column.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace duraq::detail {
+
+/// Compresses a block by columns, and gives back the very same bytes. Keep one for many blocks, for its workspace.
+class block_packer {
+public:
+    /// Appends all of the block but its indexes.
+    void pack(const block& source, std::string& out) {
+        const context& base = source.base;
+        for (const std::uint64_t field : {base.source_time, base.step, base.lag, base.word})
+            put_varint(out, zigzag(field));
+        put_varint(out, marks_of(base.status, base.gap));
+        const std::size_t start = out.size();
+        const std::size_t bytes = source.bytes.size();
+        if (bytes <= largest_packed_block && bytes <= largest_mean_entry * (source.end - source.first)) {
+            put_varint(out, bytes);
+            put_columns(source, out);
+            if (out.size() <= start + bytes) return;
+            out.resize(start);
+        }
+        put_varint(out, 0);
+        out += source.bytes.view();
+    }
+
+    [[nodiscard]] block unpack(std::string_view packed, std::uint64_t first, std::uint64_t end) {
+        block result{.bytes = {}, .end = end, .first = first, .base = {}};
+        context& base = result.base;
+        byte_reader in{packed};
+        for (std::uint64_t* field : {&base.source_time, &base.step, &base.lag, &base.word})
+            *field = unzigzag(in.varint());
+        const std::uint64_t start_marks = in.varint();
+        base.status = static_cast<std::uint32_t>(start_marks >> 1U);
+        base.gap = (start_marks & 1U) != 0;
+        const std::size_t bytes = in.varint(largest_packed_block);
+        if (end - first > (bytes == 0 ? in.size() : bytes)) malformed("a block's count is impossible");
+        // A copy, after which whole words can be read.
+        result.bytes = byte_buffer{in.rest()};
+        if (bytes != 0) take_columns(std::exchange(result.bytes, byte_buffer{{}, bytes}), result);
+        return result;
+    }
+
+private:
+    using numbers = number_column::numbers;
+
+    static constexpr std::size_t largest_packed_block = std::size_t{2} << 20U;
+    /// Larger entries are mostly payload, which stays as it is.
+    static constexpr std::size_t largest_mean_entry = 128;
+    /// Payloads of one size up to this are taken for numbers, or for structures of numbers.
+    static constexpr std::size_t largest_sliced_payload = 64;
+
+    enum column : std::uint8_t {
+        times,
+        lags,
+        marks,
+        payload_sizes,
+        diagnostics_sizes,
+        words,
+        slice,
+        spare,
+        column_count
+    };
+
+    [[nodiscard]] static std::uint64_t marks_of(std::uint32_t status, bool gap) noexcept {
+        return (std::uint64_t{status} << 1U) | (gap ? 1U : 0U);
+    }
+
+    /// Slices are cut from the end, since a type's tag comes before its number.
+    [[nodiscard]] static std::size_t slice_before(std::size_t end) noexcept {
+        return std::min<std::size_t>(std::bit_floor(end), 8);
+    }
+
+    void resize(std::size_t count) {
+        count_ = count;
+        if (workspace_.size() < count * column_count) workspace_.resize(count * column_count);
+    }
+
+    [[nodiscard]] numbers of(column which) noexcept { return numbers{workspace_}.subspan(which * count_, count_); }
+
+    void put_columns(const block& source, std::string& out) {
+        resize(static_cast<std::size_t>(source.end - source.first));
+        std::ranges::fill(numbers{workspace_}.subspan(payload_sizes * count_, 2 * count_), 0);
+        extras_.clear();
+        byte_reader in{source.bytes.view()};
+        context state = source.base;
+        std::uint64_t* row = workspace_.data();
+        for (const std::size_t count = count_; row != workspace_.data() + count; ++row) {
+            const entry value = decode_entry(in, state);
+            row[times * count] = state.source_time - source.base.source_time;
+            row[lags * count] = state.lag;
+            row[marks * count] = marks_of(value.status, value.gap);
+            row[words * count] = value.word;
+            if (value.payload.empty() && value.diagnostics.empty()) continue;
+            row[payload_sizes * count] = value.payload.size();
+            row[diagnostics_sizes * count] = value.diagnostics.size();
+            extras_.push_back({value.payload, value.diagnostics});
+        }
+        for (const column which : {times, lags, marks, payload_sizes, diagnostics_sizes})
+            number_column::pack(of(which), out);
+        word_column::pack(of(words), of(spare), out);
+        put_payloads(out);
+    }
+
+    void put_payloads(std::string& out) {
+        std::size_t usual = extras_.empty() ? 0 : extras_[extras_.size() / 2].payload.size();
+        if (usual > largest_sliced_payload) usual = 0;
+        put_varint(out, usual);
+        for (std::size_t end = usual; end != 0; end -= slice_before(end)) {
+            const std::size_t width = slice_before(end);
+            const numbers slices = of(slice);
+            std::size_t count = 0;
+            for (const extra_bytes& one : extras_) {
+                if (one.payload.size() != usual) continue;
+                slices[count++] = load_little<std::uint64_t>(one.payload.data() + end - width) &
+                                  number_column::mask_of(8 * static_cast<unsigned>(width));
+            }
+            word_column::pack(slices.first(count), of(spare).first(count), out);
+        }
+        for (const extra_bytes& one : extras_)
+            out.append(one.payload.size() == usual ? "" : one.payload).append(one.diagnostics);
+    }
+
+    /// Fills `sliced_`, and returns the size of each payload in it.
+    std::size_t take_slices(byte_reader& in, std::size_t most_bytes) {
+        const std::size_t usual = in.varint(largest_sliced_payload);
+        if (usual == 0) return 0;
+        const auto count = static_cast<std::size_t>(std::ranges::count(of(payload_sizes), usual));
+        if (count * usual > most_bytes) malformed("a block's payloads are too large");
+        sliced_.resize(count * usual);
+        for (std::size_t end = usual; end != 0; end -= slice_before(end)) {
+            const std::size_t width = slice_before(end);
+            const numbers slices = of(slice).first(count);
+            word_column::unpack(in, slices, of(spare).first(count));
+            for (std::size_t place = end - width; const std::uint64_t word : slices) {
+                std::array<char, 8> bytes{};
+                store_little(bytes.data(), word);
+                copy_bytes(&sliced_[std::exchange(place, place + usual)], {bytes.data(), width});
+            }
+        }
+        return usual;
+    }
+
+    void take_columns(const byte_buffer& packed, block& target) {
+        resize(static_cast<std::size_t>(target.end - target.first));
+        byte_reader in{packed.view()};
+        for (const column which : {times, lags, marks}) number_column::unpack(in, of(which));
+        const bool has_payloads = number_column::unpack(in, of(payload_sizes));
+        const bool has_diagnostics = number_column::unpack(in, of(diagnostics_sizes));
+        word_column::unpack(in, of(words), of(spare));
+        const std::size_t usual = take_slices(in, target.bytes.room());
+        has_payloads || has_diagnostics ? put_entries<true>(in, usual, target) : put_entries<false>(in, usual, target);
+        in.expect_end();
+    }
+
+    template <bool WithExtras>
+    void put_entries(byte_reader& in, std::size_t usual, block& target) const {
+        byte_reader sliced{sliced_};
+        context state = target.base;
+        const std::uint64_t start = state.source_time;
+        char* out = target.bytes.end();
+        const char* const end = out + target.bytes.room();
+        const std::size_t count = count_;
+        for (const std::uint64_t *row = workspace_.data(), *last = row + count; row != last; ++row) {
+            const std::uint64_t source_time = start + row[times * count];
+            entry value{row[words * count], static_cast<std::int64_t>(source_time),
+                        static_cast<std::int64_t>(source_time + row[lags * count]),
+                        static_cast<std::uint32_t>(row[marks * count] >> 1U), (row[marks * count] & 1U) != 0};
+            if constexpr (WithExtras) {
+                value.payload =
+                    row[payload_sizes * count] == usual ? sliced.take(usual) : in.take(row[payload_sizes * count]);
+                value.diagnostics = in.take(row[diagnostics_sizes * count]);
+            }
+            const entry_encoding encoded{state, value};
+            if (encoded.entry_bytes() > static_cast<std::size_t>(end - out))
+                malformed("a block is longer than it says");
+            encoded.write(std::exchange(out, out + encoded.entry_bytes()), value);
+            state = encoded.after();
+        }
+        if (out != end) malformed("a block is shorter than it says");
+        target.bytes.extend(target.bytes.room());
+    }
+
+    struct extra_bytes {
+        std::string_view payload;
+        std::string_view diagnostics;
+    };
+
+    /// The columns, one after another, each of `count_` numbers.
+    std::vector<std::uint64_t> workspace_;
+    std::size_t count_ = 0;
+    /// Of the entries that have any.
+    std::vector<extra_bytes> extras_;
+    std::string sliced_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <duraq/detail/format/block.hpp>
+#include <duraq/detail/format/keys.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// A run is a queue's consecutive packed blocks. It is one record, or is cut into pieces that each fill a page.
+namespace duraq::detail {
+
+/// One packed block of a run.
+struct run_member {
+    std::uint64_t first = 0;
+    std::uint64_t end = 0;
+    std::string_view packed;
+
+    void save(std::string& run) const {
+        put_varint(run, first);
+        put_varint(run, end - first);
+        put_sized(run, packed);
+    }
+
+    [[nodiscard]] static run_member load(byte_reader& run) {
+        const std::uint64_t first = run.varint(no_index / 4);
+        return {first, first + run.varint<std::uint32_t>(), run.sized()};
+    }
+};
+
+/// The value of a record in the family of blocks.
+struct run_piece {
+    static constexpr std::size_t header_bytes = 24;
+
+    /// Of the run's last block.
+    std::uint64_t end = 0;
+    /// The low half of its commit's number, so that pieces of different runs are never joined.
+    std::uint32_t commit = 0;
+    std::uint32_t run_bytes = 0;
+    std::uint32_t offset = 0;
+    std::string_view bytes;
+
+    [[nodiscard]] bool is_whole_run() const noexcept { return bytes.size() == run_bytes; }
+
+    [[nodiscard]] std::string key(std::uint64_t queue) const {
+        std::string result = keys::block(queue, end);
+        if (offset != 0) put_big(result, offset);
+        return result;
+    }
+
+    void save(std::string& out) const {
+        put_little(out, end | format_2_bit);
+        for (const std::uint32_t field : {commit, run_bytes, offset, static_cast<std::uint32_t>(bytes.size())})
+            put_little(out, field);
+        out += bytes;
+    }
+
+    /// Nothing for a record of format 1, which is one plain block.
+    [[nodiscard]] static std::optional<run_piece> load(std::string_view value) {
+        byte_reader in{value};
+        const auto start = in.little<std::uint64_t>();
+        if ((start & format_2_bit) == 0) return std::nullopt;
+        return run_piece{start & ~format_2_bit, in.little<std::uint32_t>(), in.little<std::uint32_t>(),
+                         in.little<std::uint32_t>(), in.take(in.little<std::uint32_t>())};
+    }
+
+private:
+    static constexpr std::uint64_t format_2_bit = std::uint64_t{1} << 63U;
+};
+
+} // namespace duraq::detail

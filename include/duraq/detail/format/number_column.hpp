@@ -1,0 +1,192 @@
+#pragma once
+
+#include <duraq/detail/bytes.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <numeric>
+#include <span>
+#include <string>
+
+// A series of integers in few bits. Arithmetic wraps, so any series survives. docs/format.md describes the bytes.
+namespace duraq::detail::number_column {
+
+using numbers = std::span<std::uint64_t>;
+
+inline constexpr unsigned is_present = 1;
+inline constexpr unsigned has_differences = 2;
+inline constexpr unsigned has_signs = 4;
+/// A wider field that starts inside a byte would not fit one load, so it takes all 64 bits.
+inline constexpr unsigned widest_field = 56;
+inline constexpr std::size_t sample_count = 11;
+
+[[nodiscard]] inline unsigned bits_in(std::uint64_t number) noexcept {
+    return static_cast<unsigned>(std::bit_width(number));
+}
+
+[[nodiscard]] inline unsigned field_for(unsigned bits) noexcept {
+    return bits > widest_field ? 64 : bits;
+}
+
+[[nodiscard]] inline std::uint64_t mask_of(unsigned width) noexcept {
+    return width == 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << width) - 1;
+}
+
+[[nodiscard]] inline bool is_negative(std::uint64_t number) noexcept {
+    return (number >> 63U) != 0;
+}
+
+[[nodiscard]] inline std::uint64_t magnitude(std::uint64_t number) noexcept {
+    return is_negative(number) ? 0 - number : number;
+}
+
+/// The samples are spread evenly, and each has a predecessor if `count` is over 1.
+[[nodiscard]] inline std::size_t sample_place(std::size_t sample, std::size_t count) noexcept {
+    return count - 1 - (sample * (count - 1) / sample_count);
+}
+
+/// The median of some samples, and the bits that their distances from it take.
+struct estimate {
+    std::uint64_t centre = 0;
+    unsigned bits = 0;
+
+    estimate(numbers series, bool of_differences) noexcept {
+        std::array<std::int64_t, sample_count> samples{};
+        for (std::size_t sample = 0; sample < sample_count; ++sample) {
+            const std::size_t place = sample_place(sample, series.size());
+            samples[sample] =
+                static_cast<std::int64_t>(series[place] - (of_differences && place != 0 ? series[place - 1] : 0));
+        }
+        std::ranges::sort(samples);
+        centre = static_cast<std::uint64_t>(samples[sample_count / 2]);
+        for (const std::int64_t one : samples) bits += bits_in(zigzag(static_cast<std::uint64_t>(one) - centre));
+    }
+};
+
+/// Divides the signed numbers by their common factor, and returns that.
+[[nodiscard]] inline std::uint64_t remove_factor(numbers series) noexcept {
+    std::uint64_t factor = 0;
+    for (const std::uint64_t number : series) {
+        if (number != 0 && (factor == 0 || magnitude(number) % factor != 0))
+            factor = std::gcd(factor, magnitude(number));
+        if (factor == 1) break;
+    }
+    if (factor <= 1) return 1;
+    for (std::uint64_t& number : series) number = is_negative(number) ? 0 - ((0 - number) / factor) : number / factor;
+    return factor;
+}
+
+/// How wide the fields are. Without signs they count up from the least number; with signs, a few may be too wide.
+struct layout {
+    unsigned width = 0;
+    bool with_signs = false;
+    std::uint64_t least = 0;
+    std::size_t exceptions = 0;
+
+    /// The smallest one for these signed numbers.
+    explicit layout(numbers series) noexcept {
+        std::array<std::uint32_t, 65> counts{};
+        std::int64_t lowest = 0;
+        std::int64_t highest = 0;
+        for (const std::uint64_t number : series) {
+            lowest = std::min(lowest, static_cast<std::int64_t>(number));
+            highest = std::max(highest, static_cast<std::int64_t>(number));
+            ++counts[bits_in(zigzag(number))];
+        }
+        least = static_cast<std::uint64_t>(lowest);
+        width = field_for(bits_in(static_cast<std::uint64_t>(highest) - least));
+        std::size_t best = width * series.size();
+        std::size_t too_wide = 0;
+        std::size_t excess_bits = 0;
+        for (unsigned bits = 64; bits-- > 0;) {
+            too_wide += counts[bits + 1];
+            excess_bits += too_wide;
+            constexpr std::size_t bits_for_a_place = 14;
+            const std::size_t cost = (bits * series.size()) + (too_wide * bits_for_a_place) + (excess_bits * 8 / 7);
+            if (cost >= best || bits > widest_field) continue;
+            best = cost, width = bits, with_signs = true, least = 0, exceptions = too_wide;
+        }
+    }
+};
+
+inline void put_fields(std::string& out, numbers series, unsigned width) {
+    if (width == 0) return;
+    const std::size_t start = out.size();
+    const std::size_t end = start + (((series.size() * width) + 7) / 8);
+    out.resize(end + sizeof(std::uint64_t));
+    char* next = out.data() + start;
+    const std::uint64_t mask = mask_of(width);
+    std::uint64_t pending = 0;
+    unsigned pending_bits = 0;
+    for (const std::uint64_t number : series) {
+        pending |= (number & mask) << pending_bits;
+        pending_bits += width;
+        store_little(next, pending);
+        next += pending_bits / 8;
+        pending = width == 64 ? 0 : pending >> (pending_bits & ~7U);
+        pending_bits %= 8;
+    }
+    out.resize(end);
+}
+
+/// It uses `series` as its workspace.
+inline void pack(numbers series, std::string& out) {
+    if (std::ranges::all_of(series, [](std::uint64_t number) { return number == 0; })) return put_varint(out, 0);
+    const estimate of_values{series, false};
+    const estimate of_differences{series, true};
+    const bool takes_differences = of_differences.bits < of_values.bits;
+    const std::uint64_t centre = takes_differences ? of_differences.centre : of_values.centre;
+    const std::uint64_t start = series.front() - centre;
+    if (takes_differences) {
+        std::uint64_t previous = start;
+        for (std::uint64_t& number : series) number -= std::exchange(previous, number) + centre;
+    } else {
+        for (std::uint64_t& number : series) number -= centre;
+    }
+    const std::uint64_t factor = remove_factor(series);
+    const layout fields{series};
+    for (std::uint64_t& number : series) number = fields.with_signs ? zigzag(number) : number - fields.least;
+
+    put_varint(out, is_present | (takes_differences ? has_differences : 0) | (fields.with_signs ? has_signs : 0));
+    if (takes_differences) put_varint(out, zigzag(start));
+    put_varint(out, zigzag(centre + (fields.least * factor)));
+    put_varint(out, factor);
+    put_varint(out, fields.width);
+    put_fields(out, series, fields.width);
+    put_varint(out, fields.exceptions);
+    for (std::size_t place = 0, previous = 0, left = fields.exceptions; left != 0; ++place) {
+        if ((series[place] >> fields.width) == 0) continue;
+        put_varint(out, place - std::exchange(previous, place));
+        put_varint(out, series[place] >> fields.width);
+        --left;
+    }
+}
+
+/// Fills all of `series`, and says whether any of it may differ from 0. Eight readable bytes must follow `in`.
+inline bool unpack(byte_reader& in, numbers series) {
+    const unsigned flags = in.varint(is_present | has_differences | has_signs);
+    if (flags == 0) return std::ranges::fill(series, 0), false;
+    std::uint64_t previous = (flags & has_differences) != 0 ? unzigzag(in.varint()) : 0;
+    const std::uint64_t centre = unzigzag(in.varint());
+    const std::uint64_t factor = in.varint();
+    const unsigned width = in.varint(64U);
+    const char* fields = in.take(((std::uint64_t{series.size()} * width) + 7) / 8).data();
+    const std::uint64_t mask = mask_of(width);
+    for (std::size_t bit = 0; std::uint64_t& number : series) {
+        number = (load_little<std::uint64_t>(fields + (bit / 8)) >> (bit % 8)) & mask;
+        bit += width;
+    }
+    std::size_t place = 0;
+    for (std::size_t left = in.varint(width == 64 ? 0 : series.size()); left != 0; --left) {
+        place += in.varint(series.size() - 1 - place);
+        series[place] |= in.varint() << width;
+    }
+    const std::uint64_t carried = (flags & has_differences) != 0 ? ~std::uint64_t{0} : 0;
+    for (const bool with_signs = (flags & has_signs) != 0; std::uint64_t& number : series)
+        previous = number = (previous & carried) + (centre + (factor * (with_signs ? unzigzag(number) : number)));
+    return true;
+}
+
+} // namespace duraq::detail::number_column

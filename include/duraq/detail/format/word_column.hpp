@@ -1,0 +1,180 @@
+#pragma once
+
+#include <duraq/detail/format/number_column.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <string>
+
+// A series of words of unknown type. A reading such as 21.537 has 52 busy bits, but is the small integer 21537 with an
+// exponent. So each word is stored as an integer, and as a correction that makes the integer's word exact.
+namespace duraq::detail::word_column {
+
+using number_column::numbers;
+
+inline constexpr unsigned most_decimals = 18;
+
+/// 10 to a negative power is about `mantissa` / 2^`shift`.
+struct fraction {
+    std::uint64_t mantissa = 0;
+    unsigned shift = 0;
+    double inverse = 1;
+};
+
+inline constexpr std::array<fraction, most_decimals + 1> fractions = [] {
+    std::array<fraction, most_decimals + 1> all{};
+    for (std::uint64_t power = 1; fraction & one : all) {
+        one = {1 / power, 0, static_cast<double>(power)};
+        for (std::uint64_t rest = 1 % power; (one.mantissa >> 63U) == 0; rest = 2 * rest % power, ++one.shift)
+            one.mantissa = (2 * one.mantissa) + (2 * rest / power);
+        power *= 10;
+    }
+    return all;
+}();
+
+/// The high half of the product, to within 2.
+[[nodiscard]] DURAQ_ALWAYS_INLINE inline std::uint64_t high_product(std::uint64_t left, std::uint64_t right) noexcept {
+    constexpr std::uint64_t low = 0xFFFF'FFFF;
+    return ((left >> 32U) * (right >> 32U)) + (((left >> 32U) * (right & low)) >> 32U) +
+           (((left & low) * (right >> 32U)) >> 32U);
+}
+
+/// How an integer stands for a word.
+struct meaning {
+    enum class kind : std::uint8_t { itself, signed_16, signed_32, float32, float32_widened, float64 };
+
+    kind what = kind::itself;
+    unsigned decimals = 0;
+
+    /// In integers only, so that every processor, compiler flag and rounding mode reads the same values.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t word_of(std::uint64_t number) const noexcept {
+        switch (what) {
+        case kind::itself: return number;
+        case kind::signed_16: return number & 0xFFFFU;
+        case kind::signed_32: return number & 0xFFFF'FFFFU;
+        case kind::float32: return floating(number, 23, 127, 31);
+        case kind::float32_widened: return floating(number, 23, 1023, 34) << 29U;
+        default: return floating(number, 52, 1023, 63);
+        }
+    }
+
+    /// An integer whose word is near this one, or else `fallback`.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t number_of(std::uint64_t word,
+                                                              std::uint64_t fallback) const noexcept {
+        const auto low = static_cast<std::uint32_t>(word);
+        switch (what) {
+        case kind::itself: return word;
+        case kind::signed_16: return static_cast<std::uint64_t>(std::int64_t{static_cast<std::int16_t>(word)});
+        case kind::signed_32: return static_cast<std::uint64_t>(std::int64_t{static_cast<std::int32_t>(word)});
+        // Under 2^63, by the exponent's bits, since a build with fast math cannot tell a NaN in any other way.
+        case kind::float32:
+            return ((low >> 23U) & 0xFFU) < 127 + 63 ? scaled(std::bit_cast<float>(low), fallback) : fallback;
+        default: return ((word >> 52U) & 0x7FFU) < 1023 + 63 ? scaled(std::bit_cast<double>(word), fallback) : fallback;
+        }
+    }
+
+private:
+    [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t scaled(double value, std::uint64_t fallback) const noexcept {
+        const double product = value * fractions[decimals].inverse;
+        if (product <= -0x1p62 || product >= 0x1p62) return fallback;
+        return static_cast<std::uint64_t>(static_cast<std::int64_t>(product + (product < 0 ? -0.5 : 0.5)));
+    }
+
+    [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t floating(std::uint64_t number, unsigned mantissa_bits,
+                                                             unsigned bias, unsigned sign_bit) const noexcept {
+        if (number == 0) return 0;
+        const std::uint64_t size = number_column::magnitude(number);
+        const unsigned bits = number_column::bits_in(size);
+        const std::uint64_t product = high_product(size << (64 - bits), fractions[decimals].mantissa);
+        const unsigned top = 62 + static_cast<unsigned>(product >> 63U);
+        const std::uint64_t mantissa = ((product >> (top - mantissa_bits - 1)) + 1) >> 1U;
+        const std::uint64_t exponent = bias - 1 + top + bits - fractions[decimals].shift;
+        return ((number >> 63U) << sign_bit) | ((exponent << mantissa_bits) + mantissa);
+    }
+};
+
+/// About the bits that the samples take.
+[[nodiscard]] inline unsigned cost_of(meaning way, numbers words) noexcept {
+    unsigned bits = 0;
+    unsigned changes = 0;
+    std::uint64_t changed_bits = 0;
+    for (std::size_t sample = 0; sample < number_column::sample_count; ++sample) {
+        const std::size_t place = number_column::sample_place(sample, words.size());
+        const std::uint64_t number = way.number_of(words[place], 0);
+        const std::uint64_t step = number - way.number_of(words[place / 2], 0);
+        bits +=
+            number_column::bits_in(zigzag(step)) + number_column::bits_in(zigzag(words[place] - way.word_of(number)));
+        changes += step != 0 ? 1 : 0;
+        changed_bits |= step;
+    }
+    return bits - (changes * static_cast<unsigned>(std::countr_zero(changed_bits)));
+}
+
+/// With the decimals that all samples but one need.
+[[nodiscard]] inline meaning with_decimals(meaning::kind what, numbers words) noexcept {
+    // Arithmetic leaves a reading such as 74.93588199999998.
+    const std::uint64_t tolerance = what == meaning::kind::float64 ? 8 : 0;
+    unsigned most = 0;
+    unsigned second = 0;
+    for (std::size_t sample = 0; sample < number_column::sample_count; ++sample) {
+        const std::uint64_t word = words[number_column::sample_place(sample, words.size())];
+        meaning way{what, second};
+        while (way.decimals <= most_decimals && zigzag(word - way.word_of(way.number_of(word, 0))) > tolerance)
+            ++way.decimals;
+        if (way.decimals > most_decimals) continue;
+        second = std::min(most, way.decimals);
+        most = std::max(most, way.decimals);
+    }
+    return {what, second};
+}
+
+[[nodiscard]] inline meaning best_meaning(numbers words) noexcept {
+    using enum meaning::kind;
+    std::uint64_t used_bits = 0;
+    for (const std::uint64_t word : words) used_bits |= word;
+    meaning best;
+    // Another meaning takes longer, so it must save a bit for each word.
+    unsigned least = cost_of(best, words);
+    const auto consider = [&](meaning way) {
+        const unsigned cost = cost_of(way, words) + unsigned{number_column::sample_count};
+        if (cost < least) least = cost, best = way;
+    };
+    if (least <= number_column::sample_count) return best;
+    if ((used_bits >> 32U) == 0) {
+        consider({(used_bits >> 16U) == 0 ? signed_16 : signed_32});
+        consider(with_decimals(float32, words));
+    } else {
+        consider(with_decimals(float64, words));
+        if (std::countr_zero(used_bits) >= 29) consider(with_decimals(float32_widened, words));
+    }
+    return best;
+}
+
+/// It uses `words` and `spare`, which is as long, as its workspace.
+inline void pack(numbers words, numbers spare, std::string& out) {
+    const meaning way = best_meaning(words);
+    put_varint(out, static_cast<std::uint64_t>(way.what));
+    if (way.what == meaning::kind::itself) return number_column::pack(words, out);
+    std::uint64_t number = 0;
+    for (std::size_t place = 0; place < words.size(); ++place) {
+        spare[place] = number = way.number_of(words[place], number);
+        words[place] -= way.word_of(number);
+    }
+    put_varint(out, way.decimals);
+    number_column::pack(spare, out);
+    number_column::pack(words, out);
+}
+
+inline void unpack(byte_reader& in, numbers words, numbers spare) {
+    const meaning::kind what = in.choice(meaning::kind::float64);
+    if (what == meaning::kind::itself) return void(number_column::unpack(in, words));
+    const meaning way{what, in.varint(most_decimals)};
+    number_column::unpack(in, spare);
+    number_column::unpack(in, words);
+    for (std::size_t place = 0; place < words.size(); ++place) words[place] += way.word_of(spare[place]);
+}
+
+} // namespace duraq::detail::word_column

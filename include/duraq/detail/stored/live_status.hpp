@@ -1,0 +1,49 @@
+#pragma once
+
+#include <duraq/detail/stored/side_files.hpp>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace duraq::detail {
+
+/// What only the running store knows. It lies in the header of the active side file, which is being written anyway.
+struct live_status {
+    std::uint64_t quota_bytes = 0;
+    std::uint64_t values_refused = 0;
+    std::uint64_t commits = 0;
+    std::uint64_t commit_failures = 0;
+
+    void save(const side_file& file) const noexcept {
+        const auto update = [&](side_file::field which, std::uint64_t value) {
+            if (file.get(which) != value) file.set(which, value);
+        };
+        update(side_file::field::quota, quota_bytes);
+        update(side_file::field::refused, values_refused);
+        update(side_file::field::commits, commits);
+        update(side_file::field::commit_failures, commit_failures);
+    }
+};
+
+/// As the store's latest run left it, at most a commit interval ago if that is still going on. It only reads.
+[[nodiscard]] inline std::optional<live_status> read_live_status(const std::string& directory) {
+    std::optional<live_status> found;
+    std::uint64_t newest = 0;
+    for (const char* name : {side_file_names[0], side_file_names[1]}) {
+        std::array<char, side_file::header_bytes> header{};
+        if (os::status_of(directory + name).value_or(os::path_status{}).size < header.size()) continue;
+        os::file::for_reading(directory + name).read_at(0, header);
+        const auto get = [&](side_file::field which) {
+            return load_little<std::uint64_t>(&header.at(static_cast<std::size_t>(which) * sizeof(std::uint64_t)));
+        };
+        using enum side_file::field;
+        if (get(commit) <= newest) continue;
+        newest = get(commit);
+        found = {get(quota), get(refused), get(commits), get(commit_failures)};
+    }
+    return found;
+}
+
+} // namespace duraq::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <duraq/detail/format/block_packer.hpp>
+#include <duraq/detail/format/block_record.hpp>
+#include <duraq/detail/function_ref.hpp>
+#include <duraq/detail/stored/checked_storage.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace duraq::detail {
+
+/// Reads one queue's blocks from records of either format.
+class stored_blocks {
+public:
+    enum class on_damage : std::uint8_t { fail, skip };
+
+    stored_blocks(const checked_storage& storage, std::uint64_t queue, on_damage rule) noexcept
+        : storage_{&storage}, queue_{queue}, rule_{rule} {}
+
+    /// Visits the blocks that end after `index`, in order, until `each` returns false. One that lacks a piece is
+    /// missing.
+    void scan(std::uint64_t index, function_ref<bool(block&)> each) {
+        storage_->scan_unchecked(keys::block(queue_, index + 1), keys::block(queue_, no_index),
+                                 [&](std::string_view key, std::string_view stored) {
+                                     std::optional<block> found = guarded([&] { return open_record(key, stored); });
+                                     if (found && !each(*found)) return false;
+                                     while ((found = guarded([&] { return next_of_run(index); }))) {
+                                         if (!each(*found)) return false;
+                                     }
+                                     return true;
+                                 });
+    }
+
+private:
+    [[nodiscard]] std::optional<block> guarded(function_ref<std::optional<block>()> read) {
+        try {
+            return read();
+        } catch (const error&) {
+            if (rule_ == on_damage::fail) throw;
+            run_ = byte_reader{{}};
+            return std::nullopt;
+        }
+    }
+
+    /// Returns a block of format 1. The last piece of a run sets `run_`.
+    [[nodiscard]] std::optional<block> open_record(std::string_view key, std::string_view stored) {
+        byte_reader in{storage_->verified(key, stored)};
+        const std::optional<run_piece> piece = run_piece::load(stored.substr(0, in.size()));
+        if (!piece) return block::load(in);
+        if (piece->is_whole_run()) return run_ = byte_reader{piece->bytes}, std::nullopt;
+        if (piece->offset == 0) joined_.clear(), first_piece_ = *piece;
+        if (piece->offset != joined_.size() || piece->end != first_piece_.end || piece->commit != first_piece_.commit)
+            return std::nullopt;
+        joined_ += piece->bytes;
+        if (joined_.size() == piece->run_bytes) run_ = byte_reader{joined_};
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<block> next_of_run(std::uint64_t index) {
+        while (!run_.empty()) {
+            const run_member member = run_member::load(run_);
+            if (member.end > index) return packer_.unpack(member.packed, member.first, member.end);
+        }
+        return std::nullopt;
+    }
+
+    const checked_storage* storage_;
+    std::uint64_t queue_;
+    on_damage rule_;
+    block_packer packer_;
+    /// What is left of the present run.
+    byte_reader run_{{}};
+    /// Only its header stays valid.
+    run_piece first_piece_;
+    std::string joined_;
+};
+
+} // namespace duraq::detail
