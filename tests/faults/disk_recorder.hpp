@@ -64,6 +64,13 @@ public:
         if (files_.contains(synced.st_ino)) log_.push_back({event::sync, files_.at(synced.st_ino)});
     }
 
+    /// For msync(), which covers only the bytes from `start` up to `end`, and the file's length.
+    void note_sync_of_range(ino_t inode, std::size_t start, std::size_t end) {
+        observe();
+        if (!ignores_syncs && files_.contains(inode))
+            log_.push_back({event::sync, files_.at(inode), start, {}, {}, end});
+    }
+
     /// Each unsynced sector is dropped, kept in any of its versions, or torn; lengths and names are any since their
     /// sync.
     void write_image(std::size_t moment, const std::string& target, dice& luck) const {
@@ -74,7 +81,7 @@ public:
             if (next.what == event::sync_directory && !listings.empty()) listings = {listings.back()};
             if (next.what == event::sync_directory && listings.empty()) listings = {&no_names_};
             if (next.what == event::write || next.what == event::resize) files[next.file].unsynced.push_back(&next);
-            if (next.what == event::sync) files[next.file].settle([] { return true; }, nullptr);
+            if (next.what == event::sync) files[next.file].sync(next.position, next.end);
         }
         fs::remove_all(target);
         fs::create_directory(target);
@@ -95,11 +102,22 @@ private:
         std::size_t position = 0;
         std::string bytes{};
         names listing{};
+        std::size_t end = SIZE_MAX;
     };
 
     struct file_history {
         std::string bytes;
         std::vector<const event*> unsynced;
+
+        void sync(std::size_t start, std::size_t end) {
+            std::vector<const event*> left;
+            for (const event* next : std::exchange(unsynced, {})) {
+                const bool covered = next->what == event::resize || (start <= next->position && next->position < end);
+                (covered ? unsynced : left).push_back(next);
+            }
+            settle([] { return true; }, nullptr);
+            unsynced = std::move(left);
+        }
 
         void settle(const std::function<bool()>& survives, dice* tearing) {
             std::size_t length = bytes.size();

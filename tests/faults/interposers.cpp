@@ -7,11 +7,14 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <fstream>
 #include <new>
+#include <sstream>
 #include <string_view>
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -89,6 +92,22 @@ extern "C" int fsync(int descriptor) {
 
 extern "C" int fdatasync(int descriptor) {
     return recorded_sync(SYS_fdatasync, descriptor);
+}
+
+extern "C" int msync(void* address, size_t bytes, int flags) {
+    if (disk_recorder::active == nullptr) return static_cast<int>(syscall(SYS_msync, address, bytes, flags));
+    std::ifstream maps{"/proc/self/maps"};
+    for (std::string line; std::getline(maps, line);) {
+        std::istringstream fields{line};
+        std::uintptr_t start = 0;
+        std::size_t offset = 0;
+        ino_t inode = 0;
+        std::string ignored;
+        fields >> std::hex >> start >> ignored >> ignored >> offset >> ignored >> std::dec >> inode;
+        if (start == reinterpret_cast<std::uintptr_t>(address))
+            disk_recorder::active->note_sync_of_range(inode, offset, offset + bytes);
+    }
+    return 0;
 }
 
 // LMDB writes its meta page through a descriptor that syncs by itself. Other writes show at the next sync.

@@ -115,7 +115,52 @@ inline decoder side_segment() {
                 detail::replay{state}.uncommitted(input);
                 detail::commit_plan plan{state, {}};
                 plan.collect_snapshots(state);
-                std::ignore = plan.batch(state.log());
+                std::ignore = plan.batch(state.log(), detail::checked_storage{duraq::memory_storage{}});
+            }};
+}
+
+/// A packed block with every column: what it unpacks to is packed again.
+inline decoder packed_block() {
+    constexpr std::uint64_t count = 40;
+    detail::block sample{detail::byte_buffer{{}, 4096}, count, 0, {}};
+    detail::context state;
+    for (std::int64_t index = 0; index < std::int64_t{count}; ++index) {
+        const detail::entry value{std::bit_cast<std::uint64_t>(static_cast<double>(index * index) / 10),
+                                  index * 1000,
+                                  index * 1001,
+                                  index == 9 ? 7U : 0U,
+                                  index == 5,
+                                  index == 3 ? "odd" : "usual size",
+                                  index == 4 ? "why" : ""};
+        const detail::entry_encoding encoded{state, value};
+        encoded.write(sample.bytes.end(), value);
+        sample.bytes.extend(encoded.entry_bytes());
+        state = encoded.after();
+    }
+    std::string valid;
+    detail::block_packer{}.pack(sample, valid);
+    return {valid, [](std::string_view input) {
+                detail::block_packer packer;
+                detail::block found = packer.unpack(input, 0, count);
+                detail::cursor place;
+                place.seek(found, count);
+                std::string again;
+                packer.pack(found, again);
+                std::ignore = packer.unpack(again, 0, count);
+            }};
+}
+
+/// A block of format 1, as the only record of its queue.
+inline decoder plain_block() {
+    std::string valid;
+    detail::block{detail::byte_buffer{{"\0\x10\2", 3}}, 2, 0, {}}.save(valid);
+    return {valid, [](std::string_view input) {
+                detail::checked_storage storage{duraq::memory_storage{}};
+                detail::write_batch batch;
+                batch.put(detail::keys::block(0, 2), input);
+                storage.apply(batch);
+                detail::stored_blocks{storage, 0, detail::stored_blocks::on_damage::fail}.scan(
+                    0, [](const detail::block& found) { return detail::cursor{}.seek(found, found.end), true; });
             }};
 }
 
@@ -215,6 +260,8 @@ inline std::map<std::string, decoder> all_decoders() {
     return {
         {"journal", stored_record(detail::keys::journal_chunks)},
         {"block", stored_record(detail::keys::blocks)},
+        {"packed_block", packed_block()},
+        {"plain_block", plain_block()},
         {"commit", stored_record('m')},
         {"description", stored_record(detail::keys::queues)},
         {"side_file", side_segment()},

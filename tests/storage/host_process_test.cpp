@@ -18,7 +18,8 @@ void push_and_die(const std::string& path,
         duraq::store store{path, options};
         auto queue = store.event_queue<int>(1);
         push_range(queue, 1, 100);
-        if (options.commits == duraq::commit_mode::background) store.commit(), queue.push(101), store.sync();
+        if (options.commits == duraq::commit_mode::background)
+            store.commit(), push_range(queue, 101, 30'000), store.sync();
         return std::raise(SIGKILL);
     }};
     REQUIRE(writer.wait() == -SIGKILL);
@@ -48,6 +49,7 @@ TEST_CASE("no file of a store becomes a standard stream") {
             if (writes_somewhere()) return 50;
             // The synced copies are opened later.
             close_streams();
+            queue.push_all(std::vector<int>(30'000));
             store.sync();
             if (writes_somewhere()) return 51;
         }

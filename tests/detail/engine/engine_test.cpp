@@ -13,7 +13,7 @@ using duraq::commit_mode;
 
 namespace {
 
-/// Commits happen only when asked for, and sync() goes to the synced copies.
+/// Commits happen only when asked for, and sync() goes to the side files. From 25,000 values it goes to their copies.
 struct synced_rig : rig<> {
     synced_rig() : rig{{.commits = commit_mode::background}} {
         options.commit_interval = 24h;
@@ -57,7 +57,8 @@ struct bare_state {
         state.log().rotate();
         meanwhile();
         plan.collect_snapshots(state);
-        const duraq::detail::write_batch batch = plan.batch(state.log());
+        const duraq::detail::write_batch& batch =
+            plan.batch(state.log(), duraq::detail::checked_storage{duraq::memory_storage{}});
         std::string bytes;
         for (const duraq::storage_write& write : batch.writes()) bytes.append(write.key).append(write.value);
         return bytes;
@@ -247,11 +248,11 @@ TEST_CASE("a sync during a commit also covers the segment that is being committe
         writing.set_value();
         may_go_on.get_future().wait();
     };
-    store.push_and_sync(2, 10);
-    store->data_queue<int>(1).push({.value = 11});
+    store.push_and_sync(2, 30'000);
+    store->data_queue<int>(1).push({.value = 30'001});
     store->request_commit();
     writing.get_future().wait();
-    store.push_and_sync(12, 20);
+    store.push_and_sync(30'002, 60'000);
 
     const scratch image;
     fs::copy(store.path(), image / "store");
@@ -261,18 +262,18 @@ TEST_CASE("a sync during a commit also covers the segment that is being committe
     fs::copy(image / "store", store.path());
     store.lose_unsynced_pages();
     store.reopen();
-    store.check_holds_through(20);
+    store.check_holds_through(60'000);
 }
 
 TEST_CASE("a synced copy that was torn, or is left from an older segment, adds nothing") {
     synced_rig store;
-    store.push_and_sync(2, 1000);
-    for (int last = 1001; last <= 1002; ++last) {
+    store.push_and_sync(2, 90'000);
+    for (const int first : {90'001, 120'001}) {
         store->commit();
-        store.push_and_sync(last, last);
+        store.push_and_sync(first, first + 29'999);
     }
     const auto before = files_in(store.path());
-    store.push_and_sync(1003, 1100);
+    store.push_and_sync(150'001, 150'100);
     store.kill();
     for (const std::string name : {"synced.0", "synced.1"}) {
         std::string bytes = read_file(store.path() + "/" + name);
@@ -282,7 +283,7 @@ TEST_CASE("a synced copy that was torn, or is left from an older segment, adds n
     }
     store.lose_unsynced_pages();
     store.reopen();
-    store.check_holds_through(1002);
+    store.check_holds_through(150'000);
 }
 
 TEST_CASE("large values are written about once, in full blocks, and their file levels off") {
