@@ -115,7 +115,8 @@ inline decoder side_segment() {
                 detail::replay{state}.uncommitted(input);
                 detail::commit_plan plan{state, {}};
                 plan.collect_snapshots(state);
-                std::ignore = plan.batch(state.log(), detail::checked_storage{duraq::memory_storage{}});
+                detail::write_batch batch;
+                plan.build(batch, state.log(), detail::checked_storage{duraq::memory_storage{}});
             }};
 }
 

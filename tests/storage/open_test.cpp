@@ -213,7 +213,7 @@ TEST_CASE("a damaged or missing record is an error that names it") {
 
 TEST_CASE("a damaged or missing block is an error, never an empty queue, and skip gets past it") {
     const scratch directory;
-    make_store(directory.root(), 5000);
+    make_store(directory.root(), 200'000);
     SUBCASE("damaged") {
         alter_record(directory.root(), 'b', flip_a_bit);
     }
@@ -223,22 +223,22 @@ TEST_CASE("a damaged or missing block is an error, never an empty queue, and ski
     duraq::store store{directory.root()};
     auto queue = store.data_queue<double>(1);
     check_error(errc::damaged, {"queue 1", directory.root()}, [&] { queue.pop(); });
-    CHECK(queue.size() == 5000);
-    queue.skip(3000);
-    CHECK(notation(queue.pop(2)) == "3001* 3002");
+    CHECK(queue.size() == 200'000);
+    queue.skip(149'000);
+    CHECK(notation(queue.pop(2)) == "149001* 149002");
 }
 
 TEST_CASE("by option a damaged block is skipped, logged and marked as a gap") {
     const scratch directory;
-    make_store(directory.root(), 5000);
+    make_store(directory.root(), 200'000);
     alter_record(directory.root(), 'b', flip_a_bit);
     log_capture log;
     duraq::store store{directory.root(), {.skip_damaged_blocks = true, .log = log.sink()}};
     auto queue = store.data_queue<double>(1);
-    const auto values = queue.pop(5000);
+    const auto values = queue.pop(200'000);
     const std::uint64_t lost = queue.counters().dropped;
-    REQUIRE((lost > 0 && lost < 2000));
-    CHECK(values.size() == 5000 - lost);
+    REQUIRE((lost > 0 && lost < 100'000));
+    CHECK(values.size() == 200'000 - lost);
     CHECK(notation(values.front()) == fmt::format("{}*", lost + 1));
     CHECK(log.has(fmt::format("{} values of queue 1 are skipped", lost)));
 }

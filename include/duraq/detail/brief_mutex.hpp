@@ -6,6 +6,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <thread>
 
 namespace duraq::detail {
 
@@ -31,7 +32,20 @@ private:
         return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
     }
 
+    /// Whether threads are passing the lock back and forth, which moves all that it guards between their caches.
+    bool is_fought_over() noexcept {
+        constexpr std::chrono::microseconds soon{3};
+        constexpr unsigned long_streak = 16;
+        const auto now = std::chrono::steady_clock::now();
+        const bool goes_on = now - latest_wait_.exchange(now, std::memory_order_relaxed) < soon;
+        const unsigned streak = goes_on ? streak_.load(std::memory_order_relaxed) + 1 : 0;
+        streak_.store(streak % long_streak, std::memory_order_relaxed);
+        return streak == long_streak;
+    }
+
     DURAQ_NOINLINE void wait() noexcept {
+        // Both get more done in long turns.
+        if (is_fought_over()) std::this_thread::sleep_for(std::chrono::microseconds{200});
         for (int spins = 0; spins < 100; ++spins) {
             if (try_lock()) return;
             pause_processor();
@@ -55,6 +69,8 @@ private:
 
     std::atomic<bool> held_ = false;
     std::atomic<bool> wake_wanted_ = false;
+    std::atomic<std::chrono::steady_clock::time_point> latest_wait_;
+    std::atomic<unsigned> streak_ = 0;
     std::mutex sleeping_;
     std::condition_variable woken_;
     unsigned sleepers_ = 0;

@@ -57,8 +57,8 @@ struct bare_state {
         state.log().rotate();
         meanwhile();
         plan.collect_snapshots(state);
-        const duraq::detail::write_batch& batch =
-            plan.batch(state.log(), duraq::detail::checked_storage{duraq::memory_storage{}});
+        duraq::detail::write_batch batch;
+        plan.build(batch, state.log(), duraq::detail::checked_storage{duraq::memory_storage{}});
         std::string bytes;
         for (const duraq::storage_write& write : batch.writes()) bytes.append(write.key).append(write.value);
         return bytes;

@@ -2,6 +2,7 @@
 
 #include <duraq/detail/format/block.hpp>
 #include <duraq/detail/format/word_column.hpp>
+#include <duraq/detail/platform/dispatch.hpp>
 
 #include <algorithm>
 #include <array>
@@ -26,7 +27,7 @@ public:
         const std::size_t bytes = source.bytes.size();
         if (bytes <= largest_packed_block && bytes <= largest_mean_entry * (source.end - source.first)) {
             put_varint(out, bytes);
-            put_columns(source, out);
+            with_newer_instructions([&] { put_columns(source, out); });
             if (out.size() <= start + bytes) return;
             out.resize(start);
         }
@@ -47,12 +48,14 @@ public:
         if (end - first > (bytes == 0 ? in.size() : bytes)) malformed("a block's count is impossible");
         // A copy, after which whole words can be read.
         result.bytes = byte_buffer{in.rest()};
-        if (bytes != 0) take_columns(std::exchange(result.bytes, byte_buffer{{}, bytes}), result);
+        if (bytes != 0)
+            with_newer_instructions([&] { take_columns(std::exchange(result.bytes, byte_buffer{{}, bytes}), result); });
         return result;
     }
 
 private:
     using numbers = number_column::numbers;
+    using workspace = std::uint64_t[]; // NOLINT(*-avoid-c-arrays): a vector would first fill it with zeros
 
     static constexpr std::size_t largest_packed_block = std::size_t{2} << 20U;
     /// Larger entries are mostly payload, which stays as it is.
@@ -83,21 +86,24 @@ private:
 
     void resize(std::size_t count) {
         count_ = count;
-        if (workspace_.size() < count * column_count) workspace_.resize(count * column_count);
+        if (count <= most_count_) return;
+        workspace_ = std::make_unique_for_overwrite<workspace>(2 * count * column_count);
+        most_count_ = 2 * count;
     }
 
-    [[nodiscard]] numbers of(column which) noexcept { return numbers{workspace_}.subspan(which * count_, count_); }
+    [[nodiscard]] numbers of(column which) noexcept { return {workspace_.get() + (which * count_), count_}; }
 
     void put_columns(const block& source, std::string& out) {
         resize(static_cast<std::size_t>(source.end - source.first));
-        std::ranges::fill(numbers{workspace_}.subspan(payload_sizes * count_, 2 * count_), 0);
+        for (const column which : {payload_sizes, diagnostics_sizes}) std::ranges::fill(of(which), 0);
         extras_.clear();
         byte_reader in{source.bytes.view()};
         context state = source.base;
-        std::uint64_t* row = workspace_.data();
-        for (const std::size_t count = count_; row != workspace_.data() + count; ++row) {
+        const std::size_t count = count_;
+        const std::uint64_t start = state.source_time;
+        for (std::uint64_t *row = workspace_.get(), *last = row + count; row != last; ++row) {
             const entry value = decode_entry(in, state);
-            row[times * count] = state.source_time - source.base.source_time;
+            row[times * count] = state.source_time - start;
             row[lags * count] = state.lag;
             row[marks * count] = marks_of(value.status, value.gap);
             row[words * count] = value.word;
@@ -171,7 +177,7 @@ private:
         char* out = target.bytes.end();
         const char* const end = out + target.bytes.room();
         const std::size_t count = count_;
-        for (const std::uint64_t *row = workspace_.data(), *last = row + count; row != last; ++row) {
+        for (const std::uint64_t *row = workspace_.get(), *last = row + count; row != last; ++row) {
             const std::uint64_t source_time = start + row[times * count];
             entry value{row[words * count], static_cast<std::int64_t>(source_time),
                         static_cast<std::int64_t>(source_time + row[lags * count]),
@@ -197,7 +203,8 @@ private:
     };
 
     /// The columns, one after another, each of `count_` numbers.
-    std::vector<std::uint64_t> workspace_;
+    std::unique_ptr<workspace> workspace_;
+    std::size_t most_count_ = 0;
     std::size_t count_ = 0;
     /// Of the entries that have any.
     std::vector<extra_bytes> extras_;

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <span>
 #include <string>
+#include <utility>
 
 // A series of integers in few bits. Arithmetic wraps, so any series survives. docs/format.md describes the bytes.
 namespace duraq::detail::number_column {
@@ -65,16 +66,42 @@ struct estimate {
     }
 };
 
+/// Divides by multiplying, which is several times quicker.
+class exact_divisor {
+public:
+    explicit exact_divisor(std::uint64_t factor) noexcept
+        : twos_{std::countr_zero(factor)}, inverse_{factor >> static_cast<unsigned>(twos_)},
+          most_{~std::uint64_t{0} / factor} {
+        // Newton's method, modulo 2^64.
+        for (std::uint64_t odd = inverse_, step = 0; step < 5; ++step) inverse_ *= 2 - (odd * inverse_);
+    }
+
+    [[nodiscard]] bool divides(std::uint64_t number) const noexcept {
+        return std::rotr(magnitude(number) * inverse_, twos_) <= most_;
+    }
+
+    /// Of a signed multiple.
+    [[nodiscard]] std::uint64_t quotient(std::uint64_t number) const noexcept {
+        return static_cast<std::uint64_t>(static_cast<std::int64_t>(number) >> twos_) * inverse_;
+    }
+
+private:
+    int twos_;
+    std::uint64_t inverse_;
+    std::uint64_t most_;
+};
+
 /// Divides the signed numbers by their common factor, and returns that.
 [[nodiscard]] inline std::uint64_t remove_factor(numbers series) noexcept {
-    std::uint64_t factor = 0;
-    for (const std::uint64_t number : series) {
-        if (number != 0 && (factor == 0 || magnitude(number) % factor != 0))
-            factor = std::gcd(factor, magnitude(number));
-        if (factor == 1) break;
+    const auto first = std::ranges::find_if(series, [](std::uint64_t number) { return number != 0; });
+    if (first == series.end()) return 1;
+    std::uint64_t factor = magnitude(*first);
+    exact_divisor divisor{factor};
+    for (auto next = first; next != series.end() && factor != 1; ++next) {
+        if (!divisor.divides(*next)) divisor = exact_divisor{factor = std::gcd(factor, magnitude(*next))};
     }
-    if (factor <= 1) return 1;
-    for (std::uint64_t& number : series) number = is_negative(number) ? 0 - ((0 - number) / factor) : number / factor;
+    if (factor == 1) return 1;
+    for (std::uint64_t& number : numbers{first, series.end()}) number = divisor.quotient(number);
     return factor;
 }
 
@@ -87,16 +114,23 @@ struct layout {
 
     /// The smallest one for these signed numbers.
     explicit layout(numbers series) noexcept {
-        std::array<std::uint32_t, 65> counts{};
         std::int64_t lowest = 0;
         std::int64_t highest = 0;
         for (const std::uint64_t number : series) {
             lowest = std::min(lowest, static_cast<std::int64_t>(number));
             highest = std::max(highest, static_cast<std::int64_t>(number));
-            ++counts[bits_in(zigzag(number))];
         }
         least = static_cast<std::uint64_t>(lowest);
         width = field_for(bits_in(static_cast<std::uint64_t>(highest) - least));
+        // Exceptions pay only if most numbers are far inside the range.
+        std::size_t far_out = 0;
+        for (std::size_t sample = 0; sample < sample_count; ++sample)
+            far_out += bits_in(zigzag(series[sample_place(sample, series.size())])) + 1 >= width ? 1U : 0U;
+        if (far_out > 2) return;
+        std::array<std::uint32_t, 65> counts{};
+        for (const std::uint64_t number : series) {
+            if (number != 0) ++counts[bits_in(zigzag(number))];
+        }
         std::size_t best = width * series.size();
         std::size_t too_wide = 0;
         std::size_t excess_bits = 0;
@@ -117,6 +151,10 @@ inline void put_fields(std::string& out, numbers series, unsigned width) {
     const std::size_t end = start + (((series.size() * width) + 7) / 8);
     out.resize(end + sizeof(std::uint64_t));
     char* next = out.data() + start;
+    if (width == 64) {
+        for (const std::uint64_t number : series) store_little(std::exchange(next, next + sizeof number), number);
+        return out.resize(end);
+    }
     const std::uint64_t mask = mask_of(width);
     std::uint64_t pending = 0;
     unsigned pending_bits = 0;
@@ -125,7 +163,7 @@ inline void put_fields(std::string& out, numbers series, unsigned width) {
         pending_bits += width;
         store_little(next, pending);
         next += pending_bits / 8;
-        pending = width == 64 ? 0 : pending >> (pending_bits & ~7U);
+        pending = pending >> (pending_bits & ~7U);
         pending_bits %= 8;
     }
     out.resize(end);
@@ -147,7 +185,11 @@ inline void pack(numbers series, std::string& out) {
     }
     const std::uint64_t factor = remove_factor(series);
     const layout fields{series};
-    for (std::uint64_t& number : series) number = fields.with_signs ? zigzag(number) : number - fields.least;
+    if (fields.with_signs) {
+        for (std::uint64_t& number : series) number = zigzag(number);
+    } else {
+        for (std::uint64_t& number : series) number -= fields.least;
+    }
 
     put_varint(out, is_present | (takes_differences ? has_differences : 0) | (fields.with_signs ? has_signs : 0));
     if (takes_differences) put_varint(out, zigzag(start));
@@ -174,18 +216,26 @@ inline bool unpack(byte_reader& in, numbers series) {
     const unsigned width = in.varint(64U);
     const char* fields = in.take(((std::uint64_t{series.size()} * width) + 7) / 8).data();
     const std::uint64_t mask = mask_of(width);
-    for (std::size_t bit = 0; std::uint64_t& number : series) {
-        number = (load_little<std::uint64_t>(fields + (bit / 8)) >> (bit % 8)) & mask;
-        bit += width;
+    const bool with_signs = (flags & has_signs) != 0;
+    const auto field_at = [=](std::size_t bit) {
+        return (load_little<std::uint64_t>(fields + (bit / 8)) >> (bit % 8)) & mask;
+    };
+    if (width == 0) {
+        std::ranges::fill(series, centre);
+    } else if (std::size_t bit = 0; with_signs) {
+        for (std::uint64_t& number : series)
+            number = centre + (factor * unzigzag(field_at(std::exchange(bit, bit + width))));
+    } else {
+        for (std::uint64_t& number : series) number = centre + (factor * field_at(std::exchange(bit, bit + width)));
     }
     std::size_t place = 0;
-    for (std::size_t left = in.varint(width == 64 ? 0 : series.size()); left != 0; --left) {
+    for (std::size_t left = in.varint(with_signs && width < 64 ? series.size() : 0); left != 0; --left) {
         place += in.varint(series.size() - 1 - place);
-        series[place] |= in.varint() << width;
+        series[place] = centre + (factor * unzigzag(field_at(place * width) | (in.varint() << width)));
     }
-    const std::uint64_t carried = (flags & has_differences) != 0 ? ~std::uint64_t{0} : 0;
-    for (const bool with_signs = (flags & has_signs) != 0; std::uint64_t& number : series)
-        previous = number = (previous & carried) + (centre + (factor * (with_signs ? unzigzag(number) : number)));
+    if ((flags & has_differences) != 0) {
+        for (std::uint64_t& number : series) previous = number += previous;
+    }
     return true;
 }
 

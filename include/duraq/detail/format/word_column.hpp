@@ -96,6 +96,12 @@ private:
     }
 };
 
+/// Calls `work` with a copy of `way`. The commonest kind is a constant there, so its loop needs no switch.
+template <std::invocable<meaning> Work>
+DURAQ_ALWAYS_INLINE inline void specialised(meaning way, const Work& work) {
+    way.what == meaning::kind::float64 ? work(meaning{meaning::kind::float64, way.decimals}) : work(way);
+}
+
 /// About the bits that the samples take.
 [[nodiscard]] inline unsigned cost_of(meaning way, numbers words) noexcept {
     unsigned bits = 0;
@@ -158,11 +164,12 @@ inline void pack(numbers words, numbers spare, std::string& out) {
     const meaning way = best_meaning(words);
     put_varint(out, static_cast<std::uint64_t>(way.what));
     if (way.what == meaning::kind::itself) return number_column::pack(words, out);
-    std::uint64_t number = 0;
-    for (std::size_t place = 0; place < words.size(); ++place) {
-        spare[place] = number = way.number_of(words[place], number);
-        words[place] -= way.word_of(number);
-    }
+    specialised(way, [=](meaning known) {
+        std::uint64_t number = 0;
+        for (std::size_t place = 0; place < words.size(); ++place)
+            spare[place] = number = known.number_of(words[place], number);
+        for (std::size_t place = 0; place < words.size(); ++place) words[place] -= known.word_of(spare[place]);
+    });
     put_varint(out, way.decimals);
     number_column::pack(spare, out);
     number_column::pack(words, out);
@@ -174,7 +181,9 @@ inline void unpack(byte_reader& in, numbers words, numbers spare) {
     const meaning way{what, in.varint(most_decimals)};
     number_column::unpack(in, spare);
     number_column::unpack(in, words);
-    for (std::size_t place = 0; place < words.size(); ++place) words[place] += way.word_of(spare[place]);
+    specialised(way, [=](meaning known) {
+        for (std::size_t place = 0; place < words.size(); ++place) words[place] += known.word_of(spare[place]);
+    });
 }
 
 } // namespace duraq::detail::word_column

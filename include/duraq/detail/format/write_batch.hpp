@@ -29,6 +29,13 @@ class write_batch {
 public:
     void reserve(std::size_t bytes) { bytes_.reserve(bytes); }
 
+    /// It keeps its memory up to `kept_bytes`, since fresh pages cost more than filling them.
+    void clear(std::size_t kept_bytes = SIZE_MAX) noexcept {
+        if (bytes_.capacity() > kept_bytes) std::string{}.swap(bytes_), steps_ = std::vector<step>{};
+        bytes_.clear();
+        steps_.clear();
+    }
+
     /// `fill` appends the value to the string that it is given.
     template <std::invocable<std::string&> Fill>
     void put(std::string_view key, const Fill& fill) {

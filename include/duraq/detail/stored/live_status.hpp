@@ -27,7 +27,7 @@ struct live_status {
     }
 };
 
-/// As the store's latest run left it, at most a commit interval ago if that is still going on. It only reads.
+/// It is at most a commit interval old while the store runs. After a close only the quota is left.
 [[nodiscard]] inline std::optional<live_status> read_live_status(const std::string& directory) {
     std::optional<live_status> found;
     std::uint64_t newest = 0;

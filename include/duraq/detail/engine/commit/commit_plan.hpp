@@ -60,7 +60,7 @@ public:
         if (queues.size() != 0) oldest_needed_ = queues.oldest_first().front()->pin;
     }
 
-    /// Comes before batch(), under the store's lock, which it lets go of between pieces. It may be repeated.
+    /// Comes before build(), under the store's lock, which it lets go of between pieces. It may be repeated.
     void collect_snapshots(store_state& from) {
         do {
             from.unlocked([this] {
@@ -71,18 +71,18 @@ public:
         } while (!piece_.empty());
     }
 
-    /// Valid after batch().
+    /// Valid after build().
     [[nodiscard]] const stored_journal& after() const noexcept { return after_; }
     [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
 
-    /// It is built once, since building it reads what it then changes.
-    [[nodiscard]] const write_batch& batch(const journal& log, const checked_storage& storage) {
-        if (batch_) return *batch_;
+    /// Only the first call fills `result`, since that reads what the batch then changes.
+    void build(write_batch& result, const journal& log, const checked_storage& storage) {
+        if (is_built_) return;
         std::ranges::sort(flushes_, {}, [](const flush& one) { return one.changes.queue_number; });
         std::string shortened;
         std::string_view segment{log.files().of(commit_).data(), segment_bytes_};
         if (transient_bytes_ > segment_bytes_ / 8) segment = shortened = without_transients(segment);
-        write_batch result;
+        result.clear();
         result.reserve((segment.size() + snapshots_.size() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
         block_writer blocks{storage, result, commit_};
         for (flush& one : flushes_) blocks.write(one.changes);
@@ -96,7 +96,7 @@ public:
         add_records(result);
         after_.format = format_version;
         std::string{}.swap(snapshots_);
-        return batch_.emplace(std::move(result));
+        is_built_ = true;
     }
 
     /// Once the batch is stored: lets go of its blocks.
@@ -225,7 +225,7 @@ private:
     std::string piece_;
     std::vector<flush> flushes_;
     std::vector<record_write> records_;
-    std::optional<write_batch> batch_;
+    bool is_built_ = false;
 };
 
 } // namespace duraq::detail

@@ -150,6 +150,7 @@ public:
         try {
             commit();
             const mutex_guard turn{committing_};
+            release_room();
             if (!log_->is_distrusted() && !is_flagged_closed()) write_closed_flag(true);
             if (!log_->is_distrusted()) log_->close_session();
         } catch (...) {
@@ -187,6 +188,14 @@ private:
         std::size_t restores_left;
         std::uint64_t version;
     };
+
+    /// At close: the counters of this run go, and with the next batch so does most of what the storage has set aside.
+    void release_room() const noexcept {
+        const mutex_guard guard{*lock_};
+        if (log_->on_disk()) live_status{options_->quota_bytes}.save(log_->files().of(log_->segment().commit));
+        if (storage_->measures_space() && !space_->is_cramped())
+            attempt([this] { std::ignore = storage_->reserve(space_gauge::least_margin); });
+    }
 
     [[nodiscard]] bool is_commit_due() noexcept {
         // That bounds what is lost with the side files, as when someone copies only the data file.
@@ -243,8 +252,9 @@ private:
             const mutex_guard guard{*lock_};
             plan.collect_snapshots(*state_);
         }
-        const write_batch& batch = plan.batch(*log_, *storage_);
-        apply(batch);
+        plan.build(batch_, *log_, *storage_);
+        apply(batch_);
+        std::size_t usual_bytes = 0;
         bool was_failing = false;
         {
             const mutex_guard guard{*lock_};
@@ -254,13 +264,15 @@ private:
             shrink_idle_side_file();
             space_->note_commit();
             ++statistics_.commits;
-            statistics_.committed_bytes += batch.bytes();
+            statistics_.committed_bytes += batch_.bytes();
+            usual_bytes = 3 * state_->segment_limit();
             statistics_.last_commit_duration = std::chrono::steady_clock::now() - start;
             was_failing = std::exchange(failing_, false);
             show_status();
         }
         const std::uint64_t version = plan.version();
         plan_.reset();
+        batch_.clear(usual_bytes);
         if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
         announce_commit(version);
     }
@@ -452,6 +464,7 @@ private:
     bool closed_ DURAQ_GUARDED_BY(committing_) = false;
     /// The commit under way, or the one that failed.
     std::optional<commit_plan> plan_ DURAQ_GUARDED_BY(committing_);
+    write_batch batch_ DURAQ_GUARDED_BY(committing_);
     /// Its version, until storage has it.
     std::optional<std::uint64_t> planned_version_ DURAQ_GUARDED_BY(lock_);
     std::chrono::steady_clock::time_point planned_at_ DURAQ_GUARDED_BY(lock_) = std::chrono::steady_clock::now();
