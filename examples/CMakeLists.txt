@@ -1,11 +1,12 @@
-foreach(example IN ITEMS first demo own_logic_host publish_host)
+foreach(example IN ITEMS first demo forwarder own_logic_host publish_host)
     add_executable(${example} ${example}.cpp)
     target_link_libraries(${example} PRIVATE duraq::duraq)
 endforeach()
 # Their speed is of no interest, and optimising takes most of the build's time.
-foreach(example IN ITEMS first own_logic_host publish_host)
+foreach(example IN ITEMS first forwarder own_logic_host publish_host)
     target_compile_options(${example} PRIVATE -O0)
 endforeach()
+target_link_libraries(forwarder PRIVATE duraq::compiled)
 target_link_libraries(own_logic_host PRIVATE duraq::compiled)
 
 add_subdirectory(policies)

@@ -1,4 +1,4 @@
-foreach example : ['first', 'demo', 'own_logic_host', 'publish_host']
+foreach example : ['first', 'demo', 'forwarder', 'own_logic_host', 'publish_host']
   test(example, executable(example, example + '.cpp', dependencies: duraq_dep), timeout: 600, workdir: meson.current_build_dir())
 endforeach
 

@@ -56,20 +56,22 @@ template <class E>
 }
 
 [[nodiscard]] inline std::string text_of(const queue_options& options) {
-    return fmt::format("capacity={} discard={} keep_diagnostics={} sampling_interval_ticks={}", options.capacity,
-                       to_string(options.discard), options.keep_diagnostics, options.sampling_interval_ticks);
+    return fmt::format("capacity={} discard={} keep_diagnostics={} sampling_interval_ticks={}{}", options.capacity,
+                       to_string(options.discard), options.keep_diagnostics, options.sampling_interval_ticks,
+                       options.max_age_ticks == 0 ? "" : fmt::format(" max_age_ticks={}", options.max_age_ticks));
 }
 
 [[nodiscard]] inline std::string text_of(const queue_counters& counters) {
-    return fmt::format("dropped={} overwritten={} duplicates={}", counters.dropped, counters.overwritten,
-                       counters.duplicates);
+    return fmt::format(
+        "dropped={} overwritten={} duplicates={}{}", counters.dropped, counters.overwritten, counters.duplicates,
+        counters.dropped_after_read == 0 ? "" : fmt::format(" dropped_after_read={}", counters.dropped_after_read));
 }
 
 [[nodiscard]] inline std::string text_of(const queue_info& info) {
     const std::string owner = info.subscription_id == 0 ? "" : fmt::format(" of subscription {}", info.subscription_id);
-    return fmt::format("{} queue {}{} type={} serializer={} size={} {} {}", to_string(info.kind), info.id, owner,
-                       printable(info.value_type), printable(info.serializer), info.size, text_of(info.options),
-                       text_of(info.counters));
+    return fmt::format("{} queue {}{}{} type={} serializer={} size={} {} {}", to_string(info.kind), info.id, owner,
+                       info.name.empty() ? "" : " name=" + payload_text(info.name), printable(info.value_type),
+                       printable(info.serializer), info.size, text_of(info.options), text_of(info.counters));
 }
 
 [[nodiscard]] inline std::string text_of(const mirror_status& mirror) {

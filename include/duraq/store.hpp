@@ -7,10 +7,13 @@
 #include <duraq/policies.hpp>
 #include <duraq/queue/detail/open_queue.hpp>
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <stop_token>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -70,6 +73,26 @@ public:
                                                                                   detail::opening::stored_or_new);
     }
 
+    /// Opens the queue with this name, of 1 to max_queue_name_bytes, or creates it and gives it an id from 2^31 up.
+    template <class T, serializer_policy Serializer = serializer_type>
+    [[nodiscard]] auto data_queue(std::string_view name, const queue_options& options = {}) {
+        return open_named<queue_kind::data, T, Serializer>(name, options);
+    }
+
+    /// As data_queue(). Both kinds share one set of names.
+    template <class E, serializer_policy Serializer = serializer_type>
+    [[nodiscard]] auto event_queue(std::string_view name, const queue_options& options = {}) {
+        return open_named<queue_kind::event, E, Serializer>(name, options);
+    }
+
+    /// Waits until a queue that is open through this store is not empty, and returns the ids of all such queues, in
+    /// time that follows their number. None means the timeout or the stop. With a timeout of 0 it only looks.
+    /// It throws errc::closed if the store closes meanwhile, and errc::invalid_state inside atomically().
+    [[nodiscard]] std::vector<std::uint32_t> wait_for_data(std::chrono::milliseconds timeout,
+                                                           const std::stop_token& stop = {}) {
+        return shared()->wait_for_data(timeout, stop);
+    }
+
     /// Every queue, open or not, in the order of ids. A staged one is listed as it is stored.
     [[nodiscard]] std::vector<queue_info> queues() const {
         std::vector<queue_info> result;
@@ -85,6 +108,14 @@ public:
         return true;
     }
 
+    /// The same by name.
+    bool erase_queue(std::string_view name) {
+        detail::transaction held{*shared()};
+        if (!held.erase_queue(held.key_for(name))) return false;
+        held.finish();
+        return true;
+    }
+
     /// Makes whatever `changes` does to this store's queues one change: after any stop, all of it is there or none.
     /// If it throws, all of it is undone. Other threads wait meanwhile, so keep it short. Groups nest.
     template <std::invocable Changes>
@@ -96,7 +127,7 @@ public:
     /// It also throws once for commits that failed unseen since the last sync(), even if it has made up for them.
     void sync() { shared()->sync(); }
 
-    /// Does what the background thread does at each interval, for hosts without one.
+    /// Writes every change so far to the storage, for hosts without a background thread.
     /// On failure it returns false, and the cause goes to the log, the statistics and the next sync().
     bool commit() { return shared()->commit(); }
 
@@ -120,6 +151,13 @@ public:
 
 private:
     friend detail::store_access;
+
+    template <queue_kind Kind, class T, serializer_policy Serializer>
+    [[nodiscard]] auto open_named(std::string_view name, const queue_options& options) {
+        if (name.empty()) detail::fail(errc::invalid_argument, "a queue's name must not be empty");
+        return detail::open_queue<Kind, T, Serializer, staging_type>(shared(), {}, options,
+                                                                     detail::opening::stored_or_new, name);
+    }
 
     // Bad options must not leave a new directory behind.
     static storage_type storage_at(const std::string& path, const store_options& options) {

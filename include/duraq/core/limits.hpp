@@ -9,6 +9,7 @@ inline constexpr std::uint32_t max_capacity = 0xFFFF'FFFF;
 /// Of one value or event, once serialized.
 inline constexpr std::size_t max_value_bytes = std::size_t{16} << 20U;
 inline constexpr std::size_t max_diagnostics_bytes = std::size_t{64} << 10U;
+inline constexpr std::size_t max_queue_name_bytes = 1024;
 /// Of one store.
 inline constexpr std::size_t max_queues = 1'000'000;
 /// Of everything that one bulk push, atomic group or staged restore writes.

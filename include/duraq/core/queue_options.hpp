@@ -31,18 +31,22 @@ struct queue_options {
     /// Data queues: a value whose server time is less than this after that of the value which took the newest
     /// place overwrites that place. 0 turns it off.
     ticks sampling_interval_ticks = 0;
+    /// A value is dropped, and the gap marked, once the store has been open this long since its push. 0 turns it off.
+    ticks max_age_ticks = 0;
 
     friend bool operator==(const queue_options&, const queue_options&) = default;
 };
 
 /// Totals over a queue's whole life, across restarts.
 struct queue_counters {
-    /// Lost because the queue was full or shrunk, or skipped.
+    /// Lost because the queue was full or shrunk, or skipped, or too old.
     std::uint64_t dropped = 0;
     /// Replaced on purpose: within the sampling interval, while waiting for initial data, or by overwrite_newest().
     std::uint64_t overwritten = 0;
     /// Events not queued because their key had just been seen.
     std::uint64_t duplicates = 0;
+    /// Those of `dropped` that the reader had all the same: they went between a read() and its consume().
+    std::uint64_t dropped_after_read = 0;
 
     friend bool operator==(const queue_counters&, const queue_counters&) = default;
 };
@@ -58,6 +62,8 @@ struct queue_info {
     queue_options options{};
     std::uint32_t size = 0;
     queue_counters counters{};
+    /// Empty unless it was opened by name.
+    std::string name{};
 };
 
 } // namespace duraq

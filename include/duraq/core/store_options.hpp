@@ -46,6 +46,9 @@ struct store_options {
     std::function<void()> on_synced{};
     /// For the store's files, as in chmod: 0640 lets the group read. With 0, new files are private and old ones stay.
     std::uint32_t file_permissions = 0;
+    /// Wakes an event loop. After each wait_for_data() it is called for the first change that leaves data, and at
+    /// close. It runs under the store's lock, so it must be brief and must not call the store.
+    std::function<void()> on_data{};
 };
 
 } // namespace duraq

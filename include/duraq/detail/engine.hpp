@@ -7,8 +7,10 @@
 #include <duraq/staging/concept.hpp>
 #include <duraq/storage/confirmations.hpp>
 
+#include <chrono>
 #include <memory>
 #include <span>
+#include <stop_token>
 
 // The only way into the engine. Nothing outside detail/engine/ includes the headers there.
 namespace duraq::detail {
@@ -55,6 +57,10 @@ public:
     /// The storage is released even if the last commit throws.
     void close();
 
+    /// The ids of the directly opened queues that have data. None at the timeout or the stop.
+    [[nodiscard]] std::vector<std::uint32_t> wait_for_data(std::chrono::milliseconds timeout,
+                                                           const std::stop_token& stop);
+
     [[nodiscard]] change_id last_change();
     [[nodiscard]] bool is_synced(change_id change) const noexcept;
     [[nodiscard]] bool is_synced_locally(change_id change) const noexcept;
@@ -89,6 +95,8 @@ public:
     /// The queues from `first` through `last`, as they are stored.
     [[nodiscard]] std::vector<queue_image> queues(queue_key first = {}, queue_key last = {~0U, ~0U},
                                                   bool with_tails = false) const;
+    /// The key of the queue with this name, or else one that no queue has.
+    [[nodiscard]] queue_key key_for(std::string_view name) const;
     /// Erases a queue that is not open. Says whether there was one.
     [[nodiscard]] bool erase_queue(queue_key key) const;
     /// Erases those from `first` through `last`, open or not, and drops what is staged for them.
@@ -114,6 +122,7 @@ private:
 class queue_handle final : public staging_control {
 public:
     /// Opens a stored queue. If there is none it creates one with `options`, or without them throws.
+    /// With a name and the key 0, it finds the queue by its name, or chooses a key.
     queue_handle(std::shared_ptr<engine> owner, descriptor wanted, const queue_options* options);
     /// Makes an ordinary queue.
     queue_handle(std::shared_ptr<engine> owner, queue_key key, queue_kind kind, const queue_options& options);
@@ -131,6 +140,8 @@ public:
 
     [[nodiscard]] queue_status status() const;
     [[nodiscard]] bool durable() const;
+    [[nodiscard]] std::string name() const;
+    [[nodiscard]] bool wait_for_data(std::chrono::milliseconds timeout, const std::stop_token& stop) const;
 
     void append(const entry& value) const;
     void append_all(std::span<const entry> values) const;

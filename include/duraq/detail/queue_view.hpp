@@ -42,8 +42,8 @@ struct queue_image {
     bool stale = false;
 
     [[nodiscard]] queue_info info() const {
-        return {about.key.id,     about.key.subscription, about.kind,    about.value_type,
-                about.serializer, status.options,         status.size(), status.counters};
+        return {about.key.id,   about.key.subscription, about.kind,      about.value_type, about.serializer,
+                status.options, status.size(),          status.counters, about.name};
     }
 };
 

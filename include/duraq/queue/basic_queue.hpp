@@ -10,6 +10,7 @@
 #include <duraq/staging/staged.hpp>
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <forward_list>
@@ -17,6 +18,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -99,6 +101,12 @@ public:
     /// those dropped since are passed over, and one overwritten since stays.
     void consume(std::size_t count) { handle_.consume(count); }
 
+    /// Waits until the queue is not empty(), and says whether that is so: false means the timeout or the stop.
+    /// It throws errc::closed if the store closes meanwhile, and errc::invalid_state inside atomically().
+    [[nodiscard]] bool wait_for_data(std::chrono::milliseconds timeout, const std::stop_token& stop = {}) const {
+        return handle_.wait_for_data(timeout, stop);
+    }
+
     /// What pop() would return first. Nothing when empty.
     [[nodiscard]] std::optional<value_type> peek_oldest() const { return read_one(reading::oldest); }
 
@@ -148,6 +156,8 @@ public:
     [[nodiscard]] queue_options options() const { return handle_.status().options; }
     [[nodiscard]] queue_counters counters() const { return handle_.status().counters; }
     [[nodiscard]] std::uint32_t id() const { return handle_.status().key.id; }
+    /// Empty unless it was opened by name.
+    [[nodiscard]] std::string name() const { return handle_.name(); }
 
     /// Whether it belongs to a store, where an ordinary queue ends with its handle.
     [[nodiscard]] bool durable() const { return handle_.durable(); }

@@ -44,6 +44,8 @@ public:
         {
             const mutex_guard guard{lock_};
             space_.measure();
+            state_.watch().set_callback(options_.on_data);
+            ageing::update_all(state_);
         }
         possible_loss_ = found.possible_loss;
         if (possible_loss_) {

@@ -92,6 +92,17 @@ DURAQ_DEFINE void engine::close() {
     core_->close();
 }
 
+DURAQ_DEFINE std::vector<std::uint32_t> engine::wait_for_data(std::chrono::milliseconds timeout,
+                                                              const std::stop_token& stop) {
+    forbid_in_group(*core_, "waiting");
+    const transaction held{*this};
+    data_watch& watch = core_->state().watch();
+    std::vector<std::uint32_t> ids;
+    watch.wait(core_->lock(), timeout, stop,
+               [&] { return core_->require_open(), !(ids = watch.ids_with_data()).empty(); });
+    return ids;
+}
+
 DURAQ_DEFINE bool engine::is_synced(change_id change) const noexcept {
     return core_->commits().is_synced(static_cast<std::uint64_t>(change));
 }
@@ -186,10 +197,18 @@ DURAQ_DEFINE std::vector<queue_image> transaction::queues(queue_key first, queue
     return images;
 }
 
+DURAQ_DEFINE queue_key transaction::key_for(std::string_view name) const {
+    if (name.empty() || name.size() > max_queue_name_bytes) {
+        fail(name.empty() ? errc::invalid_argument : errc::too_large,
+             "a queue's name has {} bytes, but must have 1 to {}", name.size(), max_queue_name_bytes);
+    }
+    return core_->state().queues().key_for(name);
+}
+
 DURAQ_DEFINE bool transaction::erase_queue(queue_key key) const {
     queue_record* queue = core_->find(key);
     if (queue == nullptr) return false;
-    if (queue->open) fail(errc::in_use, "{} is open; erase it through its handle", to_string(key));
+    if (queue->open) fail(errc::in_use, "{} is open; erase it through its handle", to_string(queue->about));
     queue_editor{core_->state(), *queue}.erase();
     return true;
 }

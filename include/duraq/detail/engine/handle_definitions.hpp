@@ -15,6 +15,7 @@ inline void make_ordinary(queue_record& queue, queue_key key, queue_kind kind, c
 
 inline void end_claim(engine_core& core, queue_record& queue) noexcept {
     queue.open = false;
+    core.state().watch().remove(queue);
     if (!queue.release_due) core.state().drop_staged_copy(queue);
 }
 
@@ -27,7 +28,10 @@ inline queue_record& create_queue(engine_core& core, descriptor wanted, const qu
 
 inline void reopen_queue(engine_core& core, queue_record& queue, const descriptor& wanted) {
     const descriptor& stored = queue.about;
-    const auto name = [&] { return fmt::format("{} of store '{}'", to_string(stored.key), core.storage().name()); };
+    const auto name = [&] { return fmt::format("{} of store '{}'", to_string(stored), core.storage().name()); };
+    if (stored.name != wanted.name)
+        fail(errc::invalid_argument, "id {} belongs to {}; open that by its name, or choose another id", stored.key.id,
+             name());
     if (stored.kind != wanted.kind || stored.value_type != wanted.value_type ||
         stored.serializer != wanted.serializer) {
         fail(errc::type_mismatch,
@@ -52,16 +56,21 @@ DURAQ_DEFINE queue_handle::queue_handle(std::shared_ptr<engine> owner, descripto
     : engine_{std::move(owner)} {
     transaction held{*engine_};
     engine_core& core = *held.core_;
-    if (options != nullptr && core.find(wanted.key) == nullptr) {
+    const auto find = [&, by_name = !wanted.name.empty() && wanted.key == queue_key{}] {
+        if (by_name) wanted.key = held.key_for(wanted.name);
+        return core.find(wanted.key);
+    };
+    if (options != nullptr && find() == nullptr) {
         core.admit();
         core.space().require_fit(0);
     }
-    queue_record* queue = core.find(wanted.key);
+    queue_record* queue = find();
     if (queue != nullptr) {
         reopen_queue(core, *queue, wanted);
     } else {
         queue = &create_queue(core, std::move(wanted), options);
     }
+    if (queue->about.key.subscription == 0) core.state().watch().add(*queue);
     queue->open = true;
     queue->contents.receipt = {};
     queue->contents.keys_seen = 0;
@@ -97,6 +106,23 @@ DURAQ_DEFINE_HOT queue_status queue_handle::status() const {
 DURAQ_DEFINE bool queue_handle::durable() const {
     const transaction held{owner()};
     return record_->journalled;
+}
+
+DURAQ_DEFINE std::string queue_handle::name() const {
+    const transaction held{owner()};
+    return record_->about.name;
+}
+
+DURAQ_DEFINE bool queue_handle::wait_for_data(std::chrono::milliseconds timeout, const std::stop_token& stop) const {
+    const transaction held{owner()};
+    if (held.in_group()) fail(errc::invalid_state, "waiting cannot happen inside atomically(); do it before");
+    engine_core& core = *held.core_;
+    return core.state().watch().wait(core.lock(), timeout, stop, [&] {
+        core.require_open();
+        if (record_->visible().state().options.max_age_ticks != 0)
+            ageing::update(core.state(), record_->visible(), ageing::clock::now());
+        return data_watch::has_data(*record_);
+    });
 }
 
 /// It does not call admit(), so the changes by which a host makes room are never held up by a slow disk.
@@ -228,7 +254,7 @@ DURAQ_DEFINE void queue_handle::copy_status(const queue_status& source) const {
     change([&](const queue_writer& writer) {
         writer.edit().rewrite([&](queue_state& copy) {
             DURAQ_ASSERT(copy.size() <= source.options.capacity);
-            copy.options = source.options;
+            writer.edit().set_options(source.options);
             copy.counters = source.counters;
             copy.gap_at_end = source.gap_at_end;
         });
@@ -244,6 +270,7 @@ DURAQ_DEFINE void queue_handle::hold_writes() {
     auto copy = std::make_shared<queue_record>();
     copy->number = record_->number;
     copy->about = record_->about;
+    copy->watched = record_->watched;
     copy->contents = record_->contents;
     copy->state().cut_at = no_index;
     record_->staged_copy = std::move(copy);

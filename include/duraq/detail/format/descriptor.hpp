@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/core/printable.hpp>
 #include <duraq/core/queue_options.hpp>
 #include <duraq/detail/bytes.hpp>
 
@@ -27,6 +28,7 @@ struct descriptor {
     std::uint32_t revision = 0;
     std::string value_type;
     std::string serializer;
+    std::string name{};
 
     [[nodiscard]] std::string save() const {
         std::string out;
@@ -34,6 +36,7 @@ struct descriptor {
             put_varint(out, field);
         put_sized(out, value_type);
         put_sized(out, serializer);
+        if (!name.empty()) put_sized(out, name);
         return out;
     }
 
@@ -44,10 +47,15 @@ struct descriptor {
                           .revision = in.varint<std::uint32_t>(),
                           .value_type = std::string{in.sized()},
                           .serializer = std::string{in.sized()}};
+        if (!in.empty()) loaded.name = in.sized();
         in.expect_end();
         return loaded;
     }
 };
+
+[[nodiscard]] inline std::string to_string(const descriptor& about) {
+    return about.name.empty() ? to_string(about.key) : fmt::format("queue '{}'", printable(about.name));
+}
 
 /// A put, or with an end key an erase.
 struct record_write {

@@ -29,7 +29,13 @@ enum class opcode : std::uint8_t {
     erase_records,
     mark_loss,
     fence,
+    age,
+    dropped_after_read,
 };
+
+[[nodiscard]] constexpr bool changes_one_queue(opcode code) noexcept {
+    return code <= opcode::erase_queue || code >= opcode::age;
+}
 
 inline constexpr unsigned opcode_bits = 5;
 inline constexpr std::size_t max_operation_header_bytes = 2 * max_varint_bytes;
@@ -97,7 +103,7 @@ public:
     DURAQ_ALWAYS_INLINE operation next() {
         const std::uint64_t tag = in_.varint();
         const auto code = static_cast<opcode>(tag & ((1U << opcode_bits) - 1));
-        if (code > opcode::fence) malformed("a journal operation is unknown");
+        if (code > opcode::dropped_after_read) malformed("a journal operation is unknown");
         queue_ += unzigzag(tag >> opcode_bits);
         return {code, queue_, in_.sized()};
     }

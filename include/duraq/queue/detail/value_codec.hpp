@@ -153,15 +153,17 @@ template <queue_kind Kind, class T>
 using payload_of = typename kind_of<Kind, T>::payload_type;
 
 template <queue_kind Kind, class T, serializer_for<payload_of<Kind, T>> Serializer>
-[[nodiscard]] descriptor describe(queue_key key) {
+[[nodiscard]] descriptor describe(queue_key key, std::string_view name = {}) {
     using payload = payload_of<Kind, T>;
-    return {key, Kind, revision_of<payload, Serializer>(), type_name<payload>(), Serializer::name()};
+    return {key, Kind, revision_of<payload, Serializer>(), type_name<payload>(), Serializer::name(), std::string{name}};
 }
 
 [[nodiscard]] inline queue_options revised(queue_kind kind, queue_options options) {
     if (options.sampling_interval_ticks < 0)
         fail(errc::invalid_argument, "sampling_interval_ticks is {}, but must not be negative",
              options.sampling_interval_ticks);
+    if (options.max_age_ticks < 0)
+        fail(errc::invalid_argument, "max_age_ticks is {}, but must not be negative", options.max_age_ticks);
     if (options.discard > discard::newest) fail(errc::invalid_argument, "discard must be oldest or newest");
     if (options.capacity == 0) options.capacity = kind == queue_kind::data ? 1 : 1000;
     return options;

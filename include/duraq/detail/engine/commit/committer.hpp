@@ -4,6 +4,7 @@
 #include <duraq/detail/engine/commit/commit_plan.hpp>
 #include <duraq/detail/engine/space/refusals.hpp>
 #include <duraq/detail/engine/space/space_keeper.hpp>
+#include <duraq/detail/engine/state/ageing.hpp>
 #include <duraq/detail/engine/state/pending_restores.hpp>
 #include <duraq/detail/stored/live_status.hpp>
 
@@ -201,6 +202,7 @@ private:
         // That bounds what is lost with the side files, as when someone copies only the data file.
         constexpr std::chrono::hours longest_wait{1};
         const mutex_guard guard{*lock_};
+        ageing::update_all(*state_);
         return failing_ || planned_version_ || space_->is_cramped() ||
                std::max<std::uint64_t>(log_->size(), state_->reclaimable_bytes()) >= state_->segment_limit() / 2 ||
                std::chrono::steady_clock::now() - planned_at_ >= longest_wait;
@@ -226,6 +228,7 @@ private:
 
     planning make_plan() DURAQ_LOCKING(requires_capability(committing_)) {
         const mutex_guard guard{*lock_};
+        ageing::update_all(*state_);
         planned_at_ = std::chrono::steady_clock::now();
         show_status();
         planning outcome{restores_->apply_all(), restores_->size(), state_->version()};

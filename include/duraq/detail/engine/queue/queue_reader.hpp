@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/detail/engine/queue/queue_writer.hpp>
+#include <duraq/detail/engine/state/ageing.hpp>
 
 namespace duraq::detail {
 
@@ -14,6 +15,7 @@ public:
     /// Returns false, and removes nothing, if the values of a pop changed while `decode` ran.
     [[nodiscard]] bool read(reading what, std::size_t count, function_ref<void(queue_view&)> decode, bool is_repeated) {
         queue_view view;
+        if (state().options.max_age_ticks != 0) ageing::update(core_->state(), queue(), ageing::clock::now());
         preload(what, count);
         explain_failure([&] {
             what == reading::newest || what == reading::last_pushed ? show_newest(view, what)
@@ -21,6 +23,7 @@ public:
         });
         const queue_record* const claimed = claim_->get();
         const auto before = front_stamp();
+        const std::uint64_t dropped = state().counters.dropped;
         if (what == reading::for_consume) queue().contents.receipt.next_intact_end = no_index;
 
         if (is_repeated || view.size() != 0 || view.marker_at_end_)
@@ -32,7 +35,7 @@ public:
         }
         // After abort_restore() the handle has another queue.
         if (claim_->get() != claimed) return true;
-        if (what == reading::for_consume) write_receipt(view);
+        if (what == reading::for_consume) write_receipt(view, dropped);
         core_->blocks().keep_head_block(queue(), loaded_);
         return true;
     }
@@ -40,7 +43,7 @@ public:
     /// The quick form of a pop of one value. Where it does not apply, it changes nothing and returns false.
     [[nodiscard]] DURAQ_ALWAYS_INLINE static bool pop_word(store_state& store, queue_record& queue, entry& value) {
         queue_state& state = queue.state();
-        if (state.size() == 0 || state.options.keep_diagnostics) return false;
+        if (state.size() == 0 || state.options.keep_diagnostics || state.options.max_age_ticks != 0) return false;
         const block* holder = &state.tail;
         if (state.head < state.tail.first) {
             const shared_block* sealed = block_reader::find_in_memory(queue, state.head);
@@ -83,9 +86,18 @@ public:
         const bool after_marker =
             index == wanted && markers_end != receipt.markers.begin() && markers_end[-1] == total - 1;
 
-        core_->state().touch(queue());
-        // An index behind the head means that overflow has dropped all that was read, and more.
-        if (index >= state().head && (index > receipt.start || after_marker)) remove_through(index, after_marker);
+        const auto markers_start = std::lower_bound(receipt.markers.begin(), markers_end, receipt.consumed);
+        const std::uint64_t values = count - static_cast<std::size_t>(markers_end - markers_start);
+        const std::uint64_t passed_over = std::min(values - std::min(values, index - std::min(index, state().head)),
+                                                   state().counters.dropped - receipt.dropped);
+        const auto remove = [&] {
+            core_->state().touch(queue());
+            // An index behind the head means that overflow has dropped all that was read, and more.
+            if (index >= state().head && (index > receipt.start || after_marker)) remove_through(index, after_marker);
+            if (passed_over != 0) queue_editor{core_->state(), queue()}.count_dropped_after_read(passed_over);
+        };
+        passed_over == 0 ? remove() : core_->state().as_one_change(remove);
+        queue().contents.receipt.dropped += passed_over;
         if (receipt.end.index == state().head && index == state().head) queue().contents.place = receipt.end;
         queue().contents.receipt.consumed = total;
     }
@@ -207,11 +219,12 @@ private:
         queue().contents.place = place;
     }
 
-    void write_receipt(queue_view& view) const {
+    void write_receipt(queue_view& view, std::uint64_t dropped) const {
         core_->state().touch(queue());
         read_receipt& receipt = queue().contents.receipt;
         receipt = {view.first_, view.count_, 0, std::min(view.index_, receipt.next_intact_end),
                    std::move(view.markers_)};
+        receipt.dropped = dropped;
         // In a tail, the bytes may move before they are consumed.
         if (view.tail_.empty()) receipt.end = view.place_;
     }
@@ -225,13 +238,12 @@ private:
 
     template <std::invocable Action>
     void explain_failure(const Action& action) const {
-        const queue_key key = queue().about.key;
         try {
             action();
         } catch (const error& failure) {
             if (failure.code() != errc::damaged && failure.code() != errc::serializer_failure) throw;
-            fail(failure.code(), "cannot read {} of store '{}': {}", to_string(key), core_->storage().name(),
-                 failure.what());
+            fail(failure.code(), "cannot read {} of store '{}': {}", to_string((*claim_)->about),
+                 core_->storage().name(), failure.what());
         }
     }
 

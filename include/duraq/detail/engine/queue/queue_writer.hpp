@@ -73,16 +73,16 @@ public:
         if (drops_newest()) preload(state().end() - 1, loaded);
         if (options == state().options) return;
         if (drops_newest()) return core_->state().as_one_change([&] { drop_before_newest(excess(), options, loaded); });
-        edit().rewrite([&](queue_state& changed) {
-            changed.options = options;
-            if (excess() != 0) drop_oldest(excess());
+        edit().rewrite([&](queue_state&) {
+            edit().set_options(options);
+            if (excess() != 0) edit().drop_oldest(excess());
         });
     }
 
     /// Drops up to `count` of the oldest values unread, and leaves a mark.
     void skip(std::uint64_t count) const {
         count = std::min<std::uint64_t>(count, state().size());
-        if (count != 0) edit().rewrite([&](queue_state&) { drop_oldest(count); });
+        if (count != 0) edit().rewrite([&](queue_state&) { edit().drop_oldest(count); });
     }
 
     [[nodiscard]] queue_record& queue() const { return (*claim_)->visible(); }
@@ -121,20 +121,6 @@ private:
         });
     }
 
-    void count_dropped(std::uint64_t count) const {
-        state().counters.dropped += count;
-        core_->state().count({.dropped = count});
-    }
-
-    void drop_oldest(std::uint64_t count) const {
-        count_dropped(count);
-        core_->state().count_reclaimable(count * state().mean_size / 16);
-        const bool empties = count == state().size();
-        // Without a value to carry the mark, it waits for the next value.
-        state().advance(count, empties ? front_gap::as_stored : state().front_after_loss(),
-                        state().gap_at_end || (empties && state().marks_gaps()));
-    }
-
     /// Cuts off the newest value and the `count` before it, and appends the newest again.
     void drop_before_newest(std::uint32_t count, const queue_options& options, loaded_blocks& loaded) const {
         const std::uint64_t newest_index = state().end() - 1;
@@ -147,9 +133,10 @@ private:
             rules::displace(state(), newest.gap || state().gap_before(first_lost, entry_at(holder, first_lost).gap));
         const bool gap_after = where.gap_after || state().gap_at_end;
         edit().rewrite([&](queue_state& changed) {
-            changed.options = options;
+            edit().set_options(options);
             edit().truncate(first_lost, holder);
-            count_dropped(count);
+            changed.counters.dropped += count;
+            core_->state().count({.dropped = count});
         });
         newest.gap = where.gap_before;
         newest.status |= state().changes.within(first_lost, newest_index);

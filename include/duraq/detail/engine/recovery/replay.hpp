@@ -113,7 +113,7 @@ private:
     /// Returns the queue, if something other than an append changed one.
     queue_record* apply(const operation& next) {
         if (next.code == opcode::mark_loss) state_->mark_loss();
-        replay_lane* lane = next.code <= opcode::erase_queue ? find(next.queue) : nullptr;
+        replay_lane* lane = changes_one_queue(next.code) ? find(next.queue) : nullptr;
         if (lane == nullptr) return nullptr;
         if (lane->extend(next, false)) return nullptr;
 
@@ -159,6 +159,11 @@ private:
             return state.consume(word >> 3U, front, (word & 1U) != 0);
         }
         case opcode::duplicate: ++state.counters.duplicates; return;
+        case opcode::dropped_after_read: state.counters.dropped_after_read += in.varint(); return;
+        case opcode::age:
+            if (state.options.max_age_ticks == 0) malformed("a queue ages without a limit");
+            state.ages.prepare();
+            return void(state.age(in.varint()));
         case opcode::seal: return state.seal();
         case opcode::snapshot:
             state.erased = false;

@@ -35,6 +35,20 @@ public:
         return nullptr;
     }
 
+    [[nodiscard]] queue_record* find(std::string_view name) const noexcept {
+        for (auto [next, end] = by_name_.equal_range(name); next != end; ++next) {
+            if (!next->second->state().erased) return next->second;
+        }
+        return nullptr;
+    }
+
+    /// The key of the queue with this name, or else an unused one, far above the ids that hosts count up.
+    [[nodiscard]] queue_key key_for(std::string_view name) noexcept {
+        if (const queue_record* queue = find(name)) return queue->about.key;
+        while (by_key_.contains({0, next_named_id_})) next_named_id_ = (next_named_id_ + 1) | first_named_id;
+        return {0, next_named_id_};
+    }
+
     /// Visits the queues from `first` through `last`, erased ones too.
     template <std::invocable<queue_record&> Visitor>
     void for_each(queue_key first, queue_key last, const Visitor& each) const {
@@ -53,7 +67,10 @@ public:
         std::list<queue_record*> age{added.get()};
         if (scheduled_.capacity() <= size()) scheduled_.reserve((2 * size()) + 1);
         ahead_.reserve(size() + 1);
+        name_map name;
+        if (!added->about.name.empty()) name.emplace(added->about.name, added.get());
         by_key_.emplace(added->about.key, added);
+        by_name_.merge(name);
         added->age_position = age.begin();
         by_age_.splice(by_age_.end(), age);
         return *added;
@@ -95,9 +112,15 @@ public:
 
 private:
     using key_map = std::multimap<queue_key, std::shared_ptr<queue_record>>;
+    using name_map = std::multimap<std::string_view, queue_record*>;
+
+    static constexpr std::uint32_t first_named_id = 1U << 31U;
 
     void remove(queue_record& queue) noexcept {
         by_age_.erase(queue.age_position);
+        auto named = by_name_.lower_bound(queue.about.name);
+        while (!queue.about.name.empty() && named->second != &queue) ++named;
+        if (!queue.about.name.empty()) by_name_.erase(named);
         by_key_.erase(position_of(queue));
     }
 
@@ -108,6 +131,8 @@ private:
     }
 
     key_map by_key_;
+    name_map by_name_;
+    std::uint32_t next_named_id_ = first_named_id;
     std::list<queue_record*> by_age_;
     std::vector<queue_record*> scheduled_;
     prefetcher ahead_;

@@ -14,7 +14,7 @@ public:
         store.queues().schedule(queue);
         queue_editor{store, queue}.rewrite([&](queue_state& created) {
             created.erased = false;
-            created.options = options;
+            queue_editor{store, queue}.set_options(options);
             queue_editor{store, queue}.write_descriptor(queue.about);
         });
         return queue;
@@ -96,6 +96,7 @@ public:
         if (state().erased || attempt([this] { mark_gap(); })) return;
         state().gap_at_end = queue_->changed = true;
         log().distrust();
+        store_->watch().note_change(*queue_);
     }
 
     /// For the rare changes that have no operation of their own: runs `change`, and journals the state that it leaves.
@@ -117,6 +118,37 @@ public:
         });
     }
 
+    /// Inside rewrite(). Ages count anew under another limit.
+    void set_options(const queue_options& options) const noexcept {
+        if (options.max_age_ticks != std::exchange(state().options, options).max_age_ticks) {
+            state().ages = {};
+            queue_->aged_at = std::chrono::steady_clock::now();
+            store_->set_ageing_due({});
+        }
+    }
+
+    /// Inside rewrite().
+    void drop_oldest(std::uint64_t count) const noexcept {
+        state().drop_oldest(count);
+        count_loss(count);
+    }
+
+    /// Lets `elapsed` ticks pass for a queue with an age limit.
+    void age(std::uint64_t elapsed) const {
+        store_->touch(*queue_);
+        state().ages.prepare();
+        write_number(opcode::age, elapsed);
+        if (const std::uint64_t count = state().age(elapsed); count != 0) count_loss(count), schedule();
+        end_change();
+    }
+
+    void count_dropped_after_read(std::uint64_t count) const {
+        store_->touch(*queue_);
+        write_number(opcode::dropped_after_read, count);
+        state().counters.dropped_after_read += count;
+        end_change();
+    }
+
     void count_duplicate() const {
         store_->touch(*queue_);
         write(opcode::duplicate);
@@ -132,6 +164,7 @@ public:
         block kept{byte_buffer{holder.bytes.view().substr(0, place.offset)}, index, holder.first, holder.base};
         if (index < state().tail.first) cut(kept.first);
         state().set_tail(std::move(kept));
+        state().ages.forget_from(index);
         state().keeps_last = false;
         // `front` described the oldest value, which is gone.
         if (index == state().head) state().front = front_gap::as_stored;
@@ -190,6 +223,19 @@ private:
     DURAQ_ALWAYS_INLINE void end_change() const noexcept {
         queue_->changed = true;
         store_->end_change();
+        if (queue_->watched) [[unlikely]]
+            store_->watch().note_change(*queue_);
+    }
+
+    void count_loss(std::uint64_t count) const noexcept {
+        store_->count({.dropped = count});
+        store_->count_reclaimable(count * state().mean_size / 16);
+    }
+
+    void write_number(opcode code, std::uint64_t number) const {
+        std::string body;
+        put_varint(body, number);
+        write(code, body);
     }
 
     void write(opcode code, std::string_view body = {}) const {
@@ -258,9 +304,7 @@ private:
     }
 
     void cut(std::uint64_t index) const {
-        std::string body;
-        put_varint(body, index);
-        write(opcode::cut, body);
+        write_number(opcode::cut, index);
         state().cut(index);
         queue_->cached.reset();
         store_->count_cut();
@@ -280,6 +324,7 @@ private:
         taken.state.sealed = state().sealed;
         taken.state.cut_at = state().cut_at;
         queue_->contents = std::move(taken);
+        store_->set_ageing_due({});
     }
 
     store_state* store_;

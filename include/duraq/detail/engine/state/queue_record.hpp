@@ -3,6 +3,7 @@
 #include <duraq/detail/engine/state/queue_state.hpp>
 #include <duraq/detail/queue_view.hpp>
 
+#include <chrono>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -23,6 +24,8 @@ struct read_receipt {
     std::uint64_t next_intact_end = 0;
     /// Where the read ended, so that the next one need not decode its values again.
     cursor end{};
+    /// The queue's count of dropped values at the read, and those that consume() has since passed over.
+    std::uint64_t dropped = 0;
 };
 
 /// All of a queue that a rollback restores and a staged restore copies.
@@ -64,6 +67,8 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     bool in_second_block = false;
     /// The commit under way needs its state as it is now, so a change must first take that snapshot.
     bool owes_snapshot = false;
+    /// Its next change goes to data_watch.
+    bool watched = false;
     queue_contents contents;
 
     /// About what the staged copy will add to the journal, and that figure when it was last counted exactly.
@@ -87,6 +92,11 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     /// The segment with the latest stored snapshot.
     journal_place pin;
     std::list<queue_record*>::iterator age_position;
+    /// Its place on one of the lists of data_watch.
+    std::optional<std::list<queue_record*>::iterator> watch_position;
+    bool listed_as_empty = false;
+    /// When it was last told the time, if it has an age limit.
+    std::chrono::steady_clock::time_point aged_at;
     descriptor about;
 
     [[nodiscard]] queue_state& state() noexcept { return contents.state; }
@@ -118,7 +128,7 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     }
 
     [[noreturn]] DURAQ_COLD void fail_erased() const {
-        fail(errc::invalid_state, "{} has been erased; open it again to make a new one", to_string(about.key));
+        fail(errc::invalid_state, "{} has been erased; open it again to make a new one", to_string(about));
     }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/engine/state/age_marks.hpp>
 #include <duraq/detail/engine/state/block_list.hpp>
 #include <duraq/detail/engine/state/change_bits.hpp>
 #include <duraq/detail/format/gaps.hpp>
@@ -28,6 +29,10 @@ enum class append_mode : std::uint8_t {
 struct queue_state {
     static constexpr std::size_t waiting_limit = 176;
     static constexpr std::size_t largest_waiting_entry = 32;
+    // In a snapshot, beside the change bits.
+    static constexpr std::uint32_t keeps_last_flag = 1;
+    static constexpr std::uint32_t has_age_flag = 2;
+    static constexpr std::uint32_t has_dropped_after_read_flag = 4;
 
     // What every push touches comes first.
     std::uint64_t head = 0;
@@ -50,6 +55,7 @@ struct queue_state {
 
     queue_counters counters;
     change_bits changes;
+    age_marks ages;
     /// The mean stored size of the values before the tail, in sixteenths of a byte.
     std::uint32_t mean_size = 0;
     /// Full blocks that are not known to be in storage.
@@ -63,6 +69,11 @@ struct queue_state {
     [[nodiscard]] std::uint64_t end() const noexcept { return tail.end; }
     [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end() - head); }
     [[nodiscard]] bool full() const noexcept { return size() >= options.capacity; }
+
+    /// Whether a pop would return something.
+    [[nodiscard]] bool has_data() const noexcept {
+        return !erased && (size() != 0 || (kind == queue_kind::event && gap_at_end));
+    }
 
     /// Values before this index are not needed any more.
     [[nodiscard]] std::uint64_t kept_from() const noexcept { return keeps_last && head == end() ? head - 1 : head; }
@@ -136,7 +147,7 @@ struct queue_state {
         DURAQ_ASSERT(size() != 0 && newest_offset < tail.bytes.size());
         flush_waiting();
         tail.bytes.truncate(newest_offset);
-        --tail.end;
+        ages.forget_from(--tail.end);
         keeps_last = false;
         last = before_last;
     }
@@ -147,6 +158,22 @@ struct queue_state {
         front = new_front;
         gap_at_end = new_gap_at_end;
         if (!sealed.empty()) drop_consumed_blocks();
+    }
+
+    /// As advance(), for values that are lost.
+    void drop_oldest(std::uint64_t count) noexcept {
+        counters.dropped += count;
+        const bool empties = count == size();
+        // Without a value to carry the mark, it waits for the next value.
+        advance(count, empties ? front_gap::as_stored : front_after_loss(), gap_at_end || (empties && marks_gaps()));
+    }
+
+    /// Drops the values that are over the age limit after `elapsed` more ticks, and returns their count.
+    /// `ages` must be prepared.
+    std::uint64_t age(std::uint64_t elapsed) noexcept {
+        const std::uint64_t count = std::clamp(ages.pass(elapsed, options.max_age_ticks, end()), head, end()) - head;
+        if (count != 0) drop_oldest(count);
+        return count;
     }
 
     /// As advance(), for values that have reached the consumer.
@@ -218,19 +245,24 @@ struct queue_state {
     /// Everything but the blocks before the tail.
     void save_snapshot(std::string& out) {
         flush_waiting();
+        const std::uint32_t flags = changes.bits | (keeps_last ? keeps_last_flag : 0) |
+                                    (options.max_age_ticks != 0 ? has_age_flag : 0) |
+                                    (counters.dropped_after_read != 0 ? has_dropped_after_read_flag : 0);
         for (const std::uint64_t field :
              {head, std::uint64_t{options.capacity}, static_cast<std::uint64_t>(options.discard),
               static_cast<std::uint64_t>(options.keep_diagnostics),
               static_cast<std::uint64_t>(options.sampling_interval_ticks), static_cast<std::uint64_t>(front),
-              static_cast<std::uint64_t>(gap_at_end), (keeps_last ? 1U : 0U) + std::uint64_t{changes.bits},
-              static_cast<std::uint64_t>(window_start), counters.dropped, counters.overwritten, counters.duplicates,
-              std::uint64_t{mean_size}}) {
+              static_cast<std::uint64_t>(gap_at_end), std::uint64_t{flags}, static_cast<std::uint64_t>(window_start),
+              counters.dropped, counters.overwritten, counters.duplicates, std::uint64_t{mean_size}}) {
             put_varint(out, field);
         }
         if (changes.bits != 0) {
             put_varint(out, changes.first);
             put_varint(out, changes.last);
         }
+        if (options.max_age_ticks != 0)
+            put_varint(out, static_cast<std::uint64_t>(options.max_age_ticks)), ages.save(out);
+        if (counters.dropped_after_read != 0) put_varint(out, counters.dropped_after_read);
         tail.save(out);
     }
 
@@ -244,14 +276,19 @@ struct queue_state {
         front = in.choice(front_gap::absent);
         gap_at_end = in.flag();
         const auto flags = in.varint<status_code>();
-        if ((flags & ~(change_bits::mask | 1U)) != 0) malformed("a queue's flags are unknown");
-        keeps_last = (flags & 1U) != 0;
+        if ((flags & ~(change_bits::mask | keeps_last_flag | has_age_flag | has_dropped_after_read_flag)) != 0)
+            malformed("a queue's flags are unknown");
+        keeps_last = (flags & keeps_last_flag) != 0;
         window_start = static_cast<ticks>(in.varint());
         for (std::uint64_t* count : {&counters.dropped, &counters.overwritten, &counters.duplicates})
             *count = in.varint();
         mean_size = in.varint<std::uint32_t>();
         changes = {flags & change_bits::mask};
         if (changes.bits != 0) changes = {changes.bits, in.varint(), in.varint()};
+        options.max_age_ticks = (flags & has_age_flag) != 0 ? static_cast<ticks>(in.varint(no_index / 2)) : 0;
+        ages = {};
+        if ((flags & has_age_flag) != 0) ages.load(in);
+        counters.dropped_after_read = (flags & has_dropped_after_read_flag) != 0 ? in.varint() : 0;
         set_tail(block::load(in));
         if (options.capacity == 0 || (keeps_last && end() == 0) || head > end() || end() - head > options.capacity)
             malformed("a queue's size is impossible");

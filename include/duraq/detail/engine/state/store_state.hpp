@@ -4,6 +4,7 @@
 #include <duraq/detail/engine/journal/journal.hpp>
 #include <duraq/detail/engine/space/budget.hpp>
 #include <duraq/detail/engine/state/catalog.hpp>
+#include <duraq/detail/engine/state/data_watch.hpp>
 #include <duraq/detail/engine/state/owed_snapshots.hpp>
 #include <duraq/detail/engine/state/undo_log.hpp>
 #include <duraq/detail/function_ref.hpp>
@@ -27,6 +28,7 @@ public:
     [[nodiscard]] const budget& limits() const noexcept { return limits_; }
     [[nodiscard]] journal& log() noexcept { return log_; }
     [[nodiscard]] catalog& queues() noexcept { return queues_; }
+    [[nodiscard]] data_watch& watch() noexcept { return watch_; }
     [[nodiscard]] owed_snapshots& snapshots() noexcept { return snapshots_; }
     [[nodiscard]] const value_totals& totals() const noexcept { return totals_; }
     /// Rises with every change.
@@ -135,7 +137,11 @@ public:
     }
 
     void count_cut() noexcept { ++cuts_; }
-    void close() noexcept { closed_ = true; }
+    void close() noexcept { closed_ = true, watch_.note_close(); }
+
+    /// When the queues with an age limit must next be told the time.
+    [[nodiscard]] std::chrono::steady_clock::time_point ageing_due() const noexcept { return ageing_due_; }
+    void set_ageing_due(std::chrono::steady_clock::time_point due) noexcept { ageing_due_ = due; }
 
     /// Journals a record, which the next commit passes to storage.
     void write(record_write record) {
@@ -208,6 +214,8 @@ private:
     undo_log undo_;
     journal log_;
     catalog queues_;
+    data_watch watch_{queues_};
+    std::chrono::steady_clock::time_point ageing_due_;
     owed_snapshots snapshots_;
     std::vector<record_write> records_;
     std::uint64_t next_queue_number_ = 0;

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <duraq/core/time.hpp>
+#include <duraq/detail/bytes.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace duraq::detail {
+
+/// How long a queue's values have been in it, to a sixteenth of its age limit. It knows only spans of time, and no
+/// clock or timestamp, so a jump of the wall clock means nothing here.
+class age_marks {
+public:
+    [[nodiscard]] static std::uint64_t slice_of(ticks limit) noexcept {
+        return (static_cast<std::uint64_t>(limit) + slices - 1) / slices;
+    }
+
+    /// Makes pass() unable to fail.
+    void prepare() { ends_.resize(slices + 1); }
+
+    /// Lets time pass for the values before `end`. Returns the index before which all are over the limit.
+    [[nodiscard]] std::uint64_t pass(std::uint64_t elapsed, ticks limit, std::uint64_t end) noexcept {
+        progress_ += elapsed;
+        const auto passed =
+            static_cast<std::size_t>(std::min<std::uint64_t>(progress_ / slice_of(limit), ends_.size()));
+        progress_ %= slice_of(limit);
+        if (passed == 0) return 0;
+        const std::uint64_t expired = ends_[ends_.size() - passed];
+        for (std::size_t age = ends_.size(); --age > 0;) ends_[age] = ends_[age - std::min(age, passed)];
+        ends_.front() = end;
+        return expired;
+    }
+
+    /// The values from `index` on are being replaced by new ones.
+    void forget_from(std::uint64_t index) noexcept {
+        for (std::uint64_t& end : ends_) end = std::min(end, index);
+    }
+
+    void save(std::string& out) const {
+        put_varint(out, progress_);
+        for (std::size_t age = 0; age <= slices; ++age) put_varint(out, ends_.empty() ? 0 : ends_[age]);
+    }
+
+    void load(byte_reader& in) {
+        prepare();
+        progress_ = in.varint();
+        for (std::uint64_t& end : ends_) end = in.varint();
+    }
+
+private:
+    static constexpr std::size_t slices = 16;
+
+    /// Where the queue ended in this slice of time, in the one before, and so on. One more than the limit has slices,
+    /// since a mark may be made late in its own.
+    std::vector<std::uint64_t> ends_;
+    /// Into the present slice.
+    std::uint64_t progress_ = 0;
+};
+
+} // namespace duraq::detail
