@@ -4,6 +4,7 @@
 #include <duraq/detail/format/block.hpp>
 #include <duraq/detail/format/descriptor.hpp>
 #include <duraq/detail/format/gaps.hpp>
+#include <duraq/detail/function_ref.hpp>
 
 #include <concepts>
 #include <optional>
@@ -72,13 +73,25 @@ public:
     template <entry_sink Sink>
     void walk(Sink&& sink) {
         for (const shared_block& sealed : sealed_) {
-            if (!walk_block(*sealed, sink)) return;
+            if (!(sealed->unpacked_bytes != 0 ? walk_packed(*sealed, sink) : walk_block(*sealed, sink))) return;
         }
         if (walk_block(tail_, sink) && marker_at_end_) pass_marker({.server_time = *marker_at_end_}, sink);
     }
 
 private:
     friend class queue_reader;
+
+    using unpacker = function_ref<std::span<const entry>(const block&)>;
+
+    explicit queue_view(unpacker entries_of) noexcept : entries_of_{entries_of} {}
+
+    template <entry_sink Sink>
+    bool walk_packed(const block& source, Sink& sink) {
+        for (const entry& value : entries_of_(source)) {
+            if (!pass(copy_of(value), sink)) return false;
+        }
+        return true;
+    }
 
     template <entry_sink Sink>
     bool walk_block(const block& source, Sink& sink) {
@@ -87,17 +100,23 @@ private:
         place_.seek(source, index_);
         // A copy, which can live in registers.
         cursor next = place_;
-        for (; next.index < end; index_ = next.index) {
-            entry value = next.next(source);
-            if (index_ == first_) {
-                value.gap = gap_before_oldest(front_, value.gap);
-                value.status |= inherited_status_;
-            }
-            if (value.gap && gaps_are_markers_ && !pass_marker(value, sink)) return false;
-            if (count_ == limit_ || !sink(value, false)) return false;
-            ++count_;
+        while (next.index < end) {
+            if (!pass(next.next(source), sink)) return false;
         }
         place_ = next;
+        return true;
+    }
+
+    template <entry_sink Sink>
+    DURAQ_ALWAYS_INLINE bool pass(entry value, Sink& sink) {
+        if (index_ == first_) {
+            value.gap = gap_before_oldest(front_, value.gap);
+            value.status |= inherited_status_;
+        }
+        if (value.gap && gaps_are_markers_ && !pass_marker(value, sink)) return false;
+        if (count_ == limit_ || !sink(value, false)) return false;
+        ++count_;
+        ++index_;
         return true;
     }
 
@@ -109,6 +128,8 @@ private:
         markers_.push_back(count_++);
         return true;
     }
+
+    unpacker entries_of_;
 
     // What there is to read: the values from first_ up to end_, and at most limit_ elements.
     std::uint64_t first_ = 0;

@@ -25,6 +25,8 @@ struct block {
     std::uint64_t end = 0;
     std::uint64_t first = 0;
     context base;
+    /// If not 0, `bytes` are still packed columns, for entries of this size. No cursor can read them.
+    std::uint32_t unpacked_bytes = 0;
 
     [[nodiscard]] bool empty() const noexcept { return first == end; }
     [[nodiscard]] bool holds(std::uint64_t index) const noexcept { return first <= index && index < end; }

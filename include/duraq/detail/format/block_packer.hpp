@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -35,7 +36,9 @@ public:
         out += source.bytes.view();
     }
 
-    [[nodiscard]] block unpack(std::string_view packed, std::uint64_t first, std::uint64_t end) {
+    /// With `keeps_columns`, a packed block is left for entries_of(), which is quicker for one that is read only once.
+    [[nodiscard]] block unpack(std::string_view packed, std::uint64_t first, std::uint64_t end,
+                               bool keeps_columns = false) {
         block result{.bytes = {}, .end = end, .first = first, .base = {}};
         context& base = result.base;
         byte_reader in{packed};
@@ -48,9 +51,17 @@ public:
         if (end - first > (bytes == 0 ? in.size() : bytes)) malformed("a block's count is impossible");
         // A copy, after which whole words can be read.
         result.bytes = byte_buffer{in.rest()};
-        if (bytes != 0)
-            with_newer_instructions([&] { take_columns(std::exchange(result.bytes, byte_buffer{{}, bytes}), result); });
-        return result;
+        result.unpacked_bytes = static_cast<std::uint32_t>(bytes);
+        if (bytes == 0 || keeps_columns) return result;
+        block plain{byte_buffer{{}, bytes}, end, first, base};
+        with_newer_instructions([&] { encode(entries_of(result), plain); });
+        return plain;
+    }
+
+    /// For a block that has kept its columns. The entries are valid while it is, and until the next call.
+    [[nodiscard]] DURAQ_NOINLINE std::span<const entry> entries_of(const block& source) {
+        with_newer_instructions([&] { take_columns(source); });
+        return entries_;
     }
 
 private:
@@ -157,36 +168,40 @@ private:
         return usual;
     }
 
-    void take_columns(const byte_buffer& packed, block& target) {
-        resize(static_cast<std::size_t>(target.end - target.first));
-        byte_reader in{packed.view()};
+    void take_columns(const block& source) {
+        resize(static_cast<std::size_t>(source.end - source.first));
+        byte_reader in{source.bytes.view()};
         for (const column which : {times, lags, marks}) number_column::unpack(in, of(which));
         const bool has_payloads = number_column::unpack(in, of(payload_sizes));
         const bool has_diagnostics = number_column::unpack(in, of(diagnostics_sizes));
         word_column::unpack(in, of(words), of(spare));
-        const std::size_t usual = take_slices(in, target.bytes.room());
-        has_payloads || has_diagnostics ? put_entries<true>(in, usual, target) : put_entries<false>(in, usual, target);
+        const std::size_t usual = take_slices(in, source.unpacked_bytes);
+
+        entries_.resize(count_);
+        const std::uint64_t start = source.base.source_time;
+        const std::size_t count = count_;
+        const std::uint64_t* row = workspace_.get();
+        for (entry& value : entries_) {
+            value = {row[words * count], static_cast<std::int64_t>(start + row[times * count]),
+                     static_cast<std::int64_t>(start + row[times * count] + row[lags * count]),
+                     static_cast<std::uint32_t>(row[marks * count] >> 1U), (row[marks * count] & 1U) != 0};
+            ++row;
+        }
+        byte_reader sliced{sliced_};
+        for (std::size_t index = 0; (has_payloads || has_diagnostics) && index < count; ++index) {
+            const std::uint64_t size = of(payload_sizes)[index];
+            entries_[index].payload = size == usual ? sliced.take(size) : in.take(size);
+            entries_[index].diagnostics = in.take(of(diagnostics_sizes)[index]);
+        }
         in.expect_end();
     }
 
-    template <bool WithExtras>
-    void put_entries(byte_reader& in, std::size_t usual, block& target) const {
-        byte_reader sliced{sliced_};
+    /// They must fill the block's room exactly.
+    static void encode(std::span<const entry> values, block& target) {
         context state = target.base;
-        const std::uint64_t start = state.source_time;
         char* out = target.bytes.end();
         const char* const end = out + target.bytes.room();
-        const std::size_t count = count_;
-        for (const std::uint64_t *row = workspace_.get(), *last = row + count; row != last; ++row) {
-            const std::uint64_t source_time = start + row[times * count];
-            entry value{row[words * count], static_cast<std::int64_t>(source_time),
-                        static_cast<std::int64_t>(source_time + row[lags * count]),
-                        static_cast<std::uint32_t>(row[marks * count] >> 1U), (row[marks * count] & 1U) != 0};
-            if constexpr (WithExtras) {
-                value.payload =
-                    row[payload_sizes * count] == usual ? sliced.take(usual) : in.take(row[payload_sizes * count]);
-                value.diagnostics = in.take(row[diagnostics_sizes * count]);
-            }
+        for (const entry& value : values) {
             const entry_encoding encoded{state, value};
             if (encoded.entry_bytes() > static_cast<std::size_t>(end - out))
                 malformed("a block is longer than it says");
@@ -209,6 +224,7 @@ private:
     /// Of the entries that have any.
     std::vector<extra_bytes> extras_;
     std::string sliced_;
+    std::vector<entry> entries_;
 };
 
 } // namespace duraq::detail

@@ -126,7 +126,7 @@ struct layout {
         std::size_t far_out = 0;
         for (std::size_t sample = 0; sample < sample_count; ++sample)
             far_out += bits_in(zigzag(series[sample_place(sample, series.size())])) + 1 >= width ? 1U : 0U;
-        if (far_out > 2) return;
+        if (far_out > sample_count / 2) return;
         std::array<std::uint32_t, 65> counts{};
         for (const std::uint64_t number : series) {
             if (number != 0) ++counts[bits_in(zigzag(number))];

@@ -17,8 +17,10 @@ class stored_blocks {
 public:
     enum class on_damage : std::uint8_t { fail, skip };
 
-    stored_blocks(const checked_storage& storage, std::uint64_t queue, on_damage rule) noexcept
-        : storage_{&storage}, queue_{queue}, rule_{rule} {}
+    /// Blocks that lie wholly between a scan's index and `packed_through` may keep their columns.
+    stored_blocks(const checked_storage& storage, std::uint64_t queue, on_damage rule,
+                  std::uint64_t packed_through = 0) noexcept
+        : storage_{&storage}, queue_{queue}, rule_{rule}, packed_through_{packed_through} {}
 
     /// Visits the blocks that end after `index`, in order, until `each` returns false. One that lacks a piece is
     /// missing.
@@ -62,7 +64,9 @@ private:
     [[nodiscard]] std::optional<block> next_of_run(std::uint64_t index) {
         while (!run_.empty()) {
             const run_member member = run_member::load(run_);
-            if (member.end > index) return packer_.unpack(member.packed, member.first, member.end);
+            if (member.end > index)
+                return packer_.unpack(member.packed, member.first, member.end,
+                                      member.first >= index && member.end <= packed_through_);
         }
         return std::nullopt;
     }
@@ -70,6 +74,7 @@ private:
     const checked_storage* storage_;
     std::uint64_t queue_;
     on_damage rule_;
+    std::uint64_t packed_through_;
     block_packer packer_;
     /// What is left of the present run.
     byte_reader run_{{}};

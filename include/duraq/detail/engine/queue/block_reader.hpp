@@ -10,6 +10,8 @@ namespace duraq::detail {
 /// The stored blocks that one call has read, in order.
 struct loaded_blocks {
     std::vector<shared_block> blocks;
+    /// Those that are read whole, and have kept their columns.
+    std::vector<shared_block> packed;
     /// The state's count of cuts before they were read. After another cut they may be obsolete.
     std::uint64_t cuts = 0;
 };
@@ -21,12 +23,13 @@ public:
 
     /// Adds the stored blocks of the values from `from` up to `to`, with the store's lock let go. So the queue may
     /// change, and the store may close. A failure here recurs, and is reported, when the block is really needed.
-    void preload(const queue_record& queue, std::uint64_t from, std::uint64_t to, loaded_blocks& loaded) const {
+    void preload(const queue_record& queue, std::uint64_t from, std::uint64_t to, loaded_blocks& loaded,
+                 bool for_view = false) const {
         to = std::min(to, queue.state().first_in_memory());
         if (queue.cached && queue.cached->holds(from)) from = queue.cached->end;
         drop_obsolete(loaded);
         if (from >= to || find_block(loaded.blocks, from) != nullptr) return;
-        state_->unlocked([&, number = queue.number] { attempt([&] { load(number, from, to, loaded); }); });
+        state_->unlocked([&, number = queue.number] { attempt([&] { load(number, from, to, loaded, for_view); }); });
     }
 
     /// For a value before the tail. Looks in memory, then in `loaded`, and only then reads storage under the lock.
@@ -44,6 +47,16 @@ public:
         if (found == nullptr)
             storage_->fail_damaged(fmt::format("value number {} of {} is missing", index, to_string(queue.about.key)));
         return *found;
+    }
+
+    /// As find(), but the block may be packed if the view reads all of it, up to `to`.
+    [[nodiscard]] shared_block find_for_view(const queue_record& queue, std::uint64_t index, std::uint64_t to,
+                                             loaded_blocks& loaded) const {
+        drop_obsolete(loaded);
+        const shared_block* packed = find_block(loaded.packed, index);
+        const bool fits = packed != nullptr && (*packed)->first == index &&
+                          (*packed)->end <= std::min(to, queue.state().first_in_memory());
+        return fits ? *packed : find(queue, index, loaded);
     }
 
     [[nodiscard]] static const shared_block* find_in_memory(const queue_record& queue, std::uint64_t index) noexcept {
@@ -85,13 +98,16 @@ private:
     };
 
     void drop_obsolete(loaded_blocks& loaded) const noexcept {
-        if (std::exchange(loaded.cuts, state_->cuts()) != state_->cuts()) loaded.blocks.clear();
+        if (std::exchange(loaded.cuts, state_->cuts()) != state_->cuts()) loaded.blocks.clear(), loaded.packed.clear();
     }
 
-    void load(std::uint64_t queue_number, std::uint64_t from, std::uint64_t to, loaded_blocks& into) const {
-        stored_blocks{*storage_, queue_number, stored_blocks::on_damage::fail}.scan(from, [&](block& found) {
-            return into.blocks.emplace_back(std::make_shared<block>(std::move(found)))->end < to;
-        });
+    void load(std::uint64_t queue_number, std::uint64_t from, std::uint64_t to, loaded_blocks& into,
+              bool for_view = false) const {
+        stored_blocks{*storage_, queue_number, stored_blocks::on_damage::fail, for_view ? to : 0}.scan(
+            from, [&](block& found) {
+                auto& list = found.unpacked_bytes != 0 ? into.packed : into.blocks;
+                return list.emplace_back(std::make_shared<block>(std::move(found)))->end < to;
+            });
     }
 
     store_state* state_;

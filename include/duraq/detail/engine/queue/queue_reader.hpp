@@ -14,7 +14,9 @@ public:
 
     /// Returns false, and removes nothing, if the values of a pop changed while `decode` ran.
     [[nodiscard]] bool read(reading what, std::size_t count, function_ref<void(queue_view&)> decode, bool is_repeated) {
-        queue_view view;
+        block_packer packer;
+        const auto entries_of = [&](const block& packed) { return packer.entries_of(packed); };
+        queue_view view{entries_of};
         if (state().options.max_age_ticks != 0) ageing::update(core_->state(), queue(), ageing::clock::now());
         preload(what, count);
         explain_failure([&] {
@@ -122,7 +124,8 @@ private:
             return core_->require_open();
         }
         if (state().head >= state().first_in_memory() || count == 0) return;
-        core_->blocks().preload(queue(), state().head, end_of_oldest(count), loaded_);
+        core_->blocks().preload(queue(), state().head, end_of_oldest(count), loaded_,
+                                !core_->options().skip_damaged_blocks);
         core_->require_open();
         while (core_->options().skip_damaged_blocks && state().head < state().first_in_memory() && skip_if_damaged()) {}
     }
@@ -176,9 +179,10 @@ private:
         view.first_ = view.index_ = view.end_ = from;
         try {
             while (view.end_ < std::min(to, state().tail.first))
-                view.end_ =
-                    std::min(to, view.sealed_.emplace_back(core_->blocks().find(queue(), view.end_, loaded_))->end);
-            if (!view.sealed_.empty()) place.seek(*view.sealed_.front(), from);
+                view.end_ = std::min(
+                    to, view.sealed_.emplace_back(core_->blocks().find_for_view(queue(), view.end_, to, loaded_))->end);
+            if (!view.sealed_.empty() && view.sealed_.front()->unpacked_bytes == 0)
+                place.seek(*view.sealed_.front(), from);
             view.place_ = place;
             if (view.end_ == to) return;
             state().flush_waiting();
