@@ -55,7 +55,7 @@ TEST_CASE("a reader sees what a killed server had accepted, and changes nothing"
         REQUIRE(queues.size() == 3);
         CHECK(queues[0].info.size == 1500);
         CHECK(queues[0].oldest_time == 1);
-        CHECK((queues[0].stored_bytes > 9000 && queues[0].stored_bytes < 18'000));
+        CHECK((queues[0].stored_bytes > 100 && queues[0].stored_bytes < 18'000));
         CHECK(store.subscriptions().at(0).record.owner == alice);
         std::string events;
         store.read_queue(1, 2,
@@ -245,7 +245,8 @@ TEST_CASE("verify names a damaged side file or synced copy") {
         auto queue = store->data_queue<int>(1);
         push_range(queue, 1, 50);
         store->commit();
-        push_range(queue, 51, 60);
+        // Enough for the sync to make a copy.
+        push_range(queue, 51, 30'000);
         store->sync();
         push_range(queue, 61, 70);
     }

@@ -47,13 +47,18 @@ public:
         return std::max(block_bytes(queues), std::min(2 * ideal_, tail_share(queues)));
     }
 
-    /// For a queue whose entries pack to `share` of their size: one block, or a few, then nearly fill an ideal value.
+    /// Entries that pack to a little less get longer blocks. Those that pack to much less share an ideal value.
+    [[nodiscard]] static bool may_stretch(packed_share share) noexcept {
+        return share >= unpacked * 3 / 8 && share < unpacked * 15 / 16;
+    }
+
+    /// For a queue whose entries pack to `share` of their size: what then nearly fills an ideal value, if memory
+    /// allows.
     [[nodiscard]] std::size_t packed_block_bytes(std::size_t queues, packed_share share) const noexcept {
-        if (share == unpacked || blocks_per_ideal(queues) != 1) return block_bytes(queues);
         const std::size_t most = stretched_block_bytes(queues);
         const std::size_t filling = (ideal_ - piece_overhead) * (unpacked * 31 / 32) / share;
-        const std::size_t blocks = ((filling / 4 * 3) + most - 1) / most;
-        return std::min(most, filling / blocks);
+        return may_stretch(share) && blocks_per_ideal(queues) == 1 && filling / 4 * 3 <= most ? std::min(most, filling)
+                                                                                              : block_bytes(queues);
     }
 
     [[nodiscard]] bool is_large_entry(std::size_t bytes) const noexcept { return bytes > ideal_ / 8; }

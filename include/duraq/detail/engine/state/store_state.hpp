@@ -188,9 +188,9 @@ public:
     /// A block of `bytes` took `packed_bytes` in storage. The queue's next blocks are sized by that.
     void note_packing(queue_record& queue, std::uint64_t bytes, std::uint64_t packed_bytes) noexcept {
         const std::uint64_t share = (packed_bytes * unpacked / std::max<std::uint64_t>(bytes, 1)) + 1;
-        stretched_queues_ -= queue.packing != unpacked ? 1 : 0;
-        queue.packing = share < unpacked * 15 / 16 && !queue.wide ? static_cast<packed_share>(share) : unpacked;
-        stretched_queues_ += queue.packing != unpacked ? 1 : 0;
+        stretched_queues_ -= budget::may_stretch(queue.packing) ? 1 : 0;
+        queue.packing = share < unpacked && !queue.wide ? static_cast<packed_share>(share) : unpacked;
+        stretched_queues_ += budget::may_stretch(queue.packing) ? 1 : 0;
     }
 
     /// About how many bytes of consumed blocks the next commit can erase.
