@@ -1,6 +1,7 @@
 option(DURAQ_BENCH_LMDB "Compare with LMDB, a key per value" ON)
 option(DURAQ_BENCH_SQLITE "Compare with SQLite, if it is installed" ON)
 option(DURAQ_BENCH_ROCKSDB "Compare with RocksDB, if it is installed" ON)
+option(DURAQ_BENCH_CSV "Read CSV files for --values, if libcsv is installed" ON)
 
 find_package(nlohmann_json 3 CONFIG QUIET)
 if(NOT nlohmann_json_FOUND)
@@ -18,7 +19,7 @@ if(CMAKE_BUILD_TYPE STREQUAL "Debug")
 endif()
 
 # Searched for by hand, since RocksDB's CMake package needs those of all its compression libraries.
-function(add_peer name header library)
+function(use_library name header library)
     find_path(${name}_INCLUDE_DIR ${header})
     find_library(${name}_LIBRARY ${library})
     if(DURAQ_BENCH_${name} AND ${name}_INCLUDE_DIR AND ${name}_LIBRARY)
@@ -32,10 +33,11 @@ endfunction()
 
 # Its 64-bit integer keys need a 64-bit build.
 if(CMAKE_SIZEOF_VOID_P EQUAL 8)
-    add_peer(LMDB lmdb.h lmdb)
+    use_library(LMDB lmdb.h lmdb)
 endif()
-add_peer(SQLITE sqlite3.h sqlite3)
-add_peer(ROCKSDB rocksdb/db.h rocksdb)
+use_library(SQLITE sqlite3.h sqlite3)
+use_library(ROCKSDB rocksdb/db.h rocksdb)
+use_library(CSV csv.h csv)
 
 find_program(REDIS_SERVER redis-server)
 if(TARGET duraq::redis AND REDIS_SERVER)

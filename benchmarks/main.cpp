@@ -1,18 +1,20 @@
 // Measures duraq beside its peers. docs/benchmarks.md describes the workloads and the method.
 
-#include "../examples/support/readings.hpp"
 #include "contenders/contender.hpp"
 #include "harness/flags.hpp"
+#include "harness/synthetic_readings.hpp"
+#include "harness/values_file.hpp"
 #include "harness/workloads.hpp"
 #include "report/chart.hpp"
 #include "report/json.hpp"
-#include "report/table.hpp"
 #include "report/targets.hpp"
+
+#include <duraq/benchmark/detail/runner.hpp>
+#include <duraq/benchmark/detail/table.hpp>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <span>
@@ -32,30 +34,6 @@ void make_directory(const std::string& path) {
     fs::create_directories(path, failure);
     if (failure) throw std::system_error{failure, fmt::format("cannot create the directory '{}'", path)};
 }
-
-/// A new directory, so that removing it cannot touch anything of the user's.
-class scratch_directory {
-public:
-    explicit scratch_directory(const std::string& parent) : path_{parent + "/scratch-XXXXXX"} {
-        make_directory(parent);
-        if (::mkdtemp(path_.data()) == nullptr)
-            throw std::system_error{errno, std::generic_category(), fmt::format("cannot write in '{}'", parent)};
-    }
-    scratch_directory(const scratch_directory&) = delete;
-    scratch_directory& operator=(const scratch_directory&) = delete;
-
-    ~scratch_directory() {
-        std::error_code ignored;
-        fs::remove_all(path_, ignored);
-        // Or the next run's first sync would pay for this removal.
-        write_back(fs::path{path_}.parent_path());
-    }
-
-    [[nodiscard]] const std::string& path() const noexcept { return path_; }
-
-private:
-    std::string path_;
-};
 
 template <class Named>
 std::string names_of(const std::vector<Named>& all) {
@@ -82,7 +60,8 @@ class session {
 public:
     explicit session(options chosen)
         : options_{std::move(chosen)},
-          samples_{options_.values_file.empty() ? synthetic_readings() : examples::load_readings(options_.values_file)},
+          samples_{options_.values_file.empty() ? synthetic_readings()
+                                                : load_values(options_.values_file, options_.column)},
           workloads_{standard_workloads(samples_.reading_count())}, entrants_{products()} {
         std::ranges::copy(peers(), std::back_inserter(entrants_));
     }
@@ -95,18 +74,18 @@ public:
         choose();
         make_directory(options_.output);
         make_directory(options_.directory);
-        if (is_in_memory(options_.directory)) {
+        if (os::is_in_memory(options_.directory)) {
             fmt::print(stderr, "warning: '{}' is on tmpfs, where a sync costs nothing; name a disk with --directory\n",
                        options_.directory);
         }
-        results all{describe_machine(), std::move(command), {}, {}};
+        results all{os::describe_machine(), std::move(command), {}, {}};
         fmt::print("{}\n\n", all.machine);
         for (const workload& work : workloads_) {
             all.workloads.push_back(measure(work, all.workloads.size() + 1));
             fmt::print("{}", table_of(all.workloads.back()));
         }
         if (options_.standard_sizes()) all.targets = judge(all.workloads);
-        fmt::print("{}Every drained value was right.\n", table_of(all.targets));
+        fmt::print("{}Every drained value was right.\n", table_of_targets(all.targets));
         save("benchmarks.json", json_of(all));
         save("benchmarks.svg", chart{all}.svg());
     }
@@ -134,36 +113,19 @@ private:
         for (workload& work : workloads_) apply_flags(options_, work);
     }
 
-    /// Contenders take turns, so that a slow spell of the disk falls on all of them.
     [[nodiscard]] workload_result measure(const workload& work, std::size_t number) const {
-        workload_result result{work.name, work.title(), {}};
-        for (std::uint64_t repeat = 0; repeat < work.repeats; ++repeat) {
-            std::size_t row = 0;
-            for (const entrant& who : entrants_) {
-                if (!work.admits(who.role)) continue;
-                if (repeat == 0) result.contenders.push_back({who.name, who.role == role::database, {}});
-                contender_result& own = result.contenders[row++];
-                if (repeat != 0 && !options_.repeats && result.is_far_behind(own)) continue;
-                show_progress(fmt::format("[{}/{}] {}: {}, run {} of {}", number, workloads_.size(), work.name,
-                                          who.name, repeat + 1, work.repeats));
-                for (const auto& [name, figure] : run_once(work, who)) own.add(name, figure);
-            }
-        }
-        show_progress({});
-        return result;
-    }
-
-    [[nodiscard]] figures run_once(const workload& work, const entrant& who) const {
-        load size = work.size;
-        if (who.role == role::database || who.role == role::networked_database)
-            size.most_seconds = options_.peer_seconds;
-        const scratch_directory place{options_.directory};
+        const auto on_start = [&](const entrant& who, std::uint64_t repeat) {
+            show_progress(fmt::format("[{}/{}] {}: {}, run {} of {}", number, workloads_.size(), work.name, who.name,
+                                      repeat, work.repeats));
+        };
+        const runner harness{samples_, options_.directory, options_.peer_seconds, !options_.repeats, on_start};
         try {
-            return in_child_process(
-                [&](const parent_link&) { return work.measure({who, size, samples_, place.path()}); });
-        } catch (const std::exception& failure) {
+            workload_result result = harness.measure(work, entrants_);
             show_progress({});
-            throw std::runtime_error{fmt::format("{} failed in {}: {}", who.name, work.name, failure.what())};
+            return result;
+        } catch (...) {
+            show_progress({});
+            throw;
         }
     }
 

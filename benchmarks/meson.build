@@ -10,6 +10,12 @@ foreach package, macro : {'sqlite3': 'DURAQ_BENCH_SQLITE', 'rocksdb': 'DURAQ_BEN
   endif
 endforeach
 
+libcsv = meson.get_compiler('cpp').find_library('csv', has_headers: 'csv.h', required: false)
+if libcsv.found()
+  peer_deps += libcsv
+  peer_args += '-DDURAQ_BENCH_CSV'
+endif
+
 hiredis = dependency('hiredis', required: false, include_type: 'system')
 if hiredis.found() and find_program('redis-server', required: false).found()
   peer_deps += hiredis

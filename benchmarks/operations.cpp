@@ -1,6 +1,6 @@
 // What single operations cost, with no disk in the way. It takes Google Benchmark's flags.
 
-#include "harness/test_data.hpp"
+#include "harness/synthetic_readings.hpp"
 
 #include <duraq/queue_factory.hpp>
 #include <duraq/storage/memory.hpp>

@@ -45,11 +45,11 @@ struct with_server final : own_server, Contender {
         return mirror{
             duraq::lmdb_storage{local}, storage_on(server), {.promote = promotes, .timeout = std::chrono::minutes{10}}};
     };
-    return std::make_unique<with_server<product_contender<duraq::policies<mirror>>>>(wanted.directory, connect, wanted);
+    return std::make_unique<with_server<sample_contender<duraq::policies<mirror>>>>(wanted.directory, connect, wanted);
 }
 
 [[nodiscard]] inline std::unique_ptr<contender> open_redis(const setup& wanted) {
-    using on_redis = product_contender<duraq::policies<duraq::redis_storage>>;
+    using on_redis = sample_contender<duraq::policies<duraq::redis_storage>>;
     return std::make_unique<with_server<on_redis>>(wanted.directory, storage_on, wanted);
 }
 

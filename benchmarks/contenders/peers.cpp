@@ -1,5 +1,6 @@
 #include "database_peer.hpp"
-#include "plain_file.hpp"
+
+#include <duraq/benchmark/detail/plain_file.hpp>
 
 #ifdef DURAQ_BENCH_LMDB
 #include "lmdb_peer.hpp"
@@ -13,7 +14,7 @@
 
 std::vector<bench::entrant> bench::peers() {
     return {
-        {"file", role::limit, true, [](const setup& wanted) { return std::make_unique<plain_file>(wanted); }},
+        plain_file_entrant(),
 #ifdef DURAQ_BENCH_ROCKSDB
         database_entrant<rocksdb_peer>("rocksdb"),
 #endif

@@ -18,7 +18,6 @@ struct without_side_files : duraq::lmdb_storage {
 
 } // namespace
 
-// To measure a policy of your own, add a line here and name it with --contenders.
 std::vector<bench::entrant> bench::products() {
     std::vector<entrant> all{
         product<duraq::policies<>>("duraq"),

@@ -27,7 +27,16 @@ namespace bench {
     line.add_number("--repeats", chosen.repeats, 1, 1000,
                     "runs of each workload (default: 3, and 1 for the longest and for a database far behind)");
     line.add_number("--seconds", chosen.peer_seconds, 1, 86'400, "when a database peer may stop filling (default: 2)");
-    line.add_option("--values", chosen.values_file, "a file of readings, one a line, in place of the synthetic signal");
+    auto* values = line.add_option("--values", chosen.values_file,
+                                   "a file of readings, one a line, in place of the synthetic signal");
+    auto* column =
+        line.add_option("--column", chosen.column.heading, "the file is CSV, and the readings are under this heading")
+            ->needs(values);
+    line.add_option_function<std::string>(
+            "--decimal", [&](const std::string& mark) { chosen.column.decimal_mark = mark == "comma" ? ',' : '.'; },
+            "the column's decimal mark, where 1,234 could be read in two ways")
+        ->check(CLI::IsMember({"point", "comma"}))
+        ->needs(column);
     line.add_flag("--quick", chosen.quick, "tiny sizes: it checks values, and its figures mean nothing");
     if (!line.read(count, words)) return std::nullopt;
     if (chosen.directory.empty()) chosen.directory = chosen.output;

@@ -1,156 +1,22 @@
 #pragma once
 
 #include "../contenders/contender.hpp"
-#include "child_process.hpp"
-#include "system.hpp"
-#include "test_data.hpp"
-#include "traffic.hpp"
+
+#include <duraq/benchmark/detail/measurements.hpp>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
-#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <future>
-#include <limits>
-#include <memory>
 #include <stdexcept>
-#include <string>
 #include <utility>
 #include <vector>
 
-// One run of one contender. Every run ends by draining its queues and checking each value.
+// The measurements that only duraq_bench makes. Each ends by draining its queues and checking every value.
 namespace bench {
 
-struct load {
-    std::uint32_t queues = 0;
-    std::uint64_t values = 0;
-    std::uint64_t sync_every = 0;
-    /// Filling stops at the first sync after this, however few values are in.
-    double most_seconds = std::numeric_limits<double>::infinity();
-    size_range event_bytes{};
-    std::uint32_t capacity = 0xFFFF'FFFF;
-    /// What each queue holds before a timed fill. Until queues stop sharing pages, a tree is faster than it stays.
-    std::uint64_t backlog_each = 0;
-    /// For the gateway: the simulated interval, and the values that come before the measurement.
-    double commit_seconds = 0;
-    std::uint64_t warm_up = 0;
-    bench::timing timing = timing::fine_clock;
-    std::uint32_t producers = 1;
-};
-
-struct run {
-    const entrant& who;
-    const load& size;
-    const sample_source& samples;
-    std::string directory;
-
-    [[nodiscard]] std::unique_ptr<contender> open(setup wanted = {}) const {
-        wanted.directory = directory;
-        wanted.queues = size.queues;
-        wanted.holds_events = size.event_bytes.most != 0;
-        wanted.capacity = size.capacity;
-        auto opened = who.open(wanted);
-        opened->sync();
-        return opened;
-    }
-};
-
-class stopwatch {
-public:
-    [[nodiscard]] double seconds() const { return std::chrono::duration<double>{clock::now() - start_}.count(); }
-
-private:
-    using clock = std::chrono::steady_clock;
-    clock::time_point start_ = clock::now();
-};
-
-/// Time, bytes written and the peak of memory, from its construction on.
-class meter {
-public:
-    explicit meter(std::string directory) : directory_{std::move(directory)} {}
-
-    [[nodiscard]] double peak_mib() const noexcept { return peak_mib_; }
-
-    /// Cheap enough to call at every sync.
-    double seconds() {
-        const double now = watch_.seconds();
-        if (now >= next_look_) {
-            peak_mib_ = std::max(peak_mib_, rss_anon_mib());
-            next_look_ = now + 0.01;
-        }
-        return now;
-    }
-
-    /// The close is timed, so work that was left to a background thread counts.
-    [[nodiscard]] figures close(contender& target, std::uint64_t values) {
-        seconds();
-        target.close();
-        const double elapsed = watch_.seconds();
-        const auto count = static_cast<double>(values);
-        return {{"values_per_second", count / elapsed},
-                {"values", count},
-                {"written_bytes_per_value", (bytes_written() - written_before_) / count},
-                {"device_bytes_per_value", (bytes_sent_to_device(directory_) - device_before_) / count},
-                {"rss_anon_mib", peak_mib_}};
-    }
-
-private:
-    std::string directory_;
-    double device_before_ = bytes_sent_to_device(directory_);
-    double written_before_ = bytes_written();
-    stopwatch watch_;
-    double next_look_ = 0;
-    double peak_mib_ = 0;
-};
-
-inline constexpr std::uint64_t rarely = 1'000'000;
-
-template <item_source Source>
-void reopen_and_check(const run& job, traffic<Source>& flow) {
-    if (job.who.role == role::limit) return;
-    const auto target = job.open();
-    flow.drain(*target, rarely);
-    flow.expect_empty(*target);
-    target->close();
-}
-
-/// Calls `step` with up to a sync's worth of values, and syncs, until the load is done. Returns the count.
-template <std::invocable<std::uint64_t> Step>
-std::uint64_t repeat_with_syncs(contender& target, const load& size, meter& used, const Step& step) {
-    std::uint64_t done = 0;
-    while (done < size.values && (used.seconds() < size.most_seconds || done == 0)) {
-        const std::uint64_t count = std::min(size.sync_every, size.values - done);
-        step(count);
-        target.sync();
-        done += count;
-    }
-    return done;
-}
-
-template <item_source Source>
-std::uint64_t push_with_syncs(contender& target, const load& size, meter& used, traffic<Source>& flow) {
-    return repeat_with_syncs(target, size, used, [&](std::uint64_t count) { flow.push(target, count); });
-}
-
-template <item_source Source>
-[[nodiscard]] figures fill_from(const run& job, const Source& source) {
-    traffic flow{source, job.size.queues};
-    auto target = job.open({.only_fills = true});
-    flow.push_backlog(*target, job.size.backlog_each * job.size.queues);
-    meter used{job.directory};
-    figures found = used.close(*target, push_with_syncs(*target, job.size, used, flow));
-    found.emplace_back("file_bytes_per_value", bytes_on_disk(job.directory) / static_cast<double>(flow.pushed()));
-    target.reset();
-    reopen_and_check(job, flow);
-    return found;
-}
-
-[[nodiscard]] inline figures measure_fill(const run& job) {
-    return job.size.event_bytes.most == 0 ? fill_from(job, job.samples.with(job.size.timing))
-                                          : fill_from(job, event_source{job.size.event_bytes});
-}
+namespace os = duraq::detail::os;
 
 /// As a fill, by threads that each have their own queues, and that each sync.
 [[nodiscard]] inline figures measure_producers(const run& job) {
@@ -181,23 +47,6 @@ template <item_source Source>
     return found;
 }
 
-[[nodiscard]] inline figures measure_drain(const run& job) {
-    traffic flow{job.samples, job.size.queues};
-    auto target = job.open({.only_fills = true});
-    flow.push_backlog(*target, job.size.values);
-    target->close();
-
-    target = job.open();
-    meter used{job.directory};
-    flow.drain(*target, job.size.sync_every);
-    figures found = used.close(*target, job.size.values);
-    // The removal must have lasted.
-    target = job.open();
-    flow.expect_empty(*target);
-    target->close();
-    return found;
-}
-
 /// Full queues that discard their oldest. The files are measured half way and at the end.
 [[nodiscard]] inline figures measure_discard(const run& job) {
     traffic flow{job.samples, job.size.queues};
@@ -210,9 +59,9 @@ template <item_source Source>
     part.values = (job.size.values + 1) / 2;
     meter used{job.directory};
     push_with_syncs(*target, part, used, flow);
-    const double half_way = bytes_on_disk(job.directory);
+    const double half_way = os::bytes_on_disk(job.directory);
     push_with_syncs(*target, part, used, flow);
-    const double at_end = bytes_on_disk(job.directory);
+    const double at_end = os::bytes_on_disk(job.directory);
     figures found = used.close(*target, 2 * part.values);
     found.emplace_back("file_mib_half_way", half_way / 0x1p20);
     found.emplace_back("file_mib_at_end", at_end / 0x1p20);
@@ -305,15 +154,15 @@ template <item_source Source>
     traffic flow{job.samples, job.size.queues};
     auto target = job.open({.without_timer = true});
     const auto write_back_files = [&] {
-        for (const auto& file : std::filesystem::directory_iterator{job.directory}) write_back(file.path());
+        for (const auto& file : std::filesystem::directory_iterator{job.directory}) os::write_back(file.path());
     };
     // A file costs more while it is written for the first time.
     meter warming{job.directory};
     push_with_syncs(*target, {.values = job.size.warm_up, .sync_every = 1000}, warming, flow);
     write_back_files();
 
-    const double before = bytes_written();
-    const double device_before = bytes_sent_to_device(job.directory);
+    const double before = os::bytes_written();
+    const double device_before = os::bytes_sent_to_device(job.directory);
     double now = 0;
     for (double next_writeback = writeback_seconds; flow.pushed() < job.size.warm_up + job.size.values;) {
         now += job.size.commit_seconds;
@@ -326,8 +175,8 @@ template <item_source Source>
         next_writeback = now + writeback_seconds;
     }
     const double to_mb_per_day = 86'400 / now / 1e6;
-    figures found{{"device_mb_per_day", (bytes_sent_to_device(job.directory) - device_before) * to_mb_per_day},
-                  {"process_mb_per_day", (bytes_written() - before) * to_mb_per_day}};
+    figures found{{"device_mb_per_day", (os::bytes_sent_to_device(job.directory) - device_before) * to_mb_per_day},
+                  {"process_mb_per_day", (os::bytes_written() - before) * to_mb_per_day}};
     target->close();
     target.reset();
     reopen_and_check(job, flow);

@@ -1,7 +1,10 @@
 #pragma once
 
 #include "../../examples/support/program.hpp"
-#include "test_data.hpp"
+#include "../contenders/contender.hpp"
+#include "values_file.hpp"
+
+#include <duraq/benchmark/detail/test_data.hpp>
 
 #include <charconv>
 #include <cstddef>
@@ -23,6 +26,7 @@ struct options {
     std::string directory;
     std::string output = "build/bench";
     std::string values_file;
+    csv_column column;
     std::optional<std::uint32_t> queues;
     std::optional<std::uint64_t> count;
     std::optional<size_range> value_bytes;

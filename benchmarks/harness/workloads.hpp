@@ -3,68 +3,16 @@
 #include "measurements.hpp"
 #include "options.hpp"
 
+#include <duraq/benchmark/detail/workload.hpp>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include <fmt/format.h>
 
 namespace bench {
-
-[[nodiscard]] inline std::string grouped(std::uint64_t number) {
-    return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
-}
-
-/// Who takes part. From durable_products on, each includes the one before it.
-enum class field : std::uint8_t {
-    networked,
-    durable_products_and_file,
-    durable_products,
-    products,
-    databases,
-    everyone
-};
-
-struct workload {
-    /// --workloads takes this, or what comes before its slash.
-    std::string name;
-    std::string_view what;
-    figures (*measure)(const run&);
-    bench::field field;
-    load size;
-    std::uint64_t repeats = 3;
-    /// It takes so long that it runs only under its full name.
-    bool only_when_named = false;
-
-    [[nodiscard]] std::string family() const { return name.substr(0, name.find('/')); }
-
-    [[nodiscard]] bool admits(role who) const noexcept {
-        switch (who) {
-        case role::product: return true;
-        case role::volatile_product: return field >= field::products;
-        case role::database: return field >= field::databases;
-        case role::limit: return field == field::everyone || field == field::durable_products_and_file;
-        default: return field == field::networked;
-        }
-    }
-
-    [[nodiscard]] std::string title() const {
-        std::string text = fmt::format("{}: {} queue{}", what, grouped(size.queues), size.queues == 1 ? "" : "s");
-        if (size.event_bytes.most != 0) {
-            text += size.event_bytes.least == size.event_bytes.most
-                        ? fmt::format(", {} bytes each", grouped(size.event_bytes.most))
-                        : fmt::format(", {} to {} bytes each", grouped(size.event_bytes.least),
-                                      grouped(size.event_bytes.most));
-        }
-        if (size.commit_seconds != 0) return text + fmt::format(", a commit every {} s", size.commit_seconds);
-        if (size.sync_every == 0) return text + ", background commits";
-        if (size.sync_every == 1) return text + ", a sync after every value";
-        return text + fmt::format(", a sync every {} values", grouped(size.sync_every));
-    }
-};
 
 [[nodiscard]] inline std::vector<workload> standard_workloads(std::size_t readings) {
     constexpr std::uint64_t million = 1'000'000;
@@ -81,6 +29,13 @@ struct workload {
                     .sync_every = 10'000,
                     .backlog_each = 100,
                     .producers = producers};
+    };
+    const auto on_clock = [&](bool as_adapter) {
+        return load{.queues = 1000,
+                    .values = std::clamp<std::uint64_t>(1000 * readings, 20 * million, 30 * million),
+                    .sync_every = 10'000,
+                    .timing = timing::millisecond_clock,
+                    .as_adapter = as_adapter};
     };
     std::vector<workload> all{
         {"fill", "Filling in turn", measure_fill, field::everyone, threads(1)},
@@ -105,15 +60,10 @@ struct workload {
          of(10'000, 1000 * million), 1, true},
         {"size", "Every reading in every queue", measure_fill, field::durable_products,
          of(1000, std::clamp<std::uint64_t>(1000 * readings, 20 * million, 100 * million)), 1},
-        {"size/clock",
-         "A reading each second, on a millisecond clock",
-         measure_fill,
-         field::durable_products,
-         {.queues = 1000,
-          .values = std::clamp<std::uint64_t>(1000 * readings, 20 * million, 30 * million),
-          .sync_every = 10'000,
-          .timing = timing::millisecond_clock},
-         1},
+        {"size/clock", "A reading each second, on a millisecond clock", measure_fill, field::durable_products,
+         on_clock(false), 1},
+        {"size/opcua", "The same, as the open62541 adapter stores a Double", measure_fill, field::durable_products,
+         on_clock(true), 1},
         {"scaling/base", "Filling in turn", measure_fill, field::products, of(1000, 2 * million)},
         {"scaling/queues", "Ten times the queues", measure_fill, field::products, of(10'000, 2 * million)},
         {"scaling/values", "Ten times the values", measure_fill, field::products, of(1000, 20 * million)},

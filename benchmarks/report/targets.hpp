@@ -2,8 +2,11 @@
 
 #include "results.hpp"
 
+#include <duraq/benchmark/detail/table.hpp>
+
 #include <cmath>
 #include <limits>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -91,6 +94,8 @@ private:
         {"size: bytes of file per value", got.of("size", "file_bytes_per_value"), at_most, 9},
         {"size/clock: bytes of file per value, if readings have 3 decimals",
          got.of("size/clock", "file_bytes_per_value"), at_most, 3},
+        {"size/opcua: bytes of file per value, if readings have 3 decimals",
+         got.of("size/opcua", "file_bytes_per_value"), at_most, 3},
         {"gateway: MB a day to the device, at 100 ms", got.of("gateway/0.1s", "device_mb_per_day"), at_most, 4500},
         {"gateway: MB a day to the device, at 1 s", got.of("gateway/1s", "device_mb_per_day"), at_most, 550},
         {"gateway: MB a day to the device, at 60 s", got.of("gateway/60s", "device_mb_per_day"), at_most, 250},
@@ -104,6 +109,17 @@ private:
     // A count of zero means that the system did not count, as on tmpfs.
     std::erase_if(all, [](const target_result& one) { return !std::isfinite(one.figure) || one.figure == 0; });
     return all;
+}
+
+[[nodiscard]] inline std::string table_of_targets(const std::vector<target_result>& targets) {
+    if (targets.empty()) return {};
+    std::vector<std::vector<std::string>> rows;
+    rows.reserve(targets.size());
+    for (const target_result& one : targets) {
+        rows.push_back({one.what, brief(one.figure), fmt::format("{} {}", one.at_least ? ">=" : "<=", one.bound),
+                        one.met() ? "met" : "MISSED"});
+    }
+    return fmt::format("duraq against its targets\n{}\n", aligned(rows));
 }
 
 } // namespace bench

@@ -64,19 +64,29 @@ inline bool is_heading(std::string_view text) {
 
 } // namespace detail
 
-/// Accepts any line ending, a byte-order mark, blank lines and one heading. Anything else throws, with its line number.
-inline std::vector<double> parse_readings(std::string_view text, std::string_view name) {
+/// The text without its byte-order mark. It throws if that is the mark of UTF-16.
+inline std::string_view utf8_text(std::string_view text, std::string_view name) {
     if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
         throw std::runtime_error{fmt::format("{}, line 1: the file is UTF-16; save it as UTF-8", name)};
     }
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+/// Removes the first line from `text`, and returns it without its ending.
+inline std::string_view take_line(std::string_view& text) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
+    return line;
+}
+
+/// Accepts any line ending, a byte-order mark, blank lines and one heading. Anything else throws, with its line number.
+inline std::vector<double> parse_readings(std::string_view text, std::string_view name) {
+    text = utf8_text(text, name);
     std::vector<double> readings;
     bool first = true;
     for (std::size_t number = 1; !text.empty(); ++number) {
-        const std::size_t length = std::min(text.find_first_of("\r\n"), text.size());
-        const std::string_view line = detail::trimmed(text.substr(0, length));
-        text.remove_prefix(length);
-        text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
+        const std::string_view line = detail::trimmed(take_line(text));
         if (line.empty() || (std::exchange(first, false) && detail::is_heading(line))) continue;
         if (const char* cause = detail::parse_reading(line, readings.emplace_back())) {
             throw std::runtime_error{
@@ -87,7 +97,7 @@ inline std::vector<double> parse_readings(std::string_view text, std::string_vie
     return readings;
 }
 
-inline std::vector<double> load_readings(const std::string& path) {
+inline std::string read_file(const std::string& path) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{std::fopen(path.c_str(), "rb"), std::fclose};
     std::string text;
     std::string piece(std::size_t{1} << 16U, '\0');
@@ -98,7 +108,11 @@ inline std::vector<double> load_readings(const std::string& path) {
     }
     if (!file || std::ferror(file.get()) != 0)
         throw std::system_error{errno, std::generic_category(), "cannot read " + path};
-    return parse_readings(text, path);
+    return text;
+}
+
+inline std::vector<double> load_readings(const std::string& path) {
+    return parse_readings(read_file(path), path);
 }
 
 } // namespace examples

@@ -31,6 +31,12 @@ endif()
 add_executable(core core.cpp)
 target_link_libraries(core PRIVATE duraq::duraq $<$<BOOL:${COMPILED}>:duraq::compiled>)
 
+if(OWN_POLICY)
+    find_package(doctest REQUIRED)
+    add_executable(own_policy own_policy.cpp)
+    target_link_libraries(own_policy PRIVATE duraq::duraq doctest::doctest)
+endif()
+
 if(PARTS)
     add_executable(parts parts.cpp)
     target_link_libraries(parts PRIVATE duraq::boost duraq::redis duraq::sodium duraq::conformance)

@@ -1,15 +1,14 @@
 #pragma once
 
-#include "results.hpp"
+#include <duraq/benchmark/detail/results.hpp>
+#include <duraq/core/detail/fmt.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <string>
 #include <vector>
 
-#include <fmt/format.h>
-
-namespace bench {
+namespace duraq::detail::bench {
 
 /// Aligns the first column to the left and the others to the right.
 [[nodiscard]] inline std::string aligned(const std::vector<std::vector<std::string>>& rows) {
@@ -47,15 +46,4 @@ namespace bench {
     return fmt::format("{}. {}\n{}\n", work.name, work.title, aligned(rows));
 }
 
-[[nodiscard]] inline std::string table_of(const std::vector<target_result>& targets) {
-    if (targets.empty()) return {};
-    std::vector<std::vector<std::string>> rows;
-    rows.reserve(targets.size());
-    for (const target_result& one : targets) {
-        rows.push_back({one.what, brief(one.figure), fmt::format("{} {}", one.at_least ? ">=" : "<=", one.bound),
-                        one.met() ? "met" : "MISSED"});
-    }
-    return fmt::format("duraq against its targets\n{}\n", aligned(rows));
-}
-
-} // namespace bench
+} // namespace duraq::detail::bench

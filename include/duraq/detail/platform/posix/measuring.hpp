@@ -1,5 +1,8 @@
 #pragma once
 
+#include <duraq/core/detail/fmt.hpp>
+
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
@@ -9,16 +12,14 @@
 #include <thread>
 
 #include <fcntl.h>
-#include <linux/magic.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <fmt/format.h>
-
 // What Linux says about this process and machine.
-namespace bench {
+namespace duraq::detail::os {
 
 /// The text after the colon in the first line of `path` that starts with `name`. Empty if there is none.
 [[nodiscard]] inline std::string field_of(const char* path, std::string_view name) {
@@ -69,9 +70,12 @@ inline void write_back(const std::string& path) {
 }
 
 [[nodiscard]] inline bool is_in_memory(const std::string& directory) {
+    // TMPFS_MAGIC and RAMFS_MAGIC, without a header of the kernel's.
+    constexpr std::uint32_t tmpfs = 0x0102'1994;
+    constexpr std::uint32_t ramfs = 0x8584'58F6;
     struct statfs found{};
     return ::statfs(directory.c_str(), &found) == 0 &&
-           (found.f_type == TMPFS_MAGIC || static_cast<std::uint32_t>(found.f_type) == RAMFS_MAGIC);
+           (static_cast<std::uint32_t>(found.f_type) == tmpfs || static_cast<std::uint32_t>(found.f_type) == ramfs);
 }
 
 [[nodiscard]] inline std::string describe_machine() {
@@ -80,4 +84,14 @@ inline void write_back(const std::string& path) {
                        std::thread::hardware_concurrency());
 }
 
-} // namespace bench
+inline void end_with_parent() noexcept {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+/// As a crash would: no destructor runs, and threads stop wherever they are.
+[[noreturn]] inline void kill_self() noexcept {
+    ::kill(::getpid(), SIGKILL);
+    ::_exit(1);
+}
+
+} // namespace duraq::detail::os

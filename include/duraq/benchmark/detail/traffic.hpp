@@ -1,7 +1,8 @@
 #pragma once
 
-#include "../contenders/contender.hpp"
-#include "test_data.hpp"
+#include <duraq/benchmark/detail/contender.hpp>
+#include <duraq/benchmark/detail/test_data.hpp>
+#include <duraq/core/detail/fmt.hpp>
 
 #include <algorithm>
 #include <concepts>
@@ -11,9 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include <fmt/format.h>
+namespace duraq::detail::bench {
 
-namespace bench {
+/// The most values in one call of a contender.
+inline constexpr std::uint64_t batch_size = 1000;
 
 template <class Source>
 concept item_source = std::same_as<Source, sample_source> || std::same_as<Source, event_source>;
@@ -48,7 +50,7 @@ public:
     }
 
     /// The same values as a first push(count), but one queue after another, which is quickest for a tree.
-    void push_backlog(contender& target, std::uint64_t count) {
+    void push_backlog(contender& target, std::uint64_t count, std::uint64_t batches_per_sync = 100) {
         skip(count);
         std::uint64_t sent = 0;
         for (std::uint32_t queue = 0; queue < queues_; ++queue) {
@@ -56,7 +58,7 @@ public:
                 batch_.resize(std::min(end_of(queue) - index, batch_size));
                 for (auto& item : batch_) item = source_->at(first_ + queue, index++);
                 target.push(std::span{std::as_const(batch_)});
-                if (++sent % 100 == 0) target.sync();
+                if (++sent % batches_per_sync == 0) target.sync();
             }
         }
         target.sync();
@@ -112,8 +114,6 @@ public:
     }
 
 private:
-    static constexpr std::uint64_t batch_size = 1000;
-
     [[nodiscard]] std::uint64_t end_of(std::uint32_t queue) const noexcept {
         return round_ + (queue < next_queue_ ? 1 : 0);
     }
@@ -128,4 +128,4 @@ private:
     std::vector<typename Source::item> batch_;
 };
 
-} // namespace bench
+} // namespace duraq::detail::bench

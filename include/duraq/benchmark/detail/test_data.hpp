@@ -1,9 +1,9 @@
 #pragma once
 
-#include "../contenders/contender.hpp"
+#include <duraq/benchmark/detail/contender.hpp>
+#include <duraq/core/detail/fmt.hpp>
 
 #include <bit>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -12,9 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include <fmt/format.h>
-
-namespace bench {
+namespace duraq::detail::bench {
 
 struct size_range {
     std::size_t least = 0;
@@ -24,17 +22,6 @@ struct size_range {
 [[nodiscard]] constexpr std::uint64_t scramble(std::uint64_t number) noexcept {
     number = (number + 1) * 0x9E37'79B9'7F4A'7C15U;
     return (number ^ (number >> 32U)) * 0xD6E8'FEB8'6659'FD93U;
-}
-
-/// A temperature that wanders by about a degree, with eight decimals: as hard to pack as a real one.
-[[nodiscard]] inline std::vector<double> synthetic_readings() {
-    std::vector<double> readings(20'000);
-    double level = 85;
-    for (std::size_t index = 0; index < readings.size(); ++index) {
-        level += ((85 - level) / 100) + (static_cast<double>(scramble(index) >> 32U) / 0x1p32 * 4) - 2;
-        readings[index] = std::round(level * 1e8) / 1e8;
-    }
-    return readings;
 }
 
 enum class timing : std::uint8_t {
@@ -49,7 +36,9 @@ class sample_source {
 public:
     using item = sample;
 
-    explicit sample_source(std::vector<double> readings) : readings_{std::move(readings)} {}
+    /// Each queue starts `stride` readings after the one before it.
+    explicit sample_source(std::vector<double> readings, std::uint32_t stride = 1)
+        : readings_{std::move(readings)}, stride_{stride} {}
 
     [[nodiscard]] std::size_t reading_count() const noexcept { return readings_.size(); }
 
@@ -61,20 +50,22 @@ public:
 
     /// One status in 1,024 is uncertain.
     [[nodiscard]] sample at(std::uint32_t queue, std::uint64_t index) const noexcept {
-        constexpr std::int64_t start = 134'000'000'000'000'000;
-        constexpr std::uint64_t millisecond = 10'000;
         const std::uint64_t noise = scramble((std::uint64_t{queue} << 40U) | index);
         const auto jitter = [](std::uint64_t bits) { return ((bits & 0xFFFFU) * millisecond) >> 16U; };
-        std::uint64_t elapsed = (index * 100 * millisecond) + jitter(noise >> 48U);
+        std::uint64_t lateness = jitter(noise >> 48U);
         std::uint64_t delay = jitter(noise >> 32U);
         if (timing_ == timing::millisecond_clock) {
-            elapsed = ((index * 1000) + ((noise >> 48U) % 3)) * millisecond;
+            lateness = ((noise >> 48U) % 3) * millisecond;
             delay = ((noise >> 32U) % 4) * millisecond;
         }
-        const auto source_time = start + static_cast<std::int64_t>(elapsed);
-        return {queue, ((noise >> 22U) & 1023U) == 0 ? 0x4000'0000U : 0,
-                readings_[(queue + static_cast<std::uint32_t>(index)) % static_cast<std::uint32_t>(readings_.size())],
-                source_time, source_time + static_cast<std::int64_t>(delay)};
+        const auto source_time = static_cast<std::int64_t>(start + (index * period()) + lateness);
+        return {queue, ((noise >> 22U) & 1023U) == 0 ? 0x4000'0000U : 0, reading(queue, index), source_time,
+                source_time + static_cast<std::int64_t>(delay)};
+    }
+
+    /// The reading of the queue's sample that has this time.
+    [[nodiscard]] double reading_at(std::uint32_t queue, std::int64_t source_time) const noexcept {
+        return reading(queue, (static_cast<std::uint64_t>(source_time) - start) / period());
     }
 
     /// Compares bit for bit, apart from the status bits in `ignored`.
@@ -88,7 +79,20 @@ public:
     }
 
 private:
+    static constexpr std::uint64_t start = 134'000'000'000'000'000;
+    static constexpr std::uint64_t millisecond = 10'000;
+
+    [[nodiscard]] std::uint64_t period() const noexcept {
+        return (timing_ == timing::fine_clock ? 100 : 1000) * millisecond;
+    }
+
+    [[nodiscard]] double reading(std::uint32_t queue, std::uint64_t index) const noexcept {
+        return readings_[((queue * stride_) + static_cast<std::uint32_t>(index)) %
+                         static_cast<std::uint32_t>(readings_.size())];
+    }
+
     std::vector<double> readings_;
+    std::uint32_t stride_;
     timing timing_ = timing::fine_clock;
 };
 
@@ -120,4 +124,4 @@ private:
     std::vector<std::string> pool_;
 };
 
-} // namespace bench
+} // namespace duraq::detail::bench
