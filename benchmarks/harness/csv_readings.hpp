@@ -3,6 +3,7 @@
 #include "csv_rows.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cstddef>
 #include <optional>
 #include <stdexcept>
@@ -26,6 +27,27 @@ inline constexpr std::size_t most_lines_before_heading = 100;
     throw std::runtime_error{fmt::format("{}, line {}: {}", name, line, cause)};
 }
 
+[[nodiscard]] inline std::string lower_case(std::string text) {
+    for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return text;
+}
+
+/// The places of the cells that equal the heading, or else of those that differ from it only in case.
+[[nodiscard]] inline std::vector<std::size_t> places_of(const std::vector<std::string>& cells,
+                                                        const std::string& heading) {
+    const bool exact = std::ranges::count(cells, heading) != 0;
+    std::vector<std::size_t> places;
+    for (std::size_t place = 0; place < cells.size(); ++place) {
+        if (exact ? cells[place] == heading : lower_case(cells[place]) == lower_case(heading)) places.push_back(place);
+    }
+    return places;
+}
+
+[[nodiscard]] inline bool starts_summary(const std::string& first_cell) {
+    const std::string label = lower_case(first_cell);
+    return label == "total" || label == "sum" || label == "average";
+}
+
 struct heading_row {
     char separator = 0;
     std::size_t line = 0;
@@ -40,7 +62,7 @@ struct heading_row {
     // The tab comes first, so that in a file of one column it wins, and a comma stays within its cell.
     for (const char separator : {'\t', ',', ';', '|'}) {
         for (csv_rows rows{text, separator}; rows.next() && rows.line() <= most_lines_before_heading;) {
-            const bool has_it = std::ranges::count(rows.cells(), heading) != 0;
+            const bool has_it = !places_of(rows.cells(), heading).empty();
             heading_row& best = has_it ? found : widest;
             // Of the rows without it, only one that starts with a word is worth showing.
             if (rows.cells().size() > best.cells.size() &&
@@ -55,7 +77,7 @@ struct heading_row {
         throw std::runtime_error{fmt::format("{} has no heading {} in its first {} lines{}", name, excerpt(heading),
                                              most_lines_before_heading, known)};
     }
-    if (std::ranges::count(found.cells, heading) > 1)
+    if (places_of(found.cells, heading).size() > 1)
         fail_at(name, found.line, fmt::format("several columns are called {}; rename one", excerpt(heading)));
     return found;
 }
@@ -82,8 +104,11 @@ public:
             is_certain_ = is_certain_ || !could_be_grouped(cell, place);
             cell[place] = '.';
         }
-        if (const char* cause = examples::detail::parse_reading(cell, readings_.emplace_back()))
-            fail_at(name_, line, fmt::format("{} {}", shown, cause));
+        if (const char* const text = examples::detail::parse_reading(cell, readings_.emplace_back())) {
+            // The advice after its semicolon is for a file of one column.
+            const std::string_view cause = text;
+            fail_at(name_, line, fmt::format("{} {}", shown, cause.substr(0, cause.find(';'))));
+        }
     }
 
     /// Throws if each mark might separate thousands. A mark that is usual with the file's separator is trusted, but not
@@ -120,9 +145,11 @@ private:
                                                             std::optional<char> decimal_mark = {}) {
     text = examples::utf8_text(text, name);
     const heading_row top = find_heading(text, name, heading);
-    const auto column = static_cast<std::size_t>(std::ranges::find(top.cells, heading) - top.cells.begin());
+    const std::size_t column = places_of(top.cells, heading).front();
     column_numbers numbers{name, decimal_mark};
     csv_rows rows{text, top.separator};
+    std::size_t last_line = 0;
+    std::size_t first_summary_line = 0;
     while (rows.next()) {
         const std::vector<std::string>& cells = rows.cells();
         if (rows.line() <= top.line || std::ranges::all_of(cells, &std::string::empty)) continue;
@@ -130,12 +157,17 @@ private:
             fail_at(name, rows.line(),
                     fmt::format("the row has {} cells, and the heading has {}", cells.size(), top.cells.size()));
         }
-        if (!cells[column].empty()) numbers.add(cells[column], rows.line());
+        if (cells[column].empty()) continue;
+        numbers.add(cells[column], rows.line());
+        last_line = rows.line();
+        if (first_summary_line == 0 && starts_summary(cells.front())) first_summary_line = last_line;
     }
     if (rows.has_bad_quote()) fail_at(name, rows.line(), "a quote is out of place, or is never closed");
     std::vector<double> readings = numbers.finish(top.separator);
     if (readings.empty())
         throw std::runtime_error{fmt::format("{} holds no readings under {}", name, excerpt(heading))};
+    // Further up, such a word is the name of a tag.
+    if (first_summary_line == last_line) fail_at(name, last_line, "the last row looks like a summary; delete it");
     return readings;
 }
 

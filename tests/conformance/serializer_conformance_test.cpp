@@ -111,6 +111,9 @@ TEST_CASE_TEMPLATE("the serializers of built-in types conform", Serializer, dura
 TEST_CASE("boost_serializer conforms") {
     CHECK(duraq::conformance::check_serializer<duraq::boost_serializer, labelled_number>(
         {{}, {"level", -1.5}, {std::string(1000, '\0'), 1e300}}));
+    using held = std::variant<std::monostate, int, std::optional<labelled_number>>;
+    CHECK(duraq::conformance::check_serializer<duraq::boost_serializer, held>(
+        {{}, -1, std::nullopt, labelled_number{"level", -1.5}}));
 }
 
 TEST_CASE("each fault of a serializer is reported under its rule") {

@@ -25,6 +25,9 @@ TEST_CASE("a column is read from each usual form of an export") {
              "sep=;\nPlant 1, line 2\n\nTime;Flow\n10:00;1,5\n;\n10:01;\n\n10:02;-2\n",
              "Flow\nTime,Flow\n10:00,1.5\n10:01,-2\n",
              "Flow\n1,5\n-2\n",
+             "TIME,FLOW\n1,1.5\n2,-2\n",
+             "FLOW,Flow\n1,1.5\n2,-2\n",
+             "Tag,Flow\nTotal,1.5\nTotal,-2\n",
          }) {
         CAPTURE(text);
         CHECK(flow_in(text) == std::vector{1.5, -2.0});
@@ -47,7 +50,8 @@ TEST_CASE("a fault in an export gets its line and its cause") {
     const auto refused = [](const char* text, const char* cause) {
         CHECK_THROWS_WITH(flow_in(text), doctest::Contains{cause});
     };
-    refused("Time;flow\n1;2", "no heading 'Flow' in its first 100 lines; line 1 has 'Time', 'flow'");
+    refused("Time;Level\n1;2", "no heading 'Flow' in its first 100 lines; line 1 has 'Time', 'Level'");
+    refused("Time,Flow\n1,2\n2,3\nTotal,5\n", "line 4: the last row looks like a summary");
     refused("", "no heading 'Flow'");
     refused("Flow,Flow\n1,2", "line 1: several columns");
     refused("Time,Flow\n1,\n", "no readings under 'Flow'");
