@@ -20,7 +20,7 @@ layers=(
     "publish maintenance"
     failover
     open62541
-    conformance
+    "conformance benchmark"
 )
 declare -A depth
 for index in "${!layers[@]}"; do

@@ -22,7 +22,7 @@ template <std::equality_comparable T>
 class policy_benchmark {
 public:
     /// The queues get `values` in order, again and again. Throws errc::invalid_argument if there are none or over
-    /// 100 million, if one does not equal itself as NaN does not, or if an option is out of range.
+    /// 100 million, if one does not equal itself (NaN), or if an option is out of range.
     explicit policy_benchmark(std::vector<T> values, benchmark_options options = {})
         : values_{std::move(values)}, options_{std::move(options)},
           samples_{detail::bench::places_in_list(values_.size(), options_)} {
@@ -41,8 +41,8 @@ public:
     ~policy_benchmark() = default;
 
     /// Adds a row called `name` for duraq::policies<...>. `make_storage` gets the path of an empty directory in each
-    /// run, and the same path again to reopen a durable storage. Without it, the storage is constructed from that
-    /// path, or else from nothing. Throws errc::serializer_failure if the first serializer cannot save a value.
+    /// run, and the same path again to reopen a durable storage.
+    /// Throws errc::serializer_failure if the first serializer cannot save a value.
     template <detail::policy_bundle Policies, std::invocable<const std::string&> MakeStorage>
     void add(const std::string& name, MakeStorage make_storage) {
         using serializer = typename Policies::serializer;
@@ -54,6 +54,7 @@ public:
         }
     }
 
+    /// The same for a storage that is constructed from that path, or else from nothing.
     template <detail::policy_bundle Policies>
     void add(const std::string& name) {
         add<Policies>(name, detail::bench::storage_in<typename Policies::storage>);

@@ -33,6 +33,12 @@ template <class T>
         for (const auto& element : value)
             text += (text.size() == 1 ? "" : ", ") + payload_text<typename T::value_type>(element);
         return text + "]";
+    } else if constexpr (std::same_as<T, std::monostate>) {
+        return "none";
+    } else if constexpr (is_std_optional<T>) {
+        return value ? payload_text(*value) : "none";
+    } else if constexpr (is_std_variant<T>) {
+        return std::visit([](const auto& held) { return payload_text(held); }, value);
     } else if constexpr (std::is_enum_v<T> && !std::is_constructible_v<fmt::formatter<T>>) {
         return fmt::format("{}", +static_cast<std::underlying_type_t<T>>(value));
     } else if constexpr (fmt::is_formattable<T>::value) {

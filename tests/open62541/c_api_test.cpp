@@ -1,6 +1,8 @@
+#include "../../benchmarks/contenders/adapter_doubles.hpp"
 #include "../../examples/support/temporary_directory.hpp"
 
 #include <duraq/open62541.h>
+#include <duraq/open62541/detail/codec.hpp>
 #include <duraq/open62541/options.hpp>
 
 #include <doctest/doctest.h>
@@ -80,6 +82,18 @@ void check_failure(UA_StatusCode outcome, std::string_view name, std::string_vie
 }
 
 } // namespace
+
+TEST_CASE("the benchmark stores a Double as the adapter does") {
+    namespace adapter = duraq::open62541::detail;
+    const site host;
+    adapter::store_type store{{}, [&] { return duraq::detail::any_storage{duraq::lmdb_storage{host.store}}; }};
+    double reading = 35.57;
+    UA_DataValue sample{};
+    UA_Variant_setScalar(&sample.value, &reading, &UA_TYPES[UA_TYPES_DOUBLE]);
+    sample.hasValue = sample.hasSourceTimestamp = sample.hasServerTimestamp = true;
+    const auto stored = adapter::codec{host.server.get(), store}.save_value(sample);
+    CHECK(stored.value.bytes == bench::adapter_doubles::value_for(reading).bytes);
+}
 
 TEST_CASE("no options, and options of zero, are the defaults of C++") {
     const duraq_options zero = DURAQ_OPTIONS_INIT;

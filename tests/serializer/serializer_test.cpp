@@ -1,5 +1,6 @@
 #include "support/rig.hpp"
 
+#include <duraq/format.hpp>
 #include <duraq/open62541/detail/stored_types.hpp>
 #include <duraq/serializer/boost.hpp>
 
@@ -95,6 +96,9 @@ void serialize(Archive& archive, std::optional<own_way>& value, unsigned /*versi
     archive & value->letter;
 }
 
+/// Stands for a std::optional<double> in a program of release 0.1.
+enum class former_optional : std::uint8_t { empty };
+
 template <class Serializer, class T>
 std::string saved(const T& value) {
     std::string bytes;
@@ -124,6 +128,9 @@ template <unsigned Version>
 inline constexpr std::string_view duraq::stored_name<alarm_of<Version>> = "alarm";
 template <unsigned Version>
 inline constexpr std::string_view duraq::stored_name<report<Version>> = "report";
+
+template <>
+inline constexpr std::string_view duraq::stored_name<former_optional> = "std::optional<double>";
 
 TEST_SUITE_BEGIN("serializer");
 
@@ -199,6 +206,27 @@ TEST_CASE("Boost: variants and optionals hold classes, and malformed ones are re
 TEST_CASE("Boost: a program's own function for an optional is still the one used") {
     CHECK(saved<boost_serializer>(std::optional{own_way{'x'}}).substr(3) == "x");
 }
+
+TEST_CASE("variants and optionals have portable names, and print what they hold") {
+    using held = std::variant<std::monostate, std::int64_t, std::vector<std::optional<std::string>>>;
+    rig<> store;
+    store->data_queue<held>(1).push({.value = std::vector<std::optional<std::string>>{"a", std::nullopt}});
+    CHECK(store->queues().at(0).value_type == "variant<monostate,int64,vector<optional<string>>>");
+    CHECK(fmt::format("{}", store->data_queue<held>(1).pop(1).at(0)).starts_with(R"(["a", none] )"));
+    check_error(errc::type_mismatch, {"type optional<float64>"},
+                [&] { (void)store->data_queue<std::optional<double>>(1); });
+}
+
+#ifdef __GLIBCXX__
+TEST_CASE("a queue opens under the name that release 0.1 gave an optional") {
+    rig<duraq::native_serializer> store;
+    store->data_queue<former_optional>(1).push({});
+    store.reopen();
+    store->data_queue<std::optional<double>>(1).push({.value = 1.5});
+    const auto found = store->data_queue<std::optional<double>>(1).pop(5);
+    CHECK((found.size() == 2 && !found[0].value && found[1].value == 1.5));
+}
+#endif
 
 TEST_CASE("any times survive") {
     rig<> store{{.on = medium::memory}};

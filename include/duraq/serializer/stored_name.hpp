@@ -2,6 +2,7 @@
 
 #include <duraq/core/detail/fmt.hpp>
 #include <duraq/detail/platform/compiler.hpp>
+#include <duraq/serializer/detail/alternatives.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -29,7 +30,8 @@ template <class T>
 inline constexpr bool is_vector<std::vector<T>> = true;
 
 /// Built-in types are named by their layout, so that the name is the same on every machine.
-template <class T>
+/// Release 0.1 named optionals and variants as the compiler does, which `AsOf01` selects.
+template <class T, bool AsOf01 = false>
 [[nodiscard]] std::string type_name() {
     if constexpr (!stored_name<T>.empty()) {
         return std::string{stored_name<T>};
@@ -46,7 +48,17 @@ template <class T>
     } else if constexpr (std::same_as<T, std::string>) {
         return "string";
     } else if constexpr (is_vector<T>) {
-        return "vector<" + type_name<typename T::value_type>() + ">";
+        return "vector<" + type_name<typename T::value_type, AsOf01>() + ">";
+    } else if constexpr (!AsOf01 && std::same_as<T, std::monostate>) {
+        return "monostate";
+    } else if constexpr (!AsOf01 && is_std_optional<T>) {
+        return "optional<" + type_name<typename T::value_type>() + ">";
+    } else if constexpr (!AsOf01 && is_std_variant<T>) {
+        std::string name = []<class... Types>(std::variant<Types...>*) {
+            return (std::string{"variant<"} + ... + (type_name<Types>() + ","));
+        }(static_cast<T*>(nullptr));
+        name.back() = '>';
+        return name;
     } else {
         return demangled(typeid(T));
     }
