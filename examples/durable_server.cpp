@@ -1,5 +1,6 @@
-// An open62541 server with durable subscriptions. Only enable_durability() concerns duraq.
+// An open62541 server with durable subscriptions. Only enable_durability() and the administration concern duraq.
 
+#include "support/administration.hpp"
 #include "support/certificates.hpp"
 #include "support/command_line.hpp"
 #include "support/open62541_server.hpp"
@@ -37,6 +38,7 @@ struct settings {
     std::string address = "127.0.0.1";
     std::vector<std::pair<std::string, std::string>> users;
     std::set<std::string> kept_users;
+    std::set<std::string> administrators;
     std::vector<std::string> trusted;
     std::uint64_t quota_mebibytes = 0;
     std::string mirror;
@@ -80,6 +82,13 @@ std::pair<std::string, std::string> parse_user(const std::string& text) {
     return {text.substr(0, colon), text.substr(colon + 1)};
 }
 
+void require_users(const settings& chosen, std::string_view flag, const std::set<std::string>& names) {
+    for (const std::string& name : names) {
+        if (std::ranges::none_of(chosen.users, [&](const auto& user) { return user.first == name; }))
+            throw usage_error{fmt::format("{} '{}' needs a --user of that name", flag, name)};
+    }
+}
+
 /// Nothing after --help.
 std::optional<settings> parse(int count, char** words) {
     settings chosen;
@@ -94,6 +103,9 @@ std::optional<settings> parse(int count, char** words) {
     line.add_repeatable(
         "--keep-for", [&](const std::string& name) { chosen.kept_users.insert(name); },
         "keep that user's data while their client is away, though it does not ask; repeatable");
+    line.add_repeatable(
+        "--admin", [&](const std::string& name) { chosen.administrators.insert(name); },
+        "let that user list and erase everyone's durable subscriptions; repeatable");
     line.add_number("--quota", chosen.quota_mebibytes, 4, 1U << 30U,
                     "the most MiB that the store may take; by default its disk's room");
     line.add_flag("--report-downtime", chosen.report_downtime,
@@ -117,10 +129,8 @@ std::optional<settings> parse(int count, char** words) {
     if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
     if (chosen.mirror.empty() && (chosen.mirroring.promote || chosen.mirroring.sync_waits))
         throw usage_error{"--promote and --mirror-wait need --mirror"};
-    for (const std::string& name : chosen.kept_users) {
-        if (std::ranges::none_of(chosen.users, [&](const auto& user) { return user.first == name; }))
-            throw usage_error{fmt::format("--keep-for '{}' needs a --user of that name", name)};
-    }
+    require_users(chosen, "--keep-for", chosen.kept_users);
+    require_users(chosen, "--admin", chosen.administrators);
     return chosen;
 }
 
@@ -159,6 +169,7 @@ int main(int count, char** words) {
         const credentials own{chosen.store, application_uri, chosen.address};
         const server_handle server = configure(chosen, own);
         plant simulated{server.get()};
+        if (!chosen.administrators.empty()) administration::add_to(server.get(), chosen.administrators);
         try {
             enable_durability(server.get(), chosen);
         } catch (const duraq::error& failure) {

@@ -184,6 +184,26 @@ UA_StatusCode report_failure() noexcept {
     }
 }
 
+template <std::invocable Action>
+UA_StatusCode as_status(const Action& action) noexcept {
+    try {
+        action();
+        last_error = "";
+        return UA_STATUSCODE_GOOD;
+    } catch (...) {
+        return report_failure();
+    }
+}
+
+template <std::predicate Erase>
+UA_StatusCode erasure_status(const Erase& erase, UA_StatusCode if_missing, const char* cause) noexcept {
+    bool found = true;
+    const UA_StatusCode outcome = as_status([&] { found = erase(); });
+    if (!found) return last_error = cause, if_missing;
+    // Here errc::in_use means that the client is connected.
+    return outcome == to_c(errc::in_use) ? UA_STATUSCODE_BADINVALIDSTATE : outcome;
+}
+
 } // namespace
 
 /// It has external linkage for the tests.
@@ -211,20 +231,51 @@ options options_from(const duraq_options* caller_options) {
 
 } // namespace duraq::open62541::detail::c_api
 
+namespace c_api = duraq::open62541::detail::c_api;
+
 UA_StatusCode duraq_enable_durable_subscriptions(UA_Server* server, const char* directory,
                                                  const duraq_options* options) {
-    namespace c_api = duraq::open62541::detail::c_api;
-    try {
+    return c_api::as_status([&] {
         if (directory == nullptr)
             duraq::detail::fail(duraq::errc::invalid_argument, "durable subscriptions need a directory, not NULL");
         duraq::open62541::enable_durable_subscriptions(server, std::string{directory}, c_api::options_from(options));
-        c_api::last_error = "";
-        return UA_STATUSCODE_GOOD;
-    } catch (...) {
-        return c_api::report_failure();
-    }
+    });
+}
+
+UA_StatusCode duraq_list_subscriptions(UA_Server* server, duraq_summary_visitor each, void* context) {
+    return c_api::as_status([&] {
+        if (each == nullptr) duraq::detail::fail(duraq::errc::invalid_argument, "a list needs a visitor, not NULL");
+        for (const auto& one : duraq::open62541::list_subscriptions(server)) {
+            const duraq_subscription_summary parent{one.id,        c_api::to_c(one.owner), one.kept,
+                                                    one.connected, one.last_seen,          one.expires};
+            each(context, &parent, nullptr);
+            for (const auto& item : one.items) {
+                const duraq_item_summary child{item.id, c_api::view_of(item.node), item.values, item.capacity};
+                each(context, &parent, &child);
+            }
+        }
+    });
+}
+
+UA_StatusCode duraq_erase_subscription(UA_Server* server, uint32_t subscription_id) {
+    return c_api::erasure_status([&] { return duraq::open62541::erase_subscription(server, subscription_id); },
+                                 UA_STATUSCODE_BADSUBSCRIPTIONIDINVALID, "there is no such durable subscription");
+}
+
+UA_StatusCode duraq_erase_kept_item(UA_Server* server, uint32_t subscription_id, uint32_t item_id) {
+    return c_api::erasure_status([&] { return duraq::open62541::erase_kept_item(server, subscription_id, item_id); },
+                                 UA_STATUSCODE_BADMONITOREDITEMIDINVALID, "there is no such item");
+}
+
+UA_StatusCode duraq_prometheus_metrics(UA_Server* server, UA_String* text) {
+    return c_api::as_status([&] {
+        if (text == nullptr) duraq::detail::fail(duraq::errc::invalid_argument, "the metrics need a string, not NULL");
+        const std::string metrics = duraq::open62541::prometheus_metrics(server);
+        const UA_String view = c_api::view_of(metrics);
+        duraq::open62541::detail::check(UA_String_copy(&view, text), "copy the metrics");
+    });
 }
 
 const char* duraq_last_error() {
-    return duraq::open62541::detail::c_api::last_error;
+    return c_api::last_error;
 }

@@ -117,7 +117,53 @@ typedef struct duraq_options {
 UA_StatusCode duraq_enable_durable_subscriptions(UA_Server* server, const char* directory,
                                                  const duraq_options* options);
 
-/// Why this thread's last call of duraq_enable_durable_subscriptions failed, or "". It lasts until the next such call.
+// For the host of a running server. The next four check no rights. Call them wherever UA_Server_write may be called, a
+// method's callback included, but not from a callback that sampling or duraq_options runs. Each returns
+// BadInvalidState if the server has no durable subscriptions.
+
+/// Later releases may add members at the end.
+typedef struct duraq_subscription_summary {
+    uint32_t id;
+    duraq_identity owner;
+    /// A keep rule applies to it.
+    bool kept;
+    /// A client is publishing for it.
+    bool connected;
+    /// 0 if it is not known.
+    UA_DateTime last_seen;
+    /// If the server keeps running. 0 while it is connected.
+    UA_DateTime expires;
+} duraq_subscription_summary;
+
+/// Later releases may add members at the end.
+typedef struct duraq_item_summary {
+    uint32_t id;
+    /// Such as `ns=1;s=Level`. A client chose it, so it may hold any bytes.
+    UA_String node;
+    /// How many wait in its queue.
+    uint32_t values;
+    uint32_t capacity;
+} duraq_item_summary;
+
+/// Gets each subscription with `item` NULL, and then with each of its items. They last only for the call.
+typedef void (*duraq_summary_visitor)(void* context, const duraq_subscription_summary* subscription,
+                                      const duraq_item_summary* item);
+
+/// Lists the durable subscriptions and those that hold kept items, by id. `each` sees a copy, so it may erase.
+UA_StatusCode duraq_list_subscriptions(UA_Server* server, duraq_summary_visitor each, void* context);
+
+/// Erases a durable subscription with all its data. A connected client is told BadTimeout, as when it expires.
+/// Returns BadSubscriptionIdInvalid if there is none.
+UA_StatusCode duraq_erase_subscription(UA_Server* server, uint32_t subscription_id);
+
+/// Erases an item that is kept for an absent client, with its backlog. Returns BadMonitoredItemIdInvalid if there is
+/// none, BadInvalidState if its client is connected, and BadInvalidArgument if no keep rule applies.
+UA_StatusCode duraq_erase_kept_item(UA_Server* server, uint32_t subscription_id, uint32_t item_id);
+
+/// Sets `text` to the store's metrics, in Prometheus's text format. Free it with UA_String_clear.
+UA_StatusCode duraq_prometheus_metrics(UA_Server* server, UA_String* text);
+
+/// Why this thread's last call of one of the functions above failed, or "". It lasts until the next such call.
 const char* duraq_last_error(void);
 
 #ifdef __cplusplus

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/open62541/administration.hpp>
 #include <duraq/open62541/detail/methods.hpp>
 #include <duraq/open62541/detail/self_test.hpp>
 #include <duraq/open62541/options.hpp>
@@ -45,13 +46,6 @@ void enable_durable_subscriptions(UA_Server* server, Open open_storage, options 
 /// The same, with an LMDB store in `directory`.
 inline void enable_durable_subscriptions(UA_Server* server, const std::string& directory, options chosen = {}) {
     enable_durable_subscriptions(server, [directory] { return lmdb_storage{directory}; }, std::move(chosen));
-}
-
-/// Those of the server's store, with a mirror's lag. It throws errc::invalid_state if the server has no open store.
-[[nodiscard]] inline store_statistics statistics(UA_Server* server) {
-    detail::adapter* state = server != nullptr ? detail::adapter_of(server) : nullptr;
-    if (state == nullptr) detail::fail(errc::invalid_state, "this server has no durable subscriptions");
-    return state->store.store().statistics();
 }
 
 } // namespace duraq::open62541

@@ -1,8 +1,9 @@
 // The duraq command.
 
 #include "../../examples/support/command_line.hpp"
+#include "dump.hpp"
 #include "info.hpp"
-#include "text_formats.hpp"
+#include "info_json.hpp"
 
 #include <duraq/maintenance.hpp>
 
@@ -13,13 +14,20 @@
 #include <filesystem>
 #include <iostream>
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 namespace {
 
 constexpr std::string_view usage = R"(usage: duraq COMMAND ...
 
 These change nothing, and work on a store that is in use:
-  info STORE [--json]           list subscriptions, their owners, and queues
-  dump STORE QUEUE [--json]     write a queue's values as CSV, or as JSON Lines
+  info STORE                    show the space, and the fullest subscriptions and queues
+       --all, --json            all of them, as a table or as JSON
+       --prometheus             as metrics
+  dump STORE [--json]           write all values as CSV, or as JSON Lines
+  dump STORE subscription ID    only that subscription's
+  dump STORE QUEUE              only that queue's
   verify STORE                  read everything, and list what is damaged
   export STORE ARCHIVE          write a backup that any machine and LMDB version can import
 
@@ -33,7 +41,7 @@ These need the server stopped:
   drop STORE subscription ID    erase a subscription with all its data
                                 Both ask first, unless --yes is given.
 
-QUEUE is a name from info: ID, or SUBSCRIPTION/ITEM.
+QUEUE is as info shows it: ID, or SUBSCRIPTION/ITEM.
 Exit codes: 0 done, 1 failed or declined, 2 bad usage, 3 damage found, 4 the store is in use.
 )";
 
@@ -42,6 +50,8 @@ enum exit_code : std::uint8_t { done = 0, failed = 1, damage_found = 3, in_use =
 struct request {
     std::vector<std::string> words;
     bool json = false;
+    bool prometheus = false;
+    bool all = false;
     bool yes = false;
 
     /// False after --help.
@@ -49,6 +59,8 @@ struct request {
         examples::command_line line{"duraq"};
         line.formatter_fn([](const CLI::App*, const std::string&, CLI::AppFormatMode) { return std::string{usage}; });
         line.add_flag("--json", json);
+        line.add_flag("--prometheus", prometheus);
+        line.add_flag("--all", all);
         line.add_flag("--yes", yes);
         // Each by itself, since CLI11 would take a path such as [a,b] for a list.
         for (const char* name : {"command", "first", "second", "third"})
@@ -64,6 +76,9 @@ struct request {
         if (words.size() != count + 1) throw examples::usage_error{fmt::format("{} takes {}", command, operands)};
         if (json && command != "info" && command != "dump")
             throw examples::usage_error{fmt::format("{} has no --json", command)};
+        if ((prometheus || all) && command != "info")
+            throw examples::usage_error{fmt::format("{} has no {}", command, all ? "--all" : "--prometheus")};
+        if (prometheus && (json || all)) throw examples::usage_error{"--prometheus goes without --json and --all"};
         if (yes && command != "drop") throw examples::usage_error{fmt::format("{} has no --yes", command)};
         return true;
     }
@@ -93,20 +108,44 @@ exit_code report(const std::vector<std::string>& findings, std::string_view if_n
     return findings.empty() ? done : damage_found;
 }
 
-void dump(const std::string& path, std::string_view queue, bool json) {
+void info(const request& asked) {
+    const duraq::detail::observed_store store{asked.words[1]};
+    const tool::overview found = store.look();
+    if (asked.prometheus) return fmt::print("{}", duraq::detail::prometheus_text{found}.text);
+    if (asked.json) return tool::print_info_as_json(found, store.reader().subscriptions());
+    tool::print_info(found, store.reader().subscriptions(), asked.all ? SIZE_MAX : duraq::detail::worst_shown);
+}
+
+std::vector<duraq::queue_info> queues_in(const duraq::detail::observed_store& store, duraq::detail::queue_key first,
+                                         duraq::detail::queue_key last) {
+    std::vector<duraq::queue_info> found;
+    for (const auto& queue : duraq::detail::transaction{store.source()}.queues(first, last))
+        found.push_back(queue.info());
+    return found;
+}
+
+void dump_queue(const std::string& path, std::string_view queue, bool json) {
     const std::size_t slash = queue.find('/');
-    const std::uint32_t subscription = slash == std::string_view::npos ? 0 : parse_id(queue.substr(0, slash));
-    const std::uint32_t id = parse_id(queue.substr(slash + 1));
-    const duraq::store_reader store{path};
-    const auto queues = store.queues();
-    const auto found = std::ranges::find_if(
-        queues, [&](const auto& one) { return one.info.subscription_id == subscription && one.info.id == id; });
-    if (found == queues.end())
+    const duraq::detail::queue_key key{slash == std::string_view::npos ? 0 : parse_id(queue.substr(0, slash)),
+                                       parse_id(queue.substr(slash + 1))};
+    const duraq::detail::observed_store store{path};
+    const auto found = queues_in(store, key, key);
+    if (found.empty())
         throw std::runtime_error{fmt::format("store '{}' has no queue {}; info lists those it has", path, queue)};
-    if (!json) fmt::print("{}\n", tool::csv_heading);
-    store.read_queue(subscription, id, [&](const duraq::stored_value& value) {
-        fmt::print("{}\n", tool::dump_line(value, found->info.value_type, json));
-    });
+    tool::dumper{store, json}.write_one(found.front());
+}
+
+exit_code dump(const request& asked) {
+    const auto& words = asked.words;
+    if (words.size() == 3 && words[2] != "subscription") return dump_queue(words[1], words[2], asked.json), done;
+    if (words.size() != 2 && (words.size() != 4 || words[2] != "subscription"))
+        throw examples::usage_error{"dump takes STORE, and then QUEUE, 'subscription ID' or nothing"};
+    const std::optional<std::uint32_t> id = words.size() == 4 ? std::optional{parse_id(words[3])} : std::nullopt;
+    const duraq::detail::observed_store store{words[1]};
+    if (id && !store.source().storage().get_unchecked(duraq::detail::keys::of(duraq::detail::keys::subscriptions, *id)))
+        throw std::runtime_error{fmt::format("store '{}' has no subscription {}", words[1], *id)};
+    const auto queues = queues_in(store, {id.value_or(0), 0}, {id.value_or(UINT32_MAX), UINT32_MAX});
+    return tool::dumper{store, asked.json}.write_all(queues) ? done : damage_found;
 }
 
 void compact(const std::string& path) {
@@ -158,11 +197,10 @@ exit_code run(const request& asked) {
         return outcome;
     }
     if (asked.is("drop", 3, "STORE queue|subscription ID")) return drop(asked);
+    // It checks its own operands.
+    if (asked.is("dump", words.size() - 1, "")) return dump(asked);
     if (asked.is("info", 1, "STORE")) {
-        const duraq::store_reader store{words[1]};
-        (asked.json ? tool::print_info_as_json : tool::print_info)(store.subscriptions(), store.queues());
-    } else if (asked.is("dump", 2, "STORE QUEUE")) {
-        dump(words[1], words[2], asked.json);
+        info(asked);
     } else if (asked.is("export", 2, "STORE ARCHIVE")) {
         duraq::export_store(words[1], words[2], show_progress());
     } else if (asked.is("import", 2, "ARCHIVE NEW_STORE")) {
@@ -182,9 +220,21 @@ void explain_crash(int /*signal*/) {
     std::_Exit(damage_found);
 }
 
+/// LMDB tells readers apart by their process ids, and a server in another container is often process 1 too. So process
+/// 1 leaves the work to a child, and ends as that does.
+void avoid_being_process_one() {
+    const pid_t child = ::getpid() == 1 ? ::fork() : 0;
+    if (child <= 0) return;
+    // Process 1 gets only the signals that it handles. When it ends, so does the child.
+    for (const int stop : {SIGINT, SIGTERM}) std::ignore = std::signal(stop, [](int) { std::_Exit(failed); });
+    int outcome = 0;
+    std::_Exit(::waitpid(child, &outcome, 0) == child && WIFEXITED(outcome) ? WEXITSTATUS(outcome) : int{failed});
+}
+
 } // namespace
 
 int main(int count, char** words) {
+    avoid_being_process_one();
     return examples::run_main("duraq", [&]() -> int {
         // A reader that has gone then ends the command with an error, which removes its temporary files.
         std::ignore = std::signal(SIGPIPE, SIG_IGN);

@@ -1,7 +1,10 @@
 #pragma once
 
-#include <duraq/maintenance/store_reader.hpp>
+#include "cell.hpp"
 
+#include <duraq/maintenance/detail/opcua_reader.hpp>
+
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -12,43 +15,46 @@
 #include <utility>
 #include <vector>
 
-// Just enough of the OPC UA binary encoding (Part 6, 5.2) to show what the open62541 adapter has queued.
+// Shows what the open62541 adapter has stored in OPC UA's binary encoding (OPC 10000-6, 5.2).
 namespace tool {
 
-using content = duraq::stored_value::content;
+inline constexpr std::string_view opcua_value_type = duraq::detail::opcua::value_type;
+inline constexpr std::string_view opcua_event_type = duraq::detail::opcua::event_type;
 
-inline constexpr std::string_view opcua_value_type = "open62541.variant";
-inline constexpr std::string_view opcua_event_type = "open62541.event";
-
-/// Reads scalar Booleans, numbers, texts and times. Other Variants stay bytes, if it can tell where they end.
-class opcua_reader {
+/// Each public call reads all the bytes, and gives nothing if they are not what it expects.
+class opcua_decoder {
 public:
-    explicit opcua_reader(std::span<const std::byte> bytes) : rest_{bytes} {}
+    explicit opcua_decoder(std::string_view bytes, std::span<const std::string> namespaces = {})
+        : in_{bytes, namespaces} {}
 
-    /// A DataValue without status and times. Nothing if the bytes are not that.
-    std::optional<content> data_value() {
-        constexpr unsigned has_value = 0x01;
-        constexpr unsigned has_picoseconds = 0x30;
-        // A sample that the server itself made, to report a status, has no bytes.
-        const auto mask = rest_.empty() ? 0U : static_cast<unsigned>(number(1));
-        content value = (mask & has_value) != 0 ? variant() : content{};
-        take(2 * static_cast<std::size_t>(std::popcount(mask & has_picoseconds)));
-        if (!is_whole() || (mask & ~(has_value | has_picoseconds)) != 0) return std::nullopt;
-        return value;
+    /// A sample that the server itself made, to report a status, has no bytes.
+    std::optional<cell> sample() {
+        return whole([this] { return in_.empty() ? cell{} : data_value(); });
     }
 
-    /// The fields of an EventFieldList. Nothing if the bytes are not that.
-    std::optional<std::vector<content>> event_fields() {
-        constexpr std::size_t client_handle_bytes = 4;
-        take(client_handle_bytes);
-        std::vector<content> fields;
-        for (std::size_t left = length(); left > 0 && !failed_; --left) fields.push_back(variant());
-        if (!is_whole()) return std::nullopt;
-        return fields;
+    /// Of an EventFieldList.
+    std::optional<std::vector<cell>> event_fields() {
+        return whole([this] {
+            in_.word(); // The client's handle.
+            std::vector<cell> fields;
+            for (std::size_t left = in_.length(); left > 0; --left) fields.push_back(variant());
+            return fields;
+        });
+    }
+
+    /// The select clauses of an EventFilter in an ExtensionObject, such as `Message` or `ActiveState/Id`.
+    std::optional<std::vector<std::string>> field_names() {
+        return whole([this] {
+            in_.node_id(), in_.byte(), in_.word();
+            std::vector<std::string> names;
+            for (std::size_t left = in_.length(); left > 0; --left) names.push_back(select_clause());
+            in_.rest(); // The where clause.
+            return names;
+        });
     }
 
 private:
-    enum type : std::uint8_t {
+    enum class type : std::uint8_t {
         null,
         boolean,
         int8,
@@ -67,107 +73,144 @@ private:
         byte_string,
         xml_element,
         node_id,
-        status_code = 19,
+        expanded_node_id,
+        status_code,
         qualified_name,
         localized_text,
+        extension_object,
+        data_value,
+        variant,
+        diagnostic_info,
     };
 
-    [[nodiscard]] bool is_whole() const { return !failed_ && rest_.empty(); }
+    static constexpr int deepest = 32;
 
-    /// After a failure every read is empty, or 0.
-    std::span<const std::byte> take(std::size_t count) {
-        failed_ = failed_ || count > rest_.size();
-        if (failed_) return {};
-        const auto taken = rest_.first(count);
-        rest_ = rest_.subspan(count);
-        return taken;
+    template <std::invocable Read>
+    std::optional<std::invoke_result_t<Read>> whole(const Read& read) {
+        try {
+            auto result = read();
+            in_.expect_end();
+            return result;
+        } catch (const duraq::error&) {
+            return std::nullopt;
+        }
     }
 
-    std::uint64_t number(std::size_t bytes) {
-        std::uint64_t word = 0;
-        for (unsigned shift = 0; const std::byte byte : take(bytes))
-            word |= std::to_integer<std::uint64_t>(byte) << std::exchange(shift, shift + 8);
-        return word;
+    std::string select_clause() {
+        in_.node_id();
+        std::string path;
+        for (std::size_t left = in_.length(); left > 0; --left) {
+            in_.take(2);
+            path.append(path.empty() ? "" : "/").append(in_.text());
+        }
+        in_.word(); // The attribute.
+        const std::string_view range = in_.text();
+        // Only the condition itself is selected without a path.
+        return (path.empty() ? "ConditionId" : path) + (range.empty() ? "" : fmt::format("[{}]", range));
     }
 
-    /// Of a string or an array, where -1 stands for none.
-    std::size_t length() {
-        const auto count = static_cast<std::int32_t>(number(4));
-        return count < 0 ? 0 : static_cast<std::size_t>(count);
+    /// Only its value.
+    cell data_value() {
+        const unsigned mask = in_.byte();
+        cell value = (mask & 0x01U) != 0 ? variant() : cell{};
+        const auto count = [mask](unsigned bits) { return static_cast<std::size_t>(std::popcount(mask & bits)); };
+        in_.take((4 * count(0x02)) + (8 * count(0x0C)) + (2 * count(0x30)));
+        return value;
     }
 
-    std::string text() {
-        const auto bytes = take(length());
-        return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-    }
-
-    content variant() {
+    cell variant() {
         constexpr unsigned is_array = 0x80;
         constexpr unsigned has_dimensions = 0x40;
-        const auto start = rest_;
-        const auto mask = static_cast<unsigned>(number(1));
+        if (++depth_ > deepest) duraq::detail::malformed("values are nested too deeply");
+        const unsigned mask = in_.byte();
         const auto element = static_cast<type>(mask & ~(is_array | has_dimensions));
-        if ((mask & is_array) == 0) {
-            if (auto readable = scalar(static_cast<type>(mask))) return std::move(*readable);
-        } else {
-            // Every other element takes a byte at least, so the bytes bound the loop.
-            failed_ = failed_ || element == null;
-            for (std::size_t left = length(); left > 0 && !failed_; --left) scalar(element);
-            for (std::size_t left = (mask & has_dimensions) != 0 ? length() : 0; left > 0 && !failed_; --left) take(4);
-        }
-        const auto bytes = start.first(start.size() - rest_.size());
-        return std::vector<std::byte>{bytes.begin(), bytes.end()};
+        cell value = (mask & is_array) != 0 ? array(element, (mask & has_dimensions) != 0) : scalar(element);
+        --depth_;
+        return value;
     }
 
-    /// Nothing for a type that is only skipped.
-    std::optional<content> scalar(type what) {
+    /// With several dimensions, it is an array of arrays.
+    cell array(type element, bool has_dimensions) {
+        // Every other element takes a byte at least, so the bytes bound the loop.
+        if (element == type::null) duraq::detail::malformed("an array has no type");
+        std::vector<cell> elements;
+        for (std::size_t left = in_.length(); left > 0; --left) elements.push_back(scalar(element));
+        const std::size_t rank = has_dimensions ? in_.length() : 0;
+        if (rank > deepest) duraq::detail::malformed("an array has too many dimensions");
+        std::vector<std::size_t> dimensions(rank);
+        for (std::size_t& length : dimensions) length = in_.length();
+        for (; dimensions.size() > 1 && !elements.empty(); dimensions.pop_back()) {
+            const std::size_t length = dimensions.back();
+            if (length == 0 || elements.size() % length != 0) break;
+            std::vector<cell> rows;
+            for (std::size_t start = 0; start < elements.size(); start += length)
+                rows.push_back(cell::list(std::span{elements}.subspan(start, length)));
+            elements = std::move(rows);
+        }
+        return cell::list(elements);
+    }
+
+    cell scalar(type what) {
         switch (what) {
-        case null: return content{};
-        case boolean: return number(1) != 0;
-        case int8: return std::int64_t{static_cast<std::int8_t>(number(1))};
-        case int16: return std::int64_t{static_cast<std::int16_t>(number(2))};
-        case int32: return std::int64_t{static_cast<std::int32_t>(number(4))};
-        case int64: return static_cast<std::int64_t>(number(8));
-        case uint8: return number(1);
-        case uint16: return number(2);
-        case uint32: return number(4);
-        case uint64: return number(8);
-        case float32: return std::bit_cast<float>(static_cast<std::uint32_t>(number(4)));
-        case float64: return std::bit_cast<double>(number(8));
-        case string:
-        case xml_element: return text();
-        case date_time: return duraq::to_iso_string(static_cast<duraq::ticks>(number(8)));
-        case status_code: return fmt::format("0x{:08X}", number(4));
-        case localized_text: return text_without_locale();
-        case guid: take(16); break;
-        case byte_string: take(length()); break;
-        case qualified_name: take(2), take(length()); break;
-        case node_id: skip_node_id(); break;
-        default: failed_ = true;
+        case type::null: return {};
+        case type::boolean: return cell::number(in_.byte() != 0);
+        case type::int8: return cell::number(int{static_cast<std::int8_t>(in_.byte())});
+        case type::uint8: return cell::number(in_.byte());
+        case type::int16: return cell::number(static_cast<std::int16_t>(in_.little<std::uint16_t>()));
+        case type::uint16: return cell::number(in_.little<std::uint16_t>());
+        case type::int32: return cell::number(static_cast<std::int32_t>(in_.word()));
+        case type::uint32: return cell::number(in_.word());
+        case type::int64: return cell::number(static_cast<std::int64_t>(in_.little<std::uint64_t>()));
+        case type::uint64: return cell::number(in_.little<std::uint64_t>());
+        case type::float32: return cell::number(std::bit_cast<float>(in_.word()));
+        case type::float64: return cell::number(std::bit_cast<double>(in_.little<std::uint64_t>()));
+        case type::string:
+        case type::xml_element: return cell::text(in_.text());
+        case type::date_time:
+            return cell::text(duraq::to_iso_string(static_cast<duraq::ticks>(in_.little<std::uint64_t>())));
+        case type::guid: return cell::text(in_.guid());
+        case type::byte_string: return cell::bytes(in_.text());
+        case type::node_id:
+        case type::expanded_node_id: return cell::text(in_.node_id());
+        case type::status_code: return cell::text(fmt::format("0x{:08X}", in_.word()));
+        case type::qualified_name: return cell::text(in_.qualified_name());
+        case type::localized_text: return text_without_locale();
+        case type::extension_object: return structure();
+        case type::data_value: return data_value();
+        case type::variant: return variant();
+        case type::diagnostic_info: return additional_info();
         }
-        return std::nullopt;
+        duraq::detail::malformed("a value's type is unknown");
     }
 
-    std::string text_without_locale() {
-        const std::uint64_t mask = number(1);
-        if ((mask & 1U) != 0) take(length());
-        return (mask & 2U) != 0 ? text() : "";
+    cell text_without_locale() {
+        const unsigned mask = in_.byte();
+        if ((mask & 1U) != 0) in_.text();
+        return cell::text((mask & 2U) != 0 ? in_.text() : "");
     }
 
-    void skip_node_id() {
-        switch (number(1)) {
-        case 0: take(1); break;
-        case 1: take(3); break;
-        case 2: take(6); break;
-        case 4: take(18); break;
-        case 3:
-        case 5: take(2), take(length()); break;
-        default: failed_ = true;
+    /// The store does not have the structure's definition, so its body stays bytes.
+    cell structure() {
+        const std::string encoding = json_string(in_.node_id());
+        const cell body = in_.byte() != 0 ? cell::bytes(in_.text()) : cell{};
+        return {cell::kind::json, fmt::format(R"({{"type":{},"body":{}}})", encoding, body.json())};
+    }
+
+    /// Of a DiagnosticInfo, whose other texts are indexes into a table that is not stored. Inner ones are skipped.
+    cell additional_info() {
+        std::optional<cell> outermost;
+        for (unsigned mask = 0x40; (mask & 0x40U) != 0;) {
+            mask = in_.byte();
+            in_.take(4 * static_cast<std::size_t>(std::popcount(mask & 0x0FU)));
+            const cell info = (mask & 0x10U) != 0 ? cell::text(in_.text()) : cell{};
+            if ((mask & 0x20U) != 0) in_.word();
+            if (!outermost) outermost = info;
         }
+        return outermost.value_or(cell{});
     }
 
-    std::span<const std::byte> rest_;
-    bool failed_ = false;
+    duraq::detail::opcua::reader in_;
+    int depth_ = 0;
 };
 
 } // namespace tool

@@ -9,24 +9,41 @@
 namespace duraq {
 namespace detail {
 
-/// The length of the printable UTF-8 character that starts `text`, or 0.
-[[nodiscard]] inline std::size_t printable_length(std::string_view text) noexcept {
+struct character {
+    /// In bytes. 0 if they are not UTF-8.
+    std::size_t length = 0;
+    unsigned point = 0;
+
+    /// False also for those that break a line or turn the direction of writing.
+    [[nodiscard]] bool is_printable() const noexcept {
+        const bool steers_display = point < 0x20 || (point >= 0x7F && point < 0xA0) ||
+                                    (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+        return length != 0 && !steers_display;
+    }
+};
+
+/// `text` must not be empty.
+[[nodiscard]] inline character first_character(std::string_view text) noexcept {
     const unsigned lead = static_cast<unsigned char>(text.front());
-    if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-    if (lead < 0xC2 || lead > 0xF4) return 0;
+    if (lead < 0x80) return {1, lead};
+    if (lead < 0xC2 || lead > 0xF4) return {};
     const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-    if (text.size() < length) return 0;
+    if (text.size() < length) return {};
     unsigned point = lead & (0x7FU >> length);
     for (const char next : text.substr(1, length - 1)) {
         const unsigned bits = static_cast<unsigned char>(next);
-        if ((bits & 0xC0U) != 0x80) return 0;
+        if ((bits & 0xC0U) != 0x80) return {};
         point = (point << 6U) | (bits & 0x3FU);
     }
     const bool malformed = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000) || point > 0x10FFFF ||
                            (point >= 0xD800 && point < 0xE000);
-    const bool steers_display =
-        point < 0xA0 || (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
-    return malformed || steers_display ? 0 : length;
+    return malformed ? character{} : character{length, point};
+}
+
+/// The length of the printable UTF-8 character that starts `text`, or 0.
+[[nodiscard]] inline std::size_t printable_length(std::string_view text) noexcept {
+    const character first = first_character(text);
+    return first.is_printable() ? first.length : 0;
 }
 
 } // namespace detail

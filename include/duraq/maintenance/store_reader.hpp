@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/maintenance/detail/lmdb_view.hpp>
+#include <duraq/maintenance/detail/overview.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
 
@@ -19,6 +20,10 @@
 #include <vector>
 
 namespace duraq {
+
+namespace detail {
+class observed_store;
+}
 
 struct queue_report {
     queue_info info;
@@ -64,13 +69,8 @@ public:
 
     [[nodiscard]] std::vector<queue_report> queues() const {
         std::vector<queue_report> reports;
-        for (const detail::queue_image& queue : detail::queues_of(*engine_)) {
-            queue_report& report = reports.emplace_back(queue_report{queue.info(), queue.backlog_bytes, {}});
-            detail::walk_intact(engine_->storage(), queue, [&](const detail::entry& oldest) {
-                report.oldest_time = oldest.server_time != 0 ? oldest.server_time : oldest.source_time;
-                return false;
-            });
-        }
+        for (const detail::queue_image& queue : detail::queues_of(*engine_))
+            reports.push_back({queue.info(), queue.backlog_bytes, detail::oldest_time_of(engine_->storage(), queue)});
         return reports;
     }
 
@@ -105,6 +105,8 @@ public:
     }
 
 private:
+    friend detail::observed_store;
+
     [[nodiscard]] static stored_value::content decoded(const detail::descriptor& about, const detail::entry& value) {
         const bool is_shipped = about.serializer == "packed" || about.serializer == "native";
         const std::string& type = about.value_type;

@@ -24,6 +24,10 @@ public:
 
     [[nodiscard]] std::string name() const { return directory(); }
     [[nodiscard]] std::string directory() const { return state_->place.path(); }
+    /// Without free pages, as a quota counts it.
+    [[nodiscard]] std::uint64_t used_bytes() const {
+        return state_->database->pages_in_use() * state_->database->page_bytes(); // NOLINT(*-unchecked-optional-access)
+    }
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
         std::optional<std::string> found;

@@ -93,8 +93,7 @@ public:
     }
 
 private:
-    /// Namespace 1 is the server's own, whatever its ApplicationUri has become.
-    static constexpr std::string_view own_namespace = "urn:duraq:this-server";
+    static constexpr std::string_view own_namespace = duraq::detail::opcua::own_namespace;
 
     [[nodiscard]] std::string save_payload(const UA_DataValue& sample) {
         const UA_Variant& value = sample.value;

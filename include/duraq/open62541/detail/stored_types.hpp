@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/serializer/stored_name.hpp>
+#include <duraq/subscription/detail/opcua_names.hpp>
 
 #include <concepts>
 #include <string>
@@ -25,7 +26,7 @@ template <class T>
 concept encoded = std::same_as<T, encoded_value> || std::same_as<T, encoded_event>;
 
 struct binary_serializer {
-    [[nodiscard]] static std::string name() { return "opcua.binary"; }
+    [[nodiscard]] static std::string name() { return std::string{duraq::detail::opcua::serializer}; }
     static void save(const encoded auto& value, std::string& out) { out += value.bytes; }
     static void load(std::string_view bytes, encoded auto& value) { value.bytes.clear(), value.bytes.append(bytes); }
 };
@@ -33,6 +34,8 @@ struct binary_serializer {
 } // namespace duraq::open62541::detail
 
 template <>
-inline constexpr std::string_view duraq::stored_name<duraq::open62541::detail::encoded_value> = "open62541.value";
+inline constexpr std::string_view duraq::stored_name<duraq::open62541::detail::encoded_value> =
+    duraq::detail::opcua::value_type;
 template <>
-inline constexpr std::string_view duraq::stored_name<duraq::open62541::detail::encoded_event> = "open62541.event";
+inline constexpr std::string_view duraq::stored_name<duraq::open62541::detail::encoded_event> =
+    duraq::detail::opcua::event_type;

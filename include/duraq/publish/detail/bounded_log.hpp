@@ -14,7 +14,18 @@
 
 namespace duraq::detail {
 
-enum class log_topic : std::uint8_t { durable, restored, left, taken_over, expired, refused, advice, loss, failure };
+enum class log_topic : std::uint8_t {
+    durable,
+    restored,
+    left,
+    taken_over,
+    expired,
+    refused,
+    advice,
+    loss,
+    failure,
+    erased
+};
 
 /// Passes on a few lines of each topic in a minute, and then says how many it left out.
 class bounded_log {
@@ -59,15 +70,16 @@ private:
     };
 
     /// In the order of log_topic.
-    static constexpr std::array<description, 9> topics{{{log_level::info, "subscriptions that became durable"},
-                                                        {log_level::info, "restored subscriptions"},
-                                                        {log_level::info, "subscriptions that their clients left"},
-                                                        {log_level::info, "subscriptions that were taken over"},
-                                                        {log_level::info, "expired subscriptions"},
-                                                        {log_level::warning, "refused requests"},
-                                                        {log_level::warning, "settings that risk a loss"},
-                                                        {log_level::warning, "dropped values"},
-                                                        {log_level::error, "failures"}}};
+    static constexpr std::array<description, 10> topics{{{log_level::info, "subscriptions that became durable"},
+                                                         {log_level::info, "restored subscriptions"},
+                                                         {log_level::info, "subscriptions that their clients left"},
+                                                         {log_level::info, "subscriptions that were taken over"},
+                                                         {log_level::info, "expired subscriptions"},
+                                                         {log_level::warning, "refused requests"},
+                                                         {log_level::warning, "settings that risk a loss"},
+                                                         {log_level::warning, "dropped values"},
+                                                         {log_level::error, "failures"},
+                                                         {log_level::info, "what the host erased"}}};
 
     void end_minute(std::size_t index) noexcept {
         const std::uint64_t lines = std::exchange(minutes_[index].lines, 0);

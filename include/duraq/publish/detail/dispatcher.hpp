@@ -87,6 +87,8 @@ public:
     publish_statistics totals;
     /// How many messages one poll() may store ahead. With few, responses that are ready do not wait behind them.
     std::size_t most_ahead_per_poll = SIZE_MAX;
+    /// A subscription may have gained or lost its client, which the next poll() notes.
+    bool clients_changed = false;
     /// For the responses whose messages are not decoded: the request's handle, and the message's bytes.
     std::vector<std::pair<std::uint64_t, std::string>> stored_messages;
 
@@ -100,6 +102,7 @@ public:
         scheduled added{{*parts_, std::move(record), durable}};
         added.next_tick = parts_->options.steady_clock() + interval_of(added);
         timers_.emplace(added.next_tick, id);
+        clients_changed = true;
         return subscriptions.emplace(id, std::move(added)).first->second;
     }
 
@@ -116,6 +119,7 @@ public:
             client->subscriptions.insert(&one);
             std::erase_if(client->notices, [&](const notice& old) { return old.subscription_id == one.id(); });
         }
+        clients_changed = true;
         one.draining = false;
         deactivate(one);
         if (session* previous = std::exchange(one.client, client)) {
@@ -152,6 +156,7 @@ public:
     /// No answer can reach the client, so its requests must not use up messages.
     void close_channel(session& client) {
         client.has_channel = false;
+        clients_changed = true;
         for (scheduled* one : client.subscriptions) one->draining = false;
         while (!client.requests.empty()) answer(client, {.status = status::bad_secure_channel_closed});
     }
@@ -231,6 +236,9 @@ public:
                 timers_.erase(timers_.begin());
             }
         }
+        if (std::exchange(clients_changed, false)) {
+            for (auto& [id, one] : subscriptions) one.own.note_presence(!is_abandoned(one));
+        }
         ahead_left_ = most_ahead_per_poll;
         for (std::size_t index = 0; index < awake_.size();) {
             if (serve(*awake_[index]) || ahead_left_ == 0) {
@@ -300,8 +308,10 @@ private:
         if (one.active && !present && !client->silent_since) client->silent_since = time;
         const std::uint64_t used = present ? 0 : record.lifetime_used + static_cast<std::uint64_t>(intervals);
         try {
-            if (used < record.settings.lifetime_count)
-                return one.own.set_lifetime_used(static_cast<std::uint32_t>(used));
+            if (used < record.settings.lifetime_count) {
+                one.own.set_lifetime_used(static_cast<std::uint32_t>(used));
+                return one.own.note_presence(!is_abandoned(one));
+            }
             const std::uint32_t id = one.id();
             const std::size_t items = one.own.items.size();
             const identity owner = record.owner;

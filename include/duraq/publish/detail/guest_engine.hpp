@@ -3,6 +3,7 @@
 #include <duraq/publish/publish_engine.hpp>
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -104,8 +105,47 @@ public:
         });
     }
 
+    template <std::invocable<subscription<Store>&, const presence&> Visitor>
+    void for_each_durable(const Visitor& each) {
+        auto& schedule = this->services_.schedule;
+        const ticks time = parts().options.wall_clock();
+        for (auto& [id, one] : schedule.subscriptions) {
+            if (one.own.durable())
+                each(one.own, one.own.watch.look(one.own.record(), !schedule.is_abandoned(one), time));
+        }
+    }
+
+    /// Erases a durable subscription without an owner check, restored or not. Says whether there was one.
+    bool erase_for_host(std::uint32_t subscription_id) {
+        if (!parts().records().is_stored(subscription_id)) return false;
+        scheduled* one = this->services_.find(subscription_id);
+        one != nullptr ? this->services_.schedule.erase(*one, status::bad_timeout)
+                       : parts().store->erase_subscription(subscription_id);
+        log().write(log_topic::erased, "subscription {} is erased by the host", subscription_id);
+        return true;
+    }
+
+    /// Says whether there was one.
+    bool erase_kept_item(std::uint32_t subscription_id, std::uint32_t item_id) {
+        auto* unwanted = this->services_.find(subscription_id, item_id);
+        if (unwanted == nullptr) return false;
+        scheduled& one = *this->services_.find(subscription_id);
+        if (!one.own.record().kept)
+            fail(errc::invalid_argument, "no keep rule applies to subscription {}; erase it as a whole",
+                 subscription_id);
+        if (!this->services_.schedule.is_abandoned(one)) {
+            fail(errc::in_use,
+                 "the client of subscription {} is connected; have it delete the item, or erase the "
+                 "subscription",
+                 subscription_id);
+        }
+        this->services_.keeping.discard(one, *unwanted);
+        log().write(log_topic::erased, "item {} of subscription {} is erased by the host", item_id, subscription_id);
+        return true;
+    }
+
     /// So that the stack's own lines are bounded with the engine's.
-    [[nodiscard]] bounded_log& log() noexcept { return static_cast<shared_parts<Store>&>(this->services_).log; }
+    [[nodiscard]] bounded_log& log() noexcept { return parts().log; }
 
     /// All 0 if there is no such subscription. It visits each item.
     [[nodiscard]] subscription_figures figures(std::uint32_t subscription_id) {
@@ -146,6 +186,9 @@ public:
         const auto client = sessions.find(id);
         return client != sessions.end() ? dispatcher<Store>::withdraw_request(client->second) : std::nullopt;
     }
+
+private:
+    [[nodiscard]] shared_parts<Store>& parts() noexcept { return this->services_; }
 };
 
 } // namespace duraq::detail

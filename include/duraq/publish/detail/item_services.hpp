@@ -3,6 +3,7 @@
 #include <duraq/publish/detail/subscription.hpp>
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <span>
 #include <utility>
@@ -101,6 +102,12 @@ public:
     }
 
     status_code remove(item& target) const {
+        return remove(target, [] {});
+    }
+
+    /// `finish` is the last step of the same stored change.
+    template <std::invocable Finish>
+    status_code remove(item& target, const Finish& finish) const {
         const std::uint32_t id = target.record.id;
         const std::uint64_t dropped = target.dropped();
         std::vector<item*> sources;
@@ -114,6 +121,7 @@ public:
             }
             if (owner_->durable()) parts_->store->erase_item(target.record.subscription_id, id);
             erase_carried(target);
+            finish();
         });
         (target.queue.data ? owner_->counted.values_dropped : owner_->counted.events_dropped) += dropped;
         for (item* source : sources) std::erase(source->record.links, id);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/publish/detail/dispatcher.hpp>
+#include <duraq/publish/detail/item_services.hpp>
 #include <duraq/subscription/keep.hpp>
 
 #include <algorithm>
@@ -143,6 +144,15 @@ public:
                               target.id(), source.id(), logged_identity{&target.own.record().owner});
         }
         tell_of_taking(source, old_id);
+    }
+
+    /// For the host: as if the item had been taken over by a client that then threw it away.
+    void discard(scheduled& source, item& unwanted) const {
+        if (source.own.items.size() == 1) return schedule_->erase(source, status::bad_timeout);
+        const std::uint32_t item_id = unwanted.record.id;
+        item_services<Store>{*parts_, source.own}.remove(unwanted, [&] { source.own.leave(); });
+        if (source.unacknowledged) source.unacknowledged->forget(item_id);
+        tell_of_taking(source, item_id);
     }
 
 private:

@@ -29,6 +29,7 @@ public:
 
     void recreate(restored_subscription<Store>& restored) const {
         subscription<Store>& added = engine_->schedule.add(restored.record, true).own;
+        added.watch.resume(read_presence(engine_->records().engine_for(true)->storage(), restored.record.id));
         // Empty terms leave every size as it is.
         const auto as_stored = restored.record.kept ? std::optional{keep_terms{{}, 0}} : std::nullopt;
         added.terms = engine_->keeping.terms_for(restored.record.owner, as_stored);

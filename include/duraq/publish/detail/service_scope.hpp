@@ -28,7 +28,10 @@ public:
     service_scope& operator=(const service_scope&) = delete;
 
     ~service_scope() {
-        for (auto& [id, one] : schedule.subscriptions) attempt([&own = one.own] { own.save_lifetime(); });
+        for (auto& [id, one] : schedule.subscriptions) {
+            attempt([&own = one.own] { own.save_lifetime(); });
+            one.own.note_presence(false);
+        }
         stops.note_running(true);
     }
 

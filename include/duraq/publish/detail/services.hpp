@@ -66,7 +66,7 @@ public:
             }
             client.who = who;
             client.max_bytes = max_bytes;
-            client.has_channel = true;
+            client.has_channel = schedule.clients_changed = true;
             return status::good;
         });
     }
@@ -287,6 +287,7 @@ private:
         const bool was_durable = one.own.durable();
         one.own.make_durable(settings);
         if (was_durable) return;
+        schedule.clients_changed = true;
         const identity& owner = one.own.record().owner;
         log.write(log_topic::durable, "subscription {} of {} is durable by {}, with a lifetime of {:.0f} s", one.id(),
                   logged_identity{&owner}, cause, settings.lifetime_count * settings.publishing_interval_ms / 1000);

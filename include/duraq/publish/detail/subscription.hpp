@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/publish/detail/client_watch.hpp>
 #include <duraq/publish/detail/item_set.hpp>
 #include <duraq/publish/detail/resend_list.hpp>
 #include <duraq/publish/detail/shared_parts.hpp>
@@ -32,7 +33,9 @@ public:
     };
 
     subscription(shared_parts<Store>& parts, subscription_record record, bool durable)
-        : parts_{&parts}, record_{std::move(record)}, durable_{durable}, saved_lifetime_{record_.lifetime_used} {}
+        : parts_{&parts}, record_{std::move(record)}, durable_{durable}, saved_lifetime_{record_.lifetime_used} {
+        watch.seen_at = parts.options.wall_clock();
+    }
 
     /// Since this object was made.
     struct counts {
@@ -48,6 +51,7 @@ public:
     std::optional<keep_terms> terms;
     resend_list resend;
     counts counted;
+    client_watch watch;
     /// Its notifications wait, as its client may not know all its items yet.
     bool on_hold = false;
     bool warned_of_small_queue = false;
@@ -123,6 +127,19 @@ public:
 
     void save_lifetime() {
         if (record_.lifetime_used != saved_lifetime_) write(record_, record_change{record_.id});
+    }
+
+    /// Stores whether its client is there, if that is news. After a failure the next call tries again.
+    void note_presence(bool connected) noexcept {
+        if (!durable_) return;
+        attempt([&] {
+            const presence present = watch.look(record_, connected, parts_->options.wall_clock());
+            if (!watch.is_news(present, record_)) return;
+            record_change change{record_.id};
+            change.put(keys::presence_of(record_.id), encode_record(present));
+            parts_->records().write(std::move(change));
+            watch.stored = present;
+        });
     }
 
     /// Moves notifications from the queues into a new retained message, as one change. Says whether there were any.
@@ -290,7 +307,10 @@ private:
     void write(subscription_record changed, record_change change) {
         if (durable_) {
             change.put(changed);
+            const std::optional<presence> fresher = watch.fresher();
+            if (fresher) change.put(keys::presence_of(record_.id), encode_record(*fresher));
             parts_->records().write(std::move(change));
+            if (fresher) watch.stored = fresher;
         }
         record_ = std::move(changed);
         saved_lifetime_ = record_.lifetime_used;

@@ -4,12 +4,14 @@
 #include <duraq/detail/text.hpp>
 #include <duraq/storage/detail/lmdb_inspection.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <set>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 namespace duraq::detail::lmdb {
@@ -37,6 +39,22 @@ inline void refuse_missing_data_file(const std::string& path) {
     // With a lock file it may be in use, and can be inspected only inside a transaction.
     if (!os::status_of(path + "/lock.mdb")) inspect(path);
     return path;
+}
+
+/// Tries once a millisecond, since is_open_elsewhere() holds the lock for a moment.
+[[nodiscard]] inline bool lock_within(const os::file& place, int milliseconds) {
+    for (; !place.try_lock(); std::this_thread::sleep_for(std::chrono::milliseconds{1})) {
+        if (milliseconds-- == 0) return false;
+    }
+    return true;
+}
+
+/// Whether a process has the store open for writing. A file cannot tell that, since a kill leaves it as it was.
+[[nodiscard]] inline bool is_open_elsewhere(const std::string& path) {
+    const os::file place = os::file::directory(path);
+    if (!lock_within(place, 2)) return true;
+    place.unlock();
+    return false;
 }
 
 /// A process's one use of a directory, to write or to read. Opening an environment twice would break LMDB's locks.
@@ -74,7 +92,7 @@ private:
 class directory {
 public:
     explicit directory(const std::string& path) : handle_{prepared(path)}, claim_{handle_} {
-        if (!handle_.try_lock())
+        if (!lock_within(handle_, 500))
             fail(errc::in_use, "store '{}' is already open in another process; close it there first", path);
         refuse_missing_data_file(this->path());
         if (!os::status_of(data_path())) create();

@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include <lmdb.h>
@@ -148,7 +149,15 @@ public:
     transaction(const environment& owner, unsigned flags)
         : owner_{&owner}, action_{flags == MDB_RDONLY ? "read" : "write"} {
         MDB_txn* begun = nullptr;
-        check(mdb_txn_begin(owner.get(), nullptr, flags, &begun));
+        const int outcome = mdb_txn_begin(owner.get(), nullptr, flags, &begun);
+        // Each reader locks the byte of its process id.
+        if (flags == MDB_RDONLY && outcome == static_cast<int>(std::errc::resource_unavailable_try_again)) {
+            fail(errc::in_use,
+                 "cannot read '{}': a process in another container is using it, and has the same process id as this "
+                 "one; run both in one container or PID namespace, or wait until that process has ended",
+                 owner.path());
+        }
+        check(outcome);
         handle_.reset(begun);
         MDB_cursor* opened = nullptr;
         check(mdb_cursor_open(begun, owner.main_database(begun), &opened));

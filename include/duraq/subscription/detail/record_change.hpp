@@ -74,6 +74,7 @@ public:
         for (const std::string_view family : {keys::subscriptions, keys::items, keys::messages}) {
             records_.push_back({keys::of(family, subscription_), {}, keys::of(family, subscription_ + 1ULL)});
         }
+        erase(keys::presence_of(subscription_));
         queues_.emplace_back(0, 0xFFFF'FFFF);
         erases = true;
     }

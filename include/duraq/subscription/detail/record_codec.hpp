@@ -24,6 +24,7 @@ namespace keys {
 inline constexpr std::string_view last_running = "ra";
 inline constexpr std::string_view used_ids = "ri";
 inline constexpr std::string_view namespace_table = "rn";
+inline constexpr std::string_view presences = "rp";
 inline constexpr std::string_view subscriptions = "rs";
 inline constexpr std::string_view items = "rt";
 inline constexpr std::string_view messages = "rm";
@@ -34,6 +35,18 @@ inline constexpr std::string_view messages = "rm";
     if (subscription > 0xFFFF'FFFF) return key.append(9, '\xff');
     put_big(key, (subscription << 32U) | member);
     return key;
+}
+
+/// Shorter than the keys of of(), so that no damage to one of those makes it look like this.
+[[nodiscard]] inline std::string presence_of(std::uint32_t subscription) {
+    std::string key{presences};
+    put_big(key, subscription);
+    return key;
+}
+
+/// Whether the record only informs, so that a restore can do without it.
+[[nodiscard]] inline bool is_note(std::string_view key) noexcept {
+    return key == last_running || (key.starts_with(presences) && key.size() == presences.size() + 4);
 }
 
 /// A piece of what an item inherited. These lie under the message number 0, which no message has.
@@ -125,6 +138,8 @@ struct field_writer {
             put_varint(bytes, static_cast<std::uint64_t>(field));
         } else if constexpr (std::unsigned_integral<T>) {
             put_varint(bytes, field);
+        } else if constexpr (std::same_as<T, std::int64_t>) {
+            put_varint(bytes, static_cast<std::uint64_t>(field));
         } else {
             list_fields(*this, field);
         }
@@ -148,6 +163,8 @@ struct field_reader {
             field = in.choice(last_choice<T>);
         } else if constexpr (std::unsigned_integral<T>) {
             field = in.varint<T>();
+        } else if constexpr (std::same_as<T, std::int64_t>) {
+            field = static_cast<T>(in.varint());
         } else {
             list_fields(*this, field);
         }

@@ -53,7 +53,7 @@ public:
         constexpr std::uint64_t past_ids = 1ULL << 32U;
         const auto check = [this](const std::string& from, std::string_view to) {
             storage_->scan_unchecked(from, to, [this](std::string_view key, std::string_view value) {
-                if (key != keys::last_running) std::ignore = storage_->verified(key, value);
+                if (!keys::is_note(key)) std::ignore = storage_->verified(key, value);
                 return true;
             });
         };

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <duraq/maintenance/detail/lmdb_view.hpp>
+#include <duraq/maintenance/detail/overview.hpp>
+#include <duraq/maintenance/store_reader.hpp>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+namespace duraq::detail {
+
+/// An LMDB store as another process sees it, with what the command shows beyond store_reader.
+class observed_store {
+public:
+    explicit observed_store(const std::string& path) : observed_store{lmdb::view{path}, path} {}
+
+    [[nodiscard]] const store_reader& reader() const noexcept { return reader_; }
+    [[nodiscard]] engine& source() const noexcept { return *reader_.engine_; }
+
+    /// It refers to this object.
+    [[nodiscard]] overview look() const {
+        overview found{source(), open_};
+        found.stored_bytes = stored_bytes_;
+        found.disk_free_bytes = free_bytes_at(path_);
+        return found;
+    }
+
+private:
+    observed_store(lmdb::view records, const std::string& path)
+        : path_{path}, open_{lmdb::is_open_elsewhere(path)}, stored_bytes_{records.used_bytes()},
+          reader_{std::move(records)} {}
+
+    std::string path_;
+    bool open_;
+    std::uint64_t stored_bytes_;
+    store_reader reader_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <duraq/maintenance/detail/opcua_reader.hpp>
+#include <duraq/maintenance/metrics.hpp>
+#include <duraq/open62541/detail/hook_table.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// For the host of a running server. Nothing here checks who asks. Each call throws errc::invalid_state if the server
+// has no durable subscriptions. It may come wherever UA_Server_write may, a method's callback included, but not from a
+// callback that sampling or duraq's options run.
+namespace duraq::open62541 {
+
+struct item_summary {
+    std::uint32_t id = 0;
+    /// Such as `ns=1;s=Level`. A client chose it, so pass it through printable() for a log or a terminal.
+    std::string node{};
+    /// How many wait in its queue.
+    std::uint32_t values = 0;
+    std::uint32_t capacity = 0;
+};
+
+struct subscription_summary {
+    std::uint32_t id = 0;
+    identity owner{};
+    /// A keep rule applies to it.
+    bool kept = false;
+    /// A client is publishing for it.
+    bool connected = false;
+    /// 0 if it is not known.
+    ticks last_seen = 0;
+    /// If the server keeps running. 0 while it is connected.
+    ticks expires = 0;
+    /// In the order of their ids.
+    std::vector<item_summary> items{};
+};
+
+namespace detail {
+
+[[nodiscard]] inline UA_Server* existing(UA_Server* server) {
+    if (server == nullptr || adapter_of(server) == nullptr)
+        fail(errc::invalid_state, "this server has no durable subscriptions");
+    return server;
+}
+
+/// The server's adapter, locked, and up to date about which clients are there.
+struct host_access {
+    explicit host_access(UA_Server* server) : held{existing(server)}, state{*adapter_of(server)} {
+        for (auto& [session, one] : state.clients) state.notice_lost_channel(one);
+    }
+
+    /// Tells open62541 and the client, and waits until a power cut cannot bring back what was erased.
+    [[nodiscard]] bool after_erasing(bool erased) const {
+        state.follow_engine();
+        state.pump.run_soon();
+        if (erased) state.sync_before_answering();
+        return erased;
+    }
+
+    server_lock held;
+    adapter& state;
+};
+
+} // namespace detail
+
+/// Those of the server's store, with a mirror's lag.
+[[nodiscard]] inline store_statistics statistics(UA_Server* server) {
+    return detail::adapter_of(detail::existing(server))->store.store().statistics();
+}
+
+/// duraq::prometheus_metrics() of the server's store. It does not lock the server.
+[[nodiscard]] inline std::string prometheus_metrics(UA_Server* server) {
+    return duraq::prometheus_metrics(detail::adapter_of(detail::existing(server))->store.store());
+}
+
+/// The durable subscriptions and those that hold kept items, in the order of their ids.
+[[nodiscard]] inline std::vector<subscription_summary> list_subscriptions(UA_Server* server) {
+    const detail::host_access access{server};
+    std::vector<subscription_summary> found;
+    access.state.engine.for_each_durable([&](auto& one, const duraq::detail::presence& client) {
+        const subscription_record& record = one.record();
+        auto& items = found
+                          .emplace_back(subscription_summary{record.id, record.owner, record.kept.has_value(),
+                                                             client.connected, client.last_seen, client.expires})
+                          .items;
+        found.back().owner.issued_token.clear();
+        one.items.for_each([&](const auto& item) {
+            items.push_back({item.record.id, duraq::detail::opcua::target_text(item.record.target, true),
+                             item.backlog(), item.record.settings.queue_size});
+        });
+        std::ranges::sort(items, {}, &item_summary::id);
+    });
+    std::ranges::sort(found, {}, &subscription_summary::id);
+    return found;
+}
+
+/// Erases a durable subscription with all its data, also one that could not be restored. A connected client is told
+/// Bad_Timeout, as when it expires. Returns false if there is none, and throws duraq::error if the store fails.
+inline bool erase_subscription(UA_Server* server, std::uint32_t subscription_id) {
+    const detail::host_access access{server};
+    return access.after_erasing(access.state.engine.erase_for_host(subscription_id));
+}
+
+/// Erases an item that is kept for an absent client, with its backlog. The others stay kept, and can then be taken over
+/// but not transferred. Returns false if there is none. It throws errc::in_use if the client is connected, and
+/// errc::invalid_argument if no keep rule applies: that client would not notice that the item is gone.
+inline bool erase_kept_item(UA_Server* server, std::uint32_t subscription_id, std::uint32_t item_id) {
+    const detail::host_access access{server};
+    return access.after_erasing(access.state.engine.erase_kept_item(subscription_id, item_id));
+}
+
+} // namespace duraq::open62541
