@@ -146,6 +146,23 @@ TEST_CASE("a damaged page gives no signal, no wrong value, no false 'empty' and 
     CHECK(errors > count / 3);
 }
 
+TEST_CASE("salvage uses the other meta page if one has a wrong version") {
+    for (const std::size_t page : {0U, 1U}) {
+        CAPTURE(page);
+        const scratch place;
+        add_text_queues(place / "store");
+        std::string bytes = read_file(place / "store/data.mdb");
+        bytes[(page * page_bytes) + duraq::detail::lmdb::page_file::header_bytes + 4] ^= 2;
+        write_file(place / "store/data.mdb", bytes);
+        CHECK_FALSE(duraq::salvage_store(place / "store", place / "salvaged").empty());
+        std::uint32_t values = 0;
+        for (const auto& queue : duraq::store_reader{place / "salvaged"}.queues()) values += queue.info.size;
+        // The damaged page may have described the last commit.
+        CHECK(values > text_queues * 50);
+        check_salvaged_texts(place / "store", place / "again");
+    }
+}
+
 TEST_CASE("a page is checked before its first use, or by option when the store opens") {
     const scratch place;
     {

@@ -1,6 +1,7 @@
 #include "../../benchmarks/contenders/adapter_doubles.hpp"
 #include "../../examples/support/temporary_directory.hpp"
 
+#include <duraq/maintenance/archive.hpp>
 #include <duraq/open62541.h>
 #include <duraq/open62541/detail/codec.hpp>
 #include <duraq/open62541/options.hpp>
@@ -272,4 +273,42 @@ TEST_CASE("each failure has its status code and its text, and the server can try
     check_failure(rival.enable(), "BadAlreadyExists", place.store);
     place.server.reset();
     CHECK(rival.enable() == UA_STATUSCODE_GOOD);
+}
+
+TEST_CASE("the host lists and erases what a store holds, and gets its metrics") {
+    const site place;
+    const auto ignore = [](void*, const duraq_subscription_summary*, const duraq_item_summary*) {};
+    check_failure(duraq_list_subscriptions(place.server.get(), ignore, nullptr), "BadInvalidState", "no durable");
+    check_failure(duraq_erase_subscription(nullptr, 1), "BadInvalidState", "no durable");
+    duraq::import_store(DURAQ_GOLDEN_ARCHIVE, place.store);
+    const std::array<const char*, 2> users{"alice", nullptr};
+    duraq_options options = DURAQ_OPTIONS_INIT;
+    options.keep_users = users.data();
+    options.log = [](void*, UA_LogLevel, const char*) {};
+    REQUIRE(place.enable(&options) == UA_STATUSCODE_GOOD);
+    const auto listed = [&] {
+        std::string text;
+        const auto add = [](void* lines, const duraq_subscription_summary* one, const duraq_item_summary* item) {
+            *static_cast<std::string*>(lines) +=
+                item != nullptr
+                    ? fmt::format("{} {} ", item->id, text_of(item->node))
+                    : fmt::format("{} {} kept={} connected={} expires={}: ", one->id, text_of(one->owner.user_id),
+                                  one->kept, one->connected, one->expires > UA_DateTime_now());
+        };
+        REQUIRE(duraq_list_subscriptions(place.server.get(), add, &text) == UA_STATUSCODE_GOOD);
+        return text;
+    };
+    const std::string parent = "1 alice kept=true connected=false expires=true: ";
+    CHECK(listed() == parent + "1 ns=1;s=Input 2 ns=1;s=Plant ");
+    UA_String metrics{};
+    REQUIRE(duraq_prometheus_metrics(place.server.get(), &metrics) == UA_STATUSCODE_GOOD);
+    CHECK(text_of(metrics).find("\nduraq_queues 2\n") != std::string::npos);
+    UA_String_clear(&metrics);
+
+    CHECK(duraq_erase_kept_item(place.server.get(), 1, 1) == UA_STATUSCODE_GOOD);
+    check_failure(duraq_erase_kept_item(place.server.get(), 1, 1), "BadMonitoredItemIdInvalid", "no such item");
+    CHECK(listed() == parent + "2 ns=1;s=Plant ");
+    CHECK(duraq_erase_subscription(place.server.get(), 1) == UA_STATUSCODE_GOOD);
+    check_failure(duraq_erase_subscription(place.server.get(), 1), "BadSubscriptionIdInvalid", "no such");
+    CHECK(listed().empty());
 }

@@ -22,12 +22,17 @@ store=own_logic_host.db
 
 expect 0 "Exit codes" duraq --help
 expect 2 "is not a command" duraq inform "$store"
-expect 2 "dump takes STORE QUEUE" duraq dump "$store"
+expect 2 "dump takes STORE" duraq dump
+expect 2 "dump takes STORE" duraq dump "$store" subscription
+expect 2 "goes without" duraq info "$store" --json --prometheus
 expect 1 "holds no store" duraq info typo.db
 expect 0 'user_name "historian"' duraq info "$store"
 expect 0 '{"queue":"1/1","kind":"data","type":"float64","values":3,' duraq info "$store" --json
 expect 0 "Z,0x00000000,false,22.5" duraq dump "$store" 1/1
 expect 0 '"after_gap":false,"value":21.5}' duraq dump --json "$store" 1/1
+expect 0 "duraq_backlog_values 3" duraq info "$store" --prometheus
+expect 0 "queue,name,source_time" duraq dump "$store" subscription 1
+expect 1 "has no subscription 9" duraq dump "$store" subscription 9
 expect 1 "has no queue 1/9" duraq dump "$store" 1/9
 expect 2 "has no --yes" duraq compact "$store" --yes
 expect 1 "there is no directory" duraq export "$store" typo/backup

@@ -79,7 +79,7 @@ private:
 
     void write_lines(const duraq::queue_info& queue) const {
         const std::string address = duraq::detail::queue_address(queue);
-        const std::string name = duraq::detail::node_of(storage(), queue);
+        const std::string name = duraq::detail::name_of(storage(), queue);
         const std::string start = json_ ? fmt::format(R"({{"queue":"{}","name":{},)", address, json_string(name))
                                         : fmt::format("{},{},", address, csv_string(name));
         const std::vector<std::string> names = field_names(queue);

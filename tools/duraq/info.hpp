@@ -52,7 +52,7 @@ inline void print_store(const overview& store) {
     if (store.disk_free_bytes) fmt::print("; {} free on its disk", size_text(*store.disk_free_bytes));
     fmt::print("\nBacklog: {} values; age {}; {} dropped\n", store.backlog.values, age_text(store.backlog, store.time),
                store.backlog.dropped);
-    if (!store.running) return;
+    if (!store.running || !store.open) return;
     fmt::print("Since it was opened: {} values refused, {} commits failed\n", store.running->values_refused,
                store.running->commit_failures);
     if (const auto lag = store.running->mirror_lag)
@@ -102,7 +102,7 @@ inline void print_queues(const overview& store, std::size_t most) {
         fmt::print(fmt::runtime(row), duraq::detail::queue_address(info), to_string(info.kind), info.size,
                    info.options.capacity, fmt::format("{:.1f}%", 100.0 * info.size / info.options.capacity),
                    age_text(one->backlog, store.time), info.counters.dropped, one->backlog.bytes,
-                   shortened(info.value_type), shortened(duraq::detail::node_of(*store.storage, info)));
+                   shortened(info.value_type), shortened(duraq::detail::name_of(*store.storage, info)));
     }
 }
 

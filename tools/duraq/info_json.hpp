@@ -45,7 +45,7 @@ inline std::string queue_json(const duraq::detail::queue_overview& queue, std::s
 }
 
 inline std::string store_json(const duraq::detail::overview& store) {
-    const bool runs = store.running.has_value();
+    const bool runs = store.running && store.open;
     const auto live = store.running.value_or(duraq::detail::running_figures{});
     const std::chrono::duration<double> lag = live.mirror_lag.value_or(std::chrono::nanoseconds{});
     return fmt::format(R"({{"open":{},"stored_bytes":{},"quota_bytes":{},"disk_free_bytes":{},"values_refused":{},)"
@@ -69,7 +69,7 @@ inline void print_info_as_json(const duraq::detail::overview& store,
     fmt::print("],\"queues\":[");
     for (const char* separator = ""; const duraq::detail::queue_overview& one : store.queues) {
         fmt::print("{}\n{}", std::exchange(separator, ","),
-                   queue_json(one, duraq::detail::node_of(*store.storage, one.info)));
+                   queue_json(one, duraq::detail::name_of(*store.storage, one.info)));
     }
     fmt::print("],\n\"store\":{}}}\n", store_json(store));
 }

@@ -41,7 +41,7 @@ These need the server stopped:
   drop STORE subscription ID    erase a subscription with all its data
                                 Both ask first, unless --yes is given.
 
-QUEUE is as info shows it: ID, or SUBSCRIPTION/ITEM.
+QUEUE is as info shows it: ID, SUBSCRIPTION/ITEM, or the name that it was opened by.
 Exit codes: 0 done, 1 failed or declined, 2 bad usage, 3 damage found, 4 the store is in use.
 )";
 
@@ -125,14 +125,13 @@ std::vector<duraq::queue_info> queues_in(const duraq::detail::observed_store& st
 }
 
 void dump_queue(const std::string& path, std::string_view queue, bool json) {
-    const std::size_t slash = queue.find('/');
-    const duraq::detail::queue_key key{slash == std::string_view::npos ? 0 : parse_id(queue.substr(0, slash)),
-                                       parse_id(queue.substr(slash + 1))};
     const duraq::detail::observed_store store{path};
-    const auto found = queues_in(store, key, key);
-    if (found.empty())
+    const auto queues = queues_in(store, {}, {UINT32_MAX, UINT32_MAX});
+    auto found = std::ranges::find(queues, queue, duraq::detail::queue_address);
+    if (found == queues.end() && !queue.empty()) found = std::ranges::find(queues, queue, &duraq::queue_info::name);
+    if (found == queues.end())
         throw std::runtime_error{fmt::format("store '{}' has no queue {}; info lists those it has", path, queue)};
-    tool::dumper{store, json}.write_one(found.front());
+    tool::dumper{store, json}.write_one(*found);
 }
 
 exit_code dump(const request& asked) {

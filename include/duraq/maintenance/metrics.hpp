@@ -17,7 +17,7 @@ template <detail::policy_bundle Policies>
     detail::overview found{source, true};
     found.stored_bytes = figures.stored_bytes;
     found.disk_free_bytes = detail::free_bytes_at(source.storage().directory());
-    found.running = {0, figures.values_refused, figures.commits, figures.commit_failures};
+    found.running = {figures.quota_bytes, figures.values_refused, figures.commits, figures.commit_failures};
     if (figures.mirror) found.running->mirror_lag = figures.mirror->lag;
     return detail::prometheus_text{found}.text;
 }

@@ -46,14 +46,17 @@ inline void copy_queue(const checked_storage& source, const queue_image& queue, 
     return count;
 }
 
-inline void salvage(const snapshot_storage& snapshot, const std::string& target_path, const examiner& report) {
+inline void salvage(const snapshot_storage& snapshot, const std::string& target_path, const examiner& report,
+                    bool is_running = false) {
     const checked_storage source{snapshot};
     const bool closed = was_closed(snapshot);
     std::vector<queue_image> queues;
     bool opens = true;
     try {
         const std::unique_ptr<engine> whole = open_snapshot(snapshot);
-        if (whole->statistics().opened_after_possible_loss) report.found("the side files lack the latest changes");
+        // A running store may have moved on while its side files were copied, and loses nothing by that.
+        if (whole->statistics().opened_after_possible_loss && !is_running)
+            report.found("the side files lack the latest changes");
         queues = queues_of(*whole);
     } catch (const error& failure) {
         if (failure.code() != errc::damaged && failure.code() != errc::not_a_store) throw;
@@ -114,7 +117,7 @@ inline void salvage_pages(const std::string& path, const std::string& target_pat
                            half_of(progress, 0));
         const auto copy = [&, sound = findings.empty()](const examiner& report) {
             if (!sound && lmdb::knows_pages) return salvage_pages(path, draft, report);
-            salvage(snapshot_of(lmdb::view{path}, report.scratch), draft, report);
+            salvage(snapshot_of(lmdb::view{path}, report.scratch), draft, report, lmdb::is_open_elsewhere(path));
         };
         for (std::string& finding : examine(copy, half_of(progress, 1))) findings.push_back(std::move(finding));
         if (!os::status_of(draft))

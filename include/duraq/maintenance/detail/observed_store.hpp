@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/stored/live_status.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/overview.hpp>
 #include <duraq/maintenance/store_reader.hpp>
@@ -23,6 +24,8 @@ public:
         overview found{source(), open_};
         found.stored_bytes = stored_bytes_;
         found.disk_free_bytes = free_bytes_at(path_);
+        if (const auto live = read_live_status(path_))
+            found.running = {live->quota_bytes, live->values_refused, live->commits, live->commit_failures};
         return found;
     }
 

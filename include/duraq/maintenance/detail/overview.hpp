@@ -50,10 +50,10 @@ inline constexpr std::size_t worst_shown = 20;
     return item;
 }
 
-/// The node of the queue's item, or nothing.
-[[nodiscard]] inline std::string node_of(const checked_storage& storage, const queue_info& queue) {
+/// The name that it was opened by, or the node of its item, or nothing.
+[[nodiscard]] inline std::string name_of(const checked_storage& storage, const queue_info& queue) {
     const std::optional<item_record> item = item_of(storage, queue);
-    return item ? opcua::target_text(item->target, queue.serializer == opcua::serializer) : "";
+    return item ? opcua::target_text(item->target, queue.serializer == opcua::serializer) : queue.name;
 }
 
 /// What waits in one queue, or in several.

@@ -121,7 +121,7 @@ private:
         series<const backlog_total*> rows;
         for (const queue_overview* one : store_->worst_queues(worst_shown)) {
             rows.emplace_back(fmt::format("{{queue=\"{}\",name={}}}", queue_address(one->info),
-                                          label(node_of(*store_->storage, one->info))),
+                                          label(name_of(*store_->storage, one->info))),
                               &one->backlog);
         }
         add_backlogs("queue_", "one queue", rows);
