@@ -12,7 +12,6 @@ programs = {
     'publish/downtime', 'publish/keep', 'publish/keep_simulation', 'publish/operator_log', 'publish/resend',
     'publish/take_over',
     'subscription/config', 'subscription/filter', 'subscription/restore', 'subscription/subscription_store',
-    'metrics',
   ],
 }
 

@@ -10,6 +10,7 @@ void damage_a_record(const std::string& path, dice& luck) {
     duraq::lmdb_storage storage{path};
     std::vector<std::pair<std::string, std::string>> records;
     storage.scan("\1", "\xff", [&](auto key, auto value) { return records.emplace_back(key, value), true; });
+    std::erase_if(records, [](const auto& record) { return duraq::detail::keys::is_note(record.first); });
     auto [key, value] = records[luck.below(records.size())];
     const std::string end = key + '\0';
     // Nothing shows that the id marks or an item ever existed, except to verify.
@@ -113,6 +114,22 @@ TEST_CASE("damage gives an error that names it, never an empty store or a wrong 
         }
     }
     CHECK(noticed > cases(100, 10'000) * 9 / 10);
+}
+
+TEST_CASE("a damaged note about a client is reported, and costs no value") {
+    server at;
+    run_plant(at);
+    at.disk->store().close();
+    const std::string truth = plant_contents_of_copy(at.disk.path());
+    {
+        duraq::lmdb_storage storage{at.disk.path()};
+        const std::string key = duraq::detail::keys::presence_of(1);
+        std::string value = storage.get(key).value();
+        value.front() ^= 1;
+        storage.apply(std::array{duraq::storage_write{duraq::storage_write::action::put, key, value, {}}});
+    }
+    CHECK(duraq::verify_store(at.disk.path()).size() == 1);
+    CHECK(plant_contents_of_copy(at.disk.path()) == truth);
 }
 
 TEST_CASE("salvage keeps most of what a cut has spared, even if it took the keys") {

@@ -332,10 +332,14 @@ TEST_CASE("metrics name the fullest queues, and their number does not follow the
         return std::ranges::count(duraq::prometheus_metrics(store), '\n');
     };
     auto named = store.data_queue<int>("tank \"7\"\n", {.capacity = 4});
-    push_range(named, 1, 6);
+    push_range(named, 1, 4);
+    REQUIRE(named.read(1).size() == 1);
+    push_range(named, 5, 6);
+    named.consume(1);
     CHECK(series_with(30) == series_with(300));
     const std::string text = duraq::prometheus_metrics(store);
     CHECK(text.find("\nduraq_backlog_values 304\n") != std::string::npos);
+    CHECK(text.find("\nduraq_dropped_after_read_values 1\n") != std::string::npos);
     CHECK(text.find("\nduraq_quota_bytes 67108864\n") != std::string::npos);
     CHECK(text.find(fmt::format(R"(gauge{}duraq_queue_dropped_values{{queue="{}",name="tank \"7\"\\x0a"}} 2)", '\n',
                                 named.id())) != std::string::npos);

@@ -168,7 +168,13 @@ TEST_CASE("a page is checked before its first use, or by option when the store o
     {
         duraq::store store{place.root(), {.memory_budget_bytes = 4096}};
         auto queue = store.event_queue<std::string>(1);
-        for (int count = 0; count < 3000; ++count) queue.push(std::string(100, 'x'));
+        // Values that cannot be compressed, so that the store has many pages.
+        dice luck{1};
+        std::string noise(100, 0);
+        for (int count = 0; count < 3000; ++count) {
+            for (char& byte : noise) byte = static_cast<char>(luck.below(256));
+            queue.push(noise);
+        }
     }
     duraq::compact_store(place.root());
     std::string bytes = read_file(place / "data.mdb");

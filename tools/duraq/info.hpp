@@ -50,8 +50,11 @@ inline void print_store(const overview& store) {
         fmt::print(", with no quota");
     }
     if (store.disk_free_bytes) fmt::print("; {} free on its disk", size_text(*store.disk_free_bytes));
-    fmt::print("\nBacklog: {} values; age {}; {} dropped\n", store.backlog.values, age_text(store.backlog, store.time),
+    fmt::print("\nBacklog: {} values; age {}; {} dropped", store.backlog.values, age_text(store.backlog, store.time),
                store.backlog.dropped);
+    if (store.backlog.dropped_after_read != 0)
+        fmt::print(", of which the reader had already got {}", store.backlog.dropped_after_read);
+    fmt::print("\n");
     if (!store.running || !store.open) return;
     fmt::print("Since it was opened: {} values refused, {} commits failed\n", store.running->values_refused,
                store.running->commit_failures);

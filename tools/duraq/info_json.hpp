@@ -38,10 +38,10 @@ inline std::string queue_json(const duraq::detail::queue_overview& queue, std::s
     const duraq::queue_info& info = queue.info;
     return fmt::format(
         R"({{"queue":"{}","kind":"{}","type":{},"values":{},"capacity":{},"oldest_time":{},"dropped":{},"bytes":{},)"
-        R"("name":{}}})",
+        R"("name":{},"dropped_after_read":{}}})",
         duraq::detail::queue_address(info), to_string(info.kind), json_string(info.value_type), info.size,
         info.options.capacity, time_text(queue.backlog.oldest_time, true), info.counters.dropped, queue.backlog.bytes,
-        name.empty() ? "null" : json_string(name));
+        name.empty() ? "null" : json_string(name), info.counters.dropped_after_read);
 }
 
 inline std::string store_json(const duraq::detail::overview& store) {

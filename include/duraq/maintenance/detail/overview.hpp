@@ -62,6 +62,7 @@ struct backlog_total {
     std::uint64_t values = 0;
     std::uint64_t bytes = 0;
     std::uint64_t dropped = 0;
+    std::uint64_t dropped_after_read = 0;
     /// 0 if no value has a time.
     ticks oldest_time = 0;
     /// Of the fullest queue, from 0 to 1. A queue of 1 is meant to hold only the newest value, and counts as empty.
@@ -72,6 +73,7 @@ struct backlog_total {
         values += other.values;
         bytes += other.bytes;
         dropped += other.dropped;
+        dropped_after_read += other.dropped_after_read;
         fill = std::max(fill, other.fill);
         if (other.oldest_time > 0 && (oldest_time == 0 || other.oldest_time < oldest_time))
             oldest_time = other.oldest_time;
@@ -168,7 +170,7 @@ private:
     void add(engine& source, const queue_image& queue) {
         const queue_key key = queue.about.key;
         queue_info info = queue.info();
-        backlog_total own{1, info.size, queue.backlog_bytes, info.counters.dropped};
+        backlog_total own{1, info.size, queue.backlog_bytes, info.counters.dropped, info.counters.dropped_after_read};
         if (info.options.capacity > 1) own.fill = static_cast<double>(info.size) / info.options.capacity;
         if (info.size != 0) {
             const std::vector<queue_image> with_tail = transaction{source}.queues(key, key, true);

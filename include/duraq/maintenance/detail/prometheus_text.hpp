@@ -90,6 +90,8 @@ private:
                [this](const backlog_total& one) { return seconds(one.age(store_->time)); });
         // No counter, since it falls when a queue is erased.
         column("dropped_values", "Values dropped so far", [](const backlog_total& one) { return one.dropped; });
+        column("dropped_after_read_values", "Dropped values that the reader had already got",
+               [](const backlog_total& one) { return one.dropped_after_read; });
     }
 
     void add_subscriptions() {
