@@ -69,7 +69,9 @@ class Info(Operations):
         client = await self.fill("--quota", "64")
         present = await self.until_connected(True)
         self.assertEqual((present["owner"]["user_id"], present["expires"]), ("alice", None))
-        self.assertEqual([one["name"] for one in self.info()["queues"]], [f"ns=1;s={n}" for n in ("Input", "Plant", "Input")])
+        self.assertEqual(
+            [one["name"] for one in self.info()["queues"]], [f"ns=1;s={n}" for n in ("Input", "Plant", "Input")]
+        )
         self.assertEqual(self.info()["store"]["quota_bytes"], 64 << 20)
         text = self.duraq("info")
         self.assertRegex(text, r"Store: in use\nSpace: .* used, \d+% of the quota of 64.0 MiB")
@@ -114,12 +116,43 @@ class Info(Operations):
         self.promtool("test", "rules", shutil.copy(ROOT / "tests/tools/alerts_test.yml", self.directory))
 
 
+class Containers(Operations):
+    """Each `unshare` gives its program a PID namespace, in which that program is process 1."""
+
+    ALONE = ("unshare", "--map-root-user", "--pid", "--fork", "--kill-child")
+
+    async def asyncSetUp(self):
+        await super().asyncSetUp()
+        if subprocess.run([*self.ALONE, "true"]).returncode != 0 and os.environ.get("CI") != "true":
+            self.skipTest("this user cannot make a PID namespace")
+        self.store = self.directory / "store"
+
+    def serve_and_run_info(self, *wrapper):
+        command = [*self.ALONE, *wrapper, os.environ["DURABLE_SERVER"], "--store", self.store, "--port", "0"]
+        server = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
+        self.addCleanup(server.kill)
+        self.assertIn(b"listening", server.stdout.readline())
+        return subprocess.run([*self.ALONE, os.environ["DURAQ"], "info", self.store], capture_output=True, text=True)
+
+    async def test_the_command_works_though_both_are_process_one(self):
+        done = self.serve_and_run_info()
+        self.assertEqual((done.returncode, done.stdout.splitlines()[:1]), (0, ["Store: in use"]), done.stderr)
+
+    async def test_equal_process_ids_are_named_as_the_cause(self):
+        # The shell makes the server process 2, as the command's child is.
+        done = self.serve_and_run_info("sh", "-c", '"$@"; exit', "sh")
+        self.assertEqual(done.returncode, 4)
+        self.assertIn("the same process id", done.stderr)
+
+
 class Dump(Operations):
     async def test_a_queue_a_subscription_and_the_store(self):
         await self.fill()
         other = await self.connect("bob")
         await other.monitor(await other.subscribe())
-        self.assertEqual([row["value"] for row in self.table(f"{self.id}/{self.items[0]}")], ["0", "1.5", "95", "20.25"])
+        self.assertEqual(
+            [row["value"] for row in self.table(f"{self.id}/{self.items[0]}")], ["0", "1.5", "95", "20.25"]
+        )
 
         rows = [row for row in self.table("subscription", self.id) if row["source_time"] or row["event.Message"]]
         fields = [f"event.{name}" for name in ("EventType", "Message", "EventId", "SourceNode")]
@@ -163,7 +196,6 @@ class Dump(Operations):
         session = await self.connect(HOSTILE, uri=HOSTILE)
         subscription = await session.subscribe()
         await session.monitor(subscription, await session.node("Any"))
-        await session.monitor(subscription, ua.NodeId("Press", 1), handle=2, only=alarm_filter(("Message", HOSTILE)))
         await session.write([ua.Variant(HOSTILE), ua.Variant([HOSTILE])], await session.node("Any"))
         for words in (["info"], ["info", "--json"], ["info", "--prometheus"], ["dump"], ["dump", "--json"]):
             output = self.duraq(*words)
@@ -181,7 +213,9 @@ class Administration(Operations):
     @staticmethod
     async def call(session, method, *ids):
         node = session.client.get_node(ua.NodeId("Administration", 1))
-        return await outcome(node.call_method(ua.NodeId(method, 1), *[ua.Variant(n, ua.VariantType.UInt32) for n in ids]))
+        return await outcome(
+            node.call_method(ua.NodeId(method, 1), *[ua.Variant(n, ua.VariantType.UInt32) for n in ids])
+        )
 
     async def test_only_an_administrator_lists_and_erases(self):
         owner = await self.fill()

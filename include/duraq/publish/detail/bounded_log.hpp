@@ -4,6 +4,7 @@
 #include <duraq/detail/text.hpp>
 #include <duraq/subscription/identity.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -105,8 +106,10 @@ struct fmt::formatter<duraq::detail::logged_identity> : fmt::formatter<fmt::stri
     static auto format(duraq::detail::logged_identity named, fmt::format_context& context) {
         const auto start = [](std::string_view name) { return name.substr(0, 200); };
         const duraq::identity& who = *named.who;
-        if (who.token == duraq::token_type::anonymous)
-            return fmt::format_to(context.out(), "an anonymous client of '{}'", start(who.application_uri));
-        return fmt::format_to(context.out(), "user '{}' of '{}'", start(who.user_id), start(who.application_uri));
+        const std::string text = who.token == duraq::token_type::anonymous
+                                     ? fmt::format("an anonymous client of '{}'", start(who.application_uri))
+                                     : fmt::format("user '{}' of '{}'", start(who.user_id), start(who.application_uri));
+        // Not format_to(), which Clang 19 cannot link with an fmt 9 that GCC built.
+        return std::copy(text.begin(), text.end(), context.out());
     }
 };
