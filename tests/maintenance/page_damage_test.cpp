@@ -168,10 +168,10 @@ TEST_CASE("a page is checked before its first use, or by option when the store o
     {
         duraq::store store{place.root(), {.memory_budget_bytes = 4096}};
         auto queue = store.event_queue<std::string>(1);
-        // Values that cannot be compressed, and enough of them that the keys of their blocks take several leaves.
+        // Values that cannot be compressed, and enough of them that the keys of their blocks take dozens of leaves.
         dice luck{1};
         std::string noise(100, 0);
-        for (int count = 0; count < 40'000; ++count) {
+        for (int count = 0; count < 250'000; ++count) {
             for (char& byte : noise) byte = static_cast<char>(luck.below(256));
             queue.push(noise);
         }
