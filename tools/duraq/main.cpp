@@ -139,11 +139,13 @@ exit_code dump(const request& asked) {
     if (words.size() == 3 && words[2] != "subscription") return dump_queue(words[1], words[2], asked.json), done;
     if (words.size() != 2 && (words.size() != 4 || words[2] != "subscription"))
         throw examples::usage_error{"dump takes STORE, and then QUEUE, 'subscription ID' or nothing"};
-    const std::optional<std::uint32_t> id = words.size() == 4 ? std::optional{parse_id(words[3])} : std::nullopt;
+    const bool is_whole = words.size() == 2;
+    const std::uint32_t id = is_whole ? 0 : parse_id(words[3]);
     const duraq::detail::observed_store store{words[1]};
-    if (id && !store.source().storage().get_unchecked(duraq::detail::keys::of(duraq::detail::keys::subscriptions, *id)))
-        throw std::runtime_error{fmt::format("store '{}' has no subscription {}", words[1], *id)};
-    const auto queues = queues_in(store, {id.value_or(0), 0}, {id.value_or(UINT32_MAX), UINT32_MAX});
+    if (!is_whole &&
+        !store.source().storage().get_unchecked(duraq::detail::keys::of(duraq::detail::keys::subscriptions, id)))
+        throw std::runtime_error{fmt::format("store '{}' has no subscription {}", words[1], id)};
+    const auto queues = queues_in(store, {id, 0}, {is_whole ? UINT32_MAX : id, UINT32_MAX});
     return tool::dumper{store, asked.json}.write_all(queues) ? done : damage_found;
 }
 

@@ -11,8 +11,8 @@ namespace duraq {
 /// has a backlog. Any thread may call it, but not while the store closes. It throws duraq::error if the store is
 /// closed or cannot be read.
 template <detail::policy_bundle Policies>
-[[nodiscard]] std::string prometheus_metrics(const basic_store<Policies>& store) {
-    detail::engine& source = *detail::store_access::engine_of(store);
+[[nodiscard]] std::string prometheus_metrics(const basic_store<Policies>& opened) {
+    detail::engine& source = *detail::store_access::engine_of(opened);
     const store_statistics figures = source.statistics();
     detail::overview found{source, true};
     found.stored_bytes = figures.stored_bytes;
