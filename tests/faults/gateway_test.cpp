@@ -162,12 +162,9 @@ private:
         restore_may_wait_ = false;
         const std::uint64_t quota = given_.options.quota_bytes;
         if (quota == 0 || !store_.commit()) return;
-        // As the manual says, a large value that finds no adjacent free pages makes the data file grow.
         const std::uint64_t data_bytes = fs::file_size(disk_->store() + "/data.mdb");
-        const std::uint64_t outgrown = std::min(data_bytes - std::min(data_bytes, quota * 7 / 8), 3 * largest_value);
         const std::uint64_t bytes = allocated_in(disk_->store());
-        expect(bytes <= with_allowance(quota) + outgrown,
-               fmt::format("over the quota: {} bytes, {} of data", bytes, data_bytes));
+        expect(bytes <= with_allowance(quota), fmt::format("over the quota: {} bytes, {} of data", bytes, data_bytes));
     }
 
     void restore(std::size_t which) {

@@ -1,9 +1,12 @@
+#include "../release/golden_contents.hpp"
 #include "../support/child.hpp"
 #include "../support/rig.hpp"
 #include "../support/scenario.hpp"
 #include "../support/simulation.hpp"
 #include "../support/soak.hpp"
 #include "disk_recorder.hpp"
+
+#include <duraq/maintenance.hpp>
 
 using namespace testing;
 
@@ -162,6 +165,29 @@ TEST_CASE("after a power cut the store opens at one point of its history, no ear
 
 TEST_CASE("the same test fails with syncing turned off") {
     for (const std::uint64_t seed : {0U, 1U}) CHECK(outages{seed}.live_once(20, false) > 0);
+}
+
+TEST_CASE("a store of format 1 loses nothing to a power cut or a kill while it becomes format 2") {
+    const scratch place;
+    const fs::path released = fs::path{__FILE__}.parent_path().parent_path() / "release" / "format-1";
+    // The released data file needs the same LMDB and word size. Its side files hold changes that it lacks.
+    MDB_VERSION_MAJOR == 0 && sizeof(void*) == 8 ? fs::copy(released / "store", place / "store")
+                                                 : duraq::import_store(released / "store.archive", place / "store");
+    const duraq::store_options quiet{.commits = duraq::commit_mode::manual, .log = nullptr};
+    const disk_recorder disk{place / "store"};
+    {
+        duraq::store store{place / "store", quiet};
+        auto queue = store.data_queue<int>("new");
+        push_range(queue, 1, 5000);
+    }
+    disk_recorder::stop();
+    dice luck{1};
+    for (std::uint64_t image = 0; image < cases(60, 2000); ++image) {
+        disk.write_image(disk.start() + luck.below(disk.now() - disk.start() + 1), place / "image", luck);
+        if (fs::exists(place / "image/side.0")) simulate_reboot(place / "image");
+        duraq::store store{place / "image", quiet};
+        for (const std::uint32_t base : {1U, 11U}) golden::check_queues(store, base);
+    }
 }
 
 TEST_CASE("a client misses nothing unmarked when the power fails during a commit") {

@@ -8,7 +8,10 @@
 #include <boost/serialization/string.hpp>
 #include <boost/serialization/vector.hpp>
 
-// What the files under format-1/ hold. They are never written again, so nothing here may change its meaning.
+#include <tuple>
+
+// What the files under format-1/ and format-2/ hold. They are never written again, so nothing here may change its
+// meaning.
 namespace golden {
 
 struct alarm {
@@ -116,6 +119,67 @@ inline void check_queues(auto& store, std::uint32_t base) {
     auto shrunk = store.template data_queue<std::int16_t>(base + 5);
     CHECK(contents(shrunk) == "1 2 2000*");
     CHECK_FALSE(store.erase_queue(base + 6));
+}
+
+inline constexpr duraq::queue_options ageing_options{.capacity = 30'000,
+                                                     .max_age_ticks = 86'400 * duraq::ticks_per_second};
+
+/// A series for each way in which a block packs its words.
+inline constexpr auto signals =
+    std::tuple{[](int number) { return (21'500 + (number * number % 61)) / 1000.0; },
+               [](int number) { return static_cast<float>((number * number % 61) - 30) / 10; },
+               [](int number) { return double{static_cast<float>(200 + (number * number % 61)) / 10}; },
+               [](int number) { return static_cast<std::int16_t>((number * number % 61) - 30); },
+               [](int number) { return (number * number % 61) - 30; }};
+
+inline std::string large_event() {
+    std::string text;
+    for (int number = 0; number < 3000; ++number) text += std::to_string(number * 7919);
+    return text;
+}
+
+template <class Signal>
+auto signal_queue(auto& store, int place, Signal signal) {
+    return store.template data_queue<decltype(signal(0)), duraq::native_serializer>(fmt::format("signal {}", place),
+                                                                                    ageing_options);
+}
+
+/// What format 2 added: names, an age limit, a counter, packed payloads, a value in pieces, and padding.
+inline void write_additions(auto& store) {
+    int place = 0;
+    const auto fill = [&](auto signal) {
+        auto queue = signal_queue(store, place++, signal);
+        for (int number = 0; number < 1500; ++number)
+            queue.push({signal(number), 0, start + (duraq::ticks{number} * 10'000)});
+    };
+    std::apply([&](auto... signal) { (fill(signal), ...); }, signals);
+    auto events = store.template event_queue<std::string>(1, {2});
+    events.push("read");
+    const auto read = events.read(1);
+    events.push_all({large_event(), "last"});
+    events.consume(read.size());
+    store.commit();
+    auto late = store.template event_queue<std::string>("late");
+    for (const char letter : {'a', 'b', 'c'}) late.push(std::string(1500, letter)), store.sync();
+}
+
+inline void check_additions(duraq::store store) {
+    int place = 0;
+    const auto check = [&](auto signal) {
+        auto queue = signal_queue(store, place++, signal);
+        CHECK(queue.options() == ageing_options);
+        int number = 0;
+        for (const auto& found : queue.pop(9999)) {
+            REQUIRE((found.value == signal(number) && found.source_time == start + (duraq::ticks{number} * 10'000)));
+            ++number;
+        }
+        CHECK(number == 1500);
+    };
+    std::apply([&](auto... signal) { (check(signal), ...); }, signals);
+    auto events = store.event_queue<std::string>(1);
+    CHECK(events.counters() == duraq::queue_counters{.dropped = 1, .dropped_after_read = 1});
+    CHECK((contents(events) == "OVF e" + large_event() + " elast OVF"));
+    CHECK(store.event_queue<std::string>("late").pop(9).at(2).value == std::string(1500, 'c'));
 }
 
 /// Subscription 1 is the publish engine's, with one message out. Subscription 77 is a host's own.

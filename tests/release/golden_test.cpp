@@ -23,7 +23,7 @@ any_storage mirror_at(const std::string& path, const redis_server& server, bool 
         {.promote = promote, .timeout = std::chrono::minutes{1}, .numbers_skipped = numbers_skipped, .log = nullptr}}};
 }
 
-/// Makes what format-1/ holds:
+/// Makes what format-1/ and format-2/ hold:
 ///
 /// | File          | Is |
 /// |---------------|----|
@@ -62,6 +62,27 @@ void write_files(const std::string& directory) {
     fs::remove(directory + "/store/lock.mdb");
 }
 
+/// For format-2/: additions/ is a store after a power cut, and additions.archive its export.
+void write_addition_files(const std::string& directory) {
+    const scratch place;
+    duraq::store store{place.root(), unhurried};
+    write_additions(store);
+    fs::copy(place.root(), directory + "/additions");
+    simulate_reboot(directory + "/additions");
+    duraq::export_store(directory + "/additions", directory + "/additions.archive");
+    fs::remove(directory + "/additions/lock.mdb");
+}
+
+std::map<std::string, std::string> records_at(const std::string& path, std::string_view from, std::string_view to) {
+    std::map<std::string, std::string> records;
+    duraq::lmdb_storage{path}.scan(from, to, [&](auto one, auto value) { return records.emplace(one, value).second; });
+    return records;
+}
+
+char format_at(const std::string& path) {
+    return records_at(path, "f", "g").at("f").at(duraq::detail::format_magic.size());
+}
+
 void check_store(const std::string& path, std::initializer_list<std::uint32_t> queue_sets) {
     CAPTURE(path);
     CHECK(duraq::verify_store(path) == words{});
@@ -78,6 +99,12 @@ void check_files(const std::string& directory, bool is_for_this_lmdb) {
         check_store(place / "store", {1, 11});
     } else {
         check_error(duraq::errc::unsupported_format, {"export"}, [&] { const duraq::store store{place / "store"}; });
+    }
+
+    if (fs::exists(place / "additions")) {
+        if (is_for_this_lmdb) check_additions(duraq::store{place / "additions", unhurried});
+        duraq::import_store(place / "additions.archive", place / "added");
+        check_additions(duraq::store{place / "added", unhurried});
     }
 
     duraq::import_store(place / "store.archive", place / "imported");
@@ -97,9 +124,45 @@ TEST_CASE("the store, the archive and the shared copy of format 1 are read whole
     golden::check_files(fs::path{__FILE__}.parent_path() / "format-1", MDB_VERSION_MAJOR == 0 && sizeof(void*) == 8);
 }
 
-TEST_CASE("so are the same files when they are written today") {
+TEST_CASE("so are those of format 2") {
+    golden::check_files(fs::path{__FILE__}.parent_path() / "format-2", MDB_VERSION_MAJOR == 0 && sizeof(void*) == 8);
+}
+
+TEST_CASE("only a writer takes a store to format 2, and its backlog stays as it is") {
+    const scratch place;
+    const std::string path = place / "store";
+    duraq::import_store(fs::path{__FILE__}.parent_path() / "format-1" / "store.archive", path);
+    const auto blocks = golden::records_at(path, "b", "c");
+    REQUIRE_FALSE(blocks.empty());
+    const auto files = files_in(path);
+    CHECK(duraq::verify_store(path).empty());
+    CHECK_FALSE(duraq::store_reader{path}.queues().empty());
+    duraq::export_store(path, place / "archive");
+    CHECK(duraq::salvage_store(path, place / "salvaged").empty());
+    CHECK((files_in(path) == files));
+    duraq::compact_store(path);
+    CHECK(golden::format_at(path) == 1);
+
+    { const duraq::store opened{path, golden::unhurried}; }
+    CHECK(golden::format_at(path) == 2);
+    CHECK((golden::records_at(path, "b", "c") == blocks));
+
+    for (const int first : {701, 2701}) {
+        duraq::store store{path, golden::unhurried};
+        auto readings = store.data_queue<double>(1);
+        for (int number = first; number < first + 2000; ++number) readings.push(golden::reading(number));
+    }
+    duraq::store store{path, golden::unhurried};
+    int number = 5;
+    for (const auto& found : store.data_queue<double>(1).pop(9999))
+        REQUIRE(found.value == golden::reading(++number).value);
+    CHECK(number == 4700);
+}
+
+TEST_CASE("the same files are read whole when they are written today") {
     const scratch place;
     golden::write_files(place.root());
+    golden::write_addition_files(place.root());
     golden::check_files(place.root(), true);
     // For the files of a new format.
     if (const char* target = std::getenv("DURAQ_KEEP_GOLDEN"))

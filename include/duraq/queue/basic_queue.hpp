@@ -63,12 +63,12 @@ public:
 
     /// Pushes each in turn, as one change.
     void push_all(std::span<const input_type> values) {
-        std::vector<detail::entry> entries(values.size());
+        std::vector<detail::entry> entries;
+        entries.reserve(values.size());
         // A list, since the entries point into the strings.
         std::forward_list<std::string> bytes(1);
-        auto next = entries.begin();
         for (const input_type& value : values) {
-            *next++ = detail::copy_of(encode(value, bytes.front()));
+            entries.push_back(detail::copy_of(encode(value, bytes.front())));
             if (!bytes.front().empty()) bytes.emplace_front();
         }
         handle_.append_all(entries);

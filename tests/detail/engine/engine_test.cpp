@@ -135,6 +135,25 @@ TEST_CASE("the quick append leaves the same journal and queue as the general one
     CHECK(quick.batch_after([] {}) == general.batch_after([] {}));
 }
 
+TEST_CASE("the quick push of a payload leaves the same records as the general one") {
+    std::array<std::map<std::string, std::string>, 2> records;
+    for (const bool quick : {true, false}) {
+        rig<> store{{.on = medium::memory}};
+        auto queue = store->data_queue<std::string>(1, {200});
+        dice random{7};
+        for (int step = 0; step < 2000; ++step) {
+            // Diagnostics lead to the general one, which drops them.
+            queue.push({std::string(random.below(300), 'x'), 0, step, step, quick ? "" : "why"});
+            if (random.one_in(100)) random.one_in(2) ? queue.mark_gap() : void(queue.pop(50));
+        }
+        store.close();
+        store.storage().scan(
+            "b", "k", [&](auto key, auto value) { return records.at(quick ? 1 : 0).emplace(key, value).second; });
+    }
+    CHECK(records[0].size() > 3);
+    CHECK((records[0] == records[1]));
+}
+
 TEST_CASE("the quick pop gives the same as the general one") {
     on_every_setup<rig<>>([](rig<>& store) {
         std::array queues{store->data_queue<int>(1, {500}), store->data_queue<int>(2, {500})};

@@ -104,11 +104,11 @@ DURAQ_DEFINE std::vector<std::uint32_t> engine::wait_for_data(std::chrono::milli
 }
 
 DURAQ_DEFINE bool engine::is_synced(change_id change) const noexcept {
-    return core_->commits().is_synced(static_cast<std::uint64_t>(change));
+    return core_->commits().versions().is_synced(static_cast<std::uint64_t>(change));
 }
 
 DURAQ_DEFINE bool engine::is_synced_locally(change_id change) const noexcept {
-    return core_->commits().is_synced_locally(static_cast<std::uint64_t>(change));
+    return core_->commits().versions().is_synced_locally(static_cast<std::uint64_t>(change));
 }
 
 DURAQ_DEFINE store_statistics engine::statistics() {
@@ -121,7 +121,6 @@ DURAQ_DEFINE store_statistics engine::statistics() {
     result.values_dropped = state.totals().dropped;
     result.values_refused = core_->refused().total();
     result.stored_bytes = core_->space().gauge().used();
-    result.quota_bytes = core_->options().quota_bytes;
     result.opened_after_possible_loss = core_->opened_after_possible_loss();
     return result;
 }

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <duraq/core/statistics.hpp>
+#include <duraq/detail/engine/commit/commit_history.hpp>
 #include <duraq/detail/engine/commit/commit_plan.hpp>
-#include <duraq/detail/engine/space/refusals.hpp>
+#include <duraq/detail/engine/commit/synced_versions.hpp>
 #include <duraq/detail/engine/space/space_keeper.hpp>
 #include <duraq/detail/engine/state/ageing.hpp>
 #include <duraq/detail/engine/state/pending_restores.hpp>
-#include <duraq/detail/stored/live_status.hpp>
 
-#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -22,8 +21,8 @@ class committer {
 public:
     committer(store_mutex& store_lock, store_state& state, space_keeper& space, pending_restores& restores,
               const refusals& refused, checked_storage& storage, const store_options& options)
-        : lock_{&store_lock}, state_{&state}, space_{&space}, restores_{&restores}, refused_{&refused},
-          log_{&state.log()}, storage_{&storage}, options_{&options} {}
+        : lock_{&store_lock}, state_{&state}, space_{&space}, restores_{&restores}, log_{&state.log()},
+          storage_{&storage}, options_{&options}, history_{*log_, refused, options.quota_bytes} {}
 
     void resume(const stored_journal& stored, std::optional<commit_plan> unfinished) {
         const mutex_guard no_sync{syncing_};
@@ -32,7 +31,7 @@ public:
             const mutex_guard guard{*lock_};
             stored_ = stored;
             if (unfinished) planned_version_ = unfinished->version();
-            show_status();
+            history_.show();
         }
         plan_ = std::move(unfinished);
         const bool confirms_later = storage_->confirmations() != nullptr;
@@ -56,12 +55,7 @@ public:
             attempt([this] { committing_.assert_held(), write_closed_flag(false); });
     }
 
-    [[nodiscard]] bool is_synced(std::uint64_t version) const noexcept {
-        return version <= synced_.load(std::memory_order_acquire);
-    }
-    [[nodiscard]] bool is_synced_locally(std::uint64_t version) const noexcept {
-        return is_synced(version) || version <= committed_;
-    }
+    [[nodiscard]] const synced_versions& versions() const noexcept { return versions_; }
 
     /// Writes every change so far to storage, or throws.
     void commit() {
@@ -74,7 +68,7 @@ public:
                 const planning outcome = make_plan();
                 write_plan();
                 // Versions also count changes that were undone, or made in memory only.
-                if (outcome.version > committed_) announce_commit(outcome.version);
+                if (outcome.version > versions_.committed()) versions_.announce_commit(outcome.version);
                 if (!outcome.restore_failure) return;
                 tries = outcome.restores_left < std::exchange(fewest, outcome.restores_left) ? 0 : tries + 1;
                 if (tries == 2) std::rethrow_exception(outcome.restore_failure);
@@ -92,7 +86,7 @@ public:
             return true;
         } catch (...) {
             const mutex_guard guard{*lock_};
-            unreported_ = std::current_exception();
+            history_.keep_unreported(std::current_exception());
             return false;
         }
     }
@@ -100,11 +94,11 @@ public:
     /// Waits until another thread's commit has taken over this segment. False if commits are failing.
     [[nodiscard]] bool wait_for_end_of(std::uint64_t segment) {
         const mutex_guard guard{*lock_};
-        while (state_->log().segment().commit == segment && !failing_) progress_.wait(*lock_);
+        while (state_->log().segment().commit == segment && !history_.is_failing()) progress_.wait(*lock_);
         return state_->log().segment().commit != segment;
     }
 
-    void sync_locally() { waits_for_confirmation() ? commit() : sync(); }
+    void sync_locally() { versions_.waits_for_confirmation() ? commit() : sync(); }
 
     /// Makes every change so far survive a power cut.
     void sync() {
@@ -113,21 +107,21 @@ public:
         bool needs_commit = false;
         {
             const mutex_guard guard{*lock_};
-            earlier = std::exchange(unreported_, nullptr);
+            earlier = history_.take_unreported();
             const std::uint64_t total = state_->log().total_size();
             const bool is_bulk =
                 total - std::exchange(size_at_sync_, total) >= budget::bulk_bytes(state_->snapshot_bytes());
             needs_commit = earlier || is_bulk;
         }
-        if (waits_for_confirmation()) {
+        if (versions_.waits_for_confirmation()) {
             commit();
-            const std::uint64_t version = committed_;
+            const std::uint64_t version = versions_.committed();
             storage_->confirmations()->await_confirmation();
-            if (!is_synced(version)) announce(version);
+            if (!versions_.is_synced(version)) versions_.announce(version);
         } else if (needs_commit || !sync_side_files()) {
             commit();
         }
-        if (earlier) report(earlier);
+        if (earlier) commit_history::report(earlier);
     }
 
     /// For the background thread. A storage that confirms later gets the changes at once, by a commit.
@@ -158,7 +152,7 @@ public:
             failure = std::current_exception();
         }
         // The side files keep what storage refused, and the next open commits it.
-        if (failure && (waits_for_confirmation() || !sync_side_files()) && log_->on_disk())
+        if (failure && (versions_.waits_for_confirmation() || !sync_side_files()) && log_->on_disk())
             attempt([this] { log_->sync_files(); });
         const mutex_guard turn{committing_};
         const mutex_guard guard{*lock_};
@@ -174,7 +168,7 @@ public:
 
     [[nodiscard]] store_statistics statistics() const {
         lock_->assert_held();
-        store_statistics result = statistics_;
+        store_statistics result = history_.totals();
         result.journal_bytes = stored_.end_offset - stored_.first_offset;
         result.uncommitted_bytes = std::min<std::uint64_t>(log_->size(), log_->total_size() - size_at_interval_);
         return result;
@@ -193,7 +187,7 @@ private:
     /// At close: the counters of this run go, and with the next batch so does most of what the storage has set aside.
     void release_room() const noexcept {
         const mutex_guard guard{*lock_};
-        if (log_->on_disk()) live_status{options_->quota_bytes}.save(log_->files().of(log_->segment().commit));
+        history_.show_closed();
         if (storage_->measures_space() && !space_->is_cramped())
             attempt([this] { std::ignore = storage_->reserve(space_gauge::least_margin); });
     }
@@ -203,7 +197,7 @@ private:
         constexpr std::chrono::hours longest_wait{1};
         const mutex_guard guard{*lock_};
         ageing::update_all(*state_);
-        return failing_ || planned_version_ || space_->is_cramped() ||
+        return history_.is_failing() || planned_version_ || space_->is_cramped() ||
                std::max<std::uint64_t>(log_->size(), state_->reclaimable_bytes()) >= state_->segment_limit() / 2 ||
                std::chrono::steady_clock::now() - planned_at_ >= longest_wait;
     }
@@ -214,23 +208,16 @@ private:
         if (!sync_side_files(flood_bytes * std::max<std::uint64_t>(tenths, 1))) return false;
         const mutex_guard guard{*lock_};
         if (std::exchange(size_at_interval_, size_when_synced_) == size_when_synced_) return true;
-        ++statistics_.commits;
-        show_status();
+        history_.note_logged_interval();
         space_->measure();
         return true;
-    }
-
-    void show_status() const noexcept DURAQ_LOCKING(requires_capability(lock_)) {
-        if (!log_->on_disk()) return;
-        live_status{options_->quota_bytes, refused_->total(), statistics_.commits, statistics_.commit_failures}.save(
-            log_->files().of(log_->segment().commit));
     }
 
     planning make_plan() DURAQ_LOCKING(requires_capability(committing_)) {
         const mutex_guard guard{*lock_};
         ageing::update_all(*state_);
         planned_at_ = std::chrono::steady_clock::now();
-        show_status();
+        history_.show();
         planning outcome{restores_->apply_all(), restores_->size(), state_->version()};
         journal& log = state_->log();
         if (log.size() == 0 && state_->queues().scheduled().empty()) {
@@ -241,7 +228,7 @@ private:
         log.fence();
         planned_version_ = plan_.emplace(*state_, stored_).version();
         log.rotate();
-        show_status();
+        history_.show();
         space_->set_in_flight(log.previous_size());
         progress_.notify_all();
         return outcome;
@@ -266,18 +253,14 @@ private:
             planned_version_.reset();
             shrink_idle_side_file();
             space_->note_commit();
-            ++statistics_.commits;
-            statistics_.committed_bytes += batch_.bytes();
             usual_bytes = 3 * state_->segment_limit();
-            statistics_.last_commit_duration = std::chrono::steady_clock::now() - start;
-            was_failing = std::exchange(failing_, false);
-            show_status();
+            was_failing = history_.note_commit(batch_.bytes(), std::chrono::steady_clock::now() - start);
         }
         const std::uint64_t version = plan.version();
         plan_.reset();
         batch_.clear(usual_bytes);
         if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
-        announce_commit(version);
+        versions_.announce_commit(version);
     }
 
     /// Gives back what one large change took.
@@ -367,14 +350,14 @@ private:
             // Room that was freed counts only once it is committed.
             if (space_->level() != space_level::roomy) return false;
             version = state_->version();
-            if (is_synced(version)) return true;
+            if (versions_.is_synced(version)) return true;
             journal& log = state_->log();
             log.fence(stored_.format == format_version);
             if (log.is_distrusted()) return false;
             total_size = log.total_size();
             commit = log.segment().commit;
             size = log.size();
-            if (planned_version_ && !is_synced(*planned_version_)) previous_size = log.previous_size();
+            if (planned_version_ && !versions_.is_synced(*planned_version_)) previous_size = log.previous_size();
             // A copy of one large change would keep its disk space.
             if (std::max(size, previous_size) > state_->side_file_bytes()) return false;
         }
@@ -392,28 +375,8 @@ private:
             return false;
         }
         size_when_synced_ = total_size;
-        announce(version);
+        versions_.announce(version);
         return true;
-    }
-
-    [[nodiscard]] bool waits_for_confirmation() const noexcept {
-        return storage_->confirmations() != nullptr && storage_->confirmations()->delays_sync();
-    }
-
-    void announce_commit(std::uint64_t version) {
-        if (waits_for_confirmation()) {
-            storage_->confirmations()->when_confirmed([this, version] { announce(version); });
-        } else {
-            announce(version);
-        }
-        committed_ = version;
-    }
-
-    void announce(std::uint64_t version) noexcept {
-        std::uint64_t known = synced_.load(std::memory_order_relaxed);
-        while (known < version && !synced_.compare_exchange_weak(known, version, std::memory_order_release)) {}
-
-        if (options_->on_synced) attempt(options_->on_synced);
     }
 
     /// Called while the failure is being handled. A run of equal failures is logged once.
@@ -422,21 +385,10 @@ private:
         bool is_new = false;
         {
             const mutex_guard guard{*lock_};
-            ++statistics_.commit_failures;
-            show_status();
-            is_new = !std::exchange(failing_, true) || statistics_.last_error != text;
-            attempt([&] { lock_->assert_held(), statistics_.last_error = text; });
+            is_new = history_.note_failure(text);
         }
         progress_.notify_all();
         if (is_new) write_log(options_->log, log_level::error, "a commit failed, and will be tried again: {}", text);
-    }
-
-    [[noreturn]] static void report(const std::exception_ptr& earlier) {
-        try {
-            std::rethrow_exception(earlier);
-        } catch (const error& failure) {
-            fail(failure.code(), "a commit failed, though its changes are on disk now: {}", failure.what());
-        }
     }
 
     store_mutex* lock_;
@@ -446,15 +398,11 @@ private:
     store_state* state_ DURAQ_POINTEE_GUARDED_BY(lock_);
     space_keeper* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
     pending_restores* restores_ DURAQ_POINTEE_GUARDED_BY(lock_);
-    const refusals* refused_ DURAQ_POINTEE_GUARDED_BY(lock_);
     /// The state's journal, for those of its members that need no lock.
     journal* log_;
     checked_storage* storage_;
     const store_options* options_;
-    /// The newest version that survives a power cut.
-    std::atomic<std::uint64_t> synced_ = 0;
-    /// The newest version in storage. It exceeds synced_ until a storage that confirms later has done so.
-    std::atomic<std::uint64_t> committed_ = 0;
+    synced_versions versions_{*storage_, *options_};
 
     bool side_files_sync_ DURAQ_GUARDED_BY(syncing_) = false;
     /// The journal's total size at the latest sync of the side files, at the latest interval, and at the latest sync().
@@ -472,9 +420,7 @@ private:
     std::optional<std::uint64_t> planned_version_ DURAQ_GUARDED_BY(lock_);
     std::chrono::steady_clock::time_point planned_at_ DURAQ_GUARDED_BY(lock_) = std::chrono::steady_clock::now();
     stored_journal stored_ DURAQ_GUARDED_BY(lock_);
-    store_statistics statistics_ DURAQ_GUARDED_BY(lock_);
-    bool failing_ DURAQ_GUARDED_BY(lock_) = false;
-    std::exception_ptr unreported_ DURAQ_GUARDED_BY(lock_);
+    commit_history history_ DURAQ_GUARDED_BY(lock_);
     std::condition_variable_any progress_;
 };
 

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <duraq/core/statistics.hpp>
+#include <duraq/detail/engine/journal/journal.hpp>
+#include <duraq/detail/engine/space/refusals.hpp>
+#include <duraq/detail/stored/live_status.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <utility>
+
+namespace duraq::detail {
+
+/// Counts commits and their failures, for the host and for commands in other processes. Guarded by the store's lock.
+class commit_history {
+public:
+    commit_history(const journal& log, const refusals& refused, std::uint64_t quota_bytes) noexcept
+        : log_{&log}, refused_{&refused}, totals_{.quota_bytes = quota_bytes} {}
+
+    [[nodiscard]] const store_statistics& totals() const noexcept { return totals_; }
+    [[nodiscard]] bool is_failing() const noexcept { return failing_; }
+
+    void note_logged_interval() noexcept { ++totals_.commits, show(); }
+
+    /// Says whether the commit before this one had failed.
+    bool note_commit(std::size_t bytes, std::chrono::nanoseconds duration) noexcept {
+        ++totals_.commits;
+        totals_.committed_bytes += bytes;
+        totals_.last_commit_duration = duration;
+        show();
+        return std::exchange(failing_, false);
+    }
+
+    /// Says whether it differs from the failure just before.
+    bool note_failure(const char* text) noexcept {
+        ++totals_.commit_failures;
+        show();
+        const bool is_new = !std::exchange(failing_, true) || totals_.last_error != text;
+        attempt([&] { totals_.last_error = text; });
+        return is_new;
+    }
+
+    /// For a failure that no caller has seen.
+    void keep_unreported(std::exception_ptr failure) noexcept { unreported_ = std::move(failure); }
+    [[nodiscard]] std::exception_ptr take_unreported() noexcept { return std::exchange(unreported_, nullptr); }
+
+    /// Throws one that a later commit has made up for.
+    [[noreturn]] static void report(const std::exception_ptr& earlier) {
+        try {
+            std::rethrow_exception(earlier);
+        } catch (const error& failure) {
+            fail(failure.code(), "a commit failed, though its changes are on disk now: {}", failure.what());
+        }
+    }
+
+    /// Call it also when the journal has moved to its other side file.
+    void show() const noexcept {
+        save({totals_.quota_bytes, refused_->total(), totals_.commits, totals_.commit_failures});
+    }
+    /// Without this run's counters, so that opening and closing a store leaves its files as they were.
+    void show_closed() const noexcept { save({totals_.quota_bytes}); }
+
+private:
+    void save(const live_status& status) const noexcept {
+        if (log_->on_disk()) status.save(log_->files().of(log_->segment().commit));
+    }
+
+    const journal* log_;
+    const refusals* refused_;
+    store_statistics totals_;
+    bool failing_ = false;
+    std::exception_ptr unreported_;
+};
+
+} // namespace duraq::detail
