@@ -94,6 +94,8 @@ add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers.sh ${CMAKE_CXX_C
 if(DURAQ_BUILD_EXAMPLES)
     add_test(NAME demo COMMAND demo)
     add_test(NAME first COMMAND first)
+    add_test(NAME forwarder COMMAND forwarder)
+    set_tests_properties(forwarder PROPERTIES PASS_REGULAR_EXPRESSION "^10000 values of 200 tags arrived")
     set_tests_properties(first PROPERTIES PASS_REGULAR_EXPRESSION "^21.5 status=0x00000000 ")
 endif()
 if(TARGET duraq_tool)

@@ -91,7 +91,7 @@ public:
 private:
     // Within the reserve, since a callback must not throw even when a test makes allocations fail.
     void note(std::string_view what, std::uint32_t id) {
-        if (told_.size() < 4000) fmt::format_to(std::back_inserter(told_), "{} {}; ", what, id);
+        if (told_.size() < 4000) told_.append(what).append(" ").append(std::to_string(id)).append("; ");
     }
 
     std::string told_;

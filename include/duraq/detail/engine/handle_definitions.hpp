@@ -70,7 +70,7 @@ DURAQ_DEFINE queue_handle::queue_handle(std::shared_ptr<engine> owner, descripto
     } else {
         queue = &create_queue(core, std::move(wanted), options);
     }
-    if (queue->about.key.subscription == 0) core.state().watch().add(*queue);
+    if (queue->about.key.stands_alone()) core.state().watch().add(*queue);
     queue->open = true;
     queue->contents.receipt = {};
     queue->contents.keys_seen = 0;

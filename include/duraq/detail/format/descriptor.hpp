@@ -13,11 +13,14 @@ struct queue_key {
     std::uint32_t subscription = 0;
     std::uint32_t id = 0;
 
+    /// Whether it is one of a store's own queues, and not a monitored item's.
+    [[nodiscard]] bool stands_alone() const noexcept { return subscription == 0; }
+
     friend auto operator<=>(queue_key, queue_key) = default;
 };
 
 [[nodiscard]] inline std::string to_string(queue_key key) {
-    if (key.subscription == 0) return fmt::format("queue {}", key.id);
+    if (key.stands_alone()) return fmt::format("queue {}", key.id);
     return fmt::format("the queue of item {} of subscription {}", key.id, key.subscription);
 }
 
