@@ -3,6 +3,7 @@
 #include <duraq/core/status.hpp>
 #include <duraq/detail/format/block.hpp>
 #include <duraq/detail/format/descriptor.hpp>
+#include <duraq/detail/format/entry_columns.hpp>
 #include <duraq/detail/format/gaps.hpp>
 #include <duraq/detail/function_ref.hpp>
 
@@ -81,14 +82,15 @@ public:
 private:
     friend class queue_reader;
 
-    using unpacker = function_ref<std::span<const entry>(const block&)>;
+    using unpacker = function_ref<entry_columns(const block&)>;
 
     explicit queue_view(unpacker entries_of) noexcept : entries_of_{entries_of} {}
 
     template <entry_sink Sink>
     bool walk_packed(const block& source, Sink& sink) {
-        for (const entry& value : entries_of_(source)) {
-            if (!pass(copy_of(value), sink)) return false;
+        const entry_columns values = entries_of_(source);
+        for (std::size_t index = 0; index < values.count; ++index) {
+            if (!pass(values[index], sink)) return false;
         }
         return true;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/detail/format/block.hpp>
+#include <duraq/detail/format/entry_columns.hpp>
 #include <duraq/detail/format/word_column.hpp>
 #include <duraq/detail/platform/dispatch.hpp>
 
@@ -59,9 +60,15 @@ public:
     }
 
     /// For a block that has kept its columns. The entries are valid while it is, and until the next call.
-    [[nodiscard]] DURAQ_NOINLINE std::span<const entry> entries_of(const block& source) {
+    [[nodiscard]] DURAQ_NOINLINE entry_columns entries_of(const block& source) {
         with_newer_instructions([&] { take_columns(source); });
-        return entries_;
+        return {count_,
+                source.base.source_time,
+                of(times).data(),
+                of(lags).data(),
+                of(marks).data(),
+                of(words).data(),
+                extras_.empty() ? nullptr : extras_.data()};
     }
 
 private:
@@ -177,31 +184,22 @@ private:
         word_column::unpack(in, of(words), of(spare));
         const std::size_t usual = take_slices(in, source.unpacked_bytes);
 
-        entries_.resize(count_);
-        const std::uint64_t start = source.base.source_time;
-        const std::size_t count = count_;
-        const std::uint64_t* row = workspace_.get();
-        for (entry& value : entries_) {
-            value = {row[words * count], static_cast<std::int64_t>(start + row[times * count]),
-                     static_cast<std::int64_t>(start + row[times * count] + row[lags * count]),
-                     static_cast<std::uint32_t>(row[marks * count] >> 1U), (row[marks * count] & 1U) != 0};
-            ++row;
-        }
+        extras_.resize(has_payloads || has_diagnostics ? count_ : 0);
         byte_reader sliced{sliced_};
-        for (std::size_t index = 0; (has_payloads || has_diagnostics) && index < count; ++index) {
+        for (std::size_t index = 0; index < extras_.size(); ++index) {
             const std::uint64_t size = of(payload_sizes)[index];
-            entries_[index].payload = size == usual ? sliced.take(size) : in.take(size);
-            entries_[index].diagnostics = in.take(of(diagnostics_sizes)[index]);
+            extras_[index] = {size == usual ? sliced.take(size) : in.take(size), in.take(of(diagnostics_sizes)[index])};
         }
         in.expect_end();
     }
 
     /// They must fill the block's room exactly.
-    static void encode(std::span<const entry> values, block& target) {
+    static void encode(const entry_columns& values, block& target) {
         context state = target.base;
         char* out = target.bytes.end();
         const char* const end = out + target.bytes.room();
-        for (const entry& value : values) {
+        for (std::size_t index = 0; index < values.count; ++index) {
+            const entry value = values[index];
             const entry_encoding encoded{state, value};
             if (encoded.entry_bytes() > static_cast<std::size_t>(end - out))
                 malformed("a block is longer than it says");
@@ -212,19 +210,13 @@ private:
         target.bytes.extend(target.bytes.room());
     }
 
-    struct extra_bytes {
-        std::string_view payload;
-        std::string_view diagnostics;
-    };
-
     /// The columns, one after another, each of `count_` numbers.
     std::unique_ptr<workspace> workspace_;
     std::size_t most_count_ = 0;
     std::size_t count_ = 0;
-    /// Of the entries that have any.
+    /// While packing, only of the entries that have any.
     std::vector<extra_bytes> extras_;
     std::string sliced_;
-    std::vector<entry> entries_;
 };
 
 } // namespace duraq::detail
