@@ -273,7 +273,7 @@ inline std::map<std::string, decoder> all_decoders() {
          opcua_payload(tool::opcua_event_type, {"\0\0\0\0\3\0\0\0\x11\1\0\1\2\x15\2\1\0\0\0a\x83\1\0\0\0\7", 26})},
         {"subscription", record(duraq::subscription_record{.unacknowledged = {{1, 2}}, .owner = {.user_id = "user"}})},
         {"kept_subscription",
-         record(duraq::subscription_record{.kept = duraq::keep_state{.left = true, .delivered = {1, 2}}})},
+         record(duraq::subscription_record{.kept = duraq::keep_state{.left = true, .notes = {.delivered = {1, 2}}}})},
         {"carried", carried_piece()},
         {"last_running", record(std::uint64_t{133'000'000'000'000'000})},
         {"item", record(duraq::item_record{.target = {"urn:a", "i=1"}, .links = {1, 2}})},

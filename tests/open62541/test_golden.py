@@ -1,4 +1,4 @@
-"""What the adapter stored in format 1. The archive is never written again."""
+"""What the adapter stored in formats 1 and 2. The archives are never written again."""
 
 import os
 import subprocess
@@ -6,7 +6,8 @@ from pathlib import Path
 
 from rig import PLANT, Case, alarm_filter, alarms_for
 
-ARCHIVE = Path(__file__).parent.parent / "release" / "format-1" / "open62541.archive"
+RELEASE = Path(__file__).parent.parent / "release"
+ARCHIVE = "open62541.archive"
 LOGIN = ("--allow-insecure", "--user", "alice:correct-horse")
 ALICE = {"user": "alice", "password": "correct-horse"}
 VALUES = [1.5, 95, 20.25, 99]
@@ -26,7 +27,10 @@ class Golden(Case):
         self.assertEqual(received.alarms(2), alarms_for(VALUES) + alarms_for([91]))
 
     async def test_the_archive_of_format_1_reaches_a_client_whole(self):
-        await self.check(ARCHIVE)
+        await self.check(RELEASE / "format-1" / ARCHIVE)
+
+    async def test_so_does_that_of_format_2(self):
+        await self.check(RELEASE / "format-2" / ARCHIVE)
 
     async def test_so_does_the_same_archive_when_it_is_written_today(self):
         server = self.serve("DURABLE_SERVER", *LOGIN)
@@ -39,6 +43,6 @@ class Golden(Case):
             pass  # One message is left unacknowledged.
         await client.write(VALUES[2:])
         server.stop()
-        archive = Path(os.environ.get("DURAQ_KEEP_GOLDEN", self.directory)) / ARCHIVE.name
+        archive = Path(os.environ.get("DURAQ_KEEP_GOLDEN", self.directory)) / ARCHIVE
         subprocess.run([os.environ["DURAQ"], "export", server.store, archive], check=True, capture_output=True)
         await self.check(archive)

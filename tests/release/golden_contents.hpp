@@ -178,7 +178,7 @@ inline void check_additions(duraq::store store) {
     std::apply([&](auto... signal) { (check(signal), ...); }, signals);
     auto events = store.event_queue<std::string>(1);
     CHECK(events.counters() == duraq::queue_counters{.dropped = 1, .dropped_after_read = 1});
-    CHECK((contents(events) == "OVF e" + large_event() + " elast OVF"));
+    CHECK((contents(events) == "e" + large_event() + " elast OVF"));
     CHECK(store.event_queue<std::string>("late").pop(9).at(2).value == std::string(1500, 'c'));
 }
 

@@ -8,6 +8,10 @@
 
 namespace duraq {
 
+namespace detail {
+struct opening_steps;
+}
+
 /// A decorator that does not forward confirmations() must not make sync() promise too much. So until that member is
 /// first called, the storage's apply() waits for the confirmation itself, and its get() gives a value for this key.
 inline constexpr std::string_view waits_in_apply_key = "\377waits in apply";
@@ -25,13 +29,21 @@ public:
     /// Returns once every batch so far is confirmed, or throws.
     virtual void await_confirmation() = 0;
 
-    /// Opening the store is one step, and restoring its subscriptions is a second that is announced beforehand.
-    /// A mirror that is being promoted leaves the shared storage alone until each has ended.
-    virtual void expect_opening_step() noexcept {}
-    virtual void end_opening_step() noexcept {}
-
     /// For store_statistics::mirror.
     [[nodiscard]] virtual std::optional<mirror_status> mirror() const { return std::nullopt; }
+
+private:
+    friend struct detail::opening_steps;
+
+    virtual void expect_opening_step() noexcept {}
+    virtual void end_opening_step() noexcept {}
+};
+
+/// Opening the store is one step, and restoring its subscriptions is a second that is announced beforehand.
+/// A mirror that is being promoted leaves the shared storage alone until each has ended.
+struct detail::opening_steps {
+    static void expect(storage_confirmations& later) noexcept { later.expect_opening_step(); }
+    static void end(storage_confirmations& later) noexcept { later.end_opening_step(); }
 };
 
 } // namespace duraq

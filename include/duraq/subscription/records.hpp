@@ -32,14 +32,26 @@ struct retained_message {
     friend bool operator==(const retained_message&, const retained_message&) = default;
 };
 
-/// What the publish engine stores about a subscription under a keep rule.
-struct keep_state {
-    /// It is gone for clients. Its items go on sampling until they are taken over or its lifetime ends.
-    bool left = false;
+namespace detail {
+
+/// What the publish engine needs in order to send a kept subscription's messages again.
+struct resend_notes {
     /// Retention has dropped a message, and no later one has been acknowledged.
     bool messages_evicted = false;
     /// Unacknowledged messages that are known to have arrived, in ascending order.
     std::vector<std::uint32_t> delivered{};
+
+    friend bool operator==(const resend_notes&, const resend_notes&) = default;
+};
+
+} // namespace detail
+
+/// What the publish engine stores about a subscription under a keep rule.
+struct keep_state {
+    /// It is gone for clients. Its items go on sampling until they are taken over or its lifetime ends.
+    bool left = false;
+    /// The engine's own.
+    detail::resend_notes notes{};
 
     friend bool operator==(const keep_state&, const keep_state&) = default;
 };

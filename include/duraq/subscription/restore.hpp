@@ -117,7 +117,7 @@ private:
             }
             clean_up(owner, written, leftovers);
         });
-        if (storage_confirmations* later = owner.confirmations()) later->end_opening_step();
+        if (storage_confirmations* later = owner.confirmations()) detail::opening_steps::end(*later);
         result_.restored = recreated_.size();
         log(log_level::info, "restored {} of {} subscriptions", result_.restored, result_.stored);
         return std::move(result_);

@@ -280,7 +280,7 @@ struct subscription_access {
         if (source.store_) return store_access::engine_of(*source.store_);
         auto storage = source.open_storage_();
         // So that a promotion leaves the shared storage alone until a restore has succeeded.
-        if (const auto later = confirmations_of(storage)) later->expect_opening_step();
+        if (const auto later = confirmations_of(storage)) detail::opening_steps::expect(*later);
         return store_access::engine_of(source.store_.emplace(std::move(storage), source.options_));
     }
 

@@ -62,7 +62,7 @@ inline void check_confirmations(modelled_storage& subject) {
     if (!later) return;
     expect(waits_in_apply, "get(waits_in_apply_key) gave nothing before confirmations() was called");
     expect(later == storage.confirmations(), "a second call gave another object");
-    later->end_opening_step();
+    duraq::detail::opening_steps::end(*later);
     subject.apply({put("key", "value")});
     const auto confirmed = std::make_shared<std::promise<void>>();
     later->when_confirmed([confirmed] { confirmed->set_value(); });

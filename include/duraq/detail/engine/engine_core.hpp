@@ -57,7 +57,7 @@ public:
             background_.start(options_.commit_interval, {.each_interval = [this] { committer_.end_interval(); },
                                                          .when_woken = [this] { committer_.commit_quietly(); },
                                                          .urgent = [this] { committer_.sync_quietly(); }});
-        if (storage_->confirmations() != nullptr) storage_->confirmations()->end_opening_step();
+        if (storage_->confirmations() != nullptr) opening_steps::end(*storage_->confirmations());
     }
 
     void close() {

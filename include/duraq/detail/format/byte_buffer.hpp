@@ -25,8 +25,9 @@ public:
     }
     byte_buffer(const byte_buffer& other) : byte_buffer{other.view(), other.capacity_} {}
     byte_buffer(byte_buffer&& other) noexcept { swap(other); }
-    byte_buffer& operator=(byte_buffer other) noexcept {
-        swap(other);
+    byte_buffer& operator=(const byte_buffer& other) { return *this = byte_buffer{other}; }
+    byte_buffer& operator=(byte_buffer&& other) noexcept {
+        byte_buffer{std::move(other)}.swap(*this);
         return *this;
     }
     ~byte_buffer() = default;

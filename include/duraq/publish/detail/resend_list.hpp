@@ -12,7 +12,7 @@
 namespace duraq::detail {
 
 [[nodiscard]] inline bool was_delivered(const keep_state& kept, std::uint32_t number) noexcept {
-    return std::ranges::binary_search(kept.delivered, number);
+    return std::ranges::binary_search(kept.notes.delivered, number);
 }
 
 /// For a kept subscription: the messages that may have gone into a dead connection, and that Publish sends again.
@@ -52,7 +52,7 @@ public:
         for (const auto& [number, next_number] : republished_) {
             const bool followed = acknowledged - next_number < 0x8000'0000U;
             if (followed && number != acknowledged && !was_delivered(kept, number))
-                kept.delivered.insert(std::ranges::upper_bound(kept.delivered, number), number);
+                kept.notes.delivered.insert(std::ranges::upper_bound(kept.notes.delivered, number), number);
         }
     }
 

@@ -26,7 +26,7 @@ public:
     template <any_subscription_store Store>
     explicit sent_by_item(subscription<Store>& source) {
         const subscription_record& record = source.record();
-        losses_ = record.kept && record.kept->messages_evicted ? 1 : 0;
+        losses_ = record.kept && record.kept->notes.messages_evicted ? 1 : 0;
         std::uint32_t expected = 0;
         for (const retained_message& message : record.unacknowledged) {
             if (record.kept && was_delivered(*record.kept, message.sequence_number)) continue;

@@ -250,8 +250,8 @@ public:
         change_messages([&](subscription_record& changed, auto& bodies) {
             release_message(changed, bodies, number);
             if (!changed.kept) return;
-            changed.kept->messages_evicted = false;
-            std::erase(changed.kept->delivered, number);
+            changed.kept->notes.messages_evicted = false;
+            std::erase(changed.kept->notes.delivered, number);
             resend.add_proved_by(number, *changed.kept);
         });
         resend.remove(number);
@@ -340,8 +340,8 @@ private:
                 const auto [number, size] = retained.front();
                 total_bytes -= size;
                 if (changed.kept) evicted_numbers.push_back(number);
-                if (changed.kept && std::erase(changed.kept->delivered, number) == 0)
-                    changed.kept->messages_evicted = true;
+                if (changed.kept && std::erase(changed.kept->notes.delivered, number) == 0)
+                    changed.kept->notes.messages_evicted = true;
                 release_message(changed, bodies, number);
                 ++evicted;
             }

@@ -77,7 +77,7 @@ void list_fields(auto& each, either<highest_ids> auto& marks) {
 }
 
 void list_fields(auto& each, either<keep_state> auto& kept) {
-    each(kept.left, kept.messages_evicted, kept.delivered);
+    each(kept.left, kept.notes.messages_evicted, kept.notes.delivered);
 }
 
 void list_fields(auto& each, either<subscription_record> auto& record) {

@@ -17,7 +17,7 @@ namespace duraq::detail {
 /// Guarded by the store's lock.
 class data_watch {
 public:
-    explicit data_watch(const catalog& queues) noexcept : queues_{&queues} {}
+    explicit data_watch(const catalog& queues) : queues_{&queues} {}
 
     /// It must outlive this object.
     void set_callback(const std::function<void()>& on_data) noexcept { on_data_ = on_data ? &on_data : nullptr; }
