@@ -39,13 +39,13 @@ public:
         const auto check = [this](std::string_view first, std::string_view last) {
             return state_->check_around(first, last);
         };
-        scan_checked(*state_->records, from, to, each, check);
+        scan_checked(*state_->records, from, to, each, check); // NOLINT(*-unchecked-optional-access)
     }
 
     /// Throws if any of LMDB's own pages is damaged.
     void check_all_pages(const progress_sink& progress) const {
         if constexpr (!knows_pages) return;
-        const page_file file{state_->data->bytes()};
+        const page_file file{state_->data->bytes()}; // NOLINT(*-unchecked-optional-access)
         progress_meter meter{progress, state_->commit.records.page_count};
         naming_damage(name(), [&] {
             page_check{file, state_->commit}.check_all(file, [&](std::size_t pages) { meter.add(pages); });
@@ -82,8 +82,8 @@ private:
             // From here the transaction keeps the writer off that commit's pages, but not off its description.
             const page_file file{data.emplace(map_data_file(place.path())).bytes()};
             const auto found = file.commit_in(records->number() % 2);
-            if (!found || found->number != records->number() || file.last_commit()->number != found->number)
-                return false;
+            const auto last = file.last_commit();
+            if (!found || !last || found->number != records->number() || last->number != found->number) return false;
             pages = begin_check(file, commit = *found, place.path());
             return true;
         }
