@@ -1,5 +1,6 @@
 """Two example servers, with a real Redis server between them."""
 
+import json
 import os
 import random
 import shutil
@@ -34,6 +35,7 @@ class Failover(Case):
         ]
         redis = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         self.addCleanup(redis.kill)
+        self.redis = redis
         self.assertTrue(any("Ready to accept connections" in line for line in redis.stdout))
         self.mirror = ("--mirror", f"redis://:s3cret@127.0.0.1:{port}?store=plant")
 
@@ -72,6 +74,32 @@ class Failover(Case):
         self.assertEqual(received.values(), [0, *values, "0*"])
         self.assertEqual(received.alarms(2), [*alarms_for(values), "OVF"])
         self.assertNotIn("s3cret", active.log() + standby.log())
+
+    async def test_the_command_shows_how_far_the_mirror_is_behind(self):
+        active = self.serve_active()
+
+        def info(flag):
+            return subprocess.check_output([os.environ["DURAQ"], "info", active.store, flag], text=True)
+
+        async def is_level():
+            return json.loads(info("--json"))["store"]["mirror_lag_seconds"] == 0
+
+        async def is_behind():
+            return (json.loads(info("--json"))["store"]["mirror_lag_seconds"] or 0) > 0.5
+
+        client = await self.connect(**ALICE)
+        await client.monitor(await client.subscribe())
+        await self.eventually(is_level)
+        self.redis.send_signal(signal.SIGSTOP)
+        await client.write([1])
+        await self.eventually(is_behind)
+        self.assertIn("\nduraq_commit_failures_total 0\n", info("--prometheus"))
+        self.assertRegex(info("--prometheus"), r"\nduraq_mirror_lag_seconds (0\.[5-9]|[1-9])")
+        self.assertRegex(info("--all"), r"\nMirror: [0-9.]+ s behind\n")
+        self.redis.send_signal(signal.SIGCONT)
+        await self.eventually(is_level)
+        active.stop(signal.SIGKILL)
+        self.assertNotIn("mirror_lag", info("--prometheus"))
 
     async def test_a_paused_active_stops_when_it_resumes_and_does_not_start_again(self):
         active = self.serve_active("--mirror-wait")

@@ -2,19 +2,28 @@
 
 #include <duraq/detail/stored/side_files.hpp>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
+#include <ratio>
 #include <string>
 
 namespace duraq::detail {
 
 /// What only the running store knows. It lies in the header of the active side file, which is being written anyway.
 struct live_status {
+    /// Coarse, so that a mirror which keeps up does not change the header.
+    using tenths = std::chrono::duration<std::uint64_t, std::deci>;
+    /// The failures take the low half of their word. The high half has the lag plus 1, or 0 without a mirror.
+    static constexpr std::uint64_t half = 0xFFFF'FFFF;
+
     std::uint64_t quota_bytes = 0;
     std::uint64_t values_refused = 0;
     std::uint64_t commits = 0;
     std::uint64_t commit_failures = 0;
+    std::optional<tenths> mirror_lag{};
 
     void save(const side_file& file) const noexcept {
         const auto update = [&](side_file::field which, std::uint64_t value) {
@@ -23,7 +32,8 @@ struct live_status {
         update(side_file::field::quota, quota_bytes);
         update(side_file::field::refused, values_refused);
         update(side_file::field::commits, commits);
-        update(side_file::field::commit_failures, commit_failures);
+        const std::uint64_t lag = mirror_lag ? std::min(mirror_lag->count() + 1, half) : 0;
+        update(side_file::field::commit_failures, (lag << 32U) | std::min(commit_failures, half));
     }
 };
 
@@ -41,7 +51,8 @@ struct live_status {
         using enum side_file::field;
         if (get(commit) <= newest) continue;
         newest = get(commit);
-        found = {get(quota), get(refused), get(commits), get(commit_failures)};
+        found = {get(quota), get(refused), get(commits), get(commit_failures) & live_status::half};
+        if (const std::uint64_t lag = get(commit_failures) >> 32U; lag != 0) found->mirror_lag.emplace(lag - 1);
     }
     return found;
 }

@@ -24,8 +24,10 @@ public:
         overview found{source(), open_};
         found.stored_bytes = stored_bytes_;
         found.disk_free_bytes = free_bytes_at(path_);
-        if (const auto live = read_live_status(path_))
+        if (const auto live = read_live_status(path_)) {
             found.running = {live->quota_bytes, live->values_refused, live->commits, live->commit_failures};
+            if (open_ && live->mirror_lag) found.running->mirror_lag = *live->mirror_lag;
+        }
         return found;
     }
 
