@@ -15,8 +15,12 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_CXX_EXTENSIONS OFF)
     set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
     set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-    add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion;-Wshadow>"
+    add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
                         $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wthread-safety>)
+    # With 32 bits it would object to each 64-bit index that has been checked against a vector's size.
+    if(CMAKE_SIZEOF_VOID_P EQUAL 8)
+        add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wconversion>)
+    endif()
 endif()
 
 set(duraq_include_dir ${PROJECT_SOURCE_DIR}/include)

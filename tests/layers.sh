@@ -73,7 +73,7 @@ forbid "the only way into the engine is detail/engine.hpp" \
 while read -r line; do
     complain "$line: the engine knows nothing above it"
 done < <(grep -rniE 'mirror|subscription|encrypt|promot' detail/engine detail/engine.hpp)
-forbid "include the header that selects the port" 'platform/posix/' '$'
+forbid "include the header that selects the port" 'platform/(posix|windows)/' 'detail/platform/windows/'
 
 # The preprocessor knows what comes in through others' headers too.
 used=$(printf '#include <duraq/%s.hpp>\n' duraq subscriptions publish maintenance |

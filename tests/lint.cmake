@@ -2,6 +2,7 @@
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
 list(APPEND headers duraq/open62541.h)
+list(FILTER headers EXCLUDE REGEX /platform/windows/)
 if(NOT TARGET duraq::open62541)
     list(FILTER headers EXCLUDE REGEX ^duraq/open62541)
 endif()

@@ -10,7 +10,7 @@ programs = {
     'maintenance/damage', 'maintenance/maintenance', 'maintenance/page_damage',
     'publish/publish', 'publish/simulation', 'publish/transfer',
     'publish/downtime', 'publish/keep', 'publish/keep_simulation', 'publish/operator_log', 'publish/resend',
-    'publish/take_over',
+    'publish/take_over', 'platform/platform',
     'subscription/config', 'subscription/filter', 'subscription/restore', 'subscription/subscription_store',
   ],
 }

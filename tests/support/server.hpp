@@ -23,7 +23,7 @@ public:
         options.log = log.sink();
     }
 
-    [[nodiscard]] std::string path() const { return directory_ / "store"; }
+    [[nodiscard]] std::string path() const { return location.empty() ? directory_ / "store" : location; }
 
     /// A new process's store, not yet restored.
     Store& open() {
@@ -50,6 +50,8 @@ public:
         for (const char* name : {"/side.0", "/side.1"}) write_file(path() + name, std::string(16384, '\0'));
     }
 
+    /// For a store that another process uses too.
+    std::string location;
     duraq::subscription_config config{.durable_subscriptions_enabled = true};
     duraq::store_options options;
     probe spy;
@@ -105,6 +107,11 @@ public:
 
     void kill() {
         disk.kill([this] { engine_.reset(); });
+    }
+
+    void stop() {
+        engine_.reset();
+        disk.close();
     }
 
     void kill_and_start() {

@@ -38,7 +38,7 @@ inline void write_file(const fs::path& path, std::string_view bytes) {
 inline std::map<std::string, std::string> files_in(const fs::path& directory) {
     std::map<std::string, std::string> files;
     for (const auto& file : fs::directory_iterator{directory}) {
-        files[file.path().filename()] = file.path().filename() == "lock.mdb" ? "" : read_file(file);
+        files[file.path().filename().string()] = file.path().filename() == "lock.mdb" ? "" : read_file(file);
     }
     return files;
 }

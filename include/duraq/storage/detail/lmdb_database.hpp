@@ -95,7 +95,7 @@ private:
         if (commits_until_retry_ != 0) --commits_until_retry_;
         if (needed + (needed / 2) <= mapped) return;
         const std::uint64_t least = is_full ? std::min(needed + (claimed / 16), most_bytes_) : 0;
-        const std::uint64_t ample = std::max(2 * needed, 64 * mebibyte);
+        const std::uint64_t ample = std::max(2 * needed, os::first_map_bytes);
         const auto wanted = static_cast<std::size_t>(std::max(std::min(ample, map_limit()), least) / 65536 * 65536);
         if (wanted <= mapped + (is_full ? 0 : std::min<std::uint64_t>(mapped / 16, most_bytes_ - mapped) / 2)) return;
         const std::unique_lock alone{remapping_};

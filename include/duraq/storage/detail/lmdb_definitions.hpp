@@ -12,10 +12,12 @@ namespace duraq {
 
 struct lmdb_storage::state {
     static constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max() / 8;
+    /// A reader maps the file twice, which must fit into the 3 GiB of a 32-bit process.
+    static constexpr std::uint64_t usual_map_limit = sizeof(void*) >= 8 ? unlimited : std::uint64_t{1} << 30U;
 
     state(const std::string& path, const lmdb_options& options)
         : directory{path}, records{directory.path(), detail::lmdb::inspect(directory.path(), options.check_all_pages),
-                                   options.map_bytes != 0 ? options.map_bytes : unlimited} {}
+                                   options.map_bytes != 0 ? options.map_bytes : usual_map_limit} {}
 
     /// Asks for disk space up to `end`, unless the file has that.
     void set_aside(std::uint64_t claimed, std::uint64_t end) const {

@@ -32,6 +32,8 @@ public:
     /// Maps `map_bytes`, or the whole file if that is more.
     environment(std::string path, unsigned flags, std::size_t map_bytes) : path_{std::move(path)} {
         if ((flags & MDB_NOLOCK) == 0) allocate_lock_file(path_);
+        if ((flags & MDB_RDONLY) == 0)
+            map_bytes = os::prepare_data_file((flags & MDB_NOSUBDIR) != 0 ? path_ : path_ + "/data.mdb", map_bytes);
         os::occupy_standard_descriptors();
         MDB_env* created = nullptr;
         check(mdb_env_create(&created), "open");
@@ -39,7 +41,7 @@ public:
         check(mdb_env_set_mapsize(created, map_bytes), "open");
         check(mdb_env_set_maxreaders(created, most_readers), "open");
         check(mdb_env_open(created, path_.c_str(), flags | MDB_NOTLS, os::private_file), "open");
-        int descriptor = -1;
+        os::native_handle descriptor{};
         check(mdb_env_get_fd(get(), &descriptor), "open");
         os::close_on_exec(descriptor);
     }

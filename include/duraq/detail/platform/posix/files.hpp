@@ -12,6 +12,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <tuple>
 #include <utility>
@@ -27,6 +28,11 @@
 
 namespace duraq::detail::os {
 
+static_assert(sizeof(off_t) == 8, "on a 32-bit machine, compile with -D_FILE_OFFSET_BITS=64");
+
+using native_handle = int;
+
+inline constexpr std::string_view path_separators = "/";
 inline constexpr mode_t private_file = 0600;
 inline constexpr mode_t private_directory = 0700;
 
@@ -115,8 +121,8 @@ public:
     }
 
     /// Fills all of `bytes`.
-    void read_at(std::size_t offset, std::span<char> bytes) const { transfer(::pread, "read", offset, bytes); }
-    void write_at(std::size_t offset, std::span<const char> bytes) const { transfer(::pwrite, "write", offset, bytes); }
+    void read_at(std::uint64_t offset, std::span<char> bytes) const { transfer(::pread, "read", offset, bytes); }
+    void write_at(std::uint64_t offset, std::span<const char> bytes) const { transfer(::pwrite, "write", offset, bytes); }
 
     /// Asks for disk space up to `end`, without changing the length. allocated_bytes() says what was given.
     void set_aside(std::uint64_t start, std::uint64_t end) const noexcept {
@@ -214,12 +220,12 @@ private:
     void write_zeros(std::uint64_t start, std::uint64_t end) const {
         const std::string zeros(std::size_t{64} << 10U, '\0');
         for (; start < end; start += zeros.size())
-            write_at(static_cast<std::size_t>(start),
+            write_at(start,
                      std::string_view{zeros}.substr(0, static_cast<std::size_t>(end - start)));
     }
 
     template <class Call, class Byte>
-    void transfer(Call call, const char* action, std::size_t offset, std::span<Byte> bytes) const {
+    void transfer(Call call, const char* action, std::uint64_t offset, std::span<Byte> bytes) const {
         for (std::size_t done = 0; done < bytes.size();) {
             const ssize_t count =
                 call(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
@@ -294,19 +300,12 @@ struct path_status {
     return std::nullopt;
 }
 
-/// All of a file, to be read.
-class mapped_file {
-public:
-    explicit mapped_file(const std::string& path) {
-        const auto size = static_cast<std::size_t>(status_of(path).value_or(path_status{}).size);
-        if (size != 0) memory_ = mapping{file::for_reading(path), size, mapping::access::read};
-    }
+inline constexpr std::uint64_t first_map_bytes = 64U << 20U;
 
-    [[nodiscard]] std::string_view bytes() const noexcept { return {memory_.data(), memory_.size()}; }
-
-private:
-    mapping memory_;
-};
+/// Comes before LMDB opens a data file for writing, and returns the size for its map.
+[[nodiscard]] inline std::size_t prepare_data_file(const std::string& /*path*/, std::size_t map_bytes) noexcept {
+    return map_bytes;
+}
 
 inline void require_writable(const std::string& path) {
     if (::faccessat(AT_FDCWD, path.c_str(), R_OK | W_OK, AT_EACCESS) != 0) fail_call(errno, "write to", path);

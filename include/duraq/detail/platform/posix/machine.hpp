@@ -87,7 +87,9 @@ private:
         ::getrlimit(RLIMIT_AS, &limit) == 0 ? std::min<std::uint64_t>(limit.rlim_cur, usual) : usual;
     if (total >> 46U != 0) return total;
     const std::uint64_t pages = std::strtoull(kernel_text("/proc/self/statm").c_str(), nullptr, 10);
-    return total - std::min(total, pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)));
+    const std::uint64_t used = pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+    // An emulator reports its own size.
+    return used > SIZE_MAX ? total : total - std::min(total, used);
 }
 
 [[nodiscard]] inline bool has_crc32c_instructions() noexcept {

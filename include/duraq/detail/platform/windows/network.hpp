@@ -1,0 +1,3 @@
+#pragma once
+
+#error "The Redis storage is not available on Windows."
