@@ -5,13 +5,12 @@
 #include "info.hpp"
 #include "info_json.hpp"
 
+#include <duraq/detail/platform/program.hpp>
 #include <duraq/maintenance.hpp>
 
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 #include <iostream>
 
 #include <sys/wait.h>
@@ -150,10 +149,13 @@ exit_code dump(const request& asked) {
 }
 
 void compact(const std::string& path) {
-    std::error_code unknown;
-    const std::uintmax_t before = std::filesystem::file_size(path + "/data.mdb", unknown);
+    namespace os = duraq::detail::os;
+    const auto file_size = [&] { return os::status_of(path + "/data.mdb").value_or(os::path_status{}).size; };
+    // compact_store() says best what is wrong with a path.
+    std::uint64_t before = 0;
+    duraq::detail::attempt([&] { before = file_size(); });
     duraq::compact_store(path, show_progress());
-    fmt::print("the data file went from {} to {} bytes\n", before, std::filesystem::file_size(path + "/data.mdb"));
+    fmt::print("the data file went from {} to {} bytes\n", before, file_size());
 }
 
 exit_code drop(const request& asked) {
@@ -238,8 +240,7 @@ int main(int count, char** words) {
     avoid_being_process_one();
     return examples::run_main("duraq", [&]() -> int {
         // A reader that has gone then ends the command with an error, which removes its temporary files.
-        std::ignore = std::signal(SIGPIPE, SIG_IGN);
-        for (const int fault : {SIGBUS, SIGSEGV, SIGABRT, SIGFPE}) std::ignore = std::signal(fault, explain_crash);
+        words = duraq::detail::os::start_program(words, explain_crash);
         request asked;
         if (!asked.read(count, words)) return done;
         try {
