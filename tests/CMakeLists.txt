@@ -42,8 +42,11 @@ add_suites(queue_tests . age log_first names packing waiting)
 add_suites(subscription_tests . config damage filter maintenance page_damage platform publish restore simulation subscription_store transfer)
 add_suites(subscription_tests publish downtime keep keep_simulation operator_log resend take_over)
 add_suites(fault_tests faults kill nth_failure power_cut space)
-target_sources(fault_tests PRIVATE faults/interposers.cpp faults/full_disk_test.cpp faults/gateway_test.cpp)
-if(TEST kill)
+# These need 64-bit glibc, and the kills do not.
+if(TEST nth_failure OR TEST power_cut OR TEST space)
+    target_sources(fault_tests PRIVATE faults/interposers.cpp faults/full_disk_test.cpp faults/gateway_test.cpp)
+endif()
+if(TEST kill AND TEST space)
     include(faults/file-systems.cmake)
 endif()
 

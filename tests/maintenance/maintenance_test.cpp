@@ -1,7 +1,9 @@
 #include "../../tools/duraq/text_formats.hpp"
-#include "support/child.hpp"
 #include "support/plant_store.hpp"
 #include "support/soak.hpp"
+#ifndef _WIN32
+#include "support/child.hpp"
+#endif
 
 #include <thread>
 
@@ -68,6 +70,7 @@ TEST_CASE("a reader sees what a killed server had accepted, and changes nothing"
     CHECK((files_in(at.disk.path()) == before));
 }
 
+#ifndef _WIN32 // It forks.
 TEST_CASE("a store that another process is writing can be read, verified and exported") {
     const scratch place;
     const shared<std::atomic<int>> pushed;
@@ -100,6 +103,7 @@ TEST_CASE("a store that another process is writing can be read, verified and exp
     duraq::import_store(place / "backup", place / "imported");
     CHECK(duraq::store{place / "imported", {.log = nullptr}}.statistics().opened_after_possible_loss);
 }
+#endif
 
 TEST_CASE("an archive, and a salvage, of an intact store hold all of it") {
     server at;
@@ -133,6 +137,7 @@ TEST_CASE("an archive, and a salvage, of an intact store hold all of it") {
     CHECK_FALSE(fs::exists(place / "typo"));
 }
 
+#ifndef _WIN32 // It forks.
 TEST_CASE("compacting returns space, and is safe to kill") {
     server at;
     run_plant(at);
@@ -155,6 +160,7 @@ TEST_CASE("compacting returns space, and is safe to kill") {
     CHECK(fs::file_size(at.disk.path() + "/data.mdb") < before / 10);
     CHECK(plant_contents(at.disk.path()) == truth);
 }
+#endif
 
 TEST_CASE("long work tells its progress") {
     server at;
@@ -303,6 +309,7 @@ TEST_CASE("values in the OPC UA encoding are shown readably, or else in hexadeci
     CHECK(shown(tool::opcua_event_type, "00000000 ffffff7f 00") == R"("0x00000000ffffff7f00")");
 }
 
+#ifndef _WIN32 // It forks.
 TEST_CASE("a store that is growing always opens, and is salvaged without a finding") {
     const scratch place;
     const shared<std::atomic<int>> pushed;
@@ -323,6 +330,7 @@ TEST_CASE("a store that is growing always opens, and is salvaged without a findi
     CHECK(writer.kill() == -SIGKILL);
     CHECK_FALSE(duraq::detail::lmdb::is_open_elsewhere(place / "store"));
 }
+#endif
 
 TEST_CASE("metrics name the fullest queues, and their number does not follow the store's") {
     const scratch place;

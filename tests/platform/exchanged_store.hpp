@@ -20,10 +20,10 @@ enum class valve : std::uint8_t { shut, open };
 
 template <class Number, class Label, std::size_t Count>
 struct batch {
-    std::array<Number, Count> counts{};
+    std::array<Number, Count> totals{};
     std::map<Label, double> weights;
 
-    void serialize(auto& archive, unsigned /*version*/) { archive & counts & weights; }
+    void serialize(auto& archive, unsigned /*version*/) { archive & totals & weights; }
     friend bool operator==(const batch&, const batch&) = default;
 };
 
@@ -35,9 +35,27 @@ struct alarm {
     friend bool operator==(const alarm&, const alarm&) = default;
 };
 
+/// Its three arguments are each spelt differently by some platform.
+using counts = batch<std::int64_t, std::string, 3>;
+
+/// Stands for `counts` in a program of release 0.1 on 64-bit Linux.
+struct former_counts : counts {};
+
+} // namespace exchanged
+
+template <>
+inline constexpr std::string_view duraq::stored_name<exchanged::former_counts> =
+    "exchanged::batch<long, std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >, 3ul>";
+
+namespace exchanged {
+
 constexpr int count = 700;
 constexpr duraq::ticks start = 133'000'000'000'000'000;
 constexpr std::uint64_t large = std::uint64_t{1} << 40U;
+
+inline counts counts_at(int index) {
+    return {{index, -1, static_cast<std::int64_t>(large)}, {{"net", index / 3.0}}};
+}
 
 /// Calls `each(id, serializer, value_at)` for every queue.
 void for_each_queue(const auto& each) {
@@ -46,7 +64,7 @@ void for_each_queue(const auto& each) {
     each(3, duraq::packed_serializer{}, [](int index) { return static_cast<valve>(index % 2); });
     each(4, duraq::native_serializer{}, [](int index) { return std::vector{fmt::format("größe {}", index)}; });
     each(5, duraq::boost_serializer{}, [](int index) { return alarm{"高温", large + static_cast<unsigned>(index)}; });
-    // TEMPLATE
+    each(6, duraq::boost_serializer{}, counts_at);
 }
 
 inline void write(testing::server& at) {
@@ -59,6 +77,7 @@ inline void write(testing::server& at) {
         for (int index = 0; index < count; ++index)
             queue.push({.value = value_at(index), .source_time = start + index, .server_time = start});
     });
+    at.disk->store().data_queue<former_counts, duraq::boost_serializer>(7).push({former_counts{counts_at(7)}});
     at.stop();
 }
 
@@ -73,6 +92,7 @@ inline void check(testing::server& at) {
             agreeing += one.value == value_at(agreeing) && one.source_time == start + agreeing && one.status == 0;
         CHECK(agreeing == count);
     });
+    CHECK((at.disk->store().data_queue<counts, duraq::boost_serializer>(7).pop(1).at(0).value == counts_at(7)));
 }
 
 } // namespace exchanged

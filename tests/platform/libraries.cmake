@@ -5,6 +5,11 @@ enable_language(C)
 set(headers ${DURAQ_LIBRARY_SOURCES}/include)
 include_directories(SYSTEM ${headers})
 
+if(MINGW)
+    # Otherwise each inline function is a section of its own, and the linker takes minutes.
+    add_compile_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-fwhole-program>)
+endif()
+
 # add_stand_in(PACKAGE TARGET LIBRARY...) makes find_package(PACKAGE) succeed.
 function(add_stand_in package target)
     add_library(${target} INTERFACE IMPORTED GLOBAL)

@@ -170,7 +170,7 @@ TEST_CASE("paths are UTF-8, for stores and for their maintenance") {
     duraq::export_store(path, path + ".archive");
     duraq::import_store(path + ".archive", path + " 2");
     CHECK(duraq::salvage_store(path + " 2", path + " 3").empty());
-    // COMPACT
+    duraq::compact_store(path + " 3");
     duraq::store store{path + " 3", quiet};
     auto queue = store.data_queue<int>(1);
     CHECK(contents(queue) == "1 2 3");
@@ -217,6 +217,8 @@ TEST_CASE("a store at its map's limit follows the full-disk rule") {
     const scratch place;
     duraq::store_options options = quiet;
     options.when_full = duraq::when_full::refuse;
+    log_capture log;
+    options.log = log.sink();
     duraq::store store{duraq::lmdb_storage{place.root(), {.map_bytes = 6U << 20U}}, options};
     auto queue = store.event_queue<std::string>(1, {.capacity = duraq::max_capacity});
     dice luck{3};
@@ -226,10 +228,11 @@ TEST_CASE("a store at its map's limit follows the full-disk rule") {
         while (text.size() < 4000) duraq::detail::put_little(text, luck.word());
         queue.push(text);
     };
-    check_error(duraq::errc::no_space, {"takes no more"}, [&] {
+    check_error(duraq::errc::no_space, {"takes no more", "the disk has room", "map_bytes"}, [&] {
         for (int count = 0; count < 2000; ++count) push();
     });
     CHECK(queue.size() > 500);
+    CHECK(log.has("map_bytes"));
     while (!queue.pop(100).empty()) {}
     store.sync();
     push();
@@ -256,7 +259,17 @@ TEST_CASE("a type has one name, whoever has spelt it") {
     CHECK(portable("enum `anonymous namespace'::mode", 4) == "(anonymous namespace)::mode");
     for (const char* same : {name.c_str(), "plant::long_int", "vector<uint16>", "größe", "box<long double, -1>", ""})
         CHECK(portable(same, 8) == same);
-    // NAMES
+    CHECK(duraq::detail::type_name<exchanged::counts>() == "exchanged::batch<int64, std::string, 3>");
+}
+
+TEST_CASE("a data file of the other word size is refused, with the way to move it") {
+    const scratch place;
+    { const duraq::store store{place.root(), quiet}; }
+    // A page starts with its number, which is a word.
+    const std::string own = read_file(place / "data.mdb");
+    write_file(place / "data.mdb", sizeof(void*) == 8 ? own.substr(4) : std::string(4, '\0') + own);
+    check_error(duraq::errc::unsupported_format, {"-bit program", "export"},
+                [&] { const duraq::store store{place.root(), quiet}; });
 }
 
 // `./dev portability archives` names a directory that all platforms share, and this platform's file in it.

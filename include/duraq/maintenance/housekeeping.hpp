@@ -28,8 +28,9 @@ bool drop_from(const std::string& path, const Erase& erase) {
     return found;
 }
 
-/// Copies every record as it is, whoever wrote it, to a new data file that is not synced.
-inline void copy_densely(const lmdb::environment& source, const std::string& path, const progress_sink& progress) {
+/// Copies every record as it is, whoever wrote it, to a new data file that is not synced. Returns the length
+/// of its pages.
+[[nodiscard]] inline std::uint64_t copy_densely(const lmdb::environment& source, const std::string& path, const progress_sink& progress) {
     constexpr std::size_t batch_bytes = std::size_t{4} << 20U;
     const std::uint64_t used_bytes = source.pages_in_use() * source.page_bytes();
     const lmdb::environment target{path, MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC,
@@ -49,6 +50,7 @@ inline void copy_densely(const lmdb::environment& source, const std::string& pat
     }
     batch.commit();
     meter.finish();
+    return target.page_count() * target.page_bytes();
 }
 
 } // namespace detail
@@ -59,14 +61,18 @@ inline void compact_store(const std::string& path, const progress_sink& progress
     using namespace detail;
     const lmdb::directory place{lmdb::existing_store(path)};
     lmdb::inspect(path, true);
-    const os::file original = os::file::for_reading(place.data_path());
+    // Windows replaces no file that is open.
+    const auto data_file = [&] { return os::file::for_reading(place.data_path()); };
     place.replace_data_file([&](const std::string& draft) {
         const os::file copy = os::file::created(draft);
-        copy.copy_owner_and_mode(original);
-        copy_densely({place.data_path(), MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, lmdb::small_map_bytes}, draft,
+        copy.copy_owner_and_mode(data_file());
+        const std::uint64_t bytes = copy_densely({place.data_path(), MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, lmdb::small_map_bytes}, draft,
                      progress);
+        // On Windows, LMDB has made the file as long as its map.
+        if (copy.size() > bytes) copy.truncate(bytes);
         copy.sync_all();
     });
+    const os::file original = data_file();
     // Otherwise it would belong to whoever reads the store next.
     os::file::created(place.path() + "/lock.mdb").copy_owner_and_mode(original);
     os::set_permissions(place.path() + "/lock.mdb", lock_file_permissions(original.permissions()));

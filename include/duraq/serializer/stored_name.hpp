@@ -3,6 +3,7 @@
 #include <duraq/core/detail/fmt.hpp>
 #include <duraq/detail/platform/compiler.hpp>
 #include <duraq/serializer/detail/alternatives.hpp>
+#include <duraq/serializer/detail/portable_name.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -15,8 +16,8 @@
 
 namespace duraq {
 
-/// The name under which a queue records a class or enumeration T. By default that is its C++ name.
-/// Specialize it, and the type can be renamed or moved:
+/// The name under which a queue records a class or enumeration T. By default that is its C++ name, spelt
+/// the same on every platform. Specialize it, and the type can be renamed or moved:
 ///
 ///     template <> inline constexpr std::string_view duraq::stored_name<alarm> = "plant.alarm";
 template <class T>
@@ -60,7 +61,7 @@ template <class T, bool AsOf01 = false>
         name.back() = '>';
         return name;
     } else {
-        return demangled(typeid(T));
+        return spelling::portable(demangled(typeid(T)), sizeof(long));
     }
 }
 

@@ -170,6 +170,7 @@ TEST_CASE("a side file grows before a change needs it to") {
     CHECK(store->statistics().uncommitted_bytes > 100'000);
 }
 
+#ifndef _WIN32 // It forks.
 TEST_CASE("a broken lock order or precondition ends the program") {
     using namespace duraq::detail;
     const auto aborts = [](const std::function<void()>& misuse) {
@@ -185,5 +186,6 @@ TEST_CASE("a broken lock order or precondition ends the program") {
     CHECK(aborts([&] { inner.assert_held(); }));
     CHECK(aborts([] { queue_state{}.retract(); }));
 }
+#endif
 
 TEST_SUITE_END();

@@ -2,6 +2,7 @@
 
 #include <duraq/detail/engine.hpp>
 #include <duraq/detail/engine/queue/queue_reader.hpp>
+#include <duraq/serializer/detail/portable_name.hpp>
 
 // The members of queue_handle.
 // NOLINTBEGIN(misc-definitions-in-headers): DURAQ_DEFINE is inline, except in compiled.cpp
@@ -32,7 +33,7 @@ inline void reopen_queue(engine_core& core, queue_record& queue, const descripto
     if (stored.name != wanted.name)
         fail(errc::invalid_argument, "id {} belongs to {}; open that by its name, or choose another id", stored.key.id,
              name());
-    if (stored.kind != wanted.kind || stored.value_type != wanted.value_type ||
+    if (stored.kind != wanted.kind || !spelling::names_same_type(stored.value_type, wanted.value_type) ||
         stored.serializer != wanted.serializer) {
         fail(errc::type_mismatch,
              "{} has kind {}, type {} and serializer {}, but was opened with kind {}, type {} and serializer {}; "

@@ -7,7 +7,6 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 // One spelling for a type, whichever compiler, standard library and word size has named it.
@@ -22,7 +21,7 @@ namespace duraq::detail::spelling {
 }
 
 [[nodiscard]] constexpr bool is_in_word(char letter) noexcept {
-    return is_digit(letter) || std::string_view{" !\"#%&'()*+,-./:;<=>?@[\\]^`{|}~"}.find(letter) == std::string_view::npos;
+    return std::string_view{" !\"#%&'()*+,-./:;<=>?@[\\]^`{|}~"}.find(letter) == std::string_view::npos;
 }
 
 /// Words and single signs, without spaces.
@@ -87,9 +86,9 @@ inline void replace_all(std::string& text, std::string_view from, std::string_vi
 }
 
 /// Whether a queue that has recorded `stored` holds the type that is called `wanted` today. Release 0.1 recorded what
-/// the demangler said, on 64-bit Linux.
+/// the demangler said, on 64-bit Linux or on this machine.
 [[nodiscard]] inline bool names_same_type(const std::string& stored, const std::string& wanted) {
-    return stored == wanted || portable(stored, 8) == wanted;
+    return stored == wanted || portable(stored, 8) == wanted || portable(stored, sizeof(long)) == wanted;
 }
 
 } // namespace duraq::detail::spelling

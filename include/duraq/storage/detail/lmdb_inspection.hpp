@@ -43,6 +43,11 @@ auto naming_damage(const std::string& path, const Action& action) {
 /// The newest commit of a file, whose writer may be running.
 [[nodiscard]] inline page_file::commit last_commit_in(const page_file& file, const std::string& path) {
     const auto last = file.last_commit();
+    if (!last && file.has_other_word_size()) {
+        fail(errc::unsupported_format,
+             "'{}' was written by a {}-bit program, and this one is not; export it there, and import the archive here",
+             path, sizeof(std::size_t) == 8 ? 32 : 64);
+    }
     // LMDB knows best why it is none of its files.
     if (!last && file.whole_pages() >= 2)
         environment{path + "/data.mdb", MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, small_map_bytes};

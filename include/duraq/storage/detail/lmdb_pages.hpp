@@ -87,8 +87,7 @@ public:
         constexpr std::size_t word = sizeof(std::size_t);
         if (kind_of(page) != kind::meta || from_page(page).size() < 256) return std::nullopt;
         byte_reader in{from_page(page).substr(header_bytes)};
-        const auto magic = native<std::uint32_t>(in);
-        if (magic != 0xBEEFC0DE || native<std::uint32_t>(in) != 1) return std::nullopt;
+        if (native<std::uint32_t>(in) != magic || native<std::uint32_t>(in) != 1) return std::nullopt;
         in.take(2 * word);
         // The database of free pages comes first, and has the page size in its first field.
         if (native<std::uint32_t>(in) != page_bytes_) return std::nullopt;
@@ -103,6 +102,14 @@ public:
         const tree free_list = next_tree();
         in.take(4);
         return commit{free_list, next_tree(), next(), next()};
+    }
+
+    /// Whether a 32-bit program wrote it and this is a 64-bit one, or the reverse.
+    [[nodiscard]] bool has_other_word_size() const {
+        constexpr std::size_t other_word = sizeof(std::size_t) == 8 ? 4 : 8;
+        if (bytes_.size() < 32) return false;
+        byte_reader in{bytes_.substr(other_word + 8)};
+        return native<std::uint32_t>(in) == magic;
     }
 
     [[nodiscard]] std::optional<commit> last_commit() const {
@@ -184,6 +191,8 @@ public:
     }
 
 private:
+    static constexpr std::uint32_t magic = 0xBEEFC0DE;
+
     [[nodiscard]] std::string_view from_page(std::uint64_t page) const {
         return bytes_.substr(static_cast<std::size_t>(page) * page_bytes_);
     }

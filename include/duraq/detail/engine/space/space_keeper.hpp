@@ -3,12 +3,15 @@
 #include <duraq/core/store_options.hpp>
 #include <duraq/detail/engine/space/space_gauge.hpp>
 #include <duraq/detail/engine/state/store_state.hpp>
+#include <duraq/detail/platform/files.hpp>
 #include <duraq/detail/stored/checked_storage.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <string_view>
 
 namespace duraq::detail {
 
@@ -153,6 +156,9 @@ public:
 
 private:
     static constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
+    static constexpr std::string_view storage_limit =
+        "; the disk has room, but the storage has a limit of its own: for LMDB, that is lmdb_options::map_bytes or "
+        "half of the address space, and by default 1 GiB in a 32-bit program";
 
     [[nodiscard]] std::uint64_t uncommitted() const noexcept {
         return std::uint64_t{state_->log().size()} + in_flight_ + state_->staged_bytes();
@@ -165,15 +171,28 @@ private:
 
     void report_level() noexcept {
         reported_ = gauge_.level();
-        state_->unlocked([this, used = gauge_.used(), full = reported_ == space_level::full] {
-            write_log(options_->log, log_level::warning, "store '{}' holds {} bytes and is {}", storage_->name(), used,
-                      full ? "full; pushes are refused until it is drained" : "nearly full; large queues cannot grow");
+        bool at_limit = false;
+        state_->unlocked([&, now = gauge_, full = reported_ == space_level::full] {
+            at_limit = is_held_by_storage(now);
+            write_log(options_->log, log_level::warning, "store '{}' holds {} bytes and is {}{}", storage_->name(),
+                      now.used(),
+                      full ? "full; pushes are refused until it is drained" : "nearly full; large queues cannot grow",
+                      at_limit ? storage_limit : "");
         });
+        at_storage_limit_ = at_limit;
+    }
+
+    /// Whether the quota and the disk would both allow more than the storage does.
+    [[nodiscard]] bool is_held_by_storage(const space_gauge& now) const noexcept {
+        if (now.whole() == options_->quota_bytes || storage_->directory().empty()) return false;
+        std::optional<os::disk_space> disk;
+        attempt([&] { disk = os::space_of(os::file::directory(storage_->directory())); });
+        return disk && disk->free_bytes / 2 > now.whole() - std::min(now.whole(), now.used()) + space_gauge::least_margin;
     }
 
     [[noreturn]] void refuse(std::string_view reason) const {
-        fail(errc::no_space, "store '{}' takes no more: {}; drain it, free disk space or raise quota_bytes",
-             storage_->name(), reason);
+        fail(errc::no_space, "store '{}' takes no more: {}{}", storage_->name(), reason,
+             at_storage_limit_ ? storage_limit : "; drain it, free disk space or raise quota_bytes");
     }
 
     void set_thresholds() noexcept {
@@ -190,6 +209,7 @@ private:
     std::size_t check_from_ = no_limit;
     std::size_t commit_from_ = no_limit;
     std::size_t in_flight_ = 0;
+    bool at_storage_limit_ = false;
     /// The uncommitted bytes for which the storage was last asked.
     std::uint64_t asked_for_ = std::numeric_limits<std::uint64_t>::max();
     std::uint64_t questions_ = 0;

@@ -138,9 +138,10 @@ public:
     /// Of a directory, which Windows cannot lock: the lock is on a file in it. It also excludes the rest of this
     /// process, and ends with the process.
     [[nodiscard]] bool try_lock() const {
-        file token = created(path_ + "/owner.lock");
-        OVERLAPPED first_byte{};
-        if (::LockFileEx(token.handle_, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &first_byte) ==
+        file token{path_ + "/owner.lock", GENERIC_READ, OPEN_ALWAYS};
+        OVERLAPPED place{};
+        place.Offset = locked_byte;
+        if (::LockFileEx(token.handle_, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &place) ==
             0) {
             if (::GetLastError() != ERROR_LOCK_VIOLATION) fail_last_call("lock", path_);
             return false;
@@ -152,13 +153,16 @@ public:
     /// Closing alone would release the lock only some time later.
     void unlock() const noexcept {
         if (lock_ == INVALID_HANDLE_VALUE) return;
-        ::UnlockFile(lock_, 0, 0, 1, 0);
+        ::UnlockFile(lock_, locked_byte, 0, 1, 0);
         ::CloseHandle(std::exchange(lock_, INVALID_HANDLE_VALUE));
     }
 
     [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
 private:
+    /// Far beyond the end, since a lock also keeps readers, such as a backup, off its bytes.
+    static constexpr DWORD locked_byte = DWORD{1} << 30U;
+
     file(std::string path, DWORD access, DWORD creation, DWORD flags = FILE_ATTRIBUTE_NORMAL)
         : path_{std::move(path)}, views_{std::make_shared<written_views>()} {
         handle_ = open(path_, access, creation, flags);
