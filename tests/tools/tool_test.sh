@@ -37,7 +37,8 @@ expect 1 "has no queue 1/9" duraq dump "$store" 1/9
 expect 2 "has no --yes" duraq compact "$store" --yes
 expect 1 "there is no directory" duraq export "$store" typo/backup
 expect 0 "intact" duraq verify "$store"
-expect 4 "already open" flock "$store" duraq compact "$store"
+# Windows has another kind of lock.
+command -v duraq.exe >/dev/null || expect 4 "already open" flock "$store" duraq compact "$store"
 expect 0 "bytes" duraq compact "$store"
 expect 0 "" duraq export "$store" backup
 
@@ -49,6 +50,9 @@ expect 1 "has no subscription 1" duraq drop "$store" subscription 1 --yes
 
 mv "$store" emptied.db
 expect 0 "" duraq import backup "$store"
+expect 0 "" duraq import backup "Größe 温度 🏭"
+expect 0 "data.mdb" ls "Größe 温度 🏭"
+expect 1 "'склад' holds no store" duraq info склад
 expect 0 "everything was copied" duraq salvage "$store" salvaged.db
 expect 0 "received 22.5" own_logic_host
 truncate --size 9000 salvaged.db/data.mdb

@@ -13,9 +13,6 @@
 #include <cstdlib>
 #include <iostream>
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 namespace {
 
 constexpr std::string_view usage = R"(usage: duraq COMMAND ...
@@ -223,23 +220,10 @@ void explain_crash(int /*signal*/) {
     std::_Exit(damage_found);
 }
 
-/// LMDB tells readers apart by their process ids, and a server in another container is often process 1 too. So process
-/// 1 leaves the work to a child, and ends as that does.
-void avoid_being_process_one() {
-    const pid_t child = ::getpid() == 1 ? ::fork() : 0;
-    if (child <= 0) return;
-    // Process 1 gets only the signals that it handles. When it ends, so does the child.
-    for (const int stop : {SIGINT, SIGTERM}) std::ignore = std::signal(stop, [](int) { std::_Exit(failed); });
-    int outcome = 0;
-    std::_Exit(::waitpid(child, &outcome, 0) == child && WIFEXITED(outcome) ? WEXITSTATUS(outcome) : int{failed});
-}
-
 } // namespace
 
 int main(int count, char** words) {
-    avoid_being_process_one();
     return examples::run_main("duraq", [&]() -> int {
-        // A reader that has gone then ends the command with an error, which removes its temporary files.
         words = duraq::detail::os::start_program(words, explain_crash);
         request asked;
         if (!asked.read(count, words)) return done;
