@@ -20,7 +20,9 @@ TEST_CASE("second process" * doctest::skip()) {
     const auto variable = [](const wchar_t* name) { return duraq::detail::os::to_utf8(_wgetenv(name)); };
     try {
         std::_Exit(play(variable(L"DURAQ_PART"), variable(L"DURAQ_PLACE")));
-    } catch (const duraq::error& failure) { std::_Exit(static_cast<int>(failure.code())); }
+    } catch (const duraq::error& failure) {
+        std::_Exit(static_cast<int>(failure.code()));
+    }
 }
 
 /// It exits with what play() returns, or with a duraq::error's code.

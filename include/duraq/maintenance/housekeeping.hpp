@@ -30,7 +30,8 @@ bool drop_from(const std::string& path, const Erase& erase) {
 
 /// Copies every record as it is, whoever wrote it, to a new data file that is not synced. Returns the length
 /// of its pages.
-[[nodiscard]] inline std::uint64_t copy_densely(const lmdb::environment& source, const std::string& path, const progress_sink& progress) {
+[[nodiscard]] inline std::uint64_t copy_densely(const lmdb::environment& source, const std::string& path,
+                                                const progress_sink& progress) {
     constexpr std::size_t batch_bytes = std::size_t{4} << 20U;
     const std::uint64_t used_bytes = source.pages_in_use() * source.page_bytes();
     const lmdb::environment target{path, MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC,
@@ -66,8 +67,8 @@ inline void compact_store(const std::string& path, const progress_sink& progress
     place.replace_data_file([&](const std::string& draft) {
         const os::file copy = os::file::created(draft);
         copy.copy_owner_and_mode(data_file());
-        const std::uint64_t bytes = copy_densely({place.data_path(), MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, lmdb::small_map_bytes}, draft,
-                     progress);
+        const std::uint64_t bytes = copy_densely(
+            {place.data_path(), MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, lmdb::small_map_bytes}, draft, progress);
         // On Windows, LMDB has made the file as long as its map.
         if (copy.size() > bytes) copy.truncate(bytes);
         copy.sync_all();

@@ -19,7 +19,8 @@ public:
         const std::uint64_t size = status_of(path).value_or(path_status{}).size;
         if (size > PTRDIFF_MAX)
             fail(errc::no_space, "cannot map {} bytes of '{}': that takes a 64-bit program", size, path);
-        if (size != 0) memory_ = mapping{file::for_reading(path), static_cast<std::size_t>(size), mapping::access::read};
+        if (size != 0)
+            memory_ = mapping{file::for_reading(path), static_cast<std::size_t>(size), mapping::access::read};
     }
 
     [[nodiscard]] std::string_view bytes() const noexcept { return {memory_.data(), memory_.size()}; }

@@ -33,7 +33,8 @@ template <std::invocable<const std::string&> Make>
 void create_whole(std::string path, const Make& make) {
     while (path.size() > 1 && path_separators.find(path.back()) != std::string::npos) path.pop_back();
     if (path.empty()) fail(errc::bad_path, "'' is not a path; name a new one");
-    if (const std::string parent = path.substr(0, path.find_last_of(path_separators) + 1); !parent.empty() && !status_of(parent))
+    if (const std::string parent = path.substr(0, path.find_last_of(path_separators) + 1);
+        !parent.empty() && !status_of(parent))
         fail(errc::bad_path, "cannot create '{}': there is no directory '{}'; create that first", path, parent);
     if (status_of(path)) fail(errc::bad_path, "'{}' exists, and is not overwritten; name a new one", path);
     const temporary_directory beside{path + ".partial-"};

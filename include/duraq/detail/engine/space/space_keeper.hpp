@@ -187,7 +187,8 @@ private:
         if (now.whole() == options_->quota_bytes || storage_->directory().empty()) return false;
         std::optional<os::disk_space> disk;
         attempt([&] { disk = os::space_of(os::file::directory(storage_->directory())); });
-        return disk && disk->free_bytes / 2 > now.whole() - std::min(now.whole(), now.used()) + space_gauge::least_margin;
+        return disk &&
+               disk->free_bytes / 2 > now.whole() - std::min(now.whole(), now.used()) + space_gauge::least_margin;
     }
 
     [[noreturn]] void refuse(std::string_view reason) const {

@@ -122,7 +122,9 @@ public:
 
     /// Fills all of `bytes`.
     void read_at(std::uint64_t offset, std::span<char> bytes) const { transfer(::pread, "read", offset, bytes); }
-    void write_at(std::uint64_t offset, std::span<const char> bytes) const { transfer(::pwrite, "write", offset, bytes); }
+    void write_at(std::uint64_t offset, std::span<const char> bytes) const {
+        transfer(::pwrite, "write", offset, bytes);
+    }
 
     /// Asks for disk space up to `end`, without changing the length. allocated_bytes() says what was given.
     void set_aside(std::uint64_t start, std::uint64_t end) const noexcept {
@@ -220,8 +222,7 @@ private:
     void write_zeros(std::uint64_t start, std::uint64_t end) const {
         const std::string zeros(std::size_t{64} << 10U, '\0');
         for (; start < end; start += zeros.size())
-            write_at(start,
-                     std::string_view{zeros}.substr(0, static_cast<std::size_t>(end - start)));
+            write_at(start, std::string_view{zeros}.substr(0, static_cast<std::size_t>(end - start)));
     }
 
     template <class Call, class Byte>

@@ -141,8 +141,7 @@ public:
         file token{path_ + "/owner.lock", GENERIC_READ, OPEN_ALWAYS};
         OVERLAPPED place{};
         place.Offset = locked_byte;
-        if (::LockFileEx(token.handle_, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &place) ==
-            0) {
+        if (::LockFileEx(token.handle_, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &place) == 0) {
             if (::GetLastError() != ERROR_LOCK_VIOLATION) fail_last_call("lock", path_);
             return false;
         }

@@ -23,9 +23,9 @@ public:
                                  : how == access::write ? PAGE_READWRITE
                                                         : PAGE_WRITECOPY;
         const DWORD use = how == access::read ? FILE_MAP_READ : how == access::write ? FILE_MAP_WRITE : FILE_MAP_COPY;
-        const HANDLE section = ::CreateFileMappingW(source.descriptor(), nullptr, protection,
-                                                    static_cast<DWORD>(std::uint64_t{bytes} >> 32U),
-                                                    static_cast<DWORD>(bytes), nullptr);
+        const HANDLE section =
+            ::CreateFileMappingW(source.descriptor(), nullptr, protection,
+                                 static_cast<DWORD>(std::uint64_t{bytes} >> 32U), static_cast<DWORD>(bytes), nullptr);
         if (section != nullptr) data_ = static_cast<char*>(::MapViewOfFile(section, use, 0, 0, bytes));
         const DWORD failure = ::GetLastError();
         if (section != nullptr) ::CloseHandle(section);

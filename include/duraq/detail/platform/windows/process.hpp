@@ -21,7 +21,9 @@ template <std::invocable<const message_sink&> Work>
     const message_sink send = [&](std::string_view message) {
         try {
             if (!thrown) return receive(message);
-        } catch (...) { thrown = std::current_exception(); }
+        } catch (...) {
+            thrown = std::current_exception();
+        }
         throw abandoned{};
     };
     const bool finished = attempt([&] { work(send); });
