@@ -86,6 +86,7 @@ if(TARGET durable_server)
     set(servers benchmarks/open62541/server.cpp tests/open62541/host.cpp)
     join_programs(joined_open62541_programs include/duraq/open62541.cpp examples/durable_server.cpp examples/opcua_demo.cpp
                   examples/opcua_transfer.cpp examples/stock_client.cpp tests/open62541/stock_clients/plain_server.cpp
-                  tests/release/program_0_1_open62541.cpp benchmarks/open62541/main.cpp ${servers} -DSTOCK ${servers})
+                  tests/release/program_0_1_open62541.cpp tests/release/program_0_2_open62541.cpp
+                  benchmarks/open62541/main.cpp ${servers} -DSTOCK ${servers})
     target_link_libraries(joined_open62541_programs PRIVATE duraq::open62541 duraq::redis)
 endif()

@@ -9,7 +9,7 @@ if(TARGET duraq::open62541)
     set(open62541_includes $<TARGET_PROPERTY:open62541,INTERFACE_INCLUDE_DIRECTORIES>)
 endif()
 
-# GCC meets the headers as C++23 in install_open62541. As C++20, GCC builds the tests and Clang runs in `./dev lint`.
+# GCC meets the headers as C++23 in install_open62541. Both meet them as C++20 in other steps of CI.
 add_test(NAME headers_clang_23 COMMAND_EXPAND_LISTS
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers clang++-19 c++23 "${open62541_includes}")
 

@@ -13,6 +13,16 @@ target_link_libraries(program_0_1_open62541 PRIVATE duraq::open62541)
 target_compile_options(program_0_1_open62541 PRIVATE -O0)
 add_test(NAME open62541_program_0_1 COMMAND program_0_1_open62541 program_0_1.db)
 
+add_executable(program_0_2_open62541 ../release/program_0_2_open62541.cpp)
+target_link_libraries(program_0_2_open62541 PRIVATE duraq::open62541)
+target_compile_options(program_0_2_open62541 PRIVATE -O0)
+add_test(NAME open62541_program_0_2
+         COMMAND program_0_2_open62541 program_0_2.db ${PROJECT_SOURCE_DIR}/tests/release/format-2/open62541.archive)
+
+add_executable(program_0_2_c ../release/program_0_2_open62541.c)
+target_link_libraries(program_0_2_c PRIVATE duraq::open62541_c)
+add_test(NAME open62541_program_0_2_c COMMAND program_0_2_c)
+
 add_test(NAME open62541_transfer_by_hand COMMAND opcua_transfer)
 
 add_executable(c_api_test c_api_test.cpp $<TARGET_OBJECTS:doctest_main>)
