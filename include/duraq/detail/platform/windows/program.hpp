@@ -23,8 +23,9 @@ namespace duraq::detail::os {
     int count = 0;
     wchar_t** const wide = ::CommandLineToArgvW(::GetCommandLineW(), &count);
     if (wide == nullptr) fail_last_call("read", "the command line");
-    for (int index = 0; index < count; ++index) words.push_back(to_utf8(wide[index]));
-    ::LocalFree(wide);
+    words.resize(static_cast<std::size_t>(count));
+    for (std::size_t index = 0; index < words.size(); ++index) words[index] = to_utf8(wide[index]);
+    ::LocalFree(static_cast<void*>(wide));
     for (std::size_t index = 0; index < words.size() && arguments[index] != nullptr; ++index)
         arguments[index] = words[index].data();
     return arguments;

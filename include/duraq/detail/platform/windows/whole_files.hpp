@@ -23,8 +23,12 @@ inline void copy_file(const std::string& from, const std::string& to) {
     }
     const file copy = file::created(to);
     std::string piece(std::size_t{256} << 10U, '\0');
-    for (std::uint64_t done = 0; const std::size_t count = source.read_some_at(done, piece); done += count)
+    for (std::uint64_t done = 0;;) {
+        const std::size_t count = source.read_some_at(done, piece);
+        if (count == 0) return;
         copy.write_at(done, std::string_view{piece}.substr(0, count));
+        done += count;
+    }
 }
 
 inline void remove_tree(const std::string& path) {
