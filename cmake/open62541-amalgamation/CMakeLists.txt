@@ -5,9 +5,14 @@ add_library(open62541 "${open62541_root}/open62541.c")
 add_library(open62541::open62541 ALIAS open62541)
 target_include_directories(open62541 PUBLIC "${open62541_root}")
 # As open62541's own build does.
-target_compile_options(open62541 PRIVATE -fno-strict-aliasing)
+target_compile_options(open62541 PRIVATE $<$<NOT:$<C_COMPILER_ID:MSVC>>:-fno-strict-aliasing>)
 find_package(Threads REQUIRED)
-target_link_libraries(open62541 PUBLIC Threads::Threads PRIVATE m)
+target_link_libraries(open62541 PUBLIC Threads::Threads)
+if(WIN32)
+    target_link_libraries(open62541 PUBLIC ws2_32 iphlpapi)
+else()
+    target_link_libraries(open62541 PRIVATE m)
+endif()
 
 # The header records the options with which the two files were made.
 file(STRINGS "${open62541_root}/open62541.h" encryption REGEX "^#define UA_ENABLE_ENCRYPTION_[A-Z]+")
