@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <stop_token>
@@ -39,12 +40,9 @@ void use_benchmark(const std::string& directory) {
 }
 
 void use_queues(const std::string& path) {
-    using std::filesystem::perms;
     bool woken = false;
     duraq::store store{duraq::lmdb_storage{path, {.map_bytes = 1U << 28U, .check_all_pages = true}},
-                       {.quota_bytes = 1U << 26U,
-                        .on_data = [&] { woken = true; },
-                        .file_permissions = perms::owner_read | perms::owner_write | perms::group_read}};
+                       {.quota_bytes = 1U << 26U, .file_permissions = 0640, .on_data = [&] { woken = true; }}};
     using reading = std::variant<bool, std::optional<double>>;
     auto level = store.data_queue<reading>("tank/level", {.max_age_ticks = duraq::ticks_per_second * 86'400});
     auto notes = store.event_queue<std::string>(std::string(duraq::max_queue_name_bytes, 'n'));
@@ -73,9 +71,9 @@ struct confirming_storage : duraq::memory_storage {
 
     static constexpr bool durable = true;
 
-    duraq::storage_confirmations* confirmations() { return &later; }
+    std::shared_ptr<duraq::storage_confirmations> confirmations() { return later; }
 
-    at_once later;
+    std::shared_ptr<at_once> later = std::make_shared<at_once>();
 };
 
 void use_confirmations() {
