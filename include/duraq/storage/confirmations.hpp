@@ -2,6 +2,7 @@
 
 #include <duraq/core/mirror_status.hpp>
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string_view>
@@ -39,11 +40,22 @@ private:
     virtual void end_opening_step() noexcept {}
 };
 
+namespace detail {
+
 /// Opening the store is one step, and restoring its subscriptions is a second that is announced beforehand.
 /// A mirror that is being promoted leaves the shared storage alone until each has ended.
-struct detail::opening_steps {
+struct opening_steps {
     static void expect(storage_confirmations& later) noexcept { later.expect_opening_step(); }
     static void end(storage_confirmations& later) noexcept { later.end_opening_step(); }
 };
+
+/// The age of the oldest batch that is not confirmed, if the storage tells it.
+[[nodiscard]] inline std::optional<std::chrono::nanoseconds> confirmation_lag(const storage_confirmations* later) {
+    const std::optional<mirror_status> status = later != nullptr ? later->mirror() : std::nullopt;
+    if (!status) return std::nullopt;
+    return status->lag;
+}
+
+} // namespace detail
 
 } // namespace duraq

@@ -23,7 +23,7 @@ struct live_status {
     std::uint64_t values_refused = 0;
     std::uint64_t commits = 0;
     std::uint64_t commit_failures = 0;
-    std::optional<tenths> mirror_lag{};
+    std::optional<tenths> confirmation_lag{};
 
     void save(const side_file& file) const noexcept {
         const auto update = [&](side_file::field which, std::uint64_t value) {
@@ -32,7 +32,7 @@ struct live_status {
         update(side_file::field::quota, quota_bytes);
         update(side_file::field::refused, values_refused);
         update(side_file::field::commits, commits);
-        const std::uint64_t lag = mirror_lag ? std::min(mirror_lag->count() + 1, half) : 0;
+        const std::uint64_t lag = confirmation_lag ? std::min(confirmation_lag->count() + 1, half) : 0;
         update(side_file::field::commit_failures, (lag << 32U) | std::min(commit_failures, half));
     }
 };
@@ -52,7 +52,7 @@ struct live_status {
         if (get(commit) <= newest) continue;
         newest = get(commit);
         found = {get(quota), get(refused), get(commits), get(commit_failures) & live_status::half};
-        if (const std::uint64_t lag = get(commit_failures) >> 32U; lag != 0) found->mirror_lag.emplace(lag - 1);
+        if (const std::uint64_t lag = get(commit_failures) >> 32U; lag != 0) found->confirmation_lag.emplace(lag - 1);
     }
     return found;
 }

@@ -26,7 +26,7 @@ public:
         found.disk_free_bytes = free_bytes_at(path_);
         if (const auto live = read_live_status(path_)) {
             found.running = {live->quota_bytes, live->values_refused, live->commits, live->commit_failures};
-            if (open_ && live->mirror_lag) found.running->mirror_lag = *live->mirror_lag;
+            if (open_ && live->confirmation_lag) found.running->mirror_lag = *live->confirmation_lag;
         }
         return found;
     }

@@ -43,8 +43,8 @@ public:
     }
 
     /// The next show() passes it on.
-    void note_mirror_lag(std::chrono::nanoseconds lag) noexcept {
-        mirror_lag_ = std::chrono::duration_cast<live_status::tenths>(lag);
+    void note_confirmation_lag(std::chrono::nanoseconds lag) noexcept {
+        confirmation_lag_ = std::chrono::duration_cast<live_status::tenths>(lag);
     }
 
     /// For a failure that no caller has seen.
@@ -62,7 +62,7 @@ public:
 
     /// Call it also when the journal has moved to its other side file.
     void show() const noexcept {
-        save({totals_.quota_bytes, refused_->total(), totals_.commits, totals_.commit_failures, mirror_lag_});
+        save({totals_.quota_bytes, refused_->total(), totals_.commits, totals_.commit_failures, confirmation_lag_});
     }
     /// Without this run's counters, so that opening and closing a store leaves its files as they were.
     void show_closed() const noexcept { save({totals_.quota_bytes}); }
@@ -75,7 +75,7 @@ private:
     const journal* log_;
     const refusals* refused_;
     store_statistics totals_;
-    std::optional<live_status::tenths> mirror_lag_;
+    std::optional<live_status::tenths> confirmation_lag_;
     bool failing_ = false;
     std::exception_ptr unreported_;
 };

@@ -62,7 +62,7 @@ public:
         const mutex_guard turn{committing_};
         if (closed_) return;
         try {
-            note_mirror_lag();
+            note_confirmation_lag();
             write_plan();
             // Restores that lack room in the side file get more with each commit.
             for (std::size_t fewest = SIZE_MAX, tries = 0;;) {
@@ -193,13 +193,12 @@ private:
             attempt([this] { std::ignore = storage_->reserve(space_gauge::least_margin); });
     }
 
-    /// The mirror has a lock of its own, so it is asked without the store's.
-    void note_mirror_lag() {
-        const storage_confirmations* later = storage_->confirmations();
-        const std::optional<mirror_status> mirror = later != nullptr ? later->mirror() : std::nullopt;
-        if (!mirror) return;
+    /// The storage may take a lock of its own to answer, so it is asked without the store's.
+    void note_confirmation_lag() {
+        const auto lag = confirmation_lag(storage_->confirmations());
+        if (!lag) return;
         const mutex_guard guard{*lock_};
-        history_.note_mirror_lag(mirror->lag);
+        history_.note_confirmation_lag(*lag);
     }
 
     [[nodiscard]] bool is_commit_due() noexcept {
