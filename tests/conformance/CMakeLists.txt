@@ -10,5 +10,6 @@ endif()
 if(NOT DURAQ_TEST_SUITES)
     add_test(NAME misfits COMMAND_EXPAND_LISTS COMMAND
         ${CMAKE_CURRENT_SOURCE_DIR}/expect_errors.sh ${CMAKE_CURRENT_SOURCE_DIR}/misfits.cpp ${CMAKE_CXX_COMPILER} -std=c++20
+        $<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0>
         "-I$<JOIN:$<TARGET_PROPERTY:conformance_tests,INCLUDE_DIRECTORIES>,;-I>")
 endif()

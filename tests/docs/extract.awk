@@ -15,7 +15,7 @@
 # and make the exit status 77.
 
 BEGIN {
-    other_languages = "^(cmake|console|diff|ini|json|meson|python|sh|text)$"
+    other_languages = "^(cmake|console|diff|ini|json|meson|python|sh|text|yaml)$"
 }
 
 function refuse(place, reason) {

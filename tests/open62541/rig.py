@@ -53,6 +53,15 @@ class Server:
         self.stop(signal.SIGKILL)
         self.start(*flags)
 
+    def cut_power(self):
+        """Without their headers, the side files count only as far as they were synced."""
+        self.stop(signal.SIGKILL)
+        for name in ("side.0", "side.1"):
+            (path,) = self.store.rglob(name)
+            with path.open("r+b") as side_file:
+                side_file.write(bytes(64))
+        self.start()
+
     def holding(self, writes):
         """Flags for a HOST whose nodes have taken these WriteValues before it restores its subscriptions."""
         request, path = ua.WriteRequest(Parameters=ua.WriteParameters(list(writes))), self.store.with_name("writes")

@@ -1,6 +1,5 @@
 """Who may transfer, and what an absent owner's subscription may read."""
 
-import signal
 
 from asyncua import ua
 from rig import PLANT, Case, Received, Security, Session, alarm_filter, names
@@ -189,10 +188,7 @@ class Rights(Case):
         session = await self.connect("alice")
         subscription = await session.subscribe()
         await session.monitor(subscription)
-        self.server.stop(signal.SIGKILL)
-        for unsynced in self.server.store.rglob("side.*"):
-            unsynced.unlink()
-        self.server.start()
+        self.server.cut_power()
         later = await self.connect("alice")
         await later.write([5])
         received = await later.take_over(subscription, until=Received.values)

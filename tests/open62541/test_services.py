@@ -1,7 +1,6 @@
 """Each service on a durable subscription, with a kill between the call and its effect."""
 
 import asyncio
-import signal
 
 from asyncua import ua
 from rig import INPUT, OVERFLOW, PLANT, Case, Mode, Received, alarm_filter, field, names, with_status
@@ -291,10 +290,7 @@ class Services(Case):
         await self.session.monitor(self.id, self.a)
         await self.session.monitor(self.id, PLANT, handle=2, only=alarm_filter())
         await self.session.publish()
-        self.server.stop(signal.SIGKILL)
-        for unsynced in self.server.store.glob("side.*"):
-            unsynced.write_bytes(bytes(unsynced.stat().st_size))
-        self.server.start()
+        self.server.cut_power()
         received = await (await self.connect()).take_over(self.id)
         self.assertEqual((received.values(), received.alarms(2)), ([0, "0*"], ["OVF"]))
 

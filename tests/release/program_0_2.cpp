@@ -45,7 +45,7 @@ void use_queues(const std::string& path) {
                        {.quota_bytes = 1U << 26U, .file_permissions = 0640, .on_data = [&] { woken = true; }}};
     using reading = std::variant<bool, std::optional<double>>;
     auto level = store.data_queue<reading>("tank/level", {.max_age_ticks = duraq::ticks_per_second * 86'400});
-    auto notes = store.event_queue<std::string>(std::string(duraq::max_queue_name_bytes, 'n'));
+    const std::string notes{store.event_queue<std::string>(std::string(duraq::max_queue_name_bytes, 'n')).name()};
     const std::stop_source stop;
     stop.request_stop();
     EXPECT(!level.wait_for_data(1h, stop.get_token()) && store.wait_for_data(1h, stop.get_token()).empty() && !woken);
@@ -53,7 +53,7 @@ void use_queues(const std::string& path) {
     level.push({.value = std::optional{2.5}, .status = duraq::status::semantics_changed});
     EXPECT(woken && level.wait_for_data(0ms) && store.wait_for_data(0ms) == std::vector{level.id()});
     EXPECT(level.read(1).at(0).value == reading{std::optional{2.5}} && level.counters().dropped_after_read == 0);
-    EXPECT(store.erase_queue(notes.name()) && store.queues().at(0).name == "tank/level");
+    EXPECT(store.erase_queue(notes) && store.queues().at(0).name == "tank/level");
     EXPECT(level.options().max_age_ticks > 0 && store.statistics().quota_bytes == 1U << 26U);
     EXPECT(duraq::prometheus_metrics(store).find("duraq_") != std::string::npos);
 }
