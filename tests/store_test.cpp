@@ -201,7 +201,7 @@ TEST_CASE("an atomic group is all there or not at all") {
         const scratch image;
         store->atomically([&] {
             move_one();
-            fs::copy(store.path(), image.root());
+            copy_files(store.path(), image.root());
         });
         duraq::store killed{image.root()};
         CHECK(killed.data_queue<int>(1).size() == 3);

@@ -260,7 +260,7 @@ TEST_CASE("verify names a damaged side file or synced copy") {
     store.kill();
     const auto after = [&](const std::function<void(const std::string&)>& harm) {
         const scratch copy;
-        fs::copy(store.path(), copy.root());
+        copy_files(store.path(), copy.root());
         harm(copy.root());
         return findings_of(copy.root());
     };

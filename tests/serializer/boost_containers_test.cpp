@@ -16,12 +16,18 @@
 
 using namespace testing;
 
-namespace {
+namespace serialized {
 
 struct no_fields {
     void serialize(auto& /*archive*/, unsigned /*version*/) {}
     friend bool operator==(no_fields, no_fields) = default;
 };
+
+} // namespace serialized
+
+using serialized::no_fields;
+
+namespace {
 
 /// Mostly small, and now and then beyond what a reader allows without bytes.
 std::size_t random_size(dice& luck, int depth) {

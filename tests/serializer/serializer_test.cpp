@@ -19,7 +19,8 @@ using namespace testing;
 using duraq::boost_serializer;
 using duraq::errc;
 
-namespace {
+// It has a name, since Boost keeps types in a set, and MinGW's GCC 12 cannot order those of an unnamed namespace.
+namespace serialized {
 
 enum class severity : std::uint16_t { low = 100, high = 900 };
 
@@ -67,6 +68,26 @@ struct plant {
     }
 };
 
+/// A program that serializes an optional in a way of its own, as it had to with release 0.1.
+struct own_way {
+    char letter = 0;
+};
+
+template <class Archive>
+void serialize(Archive& archive, std::optional<own_way>& value, unsigned /*version*/) {
+    if (!value) value.emplace();
+    archive & value->letter;
+}
+
+/// Stands for a std::optional<double> in a program of release 0.1.
+enum class former_optional : std::uint8_t { empty };
+
+} // namespace serialized
+
+using namespace serialized;
+
+namespace {
+
 using any_reading = std::variant<std::monostate, bool, double, double, severity, std::string,
                                  std::vector<std::optional<std::string>>, std::optional<std::optional<std::int16_t>>>;
 
@@ -84,20 +105,6 @@ std::vector<any_reading> readings_of_each_kind() {
             nested{std::in_place},
             nested{std::int16_t{-7}}};
 }
-
-/// A program that serializes an optional in a way of its own, as it had to with release 0.1.
-struct own_way {
-    char letter = 0;
-};
-
-template <class Archive>
-void serialize(Archive& archive, std::optional<own_way>& value, unsigned /*version*/) {
-    if (!value) value.emplace();
-    archive & value->letter;
-}
-
-/// Stands for a std::optional<double> in a program of release 0.1.
-enum class former_optional : std::uint8_t { empty };
 
 template <class Serializer, class T>
 std::string saved(const T& value) {
@@ -293,6 +300,20 @@ TEST_CASE("Boost: pointers, exported classes and containers work, and a reused a
     CHECK(found.tags.at(L"Süd") == -1.1L);
     CHECK(found.level == severity::high);
     CHECK(store->event_queue<device>(2).pop(5).at(1).value.number == 1);
+}
+
+TEST_CASE("Boost: a long double keeps every bit, and one that this machine cannot hold is refused") {
+    using limits = std::numeric_limits<long double>;
+    for (const long double value : {-1.1L, limits::max(), limits::lowest(), limits::min(), limits::denorm_min(),
+                                    1 + limits::epsilon(), -limits::infinity()}) {
+        long double found = 0;
+        boost_serializer::load(saved<boost_serializer>(value), found);
+        CHECK(found == value);
+    }
+    long double found = 0;
+    const auto load = [&](const std::string& text) { boost_serializer::load(saved<boost_serializer>(text), found); };
+    check_error(errc::damaged, {"too large"}, [&] { load("0x1p+99999"); });
+    check_error(errc::damaged, {"not a number"}, [&] { load("0x1.8pq"); });
 }
 
 TEST_CASE("Boost: leftover bytes, impossible lengths and newer archives are refused") {

@@ -117,7 +117,7 @@ TEST_CASE("a kill during a restore loses nothing") {
     meddle(host, disk);
     const scratch image;
     CHECK(duraq::restore(disk.open(), host, {.progress = [&](std::size_t done, std::size_t total) {
-                             if (done == total) fs::copy(disk.path(), image.root());
+                             if (done == total) copy_files(disk.path(), image.root());
                          }}));
     disk.close();
     fs::remove_all(disk.path());

@@ -133,7 +133,9 @@ TEST_CASE("no token reaches the disk") {
     std::string everything;
     for (const auto& file : fs::directory_iterator{disk.path()}) {
         everything += read_file(file);
+#ifndef _WIN32 // There files inherit their directory's rights.
         CHECK(file.status().permissions() == (fs::perms::owner_read | fs::perms::owner_write));
+#endif
     }
     CHECK(everything.find("STABLE-USER") != std::string::npos);
     CHECK(everything.find("SECRET") == std::string::npos);

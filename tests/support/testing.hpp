@@ -34,6 +34,11 @@ inline void write_file(const fs::path& path, std::string_view bytes) {
     std::ofstream{path, std::ios::binary} << bytes;
 }
 
+/// Into a directory that exists, which MinGW's fs::copy refuses.
+inline void copy_files(const fs::path& from, const fs::path& to) {
+    for (const auto& file : fs::directory_iterator{from}) fs::copy_file(file, to / file.path().filename());
+}
+
 /// Every file's name and bytes. LMDB rewrites its lock file, which holds no data, at each open.
 inline std::map<std::string, std::string> files_in(const fs::path& directory) {
     std::map<std::string, std::string> files;

@@ -4,10 +4,12 @@
 #include <duraq/serializer/native.hpp>
 
 #include <algorithm>
-#include <charconv>
+#include <clocale>
+#include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <stdexcept>
 #include <string>
@@ -216,17 +218,15 @@ private:
         return number;
     }
 
+    /// For long double, libc++ has no from_chars, and MinGW's drops digits.
     static long double parse_hexadecimal(std::string_view text) {
-        const bool negative = text.starts_with('-');
-        text.remove_prefix(negative ? 1 : 0);
-        if (text.starts_with("0x")) text.remove_prefix(2);
-        long double value = 0;
-        // For long double, libstdc++ reads on to a terminating zero.
-        const std::string digits{text};
-        if (std::from_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::hex).ec !=
-            std::errc{})
-            malformed("not a number");
-        return negative ? -value : value;
+        std::string digits{text};
+        std::ranges::replace(digits, '.', *std::localeconv()->decimal_point); // NOLINT(concurrency-mt-unsafe)
+        char* end = nullptr;
+        const long double value = std::strtold(digits.c_str(), &end);
+        if (text.empty() || end != digits.data() + digits.size()) malformed("not a number");
+        if (std::isinf(value) && !text.ends_with("inf")) malformed("a long double is too large for this machine");
+        return value;
     }
 
     byte_reader in_;
