@@ -388,7 +388,7 @@ TEST_CASE("a handle that outlives its store, or was moved from, gets an error") 
                 [&] { queue.pop(); }); // NOLINT(bugprone-use-after-move): the point
     moved.begin_restore();
     store.reopen();
-    check_error(errc::closed, {store.path(), "closed"}, [&] { moved.push({}); });
+    check_error(errc::closed, {fs::path{store.path()}.make_preferred().string(), "closed"}, [&] { moved.push({}); });
     check_error(errc::closed, {}, [&] { moved.pop(); });
     check_error(errc::closed, {}, [&] { (void)moved.size(); });
     moved.commit_restore();

@@ -320,13 +320,13 @@ TEST_CASE("Boost: leftover bytes, impossible lengths and newer archives are refu
     std::vector<int> numbers;
     const std::string bytes = saved<boost_serializer>(std::vector<int>{1});
     CHECK_THROWS_WITH(boost_serializer::load(bytes + "x", numbers), doctest::Contains{"left over"});
-    CHECK_THROWS_WITH(boost_serializer::load(bytes.substr(0, 1) + "\xff\xff\xff\xff\x7f", numbers),
+    CHECK_THROWS_WITH(boost_serializer::load(bytes.substr(0, 1) + "\xff\xff\xff\x7f", numbers),
                       doctest::Contains{"longer than"});
     CHECK_THROWS_WITH(boost_serializer::load("\x7f" + bytes.substr(1), numbers), doctest::Contains{"newer Boost"});
     device tracked;
     const std::string header = saved<boost_serializer>(tracked).substr(0, 3);
     CHECK_THROWS_WITH(boost_serializer::load(header + "\xff\xff\xff\xff\x7f", tracked),
-                      doctest::Contains{"object's id"});
+                      doctest::Contains{"out of range"});
 }
 
 TEST_CASE("the open62541 adapter's queues have names of their own, and do not open as strings") {

@@ -297,7 +297,7 @@ TEST_CASE("a synced copy that was torn, or is left from an older segment, adds n
     for (const std::string name : {"synced.0", "synced.1"}) {
         std::string bytes = read_file(store.path() + "/" + name);
         const auto changed = std::ranges::mismatch(bytes, before.at(name)).in1;
-        if (changed != bytes.end()) changed[100] ^= 1;
+        if (changed != bytes.end()) *changed ^= 1;
         write_file(store.path() + "/" + name, bytes);
     }
     store.lose_unsynced_pages();
@@ -354,12 +354,13 @@ TEST_CASE("queues that are filled in step seal their blocks at an even rate") {
     queues.reserve(4096);
     for (std::uint32_t id = 0; id < 4096; ++id) queues.push_back(store->data_queue<int>(id));
     std::vector<std::uint64_t> written;
-    // Blocks of 75 bytes take 37 of these values.
-    for (int round = 1; round <= 120; ++round) {
-        for (auto& queue : queues) queue.push({.value = round});
+    dice random{5};
+    // A block takes about a dozen of these values, which do not pack.
+    for (int round = 1; round <= 48; ++round) {
+        for (auto& queue : queues) queue.push({.value = static_cast<int>(random.word())});
         const std::uint64_t before = store.spy.bytes_written;
-        if (round % 10 == 0) store->commit();
-        if (round % 10 == 0 && round > 80) written.push_back(store.spy.bytes_written - before);
+        if (round % 3 == 0) store->commit();
+        if (round % 3 == 0 && round > 24) written.push_back(store.spy.bytes_written - before);
     }
     CHECK(std::ranges::max(written) < 2 * std::ranges::min(written));
 }

@@ -36,6 +36,7 @@ TEST_CASE("an interval puts its changes on disk without a batch, and they surviv
     ticking_rig store;
     {
         auto queue = store->data_queue<int>(1);
+        store.await_interval();
         const std::uint64_t batches = store.spy.batches;
         for (int first = 1; first < 2000; first += 100) {
             push_range(queue, first, first + 99);
