@@ -46,7 +46,7 @@ void use_queues(const std::string& path) {
     using reading = std::variant<bool, std::optional<double>>;
     auto level = store.data_queue<reading>("tank/level", {.max_age_ticks = duraq::ticks_per_second * 86'400});
     const std::string notes{store.event_queue<std::string>(std::string(duraq::max_queue_name_bytes, 'n')).name()};
-    const std::stop_source stop;
+    std::stop_source stop; // NOLINT(misc-const-correctness): only in libstdc++ is request_stop const
     stop.request_stop();
     EXPECT(!level.wait_for_data(1h, stop.get_token()) && store.wait_for_data(1h, stop.get_token()).empty() && !woken);
 

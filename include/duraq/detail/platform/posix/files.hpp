@@ -24,6 +24,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace duraq::detail::os {
@@ -91,9 +92,10 @@ public:
         // FS_IOC_GETFLAGS, FS_IOC_SETFLAGS and FS_NOCOW_FL, whose header clashes with <sys/mount.h>.
         constexpr int no_copy_on_write = 0x80'0000;
         int flags = 0;
-        if (::ioctl(descriptor_, _IOR('f', 1, long), &flags) != 0) return;
+        // The request of ioctl() has another type in musl than in glibc.
+        if (::syscall(SYS_ioctl, descriptor_, _IOR('f', 1, long), &flags) != 0) return;
         flags |= no_copy_on_write;
-        ::ioctl(descriptor_, _IOW('f', 2, long), &flags);
+        ::syscall(SYS_ioctl, descriptor_, _IOW('f', 2, long), &flags);
     }
 
     /// False on btrfs. When that is full, a store across two mapped pages never ends: each fault cleans the other page.
