@@ -93,6 +93,7 @@ typedef struct duraq_options {
     void (*on_synced)(void* context);
 
     /// For the store's files, as in chmod: 0640 lets the group read. By default they are private.
+    /// It has 64 bits so that the struct has no padding, in which a later member could hide.
     uint64_t file_permissions;
 
     // New members go here and leave no padding: an older duraq checks that every byte beyond its own members is zero.

@@ -88,7 +88,7 @@ public:
     /// Waits until a queue that is open through this store is not empty, and returns the ids of all such queues, in
     /// time that follows their number. None means the timeout or the stop. With a timeout of 0 it only looks.
     /// It throws errc::closed if the store closes meanwhile, and errc::invalid_state inside atomically().
-    [[nodiscard]] std::vector<std::uint32_t> wait_for_data(std::chrono::milliseconds timeout,
+    [[nodiscard]] std::vector<std::uint32_t> wait_for_data(std::chrono::duration<double> timeout,
                                                            const std::stop_token& stop = {}) {
         return shared()->wait_for_data(timeout, stop);
     }

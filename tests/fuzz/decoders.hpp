@@ -193,7 +193,7 @@ inline decoder data_file() {
             }};
 }
 
-inline decoder opcua_payload(std::string_view type, std::string_view valid) {
+inline decoder dumped_payload(std::string_view type, std::string_view valid) {
     return {std::string{valid}, [type](std::string_view input) {
                 const auto bytes = std::as_bytes(std::span{input});
                 std::ignore = tool::value_text(std::vector<std::byte>{bytes.begin(), bytes.end()}, type, false);
@@ -268,9 +268,10 @@ inline std::map<std::string, decoder> all_decoders() {
         {"side_file", side_segment()},
         {"archive", archive()},
         {"data_file", data_file()},
-        {"opcua_value", opcua_payload(tool::opcua_value_type, {"\x11\x0c\2\0\0\0hi\1\0", 10})},
+        {"opcua_value", dumped_payload(tool::opcua_value_type, {"\x11\x0c\2\0\0\0hi\1\0", 10})},
+        {"alternatives", dumped_payload("variant<bool,vector<optional<string>>,vector<int16>>", "\1\2\1a")},
         {"opcua_event",
-         opcua_payload(tool::opcua_event_type, {"\0\0\0\0\3\0\0\0\x11\1\0\1\2\x15\2\1\0\0\0a\x83\1\0\0\0\7", 26})},
+         dumped_payload(tool::opcua_event_type, {"\0\0\0\0\3\0\0\0\x11\1\0\1\2\x15\2\1\0\0\0a\x83\1\0\0\0\7", 26})},
         {"subscription", record(duraq::subscription_record{.unacknowledged = {{1, 2}}, .owner = {.user_id = "user"}})},
         {"kept_subscription",
          record(duraq::subscription_record{.kept = duraq::keep_state{.left = true, .notes = {.delivered = {1, 2}}}})},

@@ -404,6 +404,36 @@ TEST_CASE("dropping removes just what is named") {
     CHECK(duraq::store_reader{at.disk.path()}.queues().empty());
 }
 
+TEST_CASE("a dump shows what an optional or a variant of the shipped serializers holds") {
+    using texts = std::vector<std::optional<std::string>>;
+    using reading = std::variant<std::monostate, bool, std::optional<float>, texts, std::vector<std::int16_t>, errc>;
+    const scratch place;
+    {
+        duraq::store store{place / "store"};
+        auto queue = store.data_queue<reading>("mixed");
+        for (const reading& value : std::vector<reading>{{},
+                                                         true,
+                                                         std::optional{1.5F},
+                                                         std::optional<float>{},
+                                                         texts{"a", {}},
+                                                         std::vector<std::int16_t>{-1, 2},
+                                                         errc{}})
+            queue.push({value});
+    }
+    const duraq::store_reader reader{place / "store"};
+    duraq::queue_info queue = reader.queues().at(0).info;
+    const auto shown = [&] {
+        std::string text;
+        reader.read_queue(0, queue.id, [&](const duraq::stored_value& stored) {
+            text += tool::value_text(stored.value, tool::decoded_type(queue), true) + ' ';
+        });
+        return text;
+    };
+    CHECK(shown().starts_with(R"(null true 1.5 null ["a",null] [-1,2] "0x0500)"));
+    queue.serializer = "boost";
+    CHECK(shown().starts_with(R"("0x00" "0x0101" )"));
+}
+
 TEST_CASE("a client's text becomes neither a formula nor a terminal escape") {
     CHECK(tool::csv_string("=1+1") == R"("'=1+1")");
     CHECK(tool::csv_string(" @SUM(\"a\")") == R"x("' @SUM(""a"")")x");

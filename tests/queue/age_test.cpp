@@ -81,6 +81,33 @@ TEST_CASE("without a thread, a read drops them") {
     CHECK(queue.counters().dropped == 1);
 }
 
+TEST_CASE("a value ages from its push, however seldom the queue is looked at") {
+    timed_queue live;
+    const auto at = [&, start = ageing::clock::now()](duraq::ticks time) {
+        ageing::update(live.state, live.queue, start + ageing::tick_span{time});
+        return live.queue.state().size();
+    };
+    live.edit().rewrite([&](queue_state&) { live.edit().set_options({.max_age_ticks = 1'600'000}); });
+    at(0), live.edit().append({}, append_mode::add, false);
+    at(1'000'000), live.edit().append({}, append_mode::add, false);
+    SUBCASE("at each limit") {
+        CHECK(at(1'599'999) == 2);
+        CHECK(at(1'800'000) == 1);
+        CHECK(at(2'599'999) == 1);
+    }
+    CHECK(at(2'800'000) == 0);
+}
+
+TEST_CASE("the first read after a pause gets no value that is over the limit") {
+    for (const auto commits : {duraq::commit_mode::manual, duraq::commit_mode::every_change}) {
+        rig<> store{{.commits = commits}};
+        auto queue = store->data_queue<int>(1, {.max_age_ticks = 20 * duraq::ticks_per_millisecond});
+        queue.push({1});
+        std::this_thread::sleep_for(std::chrono::milliseconds{30});
+        CHECK(queue.read(9).empty());
+    }
+}
+
 TEST_CASE("timestamps that jump by centuries drop nothing") {
     rig<> store;
     {

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 namespace waiting {
 
 using ids = std::vector<std::uint32_t>;
-constexpr auto for_ever = std::chrono::milliseconds::max();
+constexpr auto for_ever = std::chrono::hours::max();
 
 TEST_SUITE_BEGIN("waiting");
 

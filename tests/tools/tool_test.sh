@@ -44,6 +44,7 @@ expect 0 "" duraq export "$store" backup
 
 expect 1 "has no queue 9" duraq drop "$store" queue 9 </dev/null
 expect 2 "only with its subscription" duraq drop "$store" queue 1/1
+expect 2 "nor the name of a queue" duraq drop "$store" queue level
 expect 1 "nothing was erased" duraq drop "$store" subscription 1 <<<no
 expect 0 "its 3 values" duraq drop "$store" subscription 1 <<<yes
 expect 1 "has no subscription 1" duraq drop "$store" subscription 1 --yes

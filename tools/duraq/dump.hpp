@@ -26,7 +26,7 @@ public:
     void write_one(const duraq::queue_info& queue) const {
         if (!json_) fmt::print("{}\n", csv_heading);
         store_->reader().read_queue(queue.subscription_id, queue.id, [&](const duraq::stored_value& value) {
-            fmt::print("{}\n", dump_line(value, queue.value_type, json_, uris_));
+            fmt::print("{}\n", dump_line(value, decoded_type(queue), json_, uris_));
         });
     }
 
@@ -89,7 +89,7 @@ private:
             auto fields = fields_of(stored.value, queue.value_type, uris_).value_or(std::vector<cell>{});
             // An event from before its filter was modified can have other fields. Those stay an array.
             if (fields.size() != names.size() || !has_columns) fields.clear();
-            const cell value = fields.empty() ? cell_of(stored.value, queue.value_type, uris_) : cell{};
+            const cell value = fields.empty() ? cell_of(stored.value, decoded_type(queue), uris_) : cell{};
             fmt::print("{}{}{}\n", start, value_columns(stored, value, json_),
                        json_ ? json_end(names, fields) : csv_end(names, fields));
         });

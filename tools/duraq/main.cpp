@@ -33,7 +33,7 @@ These make a new store:
 
 These need the server stopped:
   compact STORE                 give free space back to the disk
-  drop STORE queue ID           erase a queue that belongs to no subscription
+  drop STORE queue QUEUE        erase a queue that belongs to no subscription
   drop STORE subscription ID    erase a subscription with all its data
                                 Both ask first, unless --yes is given.
 
@@ -155,14 +155,23 @@ void compact(const std::string& path) {
     fmt::print("the data file went from {} to {} bytes\n", before, file_size());
 }
 
+/// Digits alone are an id, as they are for dump.
+std::uint32_t id_of_lone_queue(const std::string& path, std::string_view queue) {
+    if (queue.find_first_not_of("0123456789") == std::string_view::npos) return parse_id(queue);
+    const auto queues = queues_in(duraq::detail::observed_store{path}, {}, {0, UINT32_MAX});
+    const auto named = std::ranges::find(queues, queue, &duraq::queue_info::name);
+    if (named != queues.end()) return named->id;
+    if (queue.find_first_not_of("0123456789/") == std::string_view::npos)
+        throw examples::usage_error{"an item's queue goes only with its subscription"};
+    throw examples::usage_error{fmt::format("'{}' is not an id, nor the name of a queue in this store", queue)};
+}
+
 exit_code drop(const request& asked) {
     const std::string& path = asked.words[1];
     const std::string& kind = asked.words[2];
     if (kind != "queue" && kind != "subscription")
         throw examples::usage_error{"drop takes 'queue' or 'subscription' after the store"};
-    if (kind == "queue" && asked.words[3].find('/') != std::string::npos)
-        throw examples::usage_error{"an item's queue goes only with its subscription"};
-    const std::uint32_t id = parse_id(asked.words[3]);
+    const std::uint32_t id = kind == "queue" ? id_of_lone_queue(path, asked.words[3]) : parse_id(asked.words[3]);
     const std::string missing = fmt::format("store '{}' has no {} {}", path, kind, id);
     if (!asked.yes) {
         const duraq::store_reader store{path};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "alternative_values.hpp"
 #include "cell.hpp"
 #include "opcua_values.hpp"
 
@@ -32,11 +33,18 @@ inline std::optional<std::vector<cell>> fields_of(const content& value, std::str
     return bytes && type == opcua_event_type ? opcua_decoder{*bytes, uris}.event_fields() : std::nullopt;
 }
 
+/// The type by which a queue's values are decoded. Another serializer has its own bytes for an optional or a variant.
+inline std::string_view decoded_type(const duraq::queue_info& queue) {
+    const bool is_shipped = queue.serializer == "packed" || queue.serializer == "native";
+    return is_shipped || !alternatives::is_one(queue.value_type) ? queue.value_type : std::string_view{};
+}
+
 /// An event's fields are an array. What cannot be decoded stays bytes.
 inline cell cell_of(const content& value, std::string_view type, namespace_table uris) {
     if (const auto fields = fields_of(value, type, uris)) return cell::list(*fields);
     if (const auto bytes = bytes_of(value)) {
-        const auto sample = type == opcua_value_type ? opcua_decoder{*bytes, uris}.sample() : std::nullopt;
+        auto sample = type == opcua_value_type ? opcua_decoder{*bytes, uris}.sample() : std::nullopt;
+        if (alternatives::is_one(type)) duraq::detail::attempt([&] { sample = alternatives::value(type, *bytes); });
         return sample ? *sample : cell::bytes(*bytes);
     }
     const auto plain = []<class T>(const T& known) {

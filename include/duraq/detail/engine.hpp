@@ -58,7 +58,7 @@ public:
     void close();
 
     /// The ids of the directly opened queues that have data. None at the timeout or the stop.
-    [[nodiscard]] std::vector<std::uint32_t> wait_for_data(std::chrono::milliseconds timeout,
+    [[nodiscard]] std::vector<std::uint32_t> wait_for_data(std::chrono::duration<double> timeout,
                                                            const std::stop_token& stop);
 
     [[nodiscard]] change_id last_change();
@@ -141,7 +141,7 @@ public:
     [[nodiscard]] queue_status status() const;
     [[nodiscard]] bool durable() const;
     [[nodiscard]] std::string name() const;
-    [[nodiscard]] bool wait_for_data(std::chrono::milliseconds timeout, const std::stop_token& stop) const;
+    [[nodiscard]] bool wait_for_data(std::chrono::duration<double> timeout, const std::stop_token& stop) const;
 
     void append(const entry& value) const;
     void append_all(std::span<const entry> values) const;

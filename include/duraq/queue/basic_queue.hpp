@@ -103,7 +103,7 @@ public:
 
     /// Waits until the queue is not empty(), and says whether that is so: false means the timeout or the stop.
     /// It throws errc::closed if the store closes meanwhile, and errc::invalid_state inside atomically().
-    [[nodiscard]] bool wait_for_data(std::chrono::milliseconds timeout, const std::stop_token& stop = {}) const {
+    [[nodiscard]] bool wait_for_data(std::chrono::duration<double> timeout, const std::stop_token& stop = {}) const {
         return handle_.wait_for_data(timeout, stop);
     }
 

@@ -92,7 +92,7 @@ DURAQ_DEFINE void engine::close() {
     core_->close();
 }
 
-DURAQ_DEFINE std::vector<std::uint32_t> engine::wait_for_data(std::chrono::milliseconds timeout,
+DURAQ_DEFINE std::vector<std::uint32_t> engine::wait_for_data(std::chrono::duration<double> timeout,
                                                               const std::stop_token& stop) {
     forbid_in_group(*core_, "waiting");
     const transaction held{*this};

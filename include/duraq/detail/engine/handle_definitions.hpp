@@ -114,7 +114,8 @@ DURAQ_DEFINE std::string queue_handle::name() const {
     return record_->about.name;
 }
 
-DURAQ_DEFINE bool queue_handle::wait_for_data(std::chrono::milliseconds timeout, const std::stop_token& stop) const {
+DURAQ_DEFINE bool queue_handle::wait_for_data(std::chrono::duration<double> timeout,
+                                              const std::stop_token& stop) const {
     const transaction held{owner()};
     if (held.in_group()) fail(errc::invalid_state, "waiting cannot happen inside atomically(); do it before");
     engine_core& core = *held.core_;

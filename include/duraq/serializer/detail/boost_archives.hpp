@@ -4,16 +4,19 @@
 #include <duraq/serializer/native.hpp>
 
 #include <algorithm>
+#include <array>
 #include <clocale>
 #include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <limits>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -79,6 +82,11 @@ template <class T>
     return false;
 }
 
+/// That of printf and strtold.
+[[nodiscard]] inline char decimal_point() noexcept {
+    return *std::localeconv()->decimal_point; // NOLINT(concurrency-mt-unsafe)
+}
+
 class boost_writer : public boost::archive::detail::common_oarchive<boost_writer> {
 public:
     explicit boost_writer(std::string& out) : common_oarchive{boost::archive::no_header}, out_{&out} {
@@ -122,7 +130,7 @@ public:
             put_varint(*out_, value.size());
             for (const wchar_t letter : value) save(static_cast<std::uint32_t>(letter));
         } else if constexpr (std::same_as<T, long double>) {
-            put_sized(*out_, fmt::format("{:a}", value));
+            put_sized(*out_, hexadecimal(value));
         } else {
             native_serializer::save(value, *out_);
         }
@@ -131,6 +139,14 @@ public:
     void save_binary(const void* address, std::size_t bytes) { out_->append(static_cast<const char*>(address), bytes); }
 
 private:
+    /// fmt 12 gets the smallest values wrong.
+    static std::string hexadecimal(long double value) {
+        std::array<char, 64> text{};
+        std::ignore = std::snprintf(text.data(), text.size(), "%La", value);
+        std::ranges::replace(text, decimal_point(), '.');
+        return text.data();
+    }
+
     std::string* out_;
     std::size_t least_end_ = 0;
     bool at_bucket_count_ = false;
@@ -221,7 +237,7 @@ private:
     /// For long double, libc++ has no from_chars, and MinGW's drops digits.
     static long double parse_hexadecimal(std::string_view text) {
         std::string digits{text};
-        std::ranges::replace(digits, '.', *std::localeconv()->decimal_point); // NOLINT(concurrency-mt-unsafe)
+        std::ranges::replace(digits, '.', decimal_point());
         char* end = nullptr;
         const long double value = std::strtold(digits.c_str(), &end);
         if (text.empty() || end != digits.data() + digits.size()) malformed("not a number");

@@ -15,8 +15,8 @@ public:
     DURAQ_ALWAYS_INLINE void push(const entry& value) const {
         queue_record& target = queue();
         const placement where = rules::place(target.state(), value, target.state().full());
-        const bool is_plain =
-            !(*claim_)->staged_copy && !where.replaces() && !target.state().gap_at_end && !core_->space().needs_check();
+        const bool is_plain = !(*claim_)->staged_copy && !where.replaces() && !target.state().gap_at_end &&
+                              target.state().options.max_age_ticks == 0 && !core_->space().needs_check();
         if (is_plain && queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]] {
             return;
         }
@@ -37,6 +37,7 @@ public:
         if (queue().journalled) core_->require_room(bytes);
         if ((*claim_)->staged_copy) core_->require_staging_room(**claim_, bytes + entry_encoding::overrun_bytes);
         if ((*claim_)->journalled) skip(core_->space().excess_of(queue()));
+        if (state().options.max_age_ticks != 0) ageing::update(core_->state(), queue(), ageing::clock::now());
         const auto place = [&] {
             if (overwrites && state().size() != 0) return rules::overwrite(state());
             return rules::place(state(), value,

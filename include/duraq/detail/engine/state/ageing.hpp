@@ -11,19 +11,28 @@ namespace duraq::detail::ageing {
 using clock = std::chrono::steady_clock;
 using tick_span = std::chrono::duration<ticks, std::ratio<1, ticks_per_second>>;
 
-/// How often a queue is told. A kill forgets the time since then.
-[[nodiscard]] inline tick_span step_of(const queue_record& queue) noexcept {
-    const tick_span slice{static_cast<ticks>(age_marks::slice_of(queue.state().options.max_age_ticks))};
-    return std::clamp<tick_span>(slice, std::chrono::milliseconds{1}, std::chrono::minutes{10});
+[[nodiscard]] inline tick_span slice_of(const queue_record& queue) noexcept {
+    return tick_span{static_cast<ticks>(age_marks::slice_of(queue.state().options.max_age_ticks))};
 }
 
+/// How often a queue is told. A kill forgets the time since then.
+[[nodiscard]] inline tick_span step_of(const queue_record& queue) noexcept {
+    return std::clamp<tick_span>(slice_of(queue), std::chrono::milliseconds{1}, std::chrono::minutes{10});
+}
+
+/// It comes before each push, so the queue's values are all from before the end of the first step.
 /// If the journal has no room, the time is told later.
 inline void update(store_state& store, queue_record& queue, clock::time_point now) noexcept {
-    if (queue.aged_at == clock::time_point{} || queue.state().size() == 0) queue.aged_at = now;
+    if (queue.state().size() == 0) queue.aged_at = now;
+    const auto tell = [&](tick_span time) {
+        queue_editor{store, queue}.age(static_cast<std::uint64_t>(time.count()));
+        queue.aged_at += std::chrono::duration_cast<clock::duration>(time);
+    };
     const auto elapsed = std::chrono::duration_cast<tick_span>(now - queue.aged_at);
     if (elapsed < (store.is_closed() ? tick_span{1} : step_of(queue))) return;
-    if (attempt([&] { queue_editor{store, queue}.age(static_cast<std::uint64_t>(elapsed.count())); }))
-        queue.aged_at = now;
+    // New values count their age only from the end of what is told first.
+    const tick_span first = std::max(step_of(queue), slice_of(queue));
+    attempt([&] { elapsed > first ? (tell(first), tell(elapsed - first)) : tell(elapsed); });
 }
 
 inline void update_all(store_state& store) noexcept {

@@ -74,10 +74,12 @@ public:
 
     /// Lets go of `lock` until `is_done`, and says whether it is.
     template <class Mutex, std::predicate Done>
-    bool wait(Mutex& lock, std::chrono::milliseconds timeout, const std::stop_token& stop, const Done& is_done) {
+    bool wait(Mutex& lock, std::chrono::duration<double> timeout, const std::stop_token& stop, const Done& is_done) {
         // Longer ones would overflow the clock.
-        constexpr std::chrono::milliseconds longest = std::chrono::years{100};
-        return timeout.count() <= 0 ? is_done() : woken_.wait_for(lock, stop, std::min(timeout, longest), is_done);
+        constexpr std::chrono::duration<double> longest = std::chrono::years{100};
+        if (!(timeout.count() > 0)) return is_done();
+        const auto limit = std::chrono::ceil<std::chrono::steady_clock::duration>(std::min(timeout, longest));
+        return woken_.wait_for(lock, stop, limit, is_done);
     }
 
 private:

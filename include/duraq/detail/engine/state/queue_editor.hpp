@@ -179,6 +179,7 @@ public:
             staged.state.erased ? erase() : rewrite([&](queue_state&) { take_over(staged); });
         queue_->contents.receipt = std::move(staged.receipt);
         queue_->contents.keys_seen = staged.keys_seen;
+        if (queue_->staged_copy->changed) queue_->aged_at = queue_->staged_copy->aged_at;
         store_->drop_staged_copy(*queue_);
     }
 

@@ -96,7 +96,7 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     std::optional<std::list<queue_record*>::iterator> watch_position;
     bool listed_as_empty = false;
     /// When it was last told the time, if it has an age limit.
-    std::chrono::steady_clock::time_point aged_at;
+    std::chrono::steady_clock::time_point aged_at = std::chrono::steady_clock::now();
     descriptor about;
 
     [[nodiscard]] queue_state& state() noexcept { return contents.state; }
