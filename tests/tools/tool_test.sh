@@ -2,6 +2,7 @@
 # Runs the host examples and the duraq command from the directory given.
 set -euo pipefail
 PATH=$(cd "$1" && pwd):$PATH
+released=$(cd "$(dirname "$0")/../release" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -44,7 +45,10 @@ expect 0 "" duraq export "$store" backup
 
 expect 1 "has no queue 9" duraq drop "$store" queue 9 </dev/null
 expect 2 "only with its subscription" duraq drop "$store" queue 1/1
-expect 2 "nor the name of a queue" duraq drop "$store" queue level
+cp "$released/format-2/additions.archive" .
+expect 0 "" duraq import additions.archive named.db
+expect 0 "its 3 values" duraq drop named.db queue late <<<yes
+expect 2 "nor the name of a queue" duraq drop named.db queue late
 expect 1 "nothing was erased" duraq drop "$store" subscription 1 <<<no
 expect 0 "its 3 values" duraq drop "$store" subscription 1 <<<yes
 expect 1 "has no subscription 1" duraq drop "$store" subscription 1 --yes
