@@ -14,7 +14,7 @@ namespace duraq::detail {
 /// waits for every store of the hold to reach the cache. A waiter spins briefly before it sleeps.
 class brief_mutex {
 public:
-    void lock() noexcept {
+    DURAQ_ALWAYS_INLINE void lock() noexcept {
         if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
             wait();
         }

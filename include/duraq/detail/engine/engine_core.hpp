@@ -27,7 +27,7 @@ public:
     void request_commit() noexcept { background_.wake(); }
     void request_sync() noexcept { background_.ask_for_urgent(); }
 
-    [[nodiscard]] bool in_own_group() const noexcept {
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool in_own_group() const noexcept {
         const std::thread::id owner = group_owner_.load(std::memory_order_relaxed);
         return owner != std::thread::id{} && owner == std::this_thread::get_id();
     }

@@ -17,13 +17,14 @@ public:
         const placement where = rules::place(target.state(), value, target.state().full());
         const bool is_plain = !(*claim_)->staged_copy && !where.replaces() && !target.state().gap_at_end &&
                               target.state().options.max_age_ticks == 0 && !core_->space().needs_check();
-        if (is_plain && queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]] {
+        if (!is_plain) [[unlikely]]
+            return queue_writer{*this}.put(copy_of(value), false);
+        if (queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]]
             return;
-        }
         const entry copy = copy_of(value);
         // A payload that finds its room ready needs none of put()'s checks either.
         const std::size_t bytes = value.payload.size() + entry_encoding::overrun_bytes;
-        if (is_plain && value.diagnostics.empty() && !core_->space().needs_check(bytes) &&
+        if (value.diagnostics.empty() && !core_->space().needs_check(bytes) &&
             core_->state().log().has_ample_room(bytes))
             return queue_editor{core_->state(), target}.append(copy, where.mode, false);
         queue_writer{*this}.put(copy, false);

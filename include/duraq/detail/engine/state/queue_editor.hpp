@@ -30,10 +30,12 @@ public:
     /// changes nothing and returns false.
     [[nodiscard]] DURAQ_ALWAYS_INLINE bool append_short(const entry& value, append_mode mode) const noexcept {
         queue_state& queue = state();
-        if (store_->needs_touch(*queue_) || (queue_->journalled && !log().has_reserve())) return false;
+        if (store_->needs_touch(*queue_) || (queue_->journalled && !log().has_reserve())) [[unlikely]]
+            return false;
         const entry_encoding encoded{queue.last, value};
         const std::size_t bytes = encoded.entry_bytes();
-        if (!encoded.is_short() || bytes > queue.tail.bytes.room()) return false;
+        if (!encoded.is_short() || bytes > queue.tail.bytes.room()) [[unlikely]]
+            return false;
         const short_bytes words = encoded.as_short();
         words.write(queue.place_for(bytes));
         queue.append(bytes, encoded.after(), mode);

@@ -124,8 +124,8 @@ struct queue_state {
 
     /// Accounts for an entry of `bytes` that leaves the context `after`.
     DURAQ_ALWAYS_INLINE void append(std::size_t bytes, const context& after, append_mode mode) noexcept {
-        before_last = last;
-        // Field by field, which keeps `after` in registers.
+        // Field by field. That keeps `after` in registers, and GCC would copy `last` with a slow string instruction.
+        before_last = {last.source_time, last.step, last.lag, last.word, last.status, last.gap};
         last = {after.source_time, after.step, after.lag, after.word, after.status, after.gap};
         newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
         if ((after.status & change_bits::mask) != 0) [[unlikely]] {
