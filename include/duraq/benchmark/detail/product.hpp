@@ -80,7 +80,7 @@ public:
     void pop(pop_request request, std::vector<sample>& out) override {
         for (std::uint32_t id = request.first; id < request.first + request.count; ++id) {
             const auto keep = [&](const data_value<value>& one) {
-                out.push_back({id, one.status, values_.reading_of(id, one), one.source_time, one.server_time});
+                out.emplace_back() = {id, one.status, values_.reading_of(id, one), one.source_time, one.server_time};
             };
             if (request.each > 1) {
                 for (const auto& one : queues_[id].pop(request.each)) keep(one);
