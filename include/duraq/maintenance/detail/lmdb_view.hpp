@@ -4,6 +4,7 @@
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/detail/lmdb_directory.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <tuple>
 
 namespace duraq::detail::lmdb {
@@ -60,7 +62,9 @@ private:
     struct state {
         explicit state(const std::string& path) : place{os::file::directory(path)}, use{place} {
             for (int tries = 1; !try_begin(); ++tries) {
-                if (tries == 100) fail(errc::busy, "cannot read '{}': it is changing too fast; try again", path);
+                if (tries == 200) fail(errc::busy, "cannot read '{}': it is changing too fast; try again", path);
+                // Every try fails while the writer is syncing a commit's description, which can take seconds.
+                std::this_thread::sleep_for(std::chrono::milliseconds{tries - 1});
             }
         }
 
