@@ -1,6 +1,5 @@
 """Who may transfer, and what an absent owner's subscription may read."""
 
-
 from asyncua import ua
 from rig import PLANT, Case, Received, Security, Session, alarm_filter, names
 

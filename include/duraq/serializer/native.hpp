@@ -42,7 +42,7 @@ inline constexpr bool is_native<std::vector<T>> = is_native<T>;
 template <class T>
 inline constexpr bool is_native<std::optional<T>> = is_native<T>;
 template <class... Types>
-inline constexpr bool is_native<std::variant<Types...>> = (is_native<Types> && ...);
+inline constexpr bool is_native<std::variant<Types...>> = (is_native<Types> && ...); // NOLINT(misc-redundant-*)
 
 template <class T>
 concept native_value = is_native<T>;

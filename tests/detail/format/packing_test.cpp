@@ -88,7 +88,8 @@ void push_readings(duraq::data_queue<double>& queue, int first, int end) {
 void check_readings(const std::vector<duraq::data_value<double>>& found, int index, int end) {
     REQUIRE(found.size() == end - index);
     CHECK(std::ranges::all_of(found, [&](const auto& one) {
-        return one.source_time == index && one.value == wander(index++, 21'500) / 1000;
+        const auto place = index++;
+        return one.source_time == place && one.value == wander(place, 21'500) / 1000;
     }));
 }
 
@@ -175,6 +176,7 @@ TEST_CASE("random data costs at most 2% more than it does unpacked") {
 
 TEST_CASE("a block reads the same in any rounding mode") {
     std::vector<entry> values;
+    values.reserve(200);
     for (int index = 0; index < 200; ++index) values.push_back({word_of(wander(index, 21'500) / 1000)});
     const block original = block_of(values);
     std::string packed;

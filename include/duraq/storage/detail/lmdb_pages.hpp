@@ -87,7 +87,8 @@ public:
         constexpr std::size_t word = sizeof(std::size_t);
         if (kind_of(page) != kind::meta || from_page(page).size() < 256) return std::nullopt;
         byte_reader in{from_page(page).substr(header_bytes)};
-        if (native<std::uint32_t>(in) != magic || native<std::uint32_t>(in) != 1) return std::nullopt;
+        if (native<std::uint32_t>(in) != magic) return std::nullopt;
+        if (const auto version = native<std::uint32_t>(in); version != 1) return std::nullopt;
         in.take(2 * word);
         // The database of free pages comes first, and has the page size in its first field.
         if (native<std::uint32_t>(in) != page_bytes_) return std::nullopt;
