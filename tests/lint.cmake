@@ -47,6 +47,8 @@ foreach(base IN ITEMS publish/publish_engine detail/engine nothing)
             list(APPEND taken ${header})
             file(CONFIGURE OUTPUT ${header}.cpp CONTENT "#include <${header}>\n")
             target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp)
+            set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp PROPERTIES
+                                        COMPILE_OPTIONS "-fsyntax-only;-Wno-unused-command-line-argument")
         endif()
     endforeach()
 endforeach()
