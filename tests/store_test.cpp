@@ -152,6 +152,7 @@ TEST_CASE("a failed commit reaches the log, the statistics and the next sync, an
 TEST_CASE("push does not wait for the disk while the budget has room, and then waits or is refused") {
     rig<> store{{.commits = commit_mode::background}};
     store.options.memory_budget_bytes = 64 << 10;
+    store.options.commit_interval = std::chrono::hours{24};
     SUBCASE("wait") {}
     SUBCASE("refuse") {
         store.options.when_busy = duraq::when_busy::refuse;

@@ -75,13 +75,14 @@ public:
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
         const std::lock_guard guard{shared_->mutex};
         const auto value = contents_.get(has(ends_keys_at_zero) ? up_to_zero(key) : key);
+        if (!value) ++shared_->scans_and_misses;
         return has(takes_empty_for_missing) && value && value->empty() ? std::nullopt : value;
     }
 
     void scan(std::string_view from, std::string_view to, const duraq::scan_visitor& each) const {
         if (has(keeps_to_one_thread) && std::this_thread::get_id() != opener_) throw std::runtime_error{"wrong thread"};
         const std::lock_guard guard{shared_->mutex};
-        ++shared_->scans;
+        ++shared_->scans_and_misses;
         std::vector<std::pair<std::string_view, std::string_view>> rows;
         contents_.scan(from, has(scans_through_end) ? after(to) : to,
                        [&](std::string_view key, std::string_view value) {
@@ -133,7 +134,7 @@ private:
 
     struct shared {
         std::mutex mutex;
-        std::atomic<int> scans = 0;
+        std::atomic<int> scans_and_misses = 0;
     };
 
     [[nodiscard]] bool has(storage_fault fault) const noexcept { return fault_ == fault; }
@@ -161,13 +162,13 @@ private:
         contents_.apply({&step, 1});
     }
 
-    // Waits for a scan, so that the outcome does not depend on the scheduler. This half-written state is one that only
-    // the rule on overlapping reads brings about, when its threads are reading.
+    // Waits for a scan or a miss, so that the outcome does not depend on the scheduler. This half-written state is one
+    // that only the rule on overlapping reads brings about, when its threads are reading.
     void let_a_reader_in(std::unique_lock<std::mutex>& guard) {
         if (contents_.get("1") != std::string(3000, 'B') || contents_.get("2")) return;
-        const int seen = shared_->scans;
+        const int seen = shared_->scans_and_misses;
         guard.unlock();
-        while (shared_->scans == seen) std::this_thread::yield();
+        while (shared_->scans_and_misses == seen) std::this_thread::yield();
         guard.lock();
     }
 
