@@ -133,6 +133,8 @@ private:
                              {blocks.begin(), blocks.end()},
                              queue.newest_run_bytes}});
         for (const shared_block& sealed : blocks) block_bytes_ += sealed->bytes.size() + 96;
+        // The newest run may be written again with them.
+        if (!blocks.empty() && queue.newest_run_bytes < chunk_bytes_) block_bytes_ += queue.newest_run_bytes;
     }
 
     /// Asks for snapshots of the queues that pin too old a segment. Where snapshots of all are shorter than the
