@@ -92,7 +92,8 @@ TEST_CASE("file_permissions lets the group read, also what was there before") {
     fs::permissions(place.root(), fs::perms{0755});
     push_and_die(path);
     CHECK(as_group_member() == (geteuid() == 0 ? static_cast<int>(duraq::errc::bad_path) : 0));
-    push_and_die(path, {.file_permissions = 0640});
+    // Without the timer, one sync takes all the values, and is large enough to make a synced copy.
+    push_and_die(path, {.commit_interval = std::chrono::hours{1}, .file_permissions = 0640});
     CHECK(as_group_member() == 0);
     CHECK(fs::status(path).permissions() == fs::perms{0750});
     CHECK((fs::exists(path + "/synced.0") || fs::exists(path + "/synced.1")));
