@@ -2,6 +2,7 @@
 
 #include "../support/keeping_server.hpp"
 #include "allocation_fault.hpp"
+#include "small_disk.hpp"
 
 using namespace testing;
 
@@ -231,6 +232,26 @@ TEST_CASE("a failed take-over changes nothing, and works when it is repeated") {
     CHECK(take_over_script(fault::allocation, -1, false).first ==
           "1 2 3 4 5 | 11 12, 2 queues, 1 subscriptions, 2 items, 0 messages");
     for_every_n(take_over_script, 3);
+}
+
+TEST_CASE("after a failed commit LMDB can be read, also if there was no memory to open it again") {
+    const std::string too_large(2U << 20U, 'x');
+    const duraq::storage_write kept{.key = "a", .value = "kept"};
+    const duraq::storage_write refused{.key = "b", .value = too_large};
+    const scratch place;
+    duraq::lmdb_storage storage{place.root(), {.map_bytes = 1U << 20U}};
+    storage.apply({&kept, 1});
+    const std::uint64_t strikes_before = allocation_fault::strikes_in_lmdb;
+    probe spy;
+    for (std::int64_t nth = 1;; ++nth) {
+        CAPTURE(nth);
+        saboteur trouble{fault::allocation, nth, true, spy};
+        CHECK(!trouble.attempt([&] { return has_room_for([&] { storage.apply({&refused, 1}); }); }));
+        CHECK(storage.get("a") == "kept");
+        CHECK(storage.reserve(0).used_bytes > 0);
+        if (!trouble.struck()) break;
+    }
+    CHECK(allocation_fault::strikes_in_lmdb > strikes_before);
 }
 
 TEST_SUITE_END();

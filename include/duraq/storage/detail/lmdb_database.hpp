@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/assert.hpp>
 #include <duraq/detail/platform/machine.hpp>
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/detail/lmdb_directory.hpp>
@@ -41,14 +42,14 @@ public:
     [[nodiscard]] const os::file& file() const noexcept { return file_; }
 
     [[nodiscard]] extent measure() const {
-        const std::shared_lock reading{remapping_};
+        const auto reading = hold_open();
         const std::size_t page_bytes = opened().page_bytes();
         const std::uint64_t claimed = opened().page_count() * page_bytes;
         return {page_bytes, std::min(opened().pages_in_use() * page_bytes, claimed), claimed, map_limit()};
     }
 
     void scan(std::string_view from, std::string_view to, const scan_visitor& each) const {
-        const std::shared_lock reading{remapping_};
+        const auto reading = hold_open();
         transaction view{opened(), MDB_RDONLY};
         scan_checked(view, from, to, each, [this](auto first, auto last) { return check_around(first, last); });
     }
@@ -56,7 +57,7 @@ public:
     void apply(std::span<const storage_write> writes) {
         std::uint64_t bytes = 0;
         for (const storage_write& step : writes) bytes += step.key.size() + step.value.size();
-        if (!opened_) open(0);
+        hold_open().unlock();
         grow_map(bytes, false);
         opened().clear_dead_readers();
         try {
@@ -73,9 +74,17 @@ public:
     }
 
 private:
-    [[nodiscard]] const environment& opened() const {
-        if (!opened_) fail(errc::storage_failure, "cannot read '{}' until a commit succeeds again", path_);
-        return *opened_;
+    /// If the writer has lost the handle, as it can when memory is short, whoever needs it next opens it again.
+    [[nodiscard]] std::shared_lock<std::shared_mutex> hold_open() const {
+        for (;;) {
+            if (std::shared_lock reading{remapping_}; opened_) return reading;
+            if (const std::unique_lock alone{remapping_}; !opened_) open_locked(0);
+        }
+    }
+
+    [[nodiscard]] const environment& opened() const noexcept {
+        DURAQ_ASSERT(opened_.has_value());
+        return *opened_; // NOLINT(bugprone-unchecked-optional-access): hold_open() comes first
     }
 
     /// The map leaves as much address space to the rest of the process as it takes itself.
@@ -101,19 +110,23 @@ private:
         const std::unique_lock alone{remapping_};
         if (!opened().remap(wanted)) {
             commits_until_retry_ = 64;
-            opened_.emplace(path_, 0, mapped);
+            return open_locked(mapped);
         }
         find_map();
     }
 
     void open(std::size_t map_bytes) {
         const std::unique_lock alone{remapping_};
+        open_locked(map_bytes);
+    }
+
+    void open_locked(std::size_t map_bytes) const {
         opened_.emplace(path_, 0, std::max<std::size_t>(map_bytes, 65536));
         find_map();
     }
 
     /// LMDB does not say where its map is. The marker lies in it, and the marker's page knows its own number.
-    void find_map() {
+    void find_map() const {
         if constexpr (!knows_pages) return;
         try {
             transaction view{opened(), MDB_RDONLY};
@@ -185,11 +198,12 @@ private:
     /// After the map has failed to grow.
     std::atomic<unsigned> commits_until_retry_ = 0;
 
-    /// The writer holds it alone to change the members below, and needs no lock to read them.
+    /// Held alone to change the members below. While the handle is open only the writer does that, so it needs no lock
+    /// to read them.
     mutable std::shared_mutex remapping_;
-    std::optional<environment> opened_;
-    const char* map_ = nullptr;
-    std::size_t page_bytes_ = 0;
+    mutable std::optional<environment> opened_;
+    mutable const char* map_ = nullptr;
+    mutable std::size_t page_bytes_ = 0;
 };
 
 } // namespace duraq::detail::lmdb
