@@ -33,6 +33,7 @@ public:
         require(engine()->restore(host).error.empty(), "the restore failed");
         who_ = {};
         linked_ = false;
+        without_power_.clear();
     }
 
     /// With `may_kill` it also restarts the server itself.
@@ -49,6 +50,8 @@ public:
 
     /// A last client gets all that is missing, and then one subscription is left.
     void finish() {
+        // They time out. Until then their empty subscriptions stay, since their clients may be alive.
+        for (const duraq::session_id session : without_power_) engine()->close_session(session, false);
         engine()->close_session(who_.session, false);
         start_again();
         watch_all();
@@ -141,6 +144,7 @@ private:
         if (manner == 3) engine()->delete_subscription(who_.session, who_.id);
         if (manner == 4 || manner == 5) engine()->close_session(who_.session, manner == 4);
         // The client lost power, and its channel looks open.
+        if (manner == 6) without_power_.push_back(who_.session);
         for (int count = 0; manner == 6 && count < 6; ++count) at_->pass_ms(11'000), at_->settle();
         start_again();
     }
@@ -165,6 +169,7 @@ private:
     plant_history* history_;
     dice dice_;
     client who_;
+    std::vector<duraq::session_id> without_power_;
     /// What is sent while this is false is lost.
     bool linked_ = false;
     std::array<place, kept_nodes.size()> places_{};
@@ -177,7 +182,7 @@ private:
 TEST_SUITE_BEGIN("keep_simulation");
 
 TEST_CASE("a kept client misses nothing, in whatever manner it comes back") {
-    for (std::uint64_t seed = 0; seed < cases(10, 500); ++seed) {
+    for (std::uint64_t seed = 0; seed < cases(15, 500); ++seed) {
         CAPTURE(seed);
         keeping_server at;
         at.limits.messages_ahead = static_cast<std::uint32_t>(seed % 3);
