@@ -174,6 +174,20 @@ TEST_CASE("random data costs at most 2% more than it does unpacked") {
     CHECK(run_piece::header_bytes + round_trip(noise) <= (block::header_bytes + noise.bytes.size()) * 102 / 100);
 }
 
+TEST_CASE("a block of too many entries stays unpacked, and a packed one that claims so many is damaged") {
+    CHECK(round_trip(block_of(std::vector<entry>(200'000))) > 200'000);
+
+    std::vector<entry> values(100'000);
+    for (std::uint64_t index = 0; entry & value : values) value.word = ++index % 2;
+    const block most = block_of(values);
+    REQUIRE(most.bytes.size() >= 200'000);
+    CHECK(round_trip(most) < 50'000);
+    std::string packed;
+    block_packer{}.pack(most, packed);
+    check_error(duraq::errc::damaged, {"count"},
+                [&] { std::ignore = block_packer{}.unpack(packed, 0, 200'000, true); });
+}
+
 TEST_CASE("a block reads the same in any rounding mode") {
     std::vector<entry> values;
     values.reserve(200);

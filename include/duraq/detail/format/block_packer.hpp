@@ -27,7 +27,8 @@ public:
         put_varint(out, marks_of(base.status, base.gap));
         const std::size_t start = out.size();
         const std::size_t bytes = source.bytes.size();
-        if (bytes <= largest_packed_block && bytes <= largest_mean_entry * (source.end - source.first)) {
+        const std::uint64_t count = source.end - source.first;
+        if (bytes <= largest_packed_block && count <= most_packed_entries && bytes <= largest_mean_entry * count) {
             put_varint(out, bytes);
             with_newer_instructions([&] { put_columns(source, out); });
             if (out.size() <= start + bytes) return;
@@ -49,7 +50,8 @@ public:
         base.status = static_cast<std::uint32_t>(start_marks >> 1U);
         base.gap = (start_marks & 1U) != 0;
         const std::size_t bytes = in.varint(largest_packed_block);
-        if (end - first > (bytes == 0 ? in.size() : bytes)) malformed("a block's count is impossible");
+        if (end - first > (bytes == 0 ? in.size() : std::min(bytes, most_packed_entries)))
+            malformed("a block's count is impossible");
         // A copy, after which whole words can be read.
         result.bytes = byte_buffer{in.rest()};
         result.unpacked_bytes = static_cast<std::uint32_t>(bytes);
@@ -76,6 +78,8 @@ private:
     using workspace = std::uint64_t[]; // NOLINT(*-avoid-c-arrays): a vector would first fill it with zeros
 
     static constexpr std::size_t largest_packed_block = std::size_t{2} << 20U;
+    /// A few packed bytes can stand for any number of entries, so this keeps the workspace within 16 MiB.
+    static constexpr std::size_t most_packed_entries = std::size_t{1} << 17U;
     /// Larger entries are mostly payload, which stays as it is.
     static constexpr std::size_t largest_mean_entry = 128;
     /// Payloads of one size up to this are taken for numbers, or for structures of numbers.
