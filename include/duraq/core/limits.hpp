@@ -10,6 +10,9 @@ inline constexpr std::uint32_t max_capacity = 0xFFFF'FFFF;
 inline constexpr std::size_t max_value_bytes = std::size_t{16} << 20U;
 inline constexpr std::size_t max_diagnostics_bytes = std::size_t{64} << 10U;
 inline constexpr std::size_t max_queue_name_bytes = 1024;
+/// Named readers of one queue.
+inline constexpr std::size_t max_readers = 255;
+inline constexpr std::size_t max_reader_name_bytes = 255;
 /// Of one store.
 inline constexpr std::size_t max_queues = 1'000'000;
 /// Of everything that one bulk push, atomic group or staged restore writes.

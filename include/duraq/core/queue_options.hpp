@@ -3,9 +3,11 @@
 #include <duraq/core/limits.hpp>
 #include <duraq/core/time.hpp>
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace duraq {
 
@@ -51,6 +53,26 @@ struct queue_counters {
     friend bool operator==(const queue_counters&, const queue_counters&) = default;
 };
 
+/// The most that one read returns.
+struct read_limit {
+    /// Overflow markers count too.
+    std::size_t values = SIZE_MAX;
+    /// Of the serialized values and their diagnostics, where each value counts as at least 8. The first value is
+    /// returned whatever its size.
+    std::size_t bytes = SIZE_MAX;
+};
+
+/// One line of a queue's list of named readers.
+struct reader_info {
+    std::string name{};
+    /// How many values it has yet to pass.
+    std::uint32_t size = 0;
+    /// Over its whole life: the values that it skipped, and the oldest ones that the queue dropped before it had them.
+    std::uint64_t missed = 0;
+
+    friend bool operator==(const reader_info&, const reader_info&) = default;
+};
+
 /// One line of a store's list of queues.
 struct queue_info {
     std::uint32_t id = 0;
@@ -64,6 +86,8 @@ struct queue_info {
     queue_counters counters{};
     /// Empty unless it was opened by name.
     std::string name{};
+    /// In the order of their creation.
+    std::vector<reader_info> readers{};
 };
 
 } // namespace duraq

@@ -111,11 +111,34 @@ public:
 private:
     friend class engine;
     friend class queue_handle;
+    friend class reader_handle;
 
     [[nodiscard]] bool unlock_if_commit_is_due() noexcept;
 
     engine_core* core_;
     bool holds_lock_;
+};
+
+/// One named reader, over bytes. Each call is one transaction. named_reader says what the calls mean.
+class reader_handle {
+public:
+    reader_handle(std::shared_ptr<engine> owner, std::shared_ptr<queue_record> queue, std::string name) noexcept
+        : engine_{std::move(owner)}, record_{std::move(queue)}, name_{std::move(name)} {}
+
+    [[nodiscard]] const std::string& name() const noexcept { return name_; }
+    [[nodiscard]] reader_status status() const;
+    [[nodiscard]] bool wait_for_data(std::chrono::duration<double> timeout, const std::stop_token& stop) const;
+    /// As queue_handle::read().
+    void read(reading what, read_limit limit, function_ref<void(queue_view&)> decode) const;
+    void consume(std::size_t count) const;
+    void skip(std::size_t count) const;
+
+private:
+    [[nodiscard]] engine& owner() const;
+
+    std::shared_ptr<engine> engine_;
+    std::shared_ptr<queue_record> record_;
+    std::string name_;
 };
 
 /// The exclusive claim on one queue, over bytes. Each call is one transaction. basic_queue says what the calls mean.
@@ -152,14 +175,23 @@ public:
     /// Calls `decode` without the store's lock, unless there is nothing to read. A pop calls it again with a new view
     /// if the values have changed meanwhile. If it throws after it has accepted an element, that is the end of the
     /// read.
-    void read(reading what, std::size_t count, function_ref<void(queue_view&)> decode) const;
+    void read(reading what, read_limit limit, function_ref<void(queue_view&)> decode) const;
+    /// As read(), for the values from `from` up to the index `until`. It moves no reader.
+    void read_from(read_position from, std::uint64_t until, read_limit limit,
+                   function_ref<void(queue_view&)> decode) const;
     /// A quicker pop of one value that is only a word, for a decoder that cannot fail. False means: use read().
     [[nodiscard]] bool pop_word(entry& value) const;
     void consume(std::size_t count) const;
 
+    /// Creates the reader if there is none: at `start`, or else before the oldest value.
+    reader_handle open_reader(std::string_view name, std::optional<read_position> start = {}) const;
+    /// Says whether there was one.
+    bool erase_reader(std::string_view name) const;
+    /// In either direction. `missed` is added to the reader's count.
+    void move_reader(std::string_view name, read_position to, std::uint64_t missed = 0) const;
+    [[nodiscard]] std::vector<reader_status> readers() const;
+
     void mark_gap() const;
-    /// In an empty queue that is mark_gap().
-    void mark_gap_before_oldest() const;
     void skip(std::size_t count) const;
     /// Sets the options that `revise` makes of the present ones.
     void resize(function_ref<queue_options(queue_options)> revise) const;
@@ -195,4 +227,5 @@ private:
 #ifdef DURAQ_WITH_DEFINITIONS
 #include <duraq/detail/engine/engine_definitions.hpp>
 #include <duraq/detail/engine/handle_definitions.hpp>
+#include <duraq/detail/engine/reader_definitions.hpp>
 #endif

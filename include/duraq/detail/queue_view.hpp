@@ -27,8 +27,17 @@ struct queue_status {
     /// Of a data queue's last value, consumed or not.
     std::optional<status_code> last_status;
     ticks last_server_time = 0;
+    /// A pop would return something, for any reader.
+    bool has_data = false;
 
     [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end - head); }
+};
+
+struct reader_status {
+    reader_info info;
+    /// It lies before the queue's head if the reader has missed values.
+    read_position at;
+    bool has_data = false;
 };
 
 /// A line of a store's list of queues. With its tail, that is enough to read the queue from a flushed storage.
@@ -42,10 +51,13 @@ struct queue_image {
     block tail;
     /// From a damaged journal: the stored blocks may be newer than all of this.
     bool stale = false;
+    std::vector<reader_status> readers{};
 
     [[nodiscard]] queue_info info() const {
-        return {about.key.id,   about.key.subscription, about.kind,      about.value_type, about.serializer,
-                status.options, status.size(),          status.counters, about.name};
+        queue_info line{about.key.id,   about.key.subscription, about.kind,      about.value_type, about.serializer,
+                        status.options, status.size(),          status.counters, about.name};
+        for (const reader_status& reader : readers) line.readers.push_back(reader.info);
+        return line;
     }
 };
 
@@ -60,6 +72,9 @@ struct room_report {
     std::size_t record_bytes = SIZE_MAX;
 };
 
+/// A value counts as at least this much against read_limit::bytes.
+inline constexpr std::size_t least_value_bytes = 8;
+
 /// Gets an entry, and whether it only stands for an overflow marker. It returns false to refuse it and stop.
 template <class Sink>
 concept entry_sink = std::predicate<Sink&, const entry&, bool>;
@@ -69,6 +84,16 @@ class queue_view {
 public:
     /// How many values it has, without markers.
     [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(end_ - first_); }
+
+    /// The index of its first value.
+    [[nodiscard]] std::uint64_t first() const noexcept { return first_; }
+
+    /// After walk(): where the next read would go on.
+    [[nodiscard]] read_position reached() const noexcept {
+        if (count_ == 0) return {first_, front_};
+        const bool ends_with_marker = !markers_.empty() && markers_.back() == count_ - 1;
+        return {index_, ends_with_marker ? front_gap::absent : front_gap::as_stored};
+    }
 
     /// Passes the elements to `sink`, oldest first. Those that it accepts count as read. Call it once.
     template <entry_sink Sink>
@@ -116,9 +141,16 @@ private:
             value.status |= inherited_status_;
         }
         if (value.gap && gaps_are_markers_ && !pass_marker(value, sink)) return false;
-        if (count_ == limit_ || !sink(value, false)) return false;
+        if (count_ == limit_ || (bytes_left_ != SIZE_MAX && !take_room(value)) || !sink(value, false)) return false;
         ++count_;
         ++index_;
+        return true;
+    }
+
+    DURAQ_ALWAYS_INLINE bool take_room(const entry& value) noexcept {
+        const std::size_t bytes = std::max(value.payload.size() + value.diagnostics.size(), least_value_bytes);
+        if (bytes > bytes_left_ && index_ != first_) return false;
+        bytes_left_ -= std::min(bytes, bytes_left_);
         return true;
     }
 
@@ -137,6 +169,7 @@ private:
     std::uint64_t first_ = 0;
     std::uint64_t end_ = 0;
     std::size_t limit_ = 0;
+    std::size_t bytes_left_ = SIZE_MAX;
     std::vector<shared_block> sealed_;
     /// A copy of a part of the queue's tail.
     block tail_;
@@ -159,6 +192,17 @@ enum class reading : std::uint8_t {
     oldest,
     newest,
     last_pushed, ///< Consumed or not.
+    from_position,
+};
+
+struct read_request {
+    reading what = reading::for_consume;
+    read_limit limit{};
+    /// Empty for the queue's own position.
+    std::string_view reader{};
+    /// For reading::from_position: the values from there up to that index.
+    read_position from{};
+    std::uint64_t until = no_index;
 };
 
 } // namespace duraq::detail

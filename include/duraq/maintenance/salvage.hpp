@@ -36,6 +36,17 @@ inline void copy_queue(const checked_storage& source, const queue_image& queue, 
     const bool lacks_end = may_lack_newest || (lost != 0 && queue.tail.empty());
     status.gap_at_end = status.gap_at_end || (lacks_end && marks_gaps(queue.about.kind, status.options));
     copy.copy_status(status);
+    // The copy's values are numbered anew. Where some are missing, a reader goes back by as many, and so repeats rather
+    // than misses. All are created before any moves, since values go that every reader has passed.
+    for (const reader_status& reader : queue.readers) copy.open_reader(reader.info.name);
+    for (const reader_status& reader : queue.readers) {
+        const std::uint64_t passed = queue.stale ? 0 : queue.status.size() - reader.info.size;
+        const front_gap front = reader.at.index < queue.status.head ? front_gap::present : reader.at.front;
+        const bool is_exact = lost == 0 && !queue.stale && !(lacks_end && reader.info.size == 0);
+        const read_position at{passed - std::min(passed, lost),
+                               is_exact || front == front_gap::present ? front : front_gap::as_stored};
+        copy.move_reader(reader.info.name, at, reader.info.missed);
+    }
 }
 
 [[nodiscard]] inline std::uint64_t count_stored_values(const checked_storage& source) {

@@ -3,7 +3,8 @@
 #include <duraq/core/queue_options.hpp>
 #include <duraq/detail/engine.hpp>
 #include <duraq/queue/detail/recent_keys.hpp>
-#include <duraq/queue/detail/value_codec.hpp>
+#include <duraq/queue/detail/value_reading.hpp>
+#include <duraq/queue/named_reader.hpp>
 #include <duraq/serializer/concept.hpp>
 #include <duraq/serializer/packed.hpp>
 #include <duraq/staging/concept.hpp>
@@ -20,6 +21,7 @@
 #include <span>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -40,12 +42,14 @@ class basic_queue {
     using codec = detail::kind_of<Kind, T>;
     static constexpr bool holds_events = Kind == queue_kind::event;
     using reading = detail::reading;
+    using decoder = detail::value_reading<Kind, T, Serializer>;
 
 public:
     /// data_value<T>, or the event T.
     using input_type = typename codec::input_type;
     /// data_value<T>, or queued_event<T>.
     using value_type = typename codec::value_type;
+    using reader_type = named_reader<Kind, T, Serializer>;
 
     /// When full, gives up one value by the discard rule and marks the gap. O(1).
     void push(const input_type& value) {
@@ -86,20 +90,42 @@ public:
     std::optional<value_type> pop() {
         if constexpr (decoding_cannot_fail()) {
             if (detail::entry word; handle_.pop_word(word))
-                return std::optional<value_type>{std::in_place, decoded(word, false)};
+                return std::optional<value_type>{std::in_place, decoder::decoded(word, false)};
         }
-        return read_one(reading::pop);
+        return decoder::one(handle_, reading::pop);
     }
 
     /// Removes and returns up to `count`. It stops before a value that cannot be read, or throws if that is the first.
-    std::vector<value_type> pop(std::size_t count) { return read_many(reading::pop, count); }
+    std::vector<value_type> pop(std::size_t count) { return pop(read_limit{count}); }
+
+    /// The same, with a limit in bytes too. It loads little more than that from storage.
+    std::vector<value_type> pop(read_limit limit) { return decoder::many(handle_, reading::pop, limit); }
 
     /// As pop(count), but the values stay until they are consumed.
-    [[nodiscard]] std::vector<value_type> read(std::size_t count) { return read_many(reading::for_consume, count); }
+    [[nodiscard]] std::vector<value_type> read(std::size_t count) { return read(read_limit{count}); }
+
+    /// The same, with a limit in bytes too.
+    [[nodiscard]] std::vector<value_type> read(read_limit limit) {
+        return decoder::many(handle_, reading::for_consume, limit);
+    }
 
     /// Removes the next `count` of those that the latest read() returned, and never one that it did not:
     /// those dropped since are passed over, and one overwritten since stays.
     void consume(std::size_t count) { handle_.consume(count); }
+
+    /// Opens the reader with this name, of 1 to max_reader_name_bytes, or creates it before the oldest value. While a
+    /// queue has named readers, its own pop(), read() and consume() throw errc::invalid_state.
+    [[nodiscard]] reader_type reader(std::string_view name) { return reader_type{handle_.open_reader(name)}; }
+
+    /// Values that only this reader still wanted go with it, unless it is the last. Says whether there was one.
+    bool erase_reader(std::string_view name) { return handle_.erase_reader(name); }
+
+    /// The named readers, in the order of their creation.
+    [[nodiscard]] std::vector<reader_info> readers() const {
+        std::vector<reader_info> all;
+        for (detail::reader_status& one : handle_.readers()) all.push_back(std::move(one.info));
+        return all;
+    }
 
     /// Waits until the queue is not empty(), and says whether that is so: false means the timeout or the stop.
     /// It throws errc::closed if the store closes meanwhile, and errc::invalid_state inside atomically().
@@ -108,16 +134,16 @@ public:
     }
 
     /// What pop() would return first. Nothing when empty.
-    [[nodiscard]] std::optional<value_type> peek_oldest() const { return read_one(reading::oldest); }
+    [[nodiscard]] std::optional<value_type> peek_oldest() const { return decoder::one(handle_, reading::oldest); }
 
     /// What pop() would return last. Nothing when empty.
-    [[nodiscard]] std::optional<value_type> peek_newest() const { return read_one(reading::newest); }
+    [[nodiscard]] std::optional<value_type> peek_newest() const { return decoder::one(handle_, reading::newest); }
 
     /// The value pushed last, as it was pushed, also once it is consumed and after a restart. Nothing after clear().
     [[nodiscard]] std::optional<value_type> last_pushed() const
         requires(!holds_events)
     {
-        return read_one(reading::last_pushed);
+        return decoder::one(handle_, reading::last_pushed);
     }
 
     /// Records that the host lost values here: the next value is flagged, or an overflow event is queued.
@@ -146,11 +172,8 @@ public:
     /// Overflow markers do not count, so an event queue of size 0 may not be empty().
     [[nodiscard]] std::uint32_t size() const { return handle_.status().size(); }
 
-    /// Whether pop() would return nothing.
-    [[nodiscard]] bool empty() const {
-        const detail::queue_status now = handle_.status();
-        return now.size() == 0 && !(holds_events && now.gap_at_end);
-    }
+    /// Whether pop() would return nothing, or that of every named reader.
+    [[nodiscard]] bool empty() const { return !handle_.status().has_data; }
 
     [[nodiscard]] std::uint32_t capacity() const { return options().capacity; }
     [[nodiscard]] queue_options options() const { return handle_.status().options; }
@@ -212,52 +235,12 @@ private:
         return codec::template encode<Serializer>(value, bytes);
     }
 
-    /// Converts to the value, which a container can then build in place and need not move.
-    struct decoding {
-        const detail::entry* source;
-        bool marker;
-
-        DURAQ_ALWAYS_INLINE operator value_type() const { return codec::template decode<Serializer>(*source, marker); }
-    };
-
-    static auto decoded(const detail::entry& source, bool marker) {
-        // A stack's own class might have a constructor that takes anything.
-        if constexpr (std::is_aggregate_v<value_type>) {
-            return decoding{&source, marker};
-        } else {
-            return codec::template decode<Serializer>(source, marker);
-        }
-    }
-
     /// Then a value may be removed first, and decoded afterwards.
     static constexpr bool decoding_cannot_fail() noexcept {
         return detail::packs<Serializer, T> && !detail::has_data_value_traits<T> && std::is_trivial_v<T> &&
                requires(T& value) {
                    { Serializer::unpack(0, value) } noexcept;
                };
-    }
-
-    std::optional<value_type> read_one(reading what) const {
-        std::optional<value_type> result;
-        handle_.read(what, 1, [&](detail::queue_view& view) {
-            result.reset();
-            view.walk([&](const detail::entry& source, bool marker) {
-                return result.emplace(decoded(source, marker)), true;
-            });
-        });
-        return result;
-    }
-
-    std::vector<value_type> read_many(reading what, std::size_t count) const {
-        std::vector<value_type> result;
-        handle_.read(what, count, [&](detail::queue_view& view) {
-            result.clear();
-            result.reserve(view.size());
-            view.walk([&](const detail::entry& source, bool marker) {
-                return result.emplace_back(decoded(source, marker)), true;
-            });
-        });
-        return result;
     }
 
     template <std::invocable Action>

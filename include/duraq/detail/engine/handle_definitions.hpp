@@ -117,14 +117,8 @@ DURAQ_DEFINE std::string queue_handle::name() const {
 DURAQ_DEFINE bool queue_handle::wait_for_data(std::chrono::duration<double> timeout,
                                               const std::stop_token& stop) const {
     const transaction held{owner()};
-    if (held.in_group()) fail(errc::invalid_state, "waiting cannot happen inside atomically(); do it before");
-    engine_core& core = *held.core_;
-    return core.state().watch().wait(core.lock(), timeout, stop, [&] {
-        core.require_open();
-        if (record_->visible().state().options.max_age_ticks != 0)
-            ageing::update(core.state(), record_->visible(), ageing::clock::now());
-        return data_watch::has_data(*record_);
-    });
+    return wait_for_queue(*held.core_, record_, timeout, stop,
+                          [](queue_record& queue) { return queue.state().has_data(); });
 }
 
 /// It does not call admit(), so the changes by which a host makes room are never held up by a slow disk.
@@ -189,16 +183,16 @@ DURAQ_DEFINE void queue_handle::overwrite_newest(const entry& value) const {
     add(1, [&](const queue_writer& writer) { writer.put(value, true); });
 }
 
-DURAQ_DEFINE void queue_handle::read(reading what, std::size_t count, function_ref<void(queue_view&)> decode) const {
+DURAQ_DEFINE void queue_handle::read(reading what, read_limit limit, function_ref<void(queue_view&)> decode) const {
     transaction held{owner()};
-    const auto try_read = [&](bool again) {
-        return queue_reader{*held.core_, record_}.read(what, count, decode, again);
-    };
-    if (!try_read(false))
-        held.core_->with_producers_waiting(*record_, [&] {
-            while (!try_read(true)) {}
-        });
+    queue_reader::read(*held.core_, record_, {what, limit}, decode);
     if (what == reading::pop) held.finish_quietly();
+}
+
+DURAQ_DEFINE void queue_handle::read_from(read_position from, std::uint64_t until, read_limit limit,
+                                          function_ref<void(queue_view&)> decode) const {
+    const transaction held{owner()};
+    queue_reader::read(*held.core_, record_, {reading::from_position, limit, {}, from, until}, decode);
 }
 
 DURAQ_DEFINE_HOT bool queue_handle::pop_word(entry& value) const {
@@ -210,20 +204,12 @@ DURAQ_DEFINE_HOT bool queue_handle::pop_word(entry& value) const {
 
 DURAQ_DEFINE void queue_handle::consume(std::size_t count) const {
     transaction held{owner()};
-    queue_reader{*held.core_, record_}.consume(count);
+    queue_reader{*held.core_, record_, {}}.consume(count);
     if (count != 0) held.finish_quietly();
 }
 
 DURAQ_DEFINE void queue_handle::mark_gap() const {
     change([](const queue_writer& writer) { writer.edit().mark_gap(); });
-}
-
-DURAQ_DEFINE void queue_handle::mark_gap_before_oldest() const {
-    change([](const queue_writer& writer) {
-        const queue_state& state = writer.state();
-        state.size() == 0 ? writer.edit().mark_gap()
-                          : writer.edit().advance(0, state.front_after_loss(), state.gap_at_end);
-    });
 }
 
 DURAQ_DEFINE void queue_handle::rename(queue_key key) const {
@@ -240,7 +226,8 @@ DURAQ_DEFINE void queue_handle::resize(function_ref<queue_options(queue_options)
 
 DURAQ_DEFINE void queue_handle::clear() const {
     change([](const queue_writer& writer) {
-        if (writer.state().kept_from() != writer.state().end() || writer.state().gap_at_end) writer.edit().clear();
+        const queue_state& state = writer.state();
+        if (state.kept_from() != state.end() || state.gap_at_end || !state.readers.empty()) writer.edit().clear();
     });
 }
 

@@ -11,7 +11,7 @@
 // What a store keeps under which key. docs/format.md describes the bytes.
 namespace duraq::detail {
 
-inline constexpr std::uint32_t format_version = 2;
+inline constexpr std::uint32_t format_version = 3;
 inline constexpr std::string_view format_magic = "duraq";
 
 [[nodiscard]] constexpr bool is_known_format(std::uint64_t version) noexcept {

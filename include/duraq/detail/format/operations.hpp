@@ -31,6 +31,9 @@ enum class opcode : std::uint8_t {
     fence,
     age,
     dropped_after_read,
+    add_reader,
+    move_reader,
+    erase_reader,
 };
 
 [[nodiscard]] constexpr bool changes_one_queue(opcode code) noexcept {
@@ -103,7 +106,7 @@ public:
     DURAQ_ALWAYS_INLINE operation next() {
         const std::uint64_t tag = in_.varint();
         const auto code = static_cast<opcode>(tag & ((1U << opcode_bits) - 1));
-        if (code > opcode::dropped_after_read) malformed("a journal operation is unknown");
+        if (code > opcode::erase_reader) malformed("a journal operation is unknown");
         queue_ += unzigzag(tag >> opcode_bits);
         return {code, queue_, in_.sized()};
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/detail/engine/state/store_state.hpp>
+#include <duraq/detail/queue_view.hpp>
 #include <duraq/detail/stored/stored_blocks.hpp>
 
 #include <deque>
@@ -16,7 +17,28 @@ struct loaded_blocks {
     std::uint64_t cuts = 0;
 };
 
-/// Finds the block that holds a value, and keeps the stored blocks at queues' heads within their budget.
+/// Says when a read has enough blocks for its limit in bytes. It never counts too much, so it stops no read early.
+class block_allowance {
+public:
+    explicit block_allowance(std::size_t bytes = SIZE_MAX) noexcept : left_{bytes} {}
+
+    /// Counts a block that is read from the index `from` on, and says whether more are needed.
+    bool take(const block& taken, std::uint64_t from) noexcept {
+        constexpr std::uint64_t most_header_bytes = 48;
+        if (left_ == SIZE_MAX || taken.first < from) return true;
+        const std::uint64_t count = taken.end - taken.first;
+        const std::uint64_t plain = taken.unpacked_bytes != 0 ? taken.unpacked_bytes : taken.bytes.size();
+        const std::uint64_t bytes =
+            std::max(count * least_value_bytes, plain - std::min(plain, count * most_header_bytes));
+        left_ -= static_cast<std::size_t>(std::min<std::uint64_t>(bytes, left_));
+        return left_ != 0;
+    }
+
+private:
+    std::size_t left_;
+};
+
+/// Finds the block that holds a value, and keeps the stored blocks that readers are in within their budget.
 class block_reader {
 public:
     block_reader(store_state& state, const checked_storage& storage) : state_{&state}, storage_{&storage} {}
@@ -24,12 +46,13 @@ public:
     /// Adds the stored blocks of the values from `from` up to `to`, with the store's lock let go. So the queue may
     /// change, and the store may close. A failure here recurs, and is reported, when the block is really needed.
     void preload(const queue_record& queue, std::uint64_t from, std::uint64_t to, loaded_blocks& loaded,
-                 bool for_view = false) const {
+                 bool for_view = false, std::size_t most_bytes = SIZE_MAX) const {
         to = std::min(to, queue.state().first_in_memory());
         if (queue.cached && queue.cached->holds(from)) from = queue.cached->end;
         drop_obsolete(loaded);
         if (from >= to || find_block(loaded.blocks, from) != nullptr) return;
-        state_->unlocked([&, number = queue.number] { attempt([&] { load(number, from, to, loaded, for_view); }); });
+        state_->unlocked(
+            [&, number = queue.number] { attempt([&] { load(number, from, to, loaded, for_view, most_bytes); }); });
     }
 
     /// For a value before the tail. Looks in memory, then in `loaded`, and only then reads storage under the lock.
@@ -73,10 +96,10 @@ public:
         return end;
     }
 
-    /// Keeps the one of `loaded` that holds the queue's oldest value, at the cost of the blocks kept longest.
-    void keep_head_block(queue_record& queue, loaded_blocks& loaded) noexcept {
+    /// Keeps the one of `loaded` that holds `index`, at the cost of the blocks kept longest.
+    void keep_block_of(std::uint64_t index, queue_record& queue, loaded_blocks& loaded) noexcept {
         drop_obsolete(loaded);
-        const shared_block* found = find_block(loaded.blocks, queue.state().head);
+        const shared_block* found = find_block(loaded.blocks, index);
         // Blocks from the first in memory on may be obsolete.
         if (found == nullptr || (*found)->end > queue.state().first_in_memory()) return;
         const std::size_t bytes = (*found)->bytes.size() + sizeof(block);
@@ -102,11 +125,13 @@ private:
     }
 
     void load(std::uint64_t queue_number, std::uint64_t from, std::uint64_t to, loaded_blocks& into,
-              bool for_view = false) const {
+              bool for_view = false, std::size_t most_bytes = SIZE_MAX) const {
+        block_allowance room{most_bytes};
         stored_blocks{*storage_, queue_number, stored_blocks::on_damage::fail, for_view ? to : 0}.scan(
             from, [&](block& found) {
                 auto& list = found.unpacked_bytes != 0 ? into.packed : into.blocks;
-                return list.emplace_back(std::make_shared<block>(std::move(found)))->end < to;
+                const block& added = *list.emplace_back(std::make_shared<block>(std::move(found)));
+                return added.end < to && room.take(added, from);
             });
     }
 

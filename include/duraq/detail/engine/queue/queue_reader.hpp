@@ -5,47 +5,42 @@
 
 namespace duraq::detail {
 
-/// Reads and consumes one queue. It is called under the store's lock, and lets go of that to read storage and to
-/// decode.
+/// Waits until `has_data` says so of the queue, and says whether it does. The caller holds the store's lock.
+inline bool wait_for_queue(engine_core& core, const std::shared_ptr<queue_record>& claim,
+                           std::chrono::duration<double> timeout, const std::stop_token& stop,
+                           function_ref<bool(queue_record&)> has_data) {
+    if (core.in_own_group()) fail(errc::invalid_state, "waiting cannot happen inside atomically(); do it before");
+    return core.state().watch().wait(core.lock(), timeout, stop, [&] {
+        core.require_open();
+        queue_record& queue = claim->visible();
+        if (queue.state().options.max_age_ticks != 0) ageing::update(core.state(), queue, ageing::clock::now());
+        data_watch::watch(*claim);
+        return has_data(queue);
+    });
+}
+
+/// Reads and consumes one queue, for itself or for one of its named readers. It is called under the store's lock, and
+/// lets go of that to read storage and to decode.
 class queue_reader {
 public:
-    queue_reader(engine_core& core, const std::shared_ptr<queue_record>& claim) noexcept
-        : core_{&core}, claim_{&claim} {}
+    queue_reader(engine_core& core, const std::shared_ptr<queue_record>& claim, const read_request& request) noexcept
+        : core_{&core}, claim_{&claim}, request_{request} {}
 
-    /// Returns false, and removes nothing, if the values of a pop changed while `decode` ran.
-    [[nodiscard]] bool read(reading what, std::size_t count, function_ref<void(queue_view&)> decode, bool is_repeated) {
-        block_packer packer;
-        const auto entries_of = [&](const block& packed) { return packer.entries_of(packed); };
-        queue_view view{entries_of};
-        if (state().options.max_age_ticks != 0) ageing::update(core_->state(), queue(), ageing::clock::now());
-        preload(what, count);
-        explain_failure([&] {
-            what == reading::newest || what == reading::last_pushed ? show_newest(view, what)
-                                                                    : show_oldest(view, count);
+    /// A pop starts again if its values changed while `decode` ran.
+    static void read(engine_core& core, const std::shared_ptr<queue_record>& claim, const read_request& request,
+                     function_ref<void(queue_view&)> decode) {
+        if (queue_reader{core, claim, request}.try_read(decode, false)) return;
+        core.with_producers_waiting(*claim, [&] {
+            while (!queue_reader{core, claim, request}.try_read(decode, true)) {}
         });
-        const queue_record* const claimed = claim_->get();
-        const auto before = front_stamp();
-        const std::uint64_t dropped = state().counters.dropped;
-        if (what == reading::for_consume) queue().contents.receipt.next_intact_end = no_index;
-
-        if (is_repeated || view.size() != 0 || view.marker_at_end_)
-            explain_failure([&] { core_->state().unlocked([&] { decode_some(view, decode); }); });
-        core_->require_open();
-        if (what == reading::pop) {
-            if (front_stamp() != before) return false;
-            pop(view);
-        }
-        // After abort_restore() the handle has another queue.
-        if (claim_->get() != claimed) return true;
-        if (what == reading::for_consume) write_receipt(view, dropped);
-        core_->blocks().keep_head_block(queue(), loaded_);
-        return true;
     }
 
     /// The quick form of a pop of one value. Where it does not apply, it changes nothing and returns false.
     [[nodiscard]] DURAQ_ALWAYS_INLINE static bool pop_word(store_state& store, queue_record& queue, entry& value) {
         queue_state& state = queue.state();
-        if (state.size() == 0 || state.options.keep_diagnostics || state.options.max_age_ticks != 0) return false;
+        if (state.size() == 0 || state.options.keep_diagnostics || state.options.max_age_ticks != 0 ||
+            !state.readers.empty())
+            return false;
         const block* holder = &state.tail;
         if (state.head < state.tail.first) {
             const shared_block* sealed = block_reader::find_in_memory(queue, state.head);
@@ -74,82 +69,156 @@ public:
     }
 
     void consume(std::size_t count) const {
-        const read_receipt& receipt = queue().contents.receipt;
-        if (count > receipt.count - receipt.consumed) {
+        require_own_position();
+        const read_receipt& latest = receipt();
+        if (count > latest.count - latest.consumed) {
             fail(errc::invalid_argument, "cannot consume {} from {}: the latest read() has {} left", count,
-                 to_string(queue().about.key), receipt.count - receipt.consumed);
+                 to_string(queue().about.key), latest.count - latest.consumed);
         }
         if (count == 0) return;
-        const std::size_t total = receipt.consumed + count;
-        const auto markers_end = std::lower_bound(receipt.markers.begin(), receipt.markers.end(), total);
+        const std::size_t total = latest.consumed + count;
+        const auto markers_end = std::lower_bound(latest.markers.begin(), latest.markers.end(), total);
         const std::uint64_t wanted =
-            receipt.start + total - static_cast<std::size_t>(markers_end - receipt.markers.begin());
-        const std::uint64_t index = std::min(wanted, receipt.intact_end);
+            latest.start + total - static_cast<std::size_t>(markers_end - latest.markers.begin());
+        const std::uint64_t index = std::min(wanted, latest.intact_end);
         const bool after_marker =
-            index == wanted && markers_end != receipt.markers.begin() && markers_end[-1] == total - 1;
-
-        const auto markers_start = std::lower_bound(receipt.markers.begin(), markers_end, receipt.consumed);
-        const std::uint64_t values = count - static_cast<std::size_t>(markers_end - markers_start);
-        const std::uint64_t passed_over = std::min(values - std::min(values, index - std::min(index, state().head)),
-                                                   state().counters.dropped - receipt.dropped);
+            index == wanted && markers_end != latest.markers.begin() && markers_end[-1] == total - 1;
         const auto remove = [&] {
             core_->state().touch(queue());
-            // An index behind the head means that overflow has dropped all that was read, and more.
-            if (index >= state().head && (index > receipt.start || after_marker)) remove_through(index, after_marker);
-            if (passed_over != 0) queue_editor{core_->state(), queue()}.count_dropped_after_read(passed_over);
+            // An index behind the position means that overflow has dropped all that was read, and more.
+            if (index >= position().index && (index > latest.start || after_marker))
+                remove_through(latest.start, index, after_marker);
         };
-        passed_over == 0 ? remove() : core_->state().as_one_change(remove);
-        queue().contents.receipt.dropped += passed_over;
-        if (receipt.end.index == state().head && index == state().head) queue().contents.place = receipt.end;
-        queue().contents.receipt.consumed = total;
+
+        const auto markers_start = std::lower_bound(latest.markers.begin(), markers_end, latest.consumed);
+        const std::uint64_t values = count - static_cast<std::size_t>(markers_end - markers_start);
+        const std::uint64_t passed_over =
+            is_named() ? 0
+                       : std::min(values - std::min(values, index - std::min(index, state().head)),
+                                  state().counters.dropped - latest.dropped);
+        if (passed_over == 0) {
+            remove();
+        } else {
+            core_->state().as_one_change([&] {
+                remove();
+                queue_editor{core_->state(), queue()}.count_dropped_after_read(passed_over);
+            });
+        }
+        receipt().dropped += passed_over;
+        if (latest.end.index == state().head && index == state().head) queue().contents.place = latest.end;
+        receipt().consumed = total;
     }
 
 private:
     [[nodiscard]] queue_record& queue() const { return (*claim_)->visible(); }
     [[nodiscard]] queue_state& state() const { return queue().state(); }
+    [[nodiscard]] bool is_named() const noexcept { return !request_.reader.empty(); }
+    [[nodiscard]] reader_state& named() const { return state().readers[queue().slot_of(request_.reader)]; }
+    [[nodiscard]] read_receipt& receipt() const { return is_named() ? named().receipt : queue().contents.receipt; }
 
-    /// While this stays the same, so do the oldest values and their marks.
-    [[nodiscard]] std::tuple<const queue_record*, std::uint64_t, std::uint64_t, front_gap, bool> front_stamp() const {
-        return {&queue(), queue().rewrites, state().head, state().front, state().gap_at_end};
+    [[nodiscard]] bool reads_newest() const noexcept {
+        return request_.what == reading::newest || request_.what == reading::last_pushed;
     }
 
-    [[nodiscard]] std::uint64_t end_of_oldest(std::size_t count) const {
-        return state().head + std::min<std::uint64_t>(count, state().size());
+    /// Whether it reads from the queue's head, with the queue's own marks.
+    [[nodiscard]] bool is_own() const noexcept { return !is_named() && request_.what != reading::from_position; }
+
+    /// It lies before the head if the reader has missed values.
+    [[nodiscard]] read_position position() const {
+        if (is_own()) return {state().head, state().front};
+        return is_named() ? named().at : request_.from;
     }
 
-    void preload(reading what, std::size_t count) {
-        if (what == reading::newest || what == reading::last_pushed) {
+    [[nodiscard]] std::uint64_t first() const { return state().within(position()).index; }
+
+    [[nodiscard]] std::uint64_t end_of_read() const {
+        const std::uint64_t end = std::clamp(request_.until, first(), state().end());
+        return first() + std::min<std::uint64_t>(request_.limit.values, end - first());
+    }
+
+    void require_own_position() const {
+        if (is_named() || state().readers.empty()) return;
+        fail(errc::invalid_state, "{} has named readers; take its values through those, or erase them",
+             to_string(queue().about));
+    }
+
+    /// Returns false, and removes nothing, if the values of a pop changed while `decode` ran.
+    [[nodiscard]] bool try_read(function_ref<void(queue_view&)> decode, bool is_repeated) {
+        const reading what = request_.what;
+        block_packer packer;
+        const auto entries_of = [&](const block& packed) { return packer.entries_of(packed); };
+        queue_view view{entries_of};
+        if (what == reading::pop || what == reading::for_consume) require_own_position();
+        if (state().options.max_age_ticks != 0) ageing::update(core_->state(), queue(), ageing::clock::now());
+        preload();
+        explain_failure([&] { reads_newest() ? show_newest(view, what) : show_oldest(view); });
+        const queue_record* const claimed = claim_->get();
+        const auto before = front_stamp();
+        const std::uint64_t dropped = state().counters.dropped;
+        if (what == reading::for_consume) receipt().next_intact_end = no_index;
+
+        if (is_repeated || view.size() != 0 || view.marker_at_end_)
+            explain_failure([&] { core_->state().unlocked([&] { decode_some(view, decode); }); });
+        core_->require_open();
+        if (what == reading::pop) {
+            if (front_stamp() != before) return false;
+            require_own_position();
+            pop(view);
+        }
+        // After abort_restore() the handle has another queue.
+        if (claim_->get() != claimed) return true;
+        if (what == reading::for_consume) write_receipt(view, dropped);
+        core_->blocks().keep_block_of(is_own() ? state().head : view.index_, queue(), loaded_);
+        return true;
+    }
+
+    /// While this stays the same, so do the reader's next values and their marks.
+    [[nodiscard]] std::tuple<const queue_record*, std::uint64_t, read_position, bool> front_stamp() const {
+        return {&queue(), queue().rewrites, state().within(position()), state().gap_at_end};
+    }
+
+    void preload() {
+        if (reads_newest()) {
             if (state().kept_from() != state().end())
                 core_->blocks().preload(queue(), state().end() - 1, state().end(), loaded_);
             return core_->require_open();
         }
-        if (state().head >= state().first_in_memory() || count == 0) return;
-        core_->blocks().preload(queue(), state().head, end_of_oldest(count), loaded_,
-                                !core_->options().skip_damaged_blocks);
+        if (first() >= state().first_in_memory() || request_.limit.values == 0) return;
+        const bool skips_damage = core_->options().skip_damaged_blocks;
+        core_->blocks().preload(queue(), first(), end_of_read(), loaded_, !skips_damage, request_.limit.bytes);
         core_->require_open();
-        while (core_->options().skip_damaged_blocks && state().head < state().first_in_memory() && skip_if_damaged()) {}
+        while (skips_damage && first() < state().first_in_memory() && skip_if_damaged()) {}
     }
 
     bool skip_if_damaged() {
         try {
-            std::ignore = core_->blocks().find(queue(), state().head, loaded_);
+            std::ignore = core_->blocks().find(queue(), first(), loaded_);
             return false;
         } catch (const error& failure) {
             if (failure.code() != errc::damaged) throw;
-            const std::uint64_t count =
-                core_->blocks().next_intact(queue().number, state().head, state().first_in_memory()) - state().head;
-            queue_writer{*core_, *claim_}.skip(count);
+            const std::uint64_t next = core_->blocks().next_intact(queue().number, first(), state().first_in_memory());
+            const std::uint64_t count = next - first();
+            // A slower reader may yet want the values before the damage.
+            if (first() == state().head) {
+                queue_writer{*core_, *claim_}.skip(count);
+            } else if (is_named()) {
+                queue_editor{core_->state(), queue()}.move_reader(queue().slot_of(request_.reader),
+                                                                  {next, state().front_after_loss()}, count);
+            } else {
+                request_.from = {next, state().front_after_loss()};
+            }
             write_log(core_->options().log, log_level::error, "{} values of {} are skipped: {}", count,
                       to_string(queue().about.key), failure.what());
             return true;
         }
     }
 
-    void show_oldest(queue_view& view, std::size_t count) {
-        view.limit_ = count;
+    void show_oldest(queue_view& view) {
+        view.limit_ = request_.limit.values;
+        view.bytes_left_ = request_.limit.bytes;
         view.gaps_are_markers_ = state().kind == queue_kind::event;
         show_front(view);
-        show(view, state().head, end_of_oldest(count), queue().contents.place);
+        show(view, first(), end_of_read(), queue().contents.place);
         if (view.end_ == state().end()) show_marker_at_end(view);
     }
 
@@ -165,12 +234,16 @@ private:
     }
 
     void show_front(queue_view& view) const {
-        view.front_ = state().front;
-        view.inherited_status_ = state().changes.inherited_at(state().head);
+        const read_position at = position();
+        view.front_ = state().within(at).front;
+        if (is_own() || at.index < state().head) view.inherited_status_ = state().changes.inherited_at(state().head);
     }
 
     void show_marker_at_end(queue_view& view) const {
-        if (state().kind == queue_kind::event && state().gap_at_end) view.marker_at_end_ = state().last.server_time();
+        // A named reader that has nothing else to read has its own mark.
+        const bool has_gap =
+            !is_own() && view.size() == 0 ? gap_before_oldest(view.front_, state().gap_at_end) : state().gap_at_end;
+        if (state().kind == queue_kind::event && has_gap) view.marker_at_end_ = state().last.server_time();
     }
 
     /// Gives the view the values from `from` up to `to`. It stops before a block that cannot be read, or throws if that
@@ -178,9 +251,12 @@ private:
     void show(queue_view& view, std::uint64_t from, std::uint64_t to, cursor& place) {
         view.first_ = view.index_ = view.end_ = from;
         try {
-            while (view.end_ < std::min(to, state().tail.first))
-                view.end_ = std::min(
-                    to, view.sealed_.emplace_back(core_->blocks().find_for_view(queue(), view.end_, to, loaded_))->end);
+            for (block_allowance room{request_.limit.bytes}; view.end_ < std::min(to, state().tail.first);) {
+                const block& next =
+                    *view.sealed_.emplace_back(core_->blocks().find_for_view(queue(), view.end_, to, loaded_));
+                view.end_ = std::min(to, next.end);
+                if (!room.take(next, from)) to = view.end_;
+            }
             if (!view.sealed_.empty() && view.sealed_.front()->unpacked_bytes == 0)
                 place.seek(*view.sealed_.front(), from);
             view.place_ = place;
@@ -213,27 +289,33 @@ private:
 
     void pop(const queue_view& view) const {
         if (view.count_ == 0) return;
-        remove_through(view.index_, !view.markers_.empty() && view.markers_.back() == view.count_ - 1);
+        remove_through(view.first_, view.index_, view.reached().front == front_gap::absent);
         cursor place = view.place_;
         // A place in the copy of the tail becomes one in the tail.
         if (!view.tail_.empty() && place.block_first == view.tail_.first) {
             place.block_first = tail_start_.block_first;
             place.offset += tail_start_.offset;
         }
-        queue().contents.place = place;
+        // At the end, another reader's value may yet be replaced, and this place with it.
+        if (is_own() || place.index < state().end()) queue().contents.place = place;
     }
 
     void write_receipt(queue_view& view, std::uint64_t dropped) const {
         core_->state().touch(queue());
-        read_receipt& receipt = queue().contents.receipt;
-        receipt = {view.first_, view.count_, 0, std::min(view.index_, receipt.next_intact_end),
-                   std::move(view.markers_)};
-        receipt.dropped = dropped;
+        read_receipt& latest = receipt();
+        latest = {view.first_, view.count_, 0, std::min(view.index_, latest.next_intact_end), std::move(view.markers_)};
+        latest.dropped = dropped;
         // In a tail, the bytes may move before they are consumed.
-        if (view.tail_.empty()) receipt.end = view.place_;
+        if (view.tail_.empty()) latest.end = view.place_;
     }
 
-    void remove_through(std::uint64_t index, bool after_marker) const {
+    /// For a reader that has had the values from `start` up to `index`.
+    void remove_through(std::uint64_t start, std::uint64_t index, bool after_marker) const {
+        if (is_named()) {
+            return queue_editor{core_->state(), queue()}.move_reader(
+                queue().slot_of(request_.reader), {index, after_marker ? front_gap::absent : front_gap::as_stored},
+                start - std::min(start, position().index));
+        }
         const bool at_end = index == state().end();
         queue_editor{core_->state(), queue()}.advance(
             index - state().head, after_marker && !at_end ? front_gap::absent : front_gap::as_stored,
@@ -253,6 +335,7 @@ private:
 
     engine_core* core_;
     const std::shared_ptr<queue_record>* claim_;
+    read_request request_;
     loaded_blocks loaded_;
     /// Where in the tail the view's copy begins.
     cursor tail_start_;

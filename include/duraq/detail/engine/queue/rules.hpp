@@ -20,12 +20,12 @@ struct placement {
 /// In a data queue a gap shows as a flag on the value after it. In an event queue it is a marker that takes no room.
 namespace rules {
 
-/// Data queues only.
+/// Data queues only. Named readers all get Bad_WaitingForInitialData, since one of them may have had it already.
 [[nodiscard]] inline bool supersedes_newest(const queue_state& queue, const entry& value) noexcept {
     // Unsigned, so that a time before the window's start counts as outside it.
     const auto elapsed = static_cast<std::uint64_t>(value.server_time) - static_cast<std::uint64_t>(queue.window_start);
     return (elapsed < static_cast<std::uint64_t>(queue.options.sampling_interval_ticks) ||
-            (queue.last.status & 0xFFFF0000U) == status::bad_waiting_for_initial_data) &&
+            ((queue.last.status & 0xFFFF0000U) == status::bad_waiting_for_initial_data && queue.readers.empty())) &&
            queue.kind == queue_kind::data;
 }
 

@@ -164,6 +164,9 @@ private:
             if (state.options.max_age_ticks == 0) malformed("a queue ages without a limit");
             state.ages.prepare();
             return void(state.age(in.varint()));
+        case opcode::add_reader:
+        case opcode::move_reader:
+        case opcode::erase_reader: return change_readers(state, next.code, in);
         case opcode::seal: return state.seal();
         case opcode::snapshot:
             state.erased = false;
@@ -173,6 +176,22 @@ private:
         case opcode::add_block: return state.sealed.push_back(std::make_shared<block>(block::load(in)));
         default: queue.contents = {}; state.erased = true;
         }
+    }
+
+    static void change_readers(queue_state& state, opcode code, byte_reader in) {
+        const std::size_t count = state.readers.size();
+        if (code != opcode::add_reader && count == 0) malformed("a queue has no reader");
+        if (code == opcode::add_reader) {
+            state.readers.load_one(in, state.end());
+        } else if (code == opcode::erase_reader) {
+            state.erase_reader(in.varint(count - 1));
+        } else {
+            const std::uint64_t word = in.varint();
+            const read_position to = reader_list::unpacked(word / count, state.end());
+            state.move_reader(static_cast<std::size_t>(word % count), to, in.empty() ? 0 : in.varint());
+        }
+        if (const std::uint64_t passed = state.readers.passed_from(state.head); passed != 0)
+            state.consume(passed, front_gap::as_stored, state.gap_at_end);
     }
 
     store_state* state_;

@@ -53,11 +53,12 @@ public:
         call();
     }
 
-    /// It is watched from here in any case, since whoever asks may drain it and then rely on being woken.
-    [[nodiscard]] static bool has_data(queue_record& queue) noexcept {
+    /// Comes with each look at a queue, since whoever looks may drain it and then rely on being woken. Returns what
+    /// its handle sees.
+    static queue_record& watch(queue_record& queue) noexcept {
         queue_record& seen = queue.staged_copy ? *queue.staged_copy : queue;
         queue.watched = seen.watched = true;
-        return seen.state().has_data();
+        return seen;
     }
 
     [[nodiscard]] std::vector<std::uint32_t> ids_with_data() {
@@ -65,7 +66,7 @@ public:
         for (auto next = changed_.begin(); next != changed_.end();) {
             const auto present = next++;
             queue_record& queue = **present;
-            queue.listed_as_empty = !has_data(queue);
+            queue.listed_as_empty = !watch(queue).state().has_data();
             queue.listed_as_empty ? empty_.splice(empty_.end(), changed_, present) : ids.push_back(queue.about.key.id);
         }
         wants_call_ = true;

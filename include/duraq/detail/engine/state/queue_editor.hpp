@@ -90,13 +90,50 @@ public:
 
     /// Leaves a gap after the newest value.
     void mark_gap() const {
-        if (state().marks_gaps() && !state().gap_at_end) advance(0, state().front, true);
+        if (!state().marks_gaps()) return;
+        const auto has_been_told = [this](const reader_state& reader) {
+            return reader.at == read_position{state().end(), front_gap::absent};
+        };
+        if (std::ranges::any_of(state().readers, has_been_told))
+            return rewrite([](queue_state& queue) { queue.mark_gap(); });
+        if (!state().gap_at_end) advance(0, state().front, true);
+    }
+
+    void add_reader(reader_state reader) const {
+        store_->as_one_change([&] {
+            store_->touch(*queue_);
+            std::string body;
+            reader_list::save(body, reader, state().end());
+            write(opcode::add_reader, body);
+            state().readers.add(std::move(reader));
+            consume_passed();
+        });
+    }
+
+    /// `missed` is added to the reader's count.
+    void move_reader(std::size_t slot, read_position to, std::uint64_t missed) const {
+        DURAQ_ASSERT(to.index <= state().end());
+        store_->touch(*queue_);
+        std::string body;
+        put_varint(body, (reader_list::packed(to, state().end()) * state().readers.size()) + slot);
+        if (missed != 0) put_varint(body, missed);
+        write(opcode::move_reader, body);
+        state().move_reader(slot, to, missed);
+        consume_passed();
+    }
+
+    void erase_reader(std::size_t slot) const {
+        store_->touch(*queue_);
+        write_number(opcode::erase_reader, slot);
+        state().erase_reader(slot);
+        consume_passed();
     }
 
     /// As mark_gap(). If the journal has no room even for that, the next start marks all queues.
     void mark_loss() const noexcept {
         if (state().erased || attempt([this] { mark_gap(); })) return;
-        state().gap_at_end = queue_->changed = true;
+        state().mark_gap();
+        queue_->changed = true;
         log().distrust();
         store_->watch().note_change(*queue_);
     }
@@ -116,6 +153,7 @@ public:
             advance(queue.size(), front_gap::as_stored, false);
             queue.keeps_last = false;
             queue.changes = {};
+            queue.readers.move_all_to(queue.end());
             queue.seal();
         });
     }
@@ -165,6 +203,8 @@ public:
         place.seek(holder, index);
         block kept{byte_buffer{holder.bytes.view().substr(0, place.offset)}, index, holder.first, holder.base};
         if (index < state().tail.first) cut(kept.first);
+        state().readers.step_back(index, state().end(), state().gap_at_end);
+        queue_->contents.place = {};
         state().set_tail(std::move(kept));
         state().ages.forget_from(index);
         state().keeps_last = false;
@@ -181,6 +221,8 @@ public:
             staged.state.erased ? erase() : rewrite([&](queue_state&) { take_over(staged); });
         queue_->contents.receipt = std::move(staged.receipt);
         queue_->contents.keys_seen = staged.keys_seen;
+        // For their receipts.
+        queue_->state().readers = std::move(staged.state.readers);
         if (queue_->staged_copy->changed) queue_->aged_at = queue_->staged_copy->aged_at;
         store_->drop_staged_copy(*queue_);
     }
@@ -260,13 +302,20 @@ private:
     }
 
     void note_rewrite_from(std::uint64_t index) const noexcept {
-        read_receipt& receipt = queue_->contents.receipt;
-        receipt.intact_end = std::min(receipt.intact_end, index);
-        receipt.next_intact_end = std::min(receipt.next_intact_end, index);
+        queue_->contents.receipt.note_rewrite_from(index);
         ++queue_->rewrites;
     }
 
-    DURAQ_ALWAYS_INLINE void apply_advance(std::uint64_t count, front_gap front, bool gap_at_end) const noexcept {
+    /// Ends a change to the readers. Replay derives this step, so it is not journalled.
+    void consume_passed() const noexcept {
+        if (const std::uint64_t count = state().readers.passed_from(state().head); count != 0) {
+            consume(count, front_gap::as_stored, state().gap_at_end);
+            store_->count({.consumed = count});
+        }
+        end_change();
+    }
+
+    DURAQ_ALWAYS_INLINE void consume(std::uint64_t count, front_gap front, bool gap_at_end) const noexcept {
         queue_state& queue = state();
         const bool from_storage = queue.head < queue.tail.first && queue.head < queue.first_in_memory();
         queue.consume(count, front, gap_at_end);
@@ -275,6 +324,10 @@ private:
             queue_->cached.reset();
             schedule();
         }
+    }
+
+    DURAQ_ALWAYS_INLINE void apply_advance(std::uint64_t count, front_gap front, bool gap_at_end) const noexcept {
+        consume(count, front, gap_at_end);
         if (!queue_->journalled) return;
         const std::uint64_t word = (count << 3U) | (static_cast<unsigned>(front) << 1U) | (gap_at_end ? 1U : 0U);
         if (word < 0x80) return log().put(opcode::advance, queue_->number, {word, 0}, 1);

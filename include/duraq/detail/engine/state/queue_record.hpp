@@ -11,27 +11,10 @@
 
 namespace duraq::detail {
 
-/// What the latest read() returned, so that consume() removes just that, whatever happened in between.
-struct read_receipt {
-    std::uint64_t start = 0;
-    std::size_t count = 0;
-    std::size_t consumed = 0;
-    /// Values from here on were replaced after the read, so the reader has not seen them.
-    std::uint64_t intact_end = 0;
-    /// Where in the result the overflow events were.
-    std::vector<std::size_t> markers;
-    /// As intact_end, for a read that is still decoding.
-    std::uint64_t next_intact_end = 0;
-    /// Where the read ended, so that the next one need not decode its values again.
-    cursor end{};
-    /// The queue's count of dropped values at the read, and those that consume() has since passed over.
-    std::uint64_t dropped = 0;
-};
-
 /// All of a queue that a rollback restores and a staged restore copies.
 struct queue_contents {
     queue_state state;
-    /// Never beyond the head.
+    /// Where the latest read began, or the next one will.
     cursor place;
     read_receipt receipt;
     /// How many event keys the handle has remembered.
@@ -83,7 +66,7 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     /// How its latest stored block packed, and the size of the run that holds it.
     packed_share packing = unpacked;
     std::uint32_t newest_run_bytes = 0;
-    /// The stored block at the head.
+    /// The stored block that the next read will probably need.
     shared_block cached;
     /// The savepoint that already holds a copy of the contents.
     std::uint64_t saved_in = 0;
@@ -119,12 +102,37 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
                 now.front,
                 now.gap_at_end,
                 now.keeps_last ? std::optional{now.last.status} : std::nullopt,
-                now.last.server_time()};
+                now.last.server_time(),
+                now.has_data()};
     }
 
     [[nodiscard]] queue_image image(bool with_tail) {
         state().flush_waiting();
-        return {about, status(), number, state().backlog_bytes(), with_tail ? state().tail : block{}};
+        return {about, status(), number, state().backlog_bytes(), with_tail ? state().tail : block{}, false, readers()};
+    }
+
+    /// It throws if the reader has been erased.
+    [[nodiscard]] std::size_t slot_of(std::string_view reader) const {
+        const std::size_t slot = state().readers.slot_of(reader);
+        if (slot == state().readers.size())
+            fail(errc::invalid_state, "reader '{}' of {} has been erased; open it again to make a new one", reader,
+                 to_string(about));
+        return slot;
+    }
+
+    [[nodiscard]] reader_status status_of(const reader_state& reader) const {
+        const std::uint64_t first = state().within(reader.at).index;
+        return {
+            {reader.name, static_cast<std::uint32_t>(state().end() - first), reader.missed + first - reader.at.index},
+            reader.at,
+            state().has_data_from(reader.at)};
+    }
+
+    [[nodiscard]] std::vector<reader_status> readers() const {
+        std::vector<reader_status> all;
+        all.reserve(state().readers.size());
+        for (const reader_state& reader : state().readers) all.push_back(status_of(reader));
+        return all;
     }
 
     [[noreturn]] DURAQ_COLD void fail_erased() const {

@@ -3,6 +3,7 @@
 #include <duraq/detail/engine/state/age_marks.hpp>
 #include <duraq/detail/engine/state/block_list.hpp>
 #include <duraq/detail/engine/state/change_bits.hpp>
+#include <duraq/detail/engine/state/reader_list.hpp>
 #include <duraq/detail/format/gaps.hpp>
 
 #include <algorithm>
@@ -33,6 +34,7 @@ struct queue_state {
     static constexpr std::uint32_t keeps_last_flag = 1;
     static constexpr std::uint32_t has_age_flag = 2;
     static constexpr std::uint32_t has_dropped_after_read_flag = 4;
+    static constexpr std::uint32_t has_readers_flag = 8;
 
     // What every push touches comes first.
     std::uint64_t head = 0;
@@ -55,6 +57,8 @@ struct queue_state {
 
     queue_counters counters;
     change_bits changes;
+    /// While there are any, the head follows the slowest, and `front` only tells a new one of earlier losses.
+    reader_list readers;
     age_marks ages;
     /// The mean stored size of the values before the tail, in sixteenths of a byte.
     std::uint32_t mean_size = 0;
@@ -70,9 +74,21 @@ struct queue_state {
     [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end() - head); }
     [[nodiscard]] bool full() const noexcept { return size() >= options.capacity; }
 
-    /// Whether a pop would return something.
+    /// Whether a pop would return something, for any reader.
     [[nodiscard]] bool has_data() const noexcept {
-        return !erased && (size() != 0 || (kind == queue_kind::event && gap_at_end));
+        if (readers.empty()) return !erased && (size() != 0 || (kind == queue_kind::event && gap_at_end));
+        return std::ranges::any_of(readers, [this](const reader_state& reader) { return has_data_from(reader.at); });
+    }
+
+    /// Where a reader at this position goes on.
+    [[nodiscard]] read_position within(read_position at) const noexcept {
+        if (at.index < head) return {head, front_after_loss()};
+        return {std::min(at.index, end()), at.front};
+    }
+
+    [[nodiscard]] bool has_data_from(read_position at) const noexcept {
+        const read_position next = within(at);
+        return next.index != end() || (kind == queue_kind::event && gap_before_oldest(next.front, gap_at_end));
     }
 
     /// Values before this index are not needed any more.
@@ -147,6 +163,7 @@ struct queue_state {
         DURAQ_ASSERT(size() != 0 && newest_offset < tail.bytes.size());
         flush_waiting();
         tail.bytes.truncate(newest_offset);
+        readers.step_back(tail.end - 1, tail.end, gap_at_end);
         ages.forget_from(--tail.end);
         keeps_last = false;
         last = before_last;
@@ -164,8 +181,32 @@ struct queue_state {
     void drop_oldest(std::uint64_t count) noexcept {
         counters.dropped += count;
         const bool empties = count == size();
-        // Without a value to carry the mark, it waits for the next value.
-        advance(count, empties ? front_gap::as_stored : front_after_loss(), gap_at_end || (empties && marks_gaps()));
+        // Without a value to carry the mark, it waits for the next value. Named readers know by their positions.
+        const bool marks_end = empties && readers.empty();
+        advance(count, marks_end ? front_gap::as_stored : front_after_loss(),
+                gap_at_end || (marks_end && marks_gaps()));
+    }
+
+    /// Leaves a gap after the newest value, for every reader.
+    void mark_gap() noexcept {
+        if (!marks_gaps()) return;
+        gap_at_end = true;
+        readers.note_gap_at(end());
+    }
+
+    /// The values that all readers have then passed are still to be consumed.
+    void move_reader(std::size_t slot, read_position to, std::uint64_t missed) noexcept {
+        readers[slot].at = to;
+        readers[slot].missed += missed;
+    }
+
+    /// As for move_reader(). The last reader leaves its gap mark to the queue.
+    void erase_reader(std::size_t slot) noexcept {
+        const read_position next = within(readers[slot].at);
+        readers.erase(slot);
+        if (!readers.empty()) return;
+        front = size() != 0 ? next.front : front_gap::as_stored;
+        if (size() == 0) gap_at_end = gap_before_oldest(next.front, gap_at_end);
     }
 
     /// Drops the values that are over the age limit after `elapsed` more ticks, and returns their count.
@@ -247,7 +288,8 @@ struct queue_state {
         flush_waiting();
         const std::uint32_t flags = changes.bits | (keeps_last ? keeps_last_flag : 0) |
                                     (options.max_age_ticks != 0 ? has_age_flag : 0) |
-                                    (counters.dropped_after_read != 0 ? has_dropped_after_read_flag : 0);
+                                    (counters.dropped_after_read != 0 ? has_dropped_after_read_flag : 0) |
+                                    (readers.empty() ? 0 : has_readers_flag);
         for (const std::uint64_t field :
              {head, std::uint64_t{options.capacity}, static_cast<std::uint64_t>(options.discard),
               static_cast<std::uint64_t>(options.keep_diagnostics),
@@ -263,6 +305,11 @@ struct queue_state {
         if (options.max_age_ticks != 0)
             put_varint(out, static_cast<std::uint64_t>(options.max_age_ticks)), ages.save(out);
         if (counters.dropped_after_read != 0) put_varint(out, counters.dropped_after_read);
+        if (!readers.empty()) {
+            put_varint(out, end());
+            put_varint(out, readers.size());
+            for (const reader_state& reader : readers) reader_list::save(out, reader, end());
+        }
         tail.save(out);
     }
 
@@ -276,7 +323,8 @@ struct queue_state {
         front = in.choice(front_gap::absent);
         gap_at_end = in.flag();
         const auto flags = in.varint<status_code>();
-        if ((flags & ~(change_bits::mask | keeps_last_flag | has_age_flag | has_dropped_after_read_flag)) != 0)
+        if ((flags & ~(change_bits::mask | keeps_last_flag | has_age_flag | has_dropped_after_read_flag |
+                       has_readers_flag)) != 0)
             malformed("a queue's flags are unknown");
         keeps_last = (flags & keeps_last_flag) != 0;
         window_start = static_cast<ticks>(in.varint());
@@ -289,7 +337,12 @@ struct queue_state {
         ages = {};
         if ((flags & has_age_flag) != 0) ages.load(in);
         counters.dropped_after_read = (flags & has_dropped_after_read_flag) != 0 ? in.varint() : 0;
+        readers = {};
+        const bool has_readers = (flags & has_readers_flag) != 0;
+        const std::uint64_t readers_end = has_readers ? in.varint() : 0;
+        for (std::uint64_t left = has_readers ? in.varint() : 0; left > 0; --left) readers.load_one(in, readers_end);
         set_tail(block::load(in));
+        if (has_readers && readers_end != end()) malformed("a reader's position is impossible");
         if (options.capacity == 0 || (keeps_last && end() == 0) || head > end() || end() - head > options.capacity)
             malformed("a queue's size is impossible");
         drop_consumed_blocks();

@@ -172,7 +172,7 @@ public:
 
     /// Gives every queue a gap after its newest value. The caller journals it.
     void mark_loss() const noexcept {
-        for (queue_record* queue : queues_.oldest_first()) queue->state().gap_at_end |= queue->state().marks_gaps();
+        for (queue_record* queue : queues_.oldest_first()) queue->state().mark_gap();
     }
 
     [[nodiscard]] std::size_t block_bytes(const queue_record& queue) const noexcept {
