@@ -67,7 +67,7 @@ struct reader_info {
     std::string name{};
     /// How many values it has yet to pass.
     std::uint32_t size = 0;
-    /// Over its whole life: the values that it skipped, and the oldest ones that the queue dropped before it had them.
+    /// Over its whole life: the values that it skipped, and those that the queue dropped before it had passed them.
     std::uint64_t missed = 0;
 
     friend bool operator==(const reader_info&, const reader_info&) = default;

@@ -187,7 +187,8 @@ public:
     reader_handle open_reader(std::string_view name, std::optional<read_position> start = {}) const;
     /// Says whether there was one.
     bool erase_reader(std::string_view name) const;
-    /// In either direction. `missed` is added to the reader's count.
+    /// In either direction, and at most to the end. `missed` is added to the reader's count, and so are the values
+    /// from `to` up to the head for as long as the reader stays there.
     void move_reader(std::string_view name, read_position to, std::uint64_t missed = 0) const;
     [[nodiscard]] std::vector<reader_status> readers() const;
 

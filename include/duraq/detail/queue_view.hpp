@@ -90,9 +90,7 @@ public:
 
     /// After walk(): where the next read would go on.
     [[nodiscard]] read_position reached() const noexcept {
-        if (count_ == 0) return {first_, front_};
-        const bool ends_with_marker = !markers_.empty() && markers_.back() == count_ - 1;
-        return {index_, ends_with_marker ? front_gap::absent : front_gap::as_stored};
+        return read_position{first_, front_, spared_}.after(index_, ends_with_marker());
     }
 
     /// Passes the elements to `sink`, oldest first. Those that it accepts count as read. Call it once.
@@ -110,6 +108,9 @@ private:
     using unpacker = function_ref<entry_columns(const block&)>;
 
     explicit queue_view(unpacker entries_of) noexcept : entries_of_{entries_of} {}
+
+    [[nodiscard]] bool ends_with_marker() const noexcept { return !markers_.empty() && markers_.back() == count_ - 1; }
+    [[nodiscard]] bool is_spared(std::uint64_t index) const noexcept { return spared_ && index == first_ + 1; }
 
     template <entry_sink Sink>
     bool walk_packed(const block& source, Sink& sink) {
@@ -140,7 +141,7 @@ private:
             value.gap = gap_before_oldest(front_, value.gap);
             value.status |= inherited_status_;
         }
-        if (value.gap && gaps_are_markers_ && !pass_marker(value, sink)) return false;
+        if (value.gap && gaps_are_markers_ && !is_spared(index_) && !pass_marker(value, sink)) return false;
         if (count_ == limit_ || (bytes_left_ != SIZE_MAX && !take_room(value)) || !sink(value, false)) return false;
         ++count_;
         ++index_;
@@ -158,7 +159,8 @@ private:
     bool pass_marker(entry neighbour, Sink& sink) {
         // Room first, since nothing may fail once the sink has the marker.
         if (markers_.size() == markers_.capacity()) markers_.reserve((2 * markers_.size()) + 1);
-        if (count_ == limit_ || !sink(neighbour, true)) return false;
+        // With its bytes used up, a read ends alike whether or not the view has the next block.
+        if (count_ == limit_ || (bytes_left_ == 0 && index_ != first_) || !sink(neighbour, true)) return false;
         markers_.push_back(count_++);
         return true;
     }
@@ -174,6 +176,7 @@ private:
     /// A copy of a part of the queue's tail.
     block tail_;
     front_gap front_ = front_gap::as_stored;
+    bool spared_ = false;
     status_code inherited_status_ = 0;
     bool gaps_are_markers_ = false;
     /// Its time, if there is one.

@@ -17,9 +17,31 @@
 namespace duraq {
 namespace detail {
 
+/// The copy's values are numbered anew. Where some are `lost`, a reader goes back by as many, and so repeats rather
+/// than misses.
+inline void copy_readers(const queue_image& queue, const queue_handle& copy, std::uint64_t lost, bool lacks_end) {
+    // All are created before any moves, since values go that every reader has passed.
+    for (const reader_status& reader : queue.readers) copy.open_reader(reader.info.name);
+    for (const reader_status& reader : queue.readers) {
+        read_position at = reader.at;
+        if (at.index < queue.status.head)
+            at = {0, marks_gaps(queue.about.kind, queue.status.options) ? front_gap::present : front_gap::absent};
+        // A position must not hide a gap that only the copy has.
+        const bool is_exact = lost == 0 && !queue.stale;
+        if (!is_exact || (lacks_end && reader.info.size == 1)) at.spared = false;
+        if ((!is_exact || (lacks_end && reader.info.size == 0)) && at.front == front_gap::absent)
+            at.front = front_gap::as_stored;
+        const std::uint64_t passed = queue.stale ? 0 : queue.status.size() - reader.info.size;
+        at.index = passed - std::min(passed, lost);
+        copy.move_reader(reader.info.name, at, reader.info.missed);
+    }
+}
+
 /// Copies what can be read of a queue. With `may_lack_newest`, it ends in a gap.
-inline void copy_queue(const checked_storage& source, const queue_image& queue, const queue_handle& copy,
-                       bool may_lack_newest, const examiner& report, progress_meter& meter) {
+inline void copy_queue(const checked_storage& source, queue_image queue, const queue_handle& copy, bool may_lack_newest,
+                       const examiner& report, progress_meter& meter) {
+    // Each named reader has its own mark before the oldest value, so that of the queue must not go into the entry.
+    if (!queue.readers.empty()) queue.status.front = front_gap::as_stored;
     queue_status status = queue.status;
     // More may turn up than the queue had room for.
     if (queue.stale) copy.resize([](queue_options options) { return options.capacity = max_capacity, options; });
@@ -36,17 +58,7 @@ inline void copy_queue(const checked_storage& source, const queue_image& queue, 
     const bool lacks_end = may_lack_newest || (lost != 0 && queue.tail.empty());
     status.gap_at_end = status.gap_at_end || (lacks_end && marks_gaps(queue.about.kind, status.options));
     copy.copy_status(status);
-    // The copy's values are numbered anew. Where some are missing, a reader goes back by as many, and so repeats rather
-    // than misses. All are created before any moves, since values go that every reader has passed.
-    for (const reader_status& reader : queue.readers) copy.open_reader(reader.info.name);
-    for (const reader_status& reader : queue.readers) {
-        const std::uint64_t passed = queue.stale ? 0 : queue.status.size() - reader.info.size;
-        const front_gap front = reader.at.index < queue.status.head ? front_gap::present : reader.at.front;
-        const bool is_exact = lost == 0 && !queue.stale && !(lacks_end && reader.info.size == 0);
-        const read_position at{passed - std::min(passed, lost),
-                               is_exact || front == front_gap::present ? front : front_gap::as_stored};
-        copy.move_reader(reader.info.name, at, reader.info.missed);
-    }
+    copy_readers(queue, copy, lost, lacks_end);
 }
 
 [[nodiscard]] inline std::uint64_t count_stored_values(const checked_storage& source) {

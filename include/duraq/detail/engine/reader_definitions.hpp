@@ -38,6 +38,7 @@ DURAQ_DEFINE bool queue_handle::erase_reader(std::string_view name) const {
 DURAQ_DEFINE void queue_handle::move_reader(std::string_view name, read_position to, std::uint64_t missed) const {
     transaction held{owner()};
     queue_record& queue = record_->visible();
+    to.index = std::min(to.index, queue.state().end());
     queue_editor{held.core_->state(), queue}.move_reader(queue.slot_of(name), to, missed);
     held.finish_quietly();
 }

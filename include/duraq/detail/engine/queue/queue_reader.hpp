@@ -235,15 +235,19 @@ private:
 
     void show_front(queue_view& view) const {
         const read_position at = position();
-        view.front_ = state().within(at).front;
-        if (is_own() || at.index < state().head) view.inherited_status_ = state().changes.inherited_at(state().head);
+        const read_position next = state().within(at);
+        view.front_ = next.front;
+        view.spared_ = next.spared;
+        if (is_own() || at.index < state().head || (at.index == state().head && at.front == front_gap::present))
+            view.inherited_status_ = state().changes.inherited_at(state().head);
     }
 
     void show_marker_at_end(queue_view& view) const {
+        if (state().kind != queue_kind::event || view.is_spared(state().end())) return;
         // A named reader that has nothing else to read has its own mark.
         const bool has_gap =
             !is_own() && view.size() == 0 ? gap_before_oldest(view.front_, state().gap_at_end) : state().gap_at_end;
-        if (state().kind == queue_kind::event && has_gap) view.marker_at_end_ = state().last.server_time();
+        if (has_gap) view.marker_at_end_ = state().last.server_time();
     }
 
     /// Gives the view the values from `from` up to `to`. It stops before a block that cannot be read, or throws if that
@@ -289,7 +293,7 @@ private:
 
     void pop(const queue_view& view) const {
         if (view.count_ == 0) return;
-        remove_through(view.first_, view.index_, view.reached().front == front_gap::absent);
+        remove_through(view.first_, view.index_, view.ends_with_marker());
         cursor place = view.place_;
         // A place in the copy of the tail becomes one in the tail.
         if (!view.tail_.empty() && place.block_first == view.tail_.first) {
@@ -312,9 +316,10 @@ private:
     /// For a reader that has had the values from `start` up to `index`.
     void remove_through(std::uint64_t start, std::uint64_t index, bool after_marker) const {
         if (is_named()) {
-            return queue_editor{core_->state(), queue()}.move_reader(
-                queue().slot_of(request_.reader), {index, after_marker ? front_gap::absent : front_gap::as_stored},
-                start - std::min(start, position().index));
+            const std::size_t slot = queue().slot_of(request_.reader);
+            const read_position from = state().readers[slot].at;
+            return queue_editor{core_->state(), queue()}.move_reader(slot, from.after(index, after_marker),
+                                                                     start - std::min(start, from.index));
         }
         const bool at_end = index == state().end();
         queue_editor{core_->state(), queue()}.advance(

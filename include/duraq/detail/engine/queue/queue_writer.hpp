@@ -118,7 +118,10 @@ private:
         if (shows_its_gap && edit().can_replace_in_tail(value))
             return edit().append(value, where.mode, where.gap_after, true);
         core_->state().as_one_change([&] {
-            edit().rewrite([&](queue_state&) { edit().truncate(newest, block_of(newest, loaded)); });
+            edit().rewrite([&](queue_state& changed) {
+                changed.step_readers_back(where.mode);
+                edit().truncate(newest, block_of(newest, loaded));
+            });
             edit().append(value, where.mode, where.gap_after);
         });
     }
@@ -131,18 +134,26 @@ private:
 
         const std::uint64_t first_lost = newest_index - count;
         const block holder = block_of(first_lost, loaded);
-        const placement where =
-            rules::displace(state(), newest.gap || state().gap_before(first_lost, entry_at(holder, first_lost).gap));
+        const bool gap_before_lost = state().gap_before(first_lost, entry_at(holder, first_lost).gap);
+        const placement where = rules::displace(state(), newest.gap || gap_before_lost);
         const bool gap_after = where.gap_after || state().gap_at_end;
+        reader_list readers = state().readers;
+        for (reader_state& reader : readers) {
+            reader.follow(shrinking{first_lost, newest_index, state().kind == queue_kind::event, gap_before_lost,
+                                    newest.gap, state().gap_at_end});
+        }
         edit().rewrite([&](queue_state& changed) {
             edit().set_options(options);
             edit().truncate(first_lost, holder);
+            // A reader that has had the newest value has no place until that value is back.
+            changed.readers = {};
             changed.counters.dropped += count;
             core_->state().count({.dropped = count});
         });
         newest.gap = where.gap_before;
         newest.status |= state().changes.within(first_lost, newest_index);
         edit().append(newest, append_mode::add, gap_after);
+        if (!readers.empty()) edit().rewrite([&](queue_state& changed) { changed.readers = std::move(readers); });
         // That append was no push. The sum wraps.
         core_->state().count({.pushed = ~std::uint64_t{0}});
     }

@@ -150,7 +150,7 @@ private:
         case opcode::retract:
             if (state.size() == 0 || state.newest_offset >= state.tail.bytes.size())
                 malformed("there is no value to retract");
-            return state.retract();
+            return state.retract(!in.empty() && in.flag() ? append_mode::displace : append_mode::overwrite);
         case opcode::advance: {
             const std::uint64_t word = in.varint();
             const auto front = static_cast<front_gap>((word >> 1U) & 3U);

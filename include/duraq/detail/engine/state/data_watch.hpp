@@ -48,6 +48,9 @@ public:
         if (std::exchange(wants_call_, false)) call();
     }
 
+    /// Has each waiter look again.
+    void wake() noexcept { woken_.notify_all(); }
+
     void note_close() noexcept {
         woken_.notify_all();
         call();

@@ -61,9 +61,11 @@ public:
         if (queue_->journalled) log().reserve(bytes);
 
         if (retract) {
-            queue.retract();
+            queue.retract(mode);
             note_rewrite_from(queue.end());
-            if (queue_->journalled) log().put(opcode::retract, queue_->number);
+            // Only named readers tell a loss from an overwrite at this step.
+            const bool names_loss = mode == append_mode::displace && !queue.readers.empty();
+            if (queue_->journalled) log().put(opcode::retract, queue_->number, names_loss ? "\1" : "");
         }
         encoded.write(queue.place_for(bytes), value);
         queue.append(bytes, encoded.after(), mode);
@@ -91,10 +93,8 @@ public:
     /// Leaves a gap after the newest value.
     void mark_gap() const {
         if (!state().marks_gaps()) return;
-        const auto has_been_told = [this](const reader_state& reader) {
-            return reader.at == read_position{state().end(), front_gap::absent};
-        };
-        if (std::ranges::any_of(state().readers, has_been_told))
+        const auto hides_gap = [this](const reader_state& reader) { return reader.hides_gap_at(state().end()); };
+        if (std::ranges::any_of(state().readers, hides_gap))
             return rewrite([](queue_state& queue) { queue.mark_gap(); });
         if (!state().gap_at_end) advance(0, state().front, true);
     }
@@ -126,6 +126,7 @@ public:
         store_->touch(*queue_);
         write_number(opcode::erase_reader, slot);
         state().erase_reader(slot);
+        store_->watch().wake();
         consume_passed();
     }
 
@@ -150,10 +151,10 @@ public:
     /// Removes every value and mark, and forgets the last value.
     void clear() const {
         rewrite([this](queue_state& queue) {
+            for (reader_state& reader : queue.readers) reader.clear(queue.head, queue.end());
             advance(queue.size(), front_gap::as_stored, false);
             queue.keeps_last = false;
             queue.changes = {};
-            queue.readers.move_all_to(queue.end());
             queue.seal();
         });
     }
@@ -197,19 +198,19 @@ public:
     }
 
     /// Inside rewrite(): removes the values from `index` on. `holder` is the block that holds it.
+    /// The caller sees to the named readers that are past `index`.
     void truncate(std::uint64_t index, const block& holder) const {
         DURAQ_ASSERT(store_->can_roll_back() && !store_->needs_touch(*queue_) && holder.holds(index));
         cursor place;
         place.seek(holder, index);
         block kept{byte_buffer{holder.bytes.view().substr(0, place.offset)}, index, holder.first, holder.base};
         if (index < state().tail.first) cut(kept.first);
-        state().readers.step_back(index, state().end(), state().gap_at_end);
         queue_->contents.place = {};
         state().set_tail(std::move(kept));
         state().ages.forget_from(index);
         state().keeps_last = false;
         // `front` described the oldest value, which is gone.
-        if (index == state().head) state().front = front_gap::as_stored;
+        if (index == state().head && state().readers.empty()) state().front = front_gap::as_stored;
         note_rewrite_from(index);
     }
 
@@ -309,6 +310,8 @@ private:
     /// Ends a change to the readers. Replay derives this step, so it is not journalled.
     void consume_passed() const noexcept {
         if (const std::uint64_t count = state().readers.passed_from(state().head); count != 0) {
+            // The cached block follows whichever reader read last, so consume() cannot tell that blocks are free.
+            if (state().head < state().first_in_memory()) schedule();
             consume(count, front_gap::as_stored, state().gap_at_end);
             store_->count({.consumed = count});
         }

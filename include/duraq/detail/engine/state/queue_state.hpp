@@ -83,7 +83,7 @@ struct queue_state {
     /// Where a reader at this position goes on.
     [[nodiscard]] read_position within(read_position at) const noexcept {
         if (at.index < head) return {head, front_after_loss()};
-        return {std::min(at.index, end()), at.front};
+        return {std::min(at.index, end()), at.front, at.spared};
     }
 
     [[nodiscard]] bool has_data_from(read_position at) const noexcept {
@@ -99,8 +99,9 @@ struct queue_state {
         return marks_gaps() ? front_gap::present : front_gap::absent;
     }
 
+    /// Each named reader has its own mark in place of `front`.
     [[nodiscard]] bool gap_before(std::uint64_t index, bool stored_bit) const noexcept {
-        return index == head ? gap_before_oldest(front, stored_bit) : stored_bit;
+        return index == head && readers.empty() ? gap_before_oldest(front, stored_bit) : stored_bit;
     }
 
     [[nodiscard]] bool gap_before_newest() const noexcept { return gap_before(end() - 1, last.gap); }
@@ -158,12 +159,20 @@ struct queue_state {
         tail.bytes.extend(bytes);
     }
 
-    /// Takes back the newest value. An append must follow.
-    void retract() noexcept {
+    /// Comes before the newest value is taken back for an append in this mode.
+    void step_readers_back(append_mode mode) noexcept {
+        for (reader_state& reader : readers) {
+            reader.follow(replacement{end() - 1, kind == queue_kind::event, mode == append_mode::displace, gap_at_end,
+                                      status::has_overflow(last.status)});
+        }
+    }
+
+    /// Takes back the newest value. An append in this mode must follow.
+    void retract(append_mode mode) noexcept {
         DURAQ_ASSERT(size() != 0 && newest_offset < tail.bytes.size());
         flush_waiting();
         tail.bytes.truncate(newest_offset);
-        readers.step_back(tail.end - 1, tail.end, gap_at_end);
+        step_readers_back(mode);
         ages.forget_from(--tail.end);
         keeps_last = false;
         last = before_last;
@@ -191,7 +200,7 @@ struct queue_state {
     void mark_gap() noexcept {
         if (!marks_gaps()) return;
         gap_at_end = true;
-        readers.note_gap_at(end());
+        for (reader_state& reader : readers) reader.show_gap_at(end());
     }
 
     /// The values that all readers have then passed are still to be consumed.

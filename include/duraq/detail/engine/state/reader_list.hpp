@@ -1,8 +1,7 @@
 #pragma once
 
 #include <duraq/detail/bytes.hpp>
-#include <duraq/detail/engine/state/read_receipt.hpp>
-#include <duraq/detail/format/gaps.hpp>
+#include <duraq/detail/engine/state/reader_state.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -13,16 +12,6 @@
 
 namespace duraq::detail {
 
-struct reader_state {
-    std::string name;
-    /// A push moves no reader. So a position before the queue's head means that the reader has missed values.
-    read_position at;
-    /// Without those between `at` and the head.
-    std::uint64_t missed = 0;
-    /// It is not stored.
-    read_receipt receipt{};
-};
-
 /// The named readers of one queue. The journal names a reader by its slot, which is its place in this list.
 class reader_list {
 public:
@@ -30,6 +19,8 @@ public:
     [[nodiscard]] std::size_t size() const noexcept { return readers_.size(); }
     [[nodiscard]] auto begin() const noexcept { return readers_.begin(); }
     [[nodiscard]] auto end() const noexcept { return readers_.end(); }
+    [[nodiscard]] auto begin() noexcept { return readers_.begin(); }
+    [[nodiscard]] auto end() noexcept { return readers_.end(); }
     [[nodiscard]] reader_state& operator[](std::size_t slot) noexcept { return readers_[slot]; }
 
     /// size() if there is no such reader.
@@ -47,36 +38,14 @@ public:
         return slowest - std::min(slowest, head);
     }
 
-    void move_all_to(std::uint64_t index) noexcept {
-        for (reader_state& reader : readers_) reader.at = {index};
-    }
-
-    /// A reader at `end` that has been told of an earlier gap there is told again.
-    void note_gap_at(std::uint64_t end) noexcept {
-        for (reader_state& reader : readers_) {
-            if (reader.at == read_position{end, front_gap::absent}) reader.at.front = front_gap::as_stored;
-        }
-    }
-
-    /// The values from `index` up to `end` are being replaced. A reader that had them all has missed nothing by that.
-    void step_back(std::uint64_t index, std::uint64_t end, bool gap_at_end) noexcept {
-        for (reader_state& reader : readers_) {
-            reader.receipt.note_rewrite_from(index);
-            if (reader.at.index < index || reader.at == read_position{index, front_gap::present}) continue;
-            const bool had_all = reader.at.index == end && !gap_before_oldest(reader.at.front, gap_at_end);
-            const front_gap otherwise = reader.at.index == end ? front_gap::present : front_gap::as_stored;
-            reader.at = {index, had_all ? front_gap::absent : otherwise};
-        }
-    }
-
     /// As one number, which counts back from the queue's `end`, so that it mostly takes one byte.
     [[nodiscard]] static std::uint64_t packed(read_position at, std::uint64_t end) noexcept {
-        return ((end - at.index) * fronts) + static_cast<unsigned>(at.front);
+        return ((end - at.index) * marks) + (at.spared ? fronts : 0) + static_cast<unsigned>(at.front);
     }
 
     [[nodiscard]] static read_position unpacked(std::uint64_t number, std::uint64_t end) {
-        if (number / fronts > end) malformed("a reader's position is impossible");
-        return {end - (number / fronts), static_cast<front_gap>(number % fronts)};
+        if (number / marks > end) malformed("a reader's position is impossible");
+        return {end - (number / marks), static_cast<front_gap>(number % fronts), number % marks >= fronts};
     }
 
     static void save(std::string& out, const reader_state& reader, std::uint64_t end) {
@@ -87,12 +56,15 @@ public:
 
     void load_one(byte_reader& in, std::uint64_t end) {
         reader_state loaded{std::string{in.sized()}, unpacked(in.varint(), end), in.varint()};
+        if (loaded.name.empty() || loaded.name.size() > max_reader_name_bytes)
+            malformed("a reader's name is impossible");
         if (size() >= max_readers || slot_of(loaded.name) != size()) malformed("a queue's readers are impossible");
         add(std::move(loaded));
     }
 
 private:
     static constexpr unsigned fronts = 3;
+    static constexpr unsigned marks = 2 * fronts;
 
     std::vector<reader_state> readers_;
 };
