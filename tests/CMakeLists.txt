@@ -39,6 +39,7 @@ target_compile_options(doctest_main PRIVATE -O0)
 
 add_suites(queue_tests . boost_containers change_bits decoder engine host_process lock model open queue readings serializer store thread)
 add_suites(queue_tests . age log_first names packing waiting)
+add_suites(queue_tests . positions read_limit readers readers_damage readers_kill readers_model readers_thread)
 add_suites(subscription_tests . config damage filter maintenance page_damage platform publish restore simulation subscription_store transfer)
 add_suites(subscription_tests publish downtime keep keep_simulation operator_log resend take_over)
 add_suites(fault_tests faults kill nth_failure power_cut space)
