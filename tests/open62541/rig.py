@@ -75,6 +75,13 @@ class Server:
         return b"".join(path.read_bytes() for path in self.store.rglob("*") if path.is_file())
 
 
+def shown(sample):
+    """A bad status stands for its value, and a value with the overflow flag is a string such as '3*'."""
+    if sample.StatusCode.is_bad():
+        return ua.StatusCode(sample.StatusCode.value & 0xFFFF0000).name
+    return f"{sample.Value.Value:g}*" if sample.StatusCode.value == OVERFLOW else sample.Value.Value
+
+
 class Received:
     """Notifications by client handle, from messages that must come in order and once."""
 
@@ -97,13 +104,6 @@ class Received:
         return self.by_handle.get(handle, [])
 
     def values(self, handle=1):
-        """A bad status stands for its value, and a value with the overflow flag is a string such as '3*'."""
-
-        def shown(sample):
-            if sample.StatusCode.is_bad():
-                return ua.StatusCode(sample.StatusCode.value & 0xFFFF0000).name
-            return f"{sample.Value.Value:g}*" if sample.StatusCode.value == OVERFLOW else sample.Value.Value
-
         return [shown(sample) for sample in self[handle]]
 
     def alarms(self, handle):
