@@ -22,9 +22,22 @@ struct settings {
     std::string url;
     std::string user;
     std::string password;
+    std::string application_uri;
     bool every_write = false;
+    bool unsubscribe = false;
     std::optional<UA_UInt32> session_timeout_ms;
 };
+
+/// The client's context. The ids are those of its newest subscription.
+struct collector {
+    settings chosen;
+    UA_UInt32 subscription = 0;
+    std::vector<UA_UInt32> items{};
+};
+
+collector& collector_of(UA_Client* client) {
+    return *static_cast<collector*>(UA_Client_getContext(client));
+}
 
 /// Before the library can acknowledge what it reports.
 void print_now(std::string_view kind, std::string_view text) {
@@ -45,17 +58,25 @@ void print_event(const UA_Variant& message) {
     print_now("event", has_text ? text_of(static_cast<const UA_LocalizedText*>(message.data)->text) : "");
 }
 
+constexpr auto on_item_created = [](UA_Client* client, void*, UA_UInt32, auto* response) {
+    const auto& created = *static_cast<UA_CreateMonitoredItemsResponse*>(response);
+    if (created.resultsSize != 1 || created.results[0].statusCode != UA_STATUSCODE_GOOD) return;
+    std::vector<UA_UInt32>& items = collector_of(client).items;
+    items.push_back(created.results[0].monitoredItemId);
+    if (items.size() == 2) print_now("subscribed", "to Input and Plant");
+};
+
 void monitor_input(UA_Client* client, UA_UInt32 subscription) {
     UA_MonitoredItemCreateRequest item = UA_MonitoredItemCreateRequest_default(named_node("Input"));
     UA_DataChangeFilter new_time{UA_DATACHANGETRIGGER_STATUSVALUETIMESTAMP, UA_DEADBANDTYPE_NONE, 0};
-    if (static_cast<const settings*>(UA_Client_getContext(client))->every_write) {
+    if (collector_of(client).chosen.every_write) {
         item.requestedParameters.samplingInterval = 0;
         UA_ExtensionObject_setValueNoDelete(&item.requestedParameters.filter, &new_time,
                                             &UA_TYPES[UA_TYPES_DATACHANGEFILTER]);
     }
     UA_Client_DataChangeNotificationCallback callback = print_value;
     UA_Client_MonitoredItems_createDataChanges_async(client, {{}, subscription, UA_TIMESTAMPSTORETURN_BOTH, 1, &item},
-                                                     nullptr, &callback, nullptr, nullptr, nullptr, nullptr);
+                                                     nullptr, &callback, nullptr, on_item_created, nullptr, nullptr);
 }
 
 void monitor_plant(UA_Client* client, UA_UInt32 subscription) {
@@ -66,13 +87,8 @@ void monitor_plant(UA_Client* client, UA_UInt32 subscription) {
         {named_node("Plant"), UA_ATTRIBUTEID_EVENTNOTIFIER, {}, {}}, UA_MONITORINGMODE_REPORTING, {}};
     UA_ExtensionObject_setValueNoDelete(&item.requestedParameters.filter, &filter, &UA_TYPES[UA_TYPES_EVENTFILTER]);
     UA_Client_EventNotificationCallback callback = on_event<print_event>;
-    const auto on_created = [](UA_Client*, void*, UA_UInt32, auto* response) {
-        const auto& created = *static_cast<UA_CreateMonitoredItemsResponse*>(response);
-        if (created.resultsSize == 1 && created.results[0].statusCode == UA_STATUSCODE_GOOD)
-            print_now("subscribed", "to Input and Plant");
-    };
     UA_Client_MonitoredItems_createEvents_async(client, {{}, subscription, UA_TIMESTAMPSTORETURN_BOTH, 1, &item},
-                                                nullptr, &callback, nullptr, on_created, nullptr, nullptr);
+                                                nullptr, &callback, nullptr, on_item_created, nullptr, nullptr);
 }
 
 /// A callback must not wait for the server, so each call is asynchronous.
@@ -82,11 +98,20 @@ void subscribe(UA_Client* client, UA_SecureChannelState /*channel*/, UA_SessionS
     const auto on_created = [](UA_Client* same_client, void*, UA_UInt32, auto* response) {
         const auto& created = *static_cast<UA_CreateSubscriptionResponse*>(response);
         if (created.responseHeader.serviceResult != UA_STATUSCODE_GOOD) return;
+        collector_of(same_client).subscription = created.subscriptionId;
+        collector_of(same_client).items.clear();
         monitor_input(same_client, created.subscriptionId);
         monitor_plant(same_client, created.subscriptionId);
     };
     UA_Client_Subscriptions_create_async(client, UA_CreateSubscriptionRequest_default(), nullptr, nullptr, nullptr,
                                          on_created, nullptr, nullptr);
+}
+
+void unsubscribe(UA_Client* client) {
+    const collector own = collector_of(client);
+    for (const UA_UInt32 item : own.items)
+        require(UA_Client_MonitoredItems_deleteSingle(client, own.subscription, item), "delete an item");
+    require(UA_Client_Subscriptions_deleteSingle(client, own.subscription), "delete the subscription");
 }
 
 /// Nothing after --help.
@@ -99,6 +124,8 @@ std::optional<settings> parse(int count, char** words) {
     line.add_option("PASSWORD", chosen.password)->required();
     line.add_flag("--every-write", chosen.every_write,
                   "ask for each write to Input, also of an equal value, instead of a sample every 250 ms");
+    line.add_flag("--unsubscribe", chosen.unsubscribe, "delete each item and the subscription before leaving");
+    line.add_option("--application-uri", chosen.application_uri, "instead of open62541's default");
     line.add_number("--session-timeout", chosen.session_timeout_ms, 1, day_ms, "in ms, instead of open62541's default");
     return line.read(count, words) ? std::optional{chosen} : std::nullopt;
 }
@@ -107,12 +134,14 @@ std::optional<settings> parse(int count, char** words) {
 
 int main(int count, char** words) {
     return run_main("stock_client", [&] {
-        std::optional<settings> parsed = parse(count, words);
+        const std::optional<settings> parsed = parse(count, words);
         if (!parsed) return 0;
-        settings& chosen = *parsed;
+        collector own{*parsed};
+        const settings& chosen = own.chosen;
         const client_handle client = make_client(warning_logger<UA_LOGLEVEL_ERROR>());
         UA_ClientConfig& config = *UA_Client_getConfig(client.get());
-        config.clientContext = &chosen;
+        config.clientContext = &own;
+        if (!chosen.application_uri.empty()) set_text(config.clientDescription.applicationUri, chosen.application_uri);
         config.stateCallback = subscribe;
         config.requestedSessionTimeout = chosen.session_timeout_ms.value_or(config.requestedSessionTimeout);
         allow_clear_password(config);
@@ -128,6 +157,7 @@ int main(int count, char** words) {
                 std::this_thread::sleep_for(std::chrono::seconds{1});
             }
         }
+        if (chosen.unsubscribe) unsubscribe(client.get());
         return 0;
     });
 }

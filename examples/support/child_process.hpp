@@ -51,6 +51,15 @@ public:
         return ::waitid(P_PID, static_cast<id_t>(pid_), &state, WEXITED | WNOHANG | WNOWAIT) != 0 || state.si_pid != 0;
     }
 
+    /// Sends SIGTERM and waits. Returns whether the program then exited with 0.
+    [[nodiscard]] bool stop() const noexcept {
+        ::kill(pid_, SIGTERM);
+        siginfo_t state{};
+        // The destructor reaps it, so no other process can get its id before.
+        return ::waitid(P_PID, static_cast<id_t>(pid_), &state, WEXITED | WNOWAIT) == 0 &&
+               state.si_code == CLD_EXITED && state.si_status == 0;
+    }
+
 private:
     pid_t pid_ = -1;
 };
