@@ -79,6 +79,9 @@ inline constexpr std::size_t least_value_bytes = 8;
 template <class Sink>
 concept entry_sink = std::predicate<Sink&, const entry&, bool>;
 
+/// Where a read starts: at the queue's head and with the queue's own marks, or at a position, such as a named reader's.
+enum class read_origin : std::uint8_t { head, position };
+
 /// Some of a queue's values. It shares only blocks that never change, so it is read without the store's lock.
 class queue_view {
 public:
@@ -103,6 +106,7 @@ public:
     }
 
 private:
+    template <read_origin>
     friend class queue_reader;
 
     using unpacker = function_ref<entry_columns(const block&)>;

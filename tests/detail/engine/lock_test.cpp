@@ -184,7 +184,7 @@ TEST_CASE("a broken lock order or precondition ends the program") {
     CHECK_FALSE(aborts([&]() DURAQ_UNCHECKED_LOCKING { outer.lock(), inner.lock(), inner.assert_held(); }));
     CHECK(aborts([&]() DURAQ_UNCHECKED_LOCKING { inner.lock(), outer.lock(); }));
     CHECK(aborts([&] { inner.assert_held(); }));
-    CHECK(aborts([] { queue_state{}.retract(); }));
+    CHECK(aborts([] { queue_state{}.retract({}); }));
 }
 #endif
 

@@ -185,26 +185,26 @@ DURAQ_DEFINE void queue_handle::overwrite_newest(const entry& value) const {
 
 DURAQ_DEFINE void queue_handle::read(reading what, read_limit limit, function_ref<void(queue_view&)> decode) const {
     transaction held{owner()};
-    queue_reader::read(*held.core_, record_, {what, limit}, decode);
+    head_reader::read(*held.core_, record_, {what, limit}, decode);
     if (what == reading::pop) held.finish_quietly();
 }
 
 DURAQ_DEFINE void queue_handle::read_from(read_position from, std::uint64_t until, read_limit limit,
                                           function_ref<void(queue_view&)> decode) const {
     const transaction held{owner()};
-    queue_reader::read(*held.core_, record_, {reading::from_position, limit, {}, from, until}, decode);
+    position_reader::read(*held.core_, record_, {reading::from_position, limit, {}, from, until}, decode);
 }
 
 DURAQ_DEFINE_HOT bool queue_handle::pop_word(entry& value) const {
     transaction held{owner()};
-    if (!queue_reader::pop_word(held.core_->state(), record_->visible(), value)) return false;
+    if (!head_reader::pop_word(held.core_->state(), record_->visible(), value)) return false;
     held.finish_quietly();
     return true;
 }
 
 DURAQ_DEFINE void queue_handle::consume(std::size_t count) const {
     transaction held{owner()};
-    queue_reader{*held.core_, record_, {}}.consume(count);
+    head_reader{*held.core_, record_, {}}.consume(count);
     if (count != 0) held.finish_quietly();
 }
 

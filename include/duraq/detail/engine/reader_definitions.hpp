@@ -69,13 +69,13 @@ DURAQ_DEFINE bool reader_handle::wait_for_data(std::chrono::duration<double> tim
 
 DURAQ_DEFINE void reader_handle::read(reading what, read_limit limit, function_ref<void(queue_view&)> decode) const {
     transaction held{owner()};
-    queue_reader::read(*held.core_, record_, {what, limit, name_}, decode);
+    position_reader::read(*held.core_, record_, {what, limit, name_}, decode);
     if (what == reading::pop) held.finish_quietly();
 }
 
 DURAQ_DEFINE void reader_handle::consume(std::size_t count) const {
     transaction held{owner()};
-    queue_reader{*held.core_, record_, {.reader = name_}}.consume(count);
+    position_reader{*held.core_, record_, {.reader = name_}}.consume(count);
     if (count != 0) held.finish_quietly();
 }
 

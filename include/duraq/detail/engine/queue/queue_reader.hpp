@@ -20,7 +20,8 @@ inline bool wait_for_queue(engine_core& core, const std::shared_ptr<queue_record
 }
 
 /// Reads and consumes one queue, for itself or for one of its named readers. It is called under the store's lock, and
-/// lets go of that to read storage and to decode.
+/// lets go of that to read storage and to decode. As a template, it adds nothing for positions to a read at the head.
+template <read_origin Origin>
 class queue_reader {
 public:
     queue_reader(engine_core& core, const std::shared_ptr<queue_record>& claim, const read_request& request) noexcept
@@ -105,39 +106,45 @@ public:
             });
         }
         receipt().dropped += passed_over;
-        if (latest.end.index == state().head && index == state().head) queue().contents.place = latest.end;
+        if (latest.end.index == index && index == position().index) kept_place() = latest.end;
         receipt().consumed = total;
     }
 
 private:
+    static constexpr bool is_own = Origin == read_origin::head;
+
     [[nodiscard]] queue_record& queue() const { return (*claim_)->visible(); }
     [[nodiscard]] queue_state& state() const { return queue().state(); }
-    [[nodiscard]] bool is_named() const noexcept { return !request_.reader.empty(); }
+    [[nodiscard]] bool is_named() const noexcept { return !is_own && !request_.reader.empty(); }
     [[nodiscard]] reader_state& named() const { return state().readers[queue().slot_of(request_.reader)]; }
     [[nodiscard]] read_receipt& receipt() const { return is_named() ? named().receipt : queue().contents.receipt; }
+    [[nodiscard]] cursor& kept_place() const { return is_named() ? named().place : queue().contents.place; }
 
     [[nodiscard]] bool reads_newest() const noexcept {
         return request_.what == reading::newest || request_.what == reading::last_pushed;
     }
 
-    /// Whether it reads from the queue's head, with the queue's own marks.
-    [[nodiscard]] bool is_own() const noexcept { return !is_named() && request_.what != reading::from_position; }
-
     /// It lies before the head if the reader has missed values.
     [[nodiscard]] read_position position() const {
-        if (is_own()) return {state().head, state().front};
+        if (is_own) return {state().head, state().front};
         return is_named() ? named().at : request_.from;
     }
 
-    [[nodiscard]] std::uint64_t first() const { return state().within(position()).index; }
+    /// Where the read really starts.
+    [[nodiscard]] read_position start() const { return is_own ? position() : state().within(position()); }
+    [[nodiscard]] std::uint64_t first() const { return is_own ? state().head : start().index; }
 
     [[nodiscard]] std::uint64_t end_of_read() const {
-        const std::uint64_t end = std::clamp(request_.until, first(), state().end());
-        return first() + std::min<std::uint64_t>(request_.limit.values, end - first());
+        const std::uint64_t from = first();
+        const std::uint64_t end = is_own ? state().end() : std::clamp(request_.until, from, state().end());
+        return from + std::min<std::uint64_t>(request_.limit.values, end - from);
     }
 
     void require_own_position() const {
-        if (is_named() || state().readers.empty()) return;
+        if (is_own && !state().readers.empty()) fail_for_readers();
+    }
+
+    [[noreturn]] DURAQ_COLD void fail_for_readers() const {
         fail(errc::invalid_state, "{} has named readers; take its values through those, or erase them",
              to_string(queue().about));
     }
@@ -168,13 +175,13 @@ private:
         // After abort_restore() the handle has another queue.
         if (claim_->get() != claimed) return true;
         if (what == reading::for_consume) write_receipt(view, dropped);
-        core_->blocks().keep_block_of(is_own() ? state().head : view.index_, queue(), loaded_);
+        core_->blocks().keep_block_of(is_own ? state().head : view.index_, queue(), loaded_);
         return true;
     }
 
     /// While this stays the same, so do the reader's next values and their marks.
     [[nodiscard]] std::tuple<const queue_record*, std::uint64_t, read_position, bool> front_stamp() const {
-        return {&queue(), queue().rewrites, state().within(position()), state().gap_at_end};
+        return {&queue(), queue().rewrites, start(), state().gap_at_end};
     }
 
     void preload() {
@@ -218,7 +225,7 @@ private:
         view.bytes_left_ = request_.limit.bytes;
         view.gaps_are_markers_ = state().kind == queue_kind::event;
         show_front(view);
-        show(view, first(), end_of_read(), queue().contents.place);
+        show(view, first(), end_of_read(), kept_place());
         if (view.end_ == state().end()) show_marker_at_end(view);
     }
 
@@ -235,10 +242,10 @@ private:
 
     void show_front(queue_view& view) const {
         const read_position at = position();
-        const read_position next = state().within(at);
+        const read_position next = start();
         view.front_ = next.front;
         view.spared_ = next.spared;
-        if (is_own() || at.index < state().head || (at.index == state().head && at.front == front_gap::present))
+        if (is_own || at.index < state().head || (at.index == state().head && at.front == front_gap::present))
             view.inherited_status_ = state().changes.inherited_at(state().head);
     }
 
@@ -246,7 +253,7 @@ private:
         if (state().kind != queue_kind::event || view.is_spared(state().end())) return;
         // A named reader that has nothing else to read has its own mark.
         const bool has_gap =
-            !is_own() && view.size() == 0 ? gap_before_oldest(view.front_, state().gap_at_end) : state().gap_at_end;
+            !is_own && view.size() == 0 ? gap_before_oldest(view.front_, state().gap_at_end) : state().gap_at_end;
         if (has_gap) view.marker_at_end_ = state().last.server_time();
     }
 
@@ -300,8 +307,7 @@ private:
             place.block_first = tail_start_.block_first;
             place.offset += tail_start_.offset;
         }
-        // At the end, another reader's value may yet be replaced, and this place with it.
-        if (is_own() || place.index < state().end()) queue().contents.place = place;
+        kept_place() = place;
     }
 
     void write_receipt(queue_view& view, std::uint64_t dropped) const {
@@ -313,13 +319,13 @@ private:
         if (view.tail_.empty()) latest.end = view.place_;
     }
 
-    /// For a reader that has had the values from `start` up to `index`.
-    void remove_through(std::uint64_t start, std::uint64_t index, bool after_marker) const {
+    /// For a reader that has had the values from `had_from` up to `index`.
+    void remove_through(std::uint64_t had_from, std::uint64_t index, bool after_marker) const {
         if (is_named()) {
             const std::size_t slot = queue().slot_of(request_.reader);
             const read_position from = state().readers[slot].at;
             return queue_editor{core_->state(), queue()}.move_reader(slot, from.after(index, after_marker),
-                                                                     start - std::min(start, from.index));
+                                                                     had_from - std::min(had_from, from.index));
         }
         const bool at_end = index == state().end();
         queue_editor{core_->state(), queue()}.advance(
@@ -345,5 +351,8 @@ private:
     /// Where in the tail the view's copy begins.
     cursor tail_start_;
 };
+
+using head_reader = queue_reader<read_origin::head>;
+using position_reader = queue_reader<read_origin::position>;
 
 } // namespace duraq::detail

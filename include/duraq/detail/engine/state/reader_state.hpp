@@ -40,8 +40,10 @@ struct reader_state {
     read_position at;
     /// Without those between `at` and the head.
     std::uint64_t missed = 0;
-    /// It is not stored.
+    // These two are not stored.
     read_receipt receipt{};
+    /// Where its latest read began, or the next one will. With one for all, each read would decode half a block.
+    cursor place{};
 
     /// Whether a gap after the newest value would not be shown.
     [[nodiscard]] bool hides_gap_at(std::uint64_t end) const noexcept {
@@ -59,7 +61,7 @@ struct reader_state {
     }
 
     void follow(const replacement& change) noexcept {
-        receipt.note_rewrite_from(change.newest);
+        note_rewrite_from(change.newest);
         // For a reader that has had the old value, the new one is simply the next.
         if (at.index > change.newest) {
             at = {change.newest, mark(gap_before_oldest(at.front, change.gap_at_end)), change.holds_events};
@@ -75,7 +77,7 @@ struct reader_state {
     }
 
     void follow(const shrinking& change) noexcept {
-        receipt.note_rewrite_from(change.first_lost);
+        note_rewrite_from(change.first_lost);
         missed += change.newest - std::clamp(at.index, change.first_lost, change.newest);
         if (at.index > change.newest) {
             at = {change.first_lost + 1, mark(gap_before_oldest(at.front, change.gap_at_end))};
@@ -94,6 +96,11 @@ struct reader_state {
     }
 
 private:
+    void note_rewrite_from(std::uint64_t index) noexcept {
+        receipt.note_rewrite_from(index);
+        if (place.index > index) place = {};
+    }
+
     [[nodiscard]] static front_gap mark(bool has_gap) noexcept {
         return has_gap ? front_gap::present : front_gap::absent;
     }
