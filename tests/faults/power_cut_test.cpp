@@ -167,7 +167,7 @@ TEST_CASE("the same test fails with syncing turned off") {
     for (const std::uint64_t seed : {0U, 1U}) CHECK(outages{seed}.live_once(20, false) > 0);
 }
 
-TEST_CASE("a store of format 1 loses nothing to a power cut or a kill while it becomes format 2") {
+TEST_CASE("a store of format 1 loses nothing to a power cut or a kill while it takes the present format") {
     const scratch place;
     const fs::path released = fs::path{__FILE__}.parent_path().parent_path() / "release" / "format-1";
     // The released data file needs the same LMDB and word size. Its side files hold changes that it lacks.

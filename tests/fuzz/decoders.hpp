@@ -40,6 +40,13 @@ struct plant_log {
 using memory_store = duraq::basic_store<duraq::policies<duraq::memory_storage>>;
 inline const duraq::store_options quiet{.commits = duraq::commit_mode::manual, .log = nullptr};
 
+inline std::map<std::string, std::string> records_of(const duraq::memory_storage& storage) {
+    std::map<std::string, std::string> records;
+    detail::checked_storage{storage}.scan(detail::keys::first, detail::keys::past_all,
+                                          [&](auto key, auto value) { return records.emplace(key, value).second; });
+    return records;
+}
+
 /// A data and an event queue with a block each, and nearly every journal operation.
 inline std::map<std::string, std::string> sample_records() {
     const duraq::memory_storage storage;
@@ -56,10 +63,7 @@ inline std::map<std::string, std::string> sample_records() {
         events.pop();
         events.resize(2);
     }
-    std::map<std::string, std::string> records;
-    detail::checked_storage{storage}.scan(detail::keys::first, detail::keys::past_all,
-                                          [&](auto key, auto value) { return records.emplace(key, value).second; });
-    return records;
+    return records_of(storage);
 }
 
 inline void open_and_use(const duraq::memory_storage& storage) {
@@ -75,9 +79,9 @@ inline void open_and_use(const duraq::memory_storage& storage) {
     events.pop(100);
 }
 
-/// Replaces the last record of a family in the sample store.
-inline decoder stored_record(char family) {
-    const auto records = sample_records();
+/// Replaces the last record of a family in a sample store.
+inline decoder stored_record(char family, const std::map<std::string, std::string>& records = sample_records(),
+                             void (*use)(const duraq::memory_storage&) = open_and_use) {
     const std::string key = std::prev(records.lower_bound(std::string{static_cast<char>(family + 1)}))->first;
     // A segment's length is a second checksum of sorts.
     const bool is_segment = family == detail::keys::journal_chunks;
@@ -90,8 +94,34 @@ inline decoder stored_record(char family) {
                 });
                 duraq::memory_storage storage;
                 storage.apply(batch.writes());
-                open_and_use(storage);
+                use(storage);
             }};
+}
+
+/// A journal with each operation on named readers, and with a snapshot that holds some.
+inline decoder named_readers() {
+    const duraq::memory_storage sample;
+    {
+        memory_store store{sample, quiet};
+        auto queue = store.event_queue<int>(1, {2, duraq::discard::newest});
+        for (const char* name : {"slow", "fast"}) std::ignore = queue.reader(name);
+        queue.push_all({1, 2});
+        queue.reader("fast").pop(2);
+        queue.resize(3);
+        queue.reader("gone").skip(1);
+        queue.push_all({3, 4});
+        queue.erase_reader("gone");
+    }
+    return stored_record(detail::keys::journal_chunks, records_of(sample), [](const duraq::memory_storage& storage) {
+        memory_store store{storage, quiet};
+        auto queue = store.event_queue<int>(1);
+        queue.push(5);
+        queue.resize(1);
+        for (const duraq::reader_info& reader : queue.readers()) {
+            queue.reader(reader.name).pop(9);
+            queue.erase_reader(reader.name);
+        }
+    });
 }
 
 /// The search for fences, and the replay of operations whose blocks and records are not yet stored.
@@ -260,6 +290,7 @@ inline decoder mirror_records() {
 inline std::map<std::string, decoder> all_decoders() {
     return {
         {"journal", stored_record(detail::keys::journal_chunks)},
+        {"readers", named_readers()},
         {"block", stored_record(detail::keys::blocks)},
         {"packed_block", packed_block()},
         {"plain_block", plain_block()},

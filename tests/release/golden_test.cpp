@@ -128,7 +128,7 @@ TEST_CASE("so are those of format 2") {
     golden::check_files(fs::path{__FILE__}.parent_path() / "format-2", MDB_VERSION_MAJOR == 0 && sizeof(void*) == 8);
 }
 
-TEST_CASE("only a writer takes a store to format 2, and its backlog stays as it is") {
+TEST_CASE("only a writer takes a store to the present format, and its backlog stays as it is") {
     const scratch place;
     const std::string path = place / "store";
     duraq::import_store(fs::path{__FILE__}.parent_path() / "format-1" / "store.archive", path);
@@ -144,7 +144,7 @@ TEST_CASE("only a writer takes a store to format 2, and its backlog stays as it 
     CHECK(golden::format_at(path) == 1);
 
     { const duraq::store opened{path, golden::unhurried}; }
-    CHECK(golden::format_at(path) == 2);
+    CHECK(golden::format_at(path) == 3);
     CHECK((golden::records_at(path, "b", "c") == blocks));
 
     for (const int first : {701, 2701}) {
