@@ -149,6 +149,14 @@ std::shared_ptr<void> make_session_context(const duraq_options& given, const ide
             }};
 }
 
+keep_terms from_c(const duraq_keep_terms& terms) noexcept {
+    backlog_pace pace;
+    if (terms.pace_speed != 0) pace.speed = terms.pace_speed;
+    set_unless_zero(pace.min_values_per_second, terms.min_values_per_second);
+    return {std::chrono::seconds{terms.lifetime_seconds}, terms.min_queue_size,
+            terms.unpaced ? std::nullopt : std::optional{pace}, terms.live_first};
+}
+
 void set_keep_rule(options& made, const duraq_options& given) {
     std::set<std::string> users;
     for (const char* const* user = given.keep_users; user != nullptr && *user != nullptr; ++user) {
@@ -158,14 +166,19 @@ void set_keep_rule(options& made, const duraq_options& given) {
     }
     if (users.empty() && given.keep == nullptr) return;
 
-    duraq_keep_terms most{0, std::max(made.max_durable_notification_queue_size, made.max_durable_event_queue_size)};
-    set_unless_zero(most.lifetime_seconds, std::uint64_t{made.max_durable_subscription_lifetime_hours} * 3600);
-    made.keep = [given, most, users = std::move(users)](const identity& client) -> std::optional<keep_terms> {
-        duraq_keep_terms terms = most;
+    duraq_keep_terms usual{};
+    set_unless_zero(usual.lifetime_seconds,
+                    std::max(static_cast<std::uint64_t>(keep_terms{}.lifetime.count()),
+                             std::uint64_t{made.max_durable_subscription_lifetime_hours} * 3600));
+    usual.min_queue_size = std::max(
+        {keep_terms{}.min_queue_size, made.max_durable_notification_queue_size, made.max_durable_event_queue_size});
+    made.keep = [given, usual, users = std::move(users)](const identity& client) -> std::optional<keep_terms> {
+        duraq_keep_terms terms = usual;
         const duraq_identity who = to_c(client);
-        if (!users.contains(client.user_id) && (given.keep == nullptr || !given.keep(given.context, &who, &terms)))
-            return std::nullopt;
-        return keep_terms{std::chrono::seconds{terms.lifetime_seconds}, terms.min_queue_size};
+        const bool is_listed =
+            std::ranges::any_of(users, [&](const std::string& name) { return names_user(name, client); });
+        if (!is_listed && (given.keep == nullptr || !given.keep(given.context, &who, &terms))) return std::nullopt;
+        return from_c(terms);
     };
 }
 

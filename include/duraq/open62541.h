@@ -25,10 +25,23 @@ typedef struct duraq_identity {
     UA_MessageSecurityMode security;
 } duraq_identity;
 
-/// For how long the data of an absent client is kept, and the least queue size of its items.
+/// What a kept user gets, whatever its client asks for.
 typedef struct duraq_keep_terms {
+    /// For how long the backlog of an absent client is kept.
     uint32_t lifetime_seconds;
+    /// For each node.
     uint32_t min_queue_size;
+
+    // Zero means the default in the rest.
+
+    /// A backlog is sent this many times as fast as it was recorded. 10 by default.
+    uint32_t pace_speed;
+    /// And at least this fast. 500 by default.
+    uint32_t min_values_per_second;
+    /// Send it as fast as the client asks.
+    bool unpaced;
+    /// New values overtake the backlog.
+    bool live_first;
 } duraq_keep_terms;
 
 /// Zero means the default in every member but `size`. Start from DURAQ_OPTIONS_INIT, or name the members:
@@ -47,7 +60,7 @@ typedef struct duraq_options {
     bool continue_on_restore_failure;
     /// Lets an anonymous session on an unsigned channel transfer by its ApplicationUri alone.
     bool allow_insecure_transfer;
-    /// Queue a Bad status for the time in which the server was down.
+    /// Queue a Bad status for the time in which the server was down. Kept items always get one.
     bool report_downtime;
 
     /// Commit in each call that changes the store, and start no thread.
@@ -65,8 +78,8 @@ typedef struct duraq_options {
     /// At least 4 MiB. By default the store may fill the disk.
     uint64_t quota_bytes;
 
-    /// User ids, ended by NULL. These users' subscriptions are durable without SetSubscriptionDurable, with the longest
-    /// lifetime and the largest queues. The list is copied.
+    /// User ids, ended by NULL. These users' values are recorded for 30 days and 1,000,000 values a node, or for the
+    /// maxima above where those are larger. A thumbprint may have small letters or colons. The list is copied.
     const char* const* keep_users;
 
     /// The first argument of every callback. It must last until UA_Server_delete returns.
@@ -74,7 +87,7 @@ typedef struct duraq_options {
 
     // The server is locked while one of the next four runs.
 
-    /// Says whether to keep data for a client that keep_users does not name. It may lower `terms`.
+    /// Says whether to keep data for a client that keep_users does not name. It may change `terms`.
     bool (*keep)(void* context, const duraq_identity* client, duraq_keep_terms* terms);
     /// Makes access control's session context for an owner who is away. If it fails, nothing is sampled for them.
     /// Without it, a session that has a context cannot make a subscription durable.

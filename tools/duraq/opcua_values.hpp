@@ -2,7 +2,7 @@
 
 #include "cell.hpp"
 
-#include <duraq/maintenance/detail/opcua_reader.hpp>
+#include <duraq/subscription/detail/opcua_reader.hpp>
 
 #include <algorithm>
 #include <bit>

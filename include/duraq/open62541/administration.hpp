@@ -1,8 +1,9 @@
 #pragma once
 
-#include <duraq/maintenance/detail/opcua_reader.hpp>
 #include <duraq/maintenance/metrics.hpp>
 #include <duraq/open62541/detail/hook_table.hpp>
+#include <duraq/subscription/detail/opcua_reader.hpp>
+#include <duraq/subscription/detail/reader_presence.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -18,7 +19,7 @@ struct item_summary {
     std::uint32_t id = 0;
     /// Such as `ns=1;s=Level`. A client chose it, so pass it through printable() for a log or a terminal.
     std::string node{};
-    /// How many wait in its queue.
+    /// How many wait in its queue or recording, or for a kept client's item how many it has yet to acknowledge.
     std::uint32_t values = 0;
     std::uint32_t capacity = 0;
 };
@@ -36,6 +37,9 @@ struct subscription_summary {
     ticks expires = 0;
     /// In the order of their ids.
     std::vector<item_summary> items{};
+    /// It is no client's: its items are a kept user's recordings. It is connected while a client reads any of them, and
+    /// `expires` is when the first absent client's backlog does.
+    bool holds_recordings = false;
 };
 
 namespace detail {
@@ -64,6 +68,23 @@ struct host_access {
     adapter& state;
 };
 
+[[nodiscard]] inline subscription_summary summary_of(recorder<store_type>& recordings,
+                                                     const duraq::detail::kept_user& user) {
+    using access = duraq::detail::recorder_access;
+    subscription_summary made{.id = user.id, .owner = user.owner, .kept = true, .holds_recordings = true};
+    duraq::detail::presence_of_readers readers{user.lifetime(), access::parts(recordings).clock.running_time(), now()};
+    for (const auto& [key, id] : user.recordings) {
+        auto& one = *access::find(recordings, id);
+        made.items.push_back({id, duraq::detail::opcua::target_text(one.record().target, true),
+                              one.handle().status().size(), one.record().settings.queue_size});
+        for (const auto& bookmark : one.bookmarks().all) readers.add(bookmark);
+    }
+    made.connected = readers.total.connected;
+    made.last_seen = readers.total.last_seen;
+    made.expires = readers.total.expires;
+    return made;
+}
+
 } // namespace detail
 
 /// Those of the server's store, with a mirror's lag.
@@ -76,7 +97,7 @@ struct host_access {
     return duraq::prometheus_metrics(detail::adapter_of(detail::existing(server))->store.store());
 }
 
-/// The durable subscriptions and those that hold kept items, in the order of their ids.
+/// The durable and kept subscriptions, and one for each user's recordings, in the order of their ids.
 [[nodiscard]] inline std::vector<subscription_summary> list_subscriptions(UA_Server* server) {
     const detail::host_access access{server};
     std::vector<subscription_summary> found;
@@ -89,23 +110,27 @@ struct host_access {
         found.back().owner.issued_token.clear();
         one.items.for_each([&](const auto& item) {
             items.push_back({item.record.id, duraq::detail::opcua::target_text(item.record.target, true),
-                             item.backlog(), item.record.settings.queue_size});
+                             access.state.engine.backlog_of(record.owner, item), item.record.settings.queue_size});
         });
-        std::ranges::sort(items, {}, &item_summary::id);
     });
+    auto& recordings = access.state.engine.recordings();
+    for (const auto& [key, user] : duraq::detail::recorder_access::users(recordings))
+        found.push_back(detail::summary_of(recordings, user));
+    for (subscription_summary& one : found) std::ranges::sort(one.items, {}, &item_summary::id);
     std::ranges::sort(found, {}, &subscription_summary::id);
     return found;
 }
 
-/// Erases a durable subscription with all its data, also one that could not be restored. A connected client is told
+/// Erases a durable subscription with all its data, also one that could not be restored. A kept client's takes its
+/// bookmarks with it, and a user's recordings take all that user's kept subscriptions. A connected client is told
 /// Bad_Timeout, as when it expires. Returns false if there is none, and throws duraq::error if the store fails.
 inline bool erase_subscription(UA_Server* server, std::uint32_t subscription_id) {
     const detail::host_access access{server};
     return access.after_erasing(access.state.engine.erase_for_host(subscription_id));
 }
 
-/// Erases an item that is kept for an absent client, with its backlog. The others stay kept, and can then be taken over
-/// but not transferred. Returns false if there is none. It throws errc::in_use if the client is connected, and
+/// Erases a recording, or an absent kept client's item with its bookmark. That client's other bookmarks stay, but its
+/// subscription ends. Returns false if there is none. It throws errc::in_use if a client of it is connected, and
 /// errc::invalid_argument if no keep rule applies: that client would not notice that the item is gone.
 inline bool erase_kept_item(UA_Server* server, std::uint32_t subscription_id, std::uint32_t item_id) {
     const detail::host_access access{server};

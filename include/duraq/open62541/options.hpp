@@ -23,16 +23,18 @@ struct options {
     /// Any commit mode but manual. With the default log, lines of level info go to the server's own logger.
     store_options store{};
 
-    /// Makes the access control's session context for an owner who is away. If it throws, nothing is sampled for them.
-    /// Without it, a session that has a context cannot make a subscription durable.
+    /// Makes the access control's session context for an owner who is away, and for a kept user's recordings. It is
+    /// asked again every few seconds, and if it throws, nothing is sampled for them. Without it, a session that has a
+    /// context cannot make a subscription durable.
     std::function<std::shared_ptr<void>(const identity& owner)> session_context{};
     /// Names the user behind an issued token, by an id that is stable and no secret. Without one, such a session
     /// cannot make a subscription durable.
     std::function<std::string(void* session_context)> issued_user_id{};
 
-    /// Whose subscriptions are durable without SetSubscriptionDurable, and whose items outlive them.
+    /// Whose values are recorded, whatever their clients do. The maxima above do not cut its terms.
     keep_rule keep{};
     /// After a restart, items report Bad_NoCommunication, or an overflow event, for the time that nothing was sampled.
+    /// Kept items always do.
     bool report_downtime = false;
 };
 

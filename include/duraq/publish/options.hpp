@@ -2,25 +2,14 @@
 
 #include <duraq/core/time.hpp>
 #include <duraq/subscription/config.hpp>
-#include <duraq/subscription/keep.hpp>
+#include <duraq/subscription/recorder_types.hpp>
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 
 namespace duraq {
-
-namespace detail {
-
-[[nodiscard]] inline ticks steady_ticks() noexcept {
-    return std::chrono::duration_cast<std::chrono::nanoseconds>(std::chrono::steady_clock::now().time_since_epoch())
-               .count() /
-           100;
-}
-
-} // namespace detail
 
 struct publish_options {
     /// Requests are revised into these ranges.
@@ -62,15 +51,21 @@ struct publish_options {
     /// A subscription has been deleted, or has expired: the host stops sampling for it. It must not throw.
     std::function<void(std::uint32_t subscription_id)> on_deleted{};
 
-    /// Whose subscriptions are durable without SetSubscriptionDurable, and whose items outlive them.
+    /// Whose values are recorded, whatever their clients do. Their subscriptions are durable without asking.
     keep_rule keep{};
-    /// During create_item(): this old item is gone, so the host stops sampling it. It must not throw.
+    /// Without on_sampling: another item now feeds this one's recording, so the host stops sampling it. It must not
+    /// throw.
     std::function<void(std::uint32_t subscription_id, std::uint32_t item_id)> on_taken_over{};
-    /// A kept subscription is gone for its session, which deleted it or lost an item to another. The host goes on
-    /// sampling its items. It must not throw.
+    /// Without on_sampling: a kept subscription is gone for its session, and the host goes on sampling its items. It
+    /// must not throw.
     std::function<void(std::uint32_t subscription_id)> on_left{};
     /// A restore queues Bad_NoCommunication, or an overflow event, for the time in which nothing was sampled.
+    /// Recordings always get that.
     bool report_downtime = false;
+    /// With this, the host samples recordings, and passes their ids to sample(). Without it, the samples of kept
+    /// clients' items feed them, so a recording has a gap from the time that its last item is deleted or disabled.
+    sampling_callback on_sampling{};
+    std::uint32_t max_recordings_per_user = 1'000'000;
 };
 
 namespace detail {

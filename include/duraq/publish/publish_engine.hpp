@@ -54,7 +54,7 @@ public:
 
     /// For a host that finds its items by other means.
     restore_result restore(const restore_options& options = {}) {
-        no_host none;
+        detail::no_restore_host none;
         return restore(none, options);
     }
 
@@ -69,11 +69,11 @@ public:
     }
 
     /// The session has lost its channel, or is about to move to another. Until update_session(), its Publish requests
-    /// get Bad_SecureChannelClosed and its kept items can be taken over.
+    /// get Bad_SecureChannelClosed, and its kept items count as absent.
     status_code channel_closed(session_id id) { return services_.channel_closed(id); }
 
-    /// For ActivateSession on an open session. Its subscriptions become the new identity's. After channel_closed(),
-    /// the kept ones send their unacknowledged messages again.
+    /// For ActivateSession on an open session. Its subscriptions become the new identity's, but kept ones end if that
+    /// is another user. After channel_closed(), kept items go on from what was acknowledged.
     status_code update_session(session_id id, const identity& who, std::uint32_t max_bytes = 0) {
         return services_.update_session(id, who, max_bytes);
     }
@@ -91,6 +91,7 @@ public:
 
     status_code set_publishing_mode(session_id id, std::uint32_t subscription_id, bool enabled) {
         return services_.template with_own<status_code>(id, subscription_id, [&](scheduled& one) {
+            if (enabled && !one.own.record().publishing_enabled) one.own.restart_pace();
             one.own.update([&](subscription_record& record) { record.publishing_enabled = enabled; });
             return status::good;
         });
@@ -98,7 +99,7 @@ public:
 
     status_code delete_subscription(session_id id, std::uint32_t subscription_id) {
         return services_.template with_own<status_code>(
-            id, subscription_id, [&](scheduled& one) { return services_.keeping.delete_or_leave(one), status::good; });
+            id, subscription_id, [&](scheduled& one) { return services_.keeping.end(one), status::good; });
     }
 
     /// Returns the revised hours.
@@ -108,7 +109,7 @@ public:
     }
 
     /// Takes the record's target, settings and mode, and its id unless that is 0. Returns the revised record.
-    /// In a kept subscription it takes over an equal item that its client left behind.
+    /// In a kept subscription it reads the user's recording of that target.
     service_result<item_record> create_item(session_id id, std::uint32_t subscription_id, const item_record& record) {
         return services_.create_item(id, subscription_id, record);
     }
@@ -139,25 +140,30 @@ public:
                                                          [](auto items, item& one) { return items.remove(one); });
     }
 
-    /// Offers a data item a new sample. Good also if its mode or filter passes it over. A refused sample is marked as a
-    /// gap.
+    /// Offers a data item or a recording a new sample. Good also if its mode or filter passes it over. A refused sample
+    /// is marked as a gap.
     status_code sample(std::uint32_t subscription_id, std::uint32_t item_id, const data_value<value_type>& value) {
-        return services_.offer(subscription_id, item_id, queue_kind::data,
-                               [&](item& one) { return one.sample(value); });
+        return services_.offer(
+            {subscription_id, item_id}, queue_kind::data,
+            [&](item& one) { return one.feed.sample(one.record.settings.filter, value); },
+            [&](std::uint32_t recording) { services_.recordings.sample(recording, value); });
     }
 
     /// As sample(), for an event that has passed the item's where clause.
     status_code report_event(std::uint32_t subscription_id, std::uint32_t item_id, const event_type& event,
                              std::optional<event_key> key = {}) {
-        return services_.offer(subscription_id, item_id, queue_kind::event,
-                               [&](item& one) { return one.report(event, key); });
+        return services_.offer(
+            {subscription_id, item_id}, queue_kind::event, [&](item& one) { return one.feed.report(event, key); },
+            [&](std::uint32_t recording) { services_.recordings.report_event(recording, event, key); });
     }
 
     /// Records that the host has lost a sample or an event of this item.
     status_code mark_gap(std::uint32_t subscription_id, std::uint32_t item_id) {
         const item_record* record = find_item(subscription_id, item_id);
-        return services_.offer(subscription_id, item_id, record != nullptr ? record->kind() : queue_kind::data,
-                               [](item& one) { return one.mark_gap(); });
+        return services_.offer(
+            {subscription_id, item_id}, record != nullptr ? record->kind() : queue_kind::data,
+            [](item& one) { return one.feed.mark_gap(); },
+            [this](std::uint32_t recording) { services_.recordings.mark_gap(recording); });
     }
 
     /// Applies the acknowledgements and queues the request. A later poll() returns exactly one response to it.
@@ -170,8 +176,11 @@ public:
     /// Runs the timers, and returns the responses that are ready. A durable message is ready once it is on disk:
     /// this never waits for that, so call it again after store_options::on_synced, or after commit() in manual mode.
     [[nodiscard]] std::vector<response> poll() {
-        if (!services_.schedule.subscriptions.empty()) services_.stops.note_running();
-        return services_.schedule.poll();
+        if (services_.options.report_downtime && !services_.schedule.subscriptions.empty())
+            services_.clock().note_running();
+        std::vector<response> responses = services_.schedule.poll();
+        services_.keeping.stop_spare_feeds();
+        return responses;
     }
 
     /// The steady clock's time at which poll() next has work, other than from the disk.
@@ -204,19 +213,25 @@ public:
     /// anything.
     [[nodiscard]] const subscription_record* find_subscription(std::uint32_t subscription_id) {
         const scheduled* one = services_.find(subscription_id);
-        return one != nullptr ? &one->own.record() : nullptr;
+        if (one != nullptr) return &one->own.record();
+        const detail::kept_user* user = services_.find_user(subscription_id);
+        return user != nullptr ? &(shown_ = user->record()) : nullptr;
     }
 
     [[nodiscard]] const item_record* find_item(std::uint32_t subscription_id, std::uint32_t item_id) {
         const item* found = services_.find(subscription_id, item_id);
-        return found != nullptr ? &found->record : nullptr;
+        return found != nullptr ? &found->record : services_.find_recording({subscription_id, item_id});
     }
 
     /// The value that a data item queued last, for a host that filters for itself. It throws if that cannot be read.
     [[nodiscard]] std::optional<data_value<value_type>> last_pushed(std::uint32_t subscription_id,
                                                                     std::uint32_t item_id) {
         const item* found = services_.find(subscription_id, item_id);
-        return found != nullptr && found->queue.data ? found->queue.data->last_pushed() : std::nullopt;
+        const std::uint32_t recording_id = found != nullptr ? found->feeds : item_id;
+        const auto* recording = detail::recorder_access::find(services_.recordings, recording_id);
+        if (found == nullptr && services_.find_recording({subscription_id, item_id}) == nullptr) return std::nullopt;
+        const auto& queue = recording != nullptr ? recording->queue() : found->feed.queue;
+        return queue.data ? queue.data->last_pushed() : std::nullopt;
     }
 
     [[nodiscard]] const publish_statistics& statistics() const noexcept { return services_.schedule.totals; }
@@ -227,12 +242,9 @@ private:
     using scheduled = typename detail::dispatcher<Store>::scheduled;
     using item = detail::monitored_item<Store>;
 
-    struct no_host {
-        static void recreate(const restored_subscription<Store>& /*subscription*/) noexcept {}
-        static void remove(std::uint32_t /*id*/) noexcept {}
-    };
-
     detail::services<Store> services_;
+    /// What find_subscription() last showed of a user's recordings.
+    subscription_record shown_;
 };
 
 } // namespace duraq

@@ -37,14 +37,22 @@ struct data_change_filter {
 
 namespace detail {
 
+/// A value that may hold numbers in a form of its own.
 template <class T>
-inline constexpr bool is_numeric = std::is_arithmetic_v<T> && !std::same_as<T, bool>;
+concept has_own_deadband = requires(const T& value) {
+    { value.differs_by_more(value, 0.0) } -> std::same_as<bool>;
+};
+
+template <class T>
+inline constexpr bool is_numeric = (std::is_arithmetic_v<T> && !std::same_as<T, bool>) || has_own_deadband<T>;
 template <class T>
 inline constexpr bool is_numeric<std::vector<T>> = is_numeric<T>;
 
 template <class T>
 [[nodiscard]] bool differs_by_more(const T& last, const T& next, double band) {
-    if constexpr (is_vector<T>) {
+    if constexpr (has_own_deadband<T>) {
+        return last.differs_by_more(next, band);
+    } else if constexpr (is_vector<T>) {
         using element = typename T::value_type;
         return !std::ranges::equal(last, next, [band](const element& left, const element& right) {
             return !differs_by_more(left, right, band);

@@ -34,24 +34,35 @@ struct retained_message {
 
 namespace detail {
 
-/// What the publish engine needs in order to send a kept subscription's messages again.
-struct resend_notes {
-    /// Retention has dropped a message, and no later one has been acknowledged.
+enum class keep_role : std::uint8_t {
+    /// A client's subscription. Its items read recordings, and have no queues.
+    client,
+    /// The same after SetSubscriptionDurable, so that its messages are stored.
+    durable_client,
+    /// Its items are one user's recordings.
+    recordings,
+    /// From format 2, where each item had its own queue. The next restore converts it.
+    format_2,
+};
+
+struct keep_notes {
+    keep_role role = keep_role::client;
+    /// Only in format 2: retention has dropped a message, and no later one has been acknowledged.
     bool messages_evicted = false;
-    /// Unacknowledged messages that are known to have arrived, in ascending order.
+    /// Only in format 2: unacknowledged messages that are known to have arrived, in ascending order.
     std::vector<std::uint32_t> delivered{};
 
-    friend bool operator==(const resend_notes&, const resend_notes&) = default;
+    friend bool operator==(const keep_notes&, const keep_notes&) = default;
 };
 
 } // namespace detail
 
-/// What the publish engine stores about a subscription under a keep rule.
+/// What is stored about a subscription under a keep rule.
 struct keep_state {
-    /// It is gone for clients. Its items go on sampling until they are taken over or its lifetime ends.
+    /// No client can reach it, but the host samples its items: it holds a user's recordings, or feeds them.
     bool left = false;
-    /// The engine's own.
-    detail::resend_notes notes{};
+    /// The library's own.
+    detail::keep_notes notes{};
 
     friend bool operator==(const keep_state&, const keep_state&) = default;
 };
@@ -71,6 +82,18 @@ struct subscription_record {
 
     friend bool operator==(const subscription_record&, const subscription_record&) = default;
 };
+
+namespace detail {
+
+[[nodiscard]] inline bool has_role(const subscription_record& record, keep_role role) noexcept {
+    return record.kept && record.kept->notes.role == role;
+}
+
+[[nodiscard]] inline bool reads_recordings(const subscription_record& record) noexcept {
+    return has_role(record, keep_role::client) || has_role(record, keep_role::durable_client);
+}
+
+} // namespace detail
 
 /// Sequence numbers skip 0.
 [[nodiscard]] constexpr std::uint32_t sequence_number_after(std::uint32_t number) noexcept {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -74,7 +75,15 @@ private:
         restored_subscription<Store> handed{std::move(stored.record), {}};
         handed.items.reserve(stored.items.size());
         attempt.queues.reserve(stored.items.size());
+        std::map<queue_kind, typename Store::item_queue> unused;
         for (item_record& item : stored.items) {
+            if (reads_recordings(handed.record)) {
+                // It has no queue, but a host may use what it is handed without a check.
+                if (!unused.contains(item.kind())) unused[item.kind()] = store_->create_item(item, false);
+                const auto& stand_in = unused[item.kind()];
+                handed.items.push_back({std::move(item), stand_in});
+                continue;
+            }
             const auto& queue = attempt.queues.emplace_back(subscription_access::stored_queue(*store_, item));
             with_queue(queue, [](auto& opened) { opened.begin_restore(); });
             handed.items.push_back({std::move(item), queue});

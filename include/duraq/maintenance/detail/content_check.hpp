@@ -17,7 +17,7 @@ inline void verify_subscriptions(engine& source, const finding_sink& found) {
     for (const auto& [id, one] : subscriptions.by_id) {
         if (!one.failure.empty()) found(fmt::format("subscription {}: {}", id, one.failure));
         for (const item_record& item : one.items) {
-            if (transaction{source}.queues({id, item.id}, {id, item.id}).empty())
+            if (!reads_recordings(one.record) && transaction{source}.queues({id, item.id}, {id, item.id}).empty())
                 found(to_string(queue_key{id, item.id}) + " is missing");
         }
         for (const retained_message& message : one.record.unacknowledged) {

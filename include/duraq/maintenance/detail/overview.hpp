@@ -1,8 +1,8 @@
 #pragma once
 
 #include <duraq/core/mirror_status.hpp>
-#include <duraq/maintenance/detail/opcua_reader.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
+#include <duraq/subscription/detail/opcua_reader.hpp>
 #include <duraq/subscription/detail/presence.hpp>
 
 #include <algorithm>

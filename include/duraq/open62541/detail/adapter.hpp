@@ -90,7 +90,8 @@ public:
             engine.update_session(known->id, next.who, next.notification_bytes()) == status::good) {
             known->who = std::move(next.who);
             known->max_response_bytes = next.max_response_bytes;
-            known->channel = next.channel;
+            if (std::exchange(known->channel, next.channel) != next.channel) pump.note_new_channel(*known);
+            follow_engine();
             pump.run_soon();
             return;
         }

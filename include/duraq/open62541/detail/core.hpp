@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/open62541/detail/codec.hpp>
+#include <duraq/open62541/detail/kept_filter.hpp>
 #include <duraq/open62541/detail/overflow_event.hpp>
 #include <duraq/open62541/detail/stack_session.hpp>
 #include <duraq/open62541/detail/stack_subscription.hpp>
@@ -38,8 +39,11 @@ struct client {
     std::map<std::uint64_t, publish_request> lent{};
     /// Whether durable subscriptions have first call on the next request.
     bool durable_turn = false;
+    /// On its present channel.
     bool has_published = false;
-    /// Set by its transfer of a kept subscription, until it publishes.
+    /// It has moved to this channel from another.
+    bool has_moved = false;
+    /// Set when it comes back to a durable subscription, until it publishes.
     std::optional<ticks> first_publish_due{};
 
     /// How much of a response is set aside for its sequence numbers and acknowledgement results.
@@ -69,9 +73,14 @@ struct traffic {
 };
 
 struct durable {
-    durable(UA_Server* server, const subscription_record& record) : stack{server, record} {}
+    durable(UA_Server* server, const subscription_record& record)
+        : stack{server, record}, samples{!duraq::detail::reads_recordings(record)},
+          holds_recordings{duraq::detail::has_role(record, duraq::detail::keep_role::recordings)} {}
 
     stack_subscription stack;
+    /// False for a kept client's subscription. open62541 only checks its items, and recordings are sampled for them.
+    bool samples;
+    bool holds_recordings;
     traffic counted;
     /// False while it is detached and the host cannot make its owner's session context.
     bool has_rights = true;
@@ -84,14 +93,6 @@ struct durable {
     }
 };
 
-/// Runs `action` while one of the server's limits is lifted.
-template <std::invocable Action>
-void without_limit(UA_UInt32& limit, const Action& action) noexcept {
-    const UA_UInt32 configured = std::exchange(limit, 0);
-    attempt(action);
-    limit = configured;
-}
-
 /// What the adapter's parts share. The server's lock guards it.
 struct core {
     core(UA_Server* host, std::function<duraq::detail::any_storage()> open_storage, open62541::options chosen)
@@ -99,6 +100,7 @@ struct core {
           store{limits(), std::move(open_storage), options.store}, values{host, store},
           engine{store, engine_options(), std::bind_front(&core::save_overflow_event, this)} {
         engine.stop_decoding_messages();
+        engine.set_kept_item_upgrade([this](item_record& item) { take_filter_from_bytes(values, item); });
     }
 
     UA_Server* server;
@@ -110,8 +112,7 @@ struct core {
     std::unordered_map<std::uint32_t, durable> durables;
     /// What the engine has reported. open62541 is told once the engine has returned, since open62541 calls the host.
     std::vector<std::uint32_t> deleted;
-    std::vector<std::uint32_t> left;
-    std::vector<std::pair<std::uint32_t, std::uint32_t>> items_taken_over;
+    std::vector<duraq::detail::queue_key> resampled;
 
     [[nodiscard]] UA_ServerConfig& config() const noexcept { return *UA_Server_getConfig(server); }
 
@@ -129,7 +130,7 @@ struct core {
         return found != durables.end() ? &found->second : nullptr;
     }
 
-    /// Whether it is gone for clients, and only its kept items remain.
+    /// Whether no client can reach it.
     [[nodiscard]] bool is_left(std::uint32_t id) {
         const subscription_record* record = engine.find_subscription(id);
         return record != nullptr && record->kept && record->kept->left;
@@ -213,10 +214,10 @@ private:
         made.steady_clock = [this] { return steady_time(); };
         made.on_deleted = [this](std::uint32_t id) { attempt([&] { deleted.push_back(id); }); };
         made.keep = options.keep;
-        made.on_left = [this](std::uint32_t id) { attempt([&] { left.push_back(id); }); };
-        made.on_taken_over = [this](std::uint32_t id, std::uint32_t item_id) {
-            attempt([&] { items_taken_over.emplace_back(id, item_id); });
+        made.on_sampling = [this](const identity& /*owner*/, const item_record& recording) {
+            attempt([&] { resampled.push_back({recording.subscription_id, recording.id}); });
         };
+        if (config().maxMonitoredItems != 0) made.max_recordings_per_user = config().maxMonitoredItems;
         made.report_downtime = options.report_downtime;
         return made;
     }

@@ -40,27 +40,21 @@ inline void take_queue_settings(item_settings& settings, const UA_MonitoringPara
 }
 
 /// For an item whose sampler has just taken `asked`, with `result`.
-[[nodiscard]] item_settings settings_of(core& state, const durable& one, std::uint32_t item_id,
+[[nodiscard]] item_settings settings_of(core& state, const durable& one, std::uint32_t item_id, queue_kind kind,
                                         const UA_MonitoringParameters& asked, const auto& result,
                                         UA_TimestampsToReturn times) {
-    item_settings settings = filter_settings(state, asked);
+    const bool reads_recording = !one.samples && kind == queue_kind::data;
+    item_settings settings = reads_recording ? item_settings{.filter = filter_in(one.stack.filter_of(item_id))}
+                                             : filter_settings(state, asked);
     take_queue_settings(settings, asked, times);
     settings.sampling_interval_ms = result.revisedSamplingInterval;
     // No less than an ordinary item gets. 0 asks for the default.
     if (asked.queueSize != 0) settings.queue_size = std::max(asked.queueSize, result.revisedQueueSize);
+    if (reads_recording) return settings;
     settings.host_data = state.values.save(&one.stack.filter_of(item_id), UA_TYPES_EXTENSIONOBJECT);
     // The revised filter is stored only where it differs.
     if (settings.host_data == settings.encoded_filter) settings.host_data.clear();
     return settings;
-}
-
-[[nodiscard]] inline bool would_take_over(adapter& state, const client& caller,
-                                          const UA_CreateMonitoredItemsRequest& request,
-                                          const UA_MonitoredItemCreateRequest& item) {
-    if (item.itemToMonitor.nodeId.namespaceIndex >= duraq_ua_namespace_count(state.server)) return false;
-    item_record wanted{.target = state.values.save_target(item.itemToMonitor),
-                       .settings = filter_settings(state, item.requestedParameters)};
-    return state.engine.would_take_over(caller.id, request.subscriptionId, wanted);
 }
 
 inline void create_item(adapter& state, const client& caller, durable& one,
@@ -70,32 +64,26 @@ inline void create_item(adapter& state, const client& caller, durable& one,
     result.statusCode = status::bad_resource_unavailable;
     if (!state.logging_failure([&] { id = state.store.new_item_id(); })) return;
     service_result<item_record> created{status::bad_internal_error};
-    std::optional<stored_value> last;
     state.logging_failure([&] {
         one.stack.create_sampler(id, item, result);
-        if (result.statusCode == status::bad_too_many_monitored_items && would_take_over(state, caller, request, item))
-            without_limit(state.config().maxMonitoredItems, [&] { one.stack.create_sampler(id, item, result); });
         if (result.statusCode != status::good || !is_valid(item.monitoringMode)) {
             created.status =
                 result.statusCode != status::good ? result.statusCode : status::bad_monitoring_mode_invalid;
             return;
         }
-        created = state.engine.create_item(
-            caller.id, request.subscriptionId,
-            {.id = id,
-             .target = state.values.save_target(item.itemToMonitor),
-             .settings = settings_of(state, one, id, item.requestedParameters, result, request.timestampsToReturn),
-             .mode = static_cast<monitoring_mode>(item.monitoringMode)});
-        // Only an item that was taken over has one.
-        if (created) last = state.engine.last_pushed(request.subscriptionId, id);
+        item_record record{.id = id,
+                           .target = state.values.save_target(item.itemToMonitor),
+                           .mode = static_cast<monitoring_mode>(item.monitoringMode)};
+        record.settings =
+            settings_of(state, one, id, record.kind(), item.requestedParameters, result, request.timestampsToReturn);
+        created = state.engine.create_item(caller.id, request.subscriptionId, record);
     });
-    state.follow_engine();
     result.statusCode = created.status;
     result.monitoredItemId = created.value.id;
     result.revisedSamplingInterval = created.value.settings.sampling_interval_ms;
     result.revisedQueueSize = created.value.settings.queue_size;
     if (!created) return one.stack.remove_sampler(id);
-    state.samplers.set_sampling(one, created.value, last);
+    state.samplers.set_sampling(one, created.value);
 }
 
 inline status_code serve(adapter& state, client& caller, durable& one, const UA_CreateMonitoredItemsRequest& request,
@@ -114,7 +102,10 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
 [[nodiscard]] inline std::optional<item_settings> dormant_settings(core& state, item_settings settings,
                                                                    const UA_MonitoringParameters& asked,
                                                                    UA_TimestampsToReturn times) {
-    if (filter_settings(state, asked).encoded_filter != settings.encoded_filter) return std::nullopt;
+    const bool is_same = settings.encoded_filter.empty()
+                             ? filter_in(asked.filter) == settings.filter
+                             : filter_settings(state, asked).encoded_filter == settings.encoded_filter;
+    if (!is_same) return std::nullopt;
     take_queue_settings(settings, asked, times);
     return settings;
 }
@@ -135,10 +126,10 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
         service_result<item_settings> revised{status::bad_internal_error};
         state.logging_failure([&] {
             const UA_MonitoringParameters& asked = item.requestedParameters;
+            const item_record& before = *state.engine.find_item(request.subscriptionId, id);
             const std::optional<item_settings> settings =
-                is_dormant ? dormant_settings(state, state.engine.find_item(request.subscriptionId, id)->settings,
-                                              asked, request.timestampsToReturn)
-                           : settings_of(state, one, id, asked, result, request.timestampsToReturn);
+                is_dormant ? dormant_settings(state, before.settings, asked, request.timestampsToReturn)
+                           : settings_of(state, one, id, before.kind(), asked, result, request.timestampsToReturn);
             revised = settings ? state.engine.modify_item(caller.id, request.subscriptionId, id, *settings)
                                : service_result<item_settings>{status::bad_node_id_unknown};
         });

@@ -43,10 +43,16 @@ public:
         run_soon();
     }
 
-    /// asyncua transfers a subscription to a new session and then never publishes, until its watchdog creates the
-    /// subscription again, by default an hour later. Losing the session makes it do that at once.
-    void await_first_publish(client& taker) noexcept {
-        if (!taker.has_published) taker.first_publish_due = state_->steady_time() + longest_wait_for_publish;
+    /// Some clients come back to their subscription and then never publish. See reconnect_idle_clients().
+    void await_first_publish(client& returned) noexcept {
+        if (!returned.has_published) returned.first_publish_due = state_->steady_time() + longest_wait_for_publish;
+    }
+
+    void note_new_channel(client& moved) noexcept {
+        moved.has_published = false;
+        moved.has_moved = true;
+        const auto is_own = [&](const auto& one) { return one.second.stack.session() == moved.stack.get(); };
+        if (std::ranges::any_of(state_->durables, is_own)) await_first_publish(moved);
     }
 
     /// Several at once, so that their messages share a commit.
@@ -96,30 +102,35 @@ private:
         }
     }
 
-    void close_sessions_that_never_publish() {
-        std::vector<client*> idle;
+    /// asyncua does not publish after it has transferred a subscription to a new session, but it does on a new channel.
+    /// gopcua does not publish after it has moved its session to a new channel, but it does in a new session.
+    void reconnect_idle_clients() {
+        // Each time from the start, since closing one session can remove others.
+        while (client* idle = find_idle_client()) {
+            idle->first_publish_due.reset();
+            state_->log(
+                log_topic::refused, "{} has come back but does not publish, so its {} closed; its subscriptions stay",
+                duraq::detail::logged_identity{&idle->who}, idle->has_moved ? "session and channel are" : "channel is");
+            duraq_ua_close_channel(idle->stack.get());
+            if (idle->has_moved) UA_Server_closeSession(state_->server, idle->stack.facts().id);
+        }
+    }
+
+    [[nodiscard]] client* find_idle_client() {
         for (auto& [session, one] : state_->clients) {
+            state_->notice_lost_channel(one);
+            const auto is_own = [own = session](const auto& each) { return each.second.stack.session() == own; };
+            if (one.first_publish_due && (one.channel == 0 || std::ranges::none_of(state_->durables, is_own)))
+                one.first_publish_due.reset();
             if (!one.first_publish_due) continue;
-            *one.first_publish_due <= state_->steady_time() ? idle.push_back(&one) : run_at(*one.first_publish_due);
+            if (*one.first_publish_due <= state_->steady_time()) return &one;
+            run_at(*one.first_publish_due);
         }
-        for (client* one : idle) {
-            for (const auto& [id, taken] : state_->durables) {
-                if (taken.stack.session() == one->stack.get() && state_->engine.is_kept(id))
-                    state_->engine.delete_subscription(one->id, id);
-            }
-            state_->log(log_topic::refused,
-                        "a session of {} has transferred a subscription but does not publish, and is "
-                        "closed; its items are kept",
-                        duraq::detail::logged_identity{&one->who});
-            one->first_publish_due.reset();
-            UA_Server_closeSession(state_->server, one->stack.facts().id);
-        }
-        samplers_->follow_engine();
+        return nullptr;
     }
 
     void run() {
-        close_sessions_that_never_publish();
-        for (auto& [session, owner] : state_->clients) state_->notice_lost_channel(owner);
+        reconnect_idle_clients();
         send_responses();
         for (auto& [session, owner] : state_->clients) {
             if (state_->engine.needs_request(owner.id)) lend_requests(owner);
@@ -130,6 +141,7 @@ private:
                 owner.stack.put_back(std::move(owner.lent.extract(*handle).mapped()));
             if (!owner.lent.empty()) run_at(state_->steady_time() + disk_poll_interval);
         }
+        if (const auto next = samplers_->review_rights()) run_at(*next);
         if (const auto next = samplers_->retry()) run_at(*next);
         if (const auto next = state_->engine.next_deadline()) run_at(*next);
     }

@@ -56,12 +56,48 @@ void route(adapter& state, client& caller, const Request& request, Response& res
     state.sync_before_answering();
 }
 
+/// While it lives, open62541's limits leave out recordings, and kept subscriptions whose clients are away. Or a client
+/// at a limit could not come back.
+class room_for_kept {
+public:
+    explicit room_for_kept(adapter& state) noexcept
+        : config_{&state.config()}, subscriptions_{config_->maxSubscriptions}, items_{config_->maxMonitoredItems} {
+        if (!state.options.keep || (subscriptions_ == 0 && items_ == 0)) return;
+        for (const auto& [id, one] : state.durables) {
+            const client* reader = state.find_client(one.stack.session());
+            if (!one.holds_recordings && (one.samples || (reader != nullptr && reader->channel != 0))) continue;
+            raise(config_->maxSubscriptions, 1);
+            raise(config_->maxMonitoredItems, one.stack.sampler_count());
+        }
+    }
+    room_for_kept(const room_for_kept&) = delete;
+    room_for_kept& operator=(const room_for_kept&) = delete;
+
+    ~room_for_kept() {
+        config_->maxSubscriptions = subscriptions_;
+        config_->maxMonitoredItems = items_;
+    }
+
+private:
+    static void raise(UA_UInt32& limit, std::uint64_t extra) noexcept {
+        if (limit != 0) limit = static_cast<UA_UInt32>(std::min<std::uint64_t>(limit + extra, UA_UINT32_MAX));
+    }
+
+    UA_ServerConfig* config_;
+    UA_UInt32 subscriptions_;
+    UA_UInt32 items_;
+};
+
 inline void route_by_type(adapter& state, client& caller, const UA_DataType& type, const void* request,
                           void* response) {
-    // A client that has just been killed and restarted must find its items free.
+    // A client that has just been killed and restarted must find its bookmarks free.
     for (auto& [session, one] : state.clients) state.notice_lost_channel(one);
     // Any of these services shows that a client knows of its subscriptions.
     if (caller.first_publish_due) state.pump.await_first_publish(caller);
+    const room_for_kept room{state};
+    // A user's recordings take a subscription id from the store.
+    if (state.store.supports_durable_queues())
+        duraq_ua_skip_subscription_ids(state.server, state.store.used_ids().subscription);
     for_each_service([&]<class Request, class Response>(const service<Request, Response>& one) {
         if (&type != &UA_TYPES[one.request_type]) return;
         route(state, caller, *static_cast<const Request*>(request), *static_cast<Response*>(response),

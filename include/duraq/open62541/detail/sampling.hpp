@@ -43,6 +43,7 @@ public:
             const status_code outcome = start(one, record, after_loss ? std::nullopt : last);
             if (outcome == status::good) continue;
             one.dormant.insert(record.id);
+            if (!one.samples) continue;
             if (outcome == status::bad_node_id_unknown && queue.data) {
                 item.report_missing_node();
             } else if (!last || (last->status & ~status::overflow) != outcome) {
@@ -55,16 +56,12 @@ public:
 
     /// Does to open62541's side what the engine has reported during its last call.
     void follow_engine() noexcept {
-        for (const auto& [id, item_id] : std::exchange(state_->items_taken_over, {})) {
-            if (durable* one = state_->find_durable(id)) one->remove_item(item_id);
-        }
         for (const std::uint32_t id : std::exchange(state_->deleted, {})) state_->remove_durable(id);
-        for (const std::uint32_t id : std::exchange(state_->left, {})) {
-            if (durable* one = state_->find_durable(id)) park(id, *one);
-        }
+        for (const duraq::detail::queue_key ids : std::exchange(state_->resampled, {}))
+            state_->logging_failure([&] { follow_recording(ids); });
     }
 
-    /// For a subscription whose client has gone.
+    /// For a subscription that has no client. If its owner has lost its rights, that stops its sampling.
     void park(std::uint32_t id, durable& one) noexcept {
         state_->logging_failure([&] {
             grant_rights(one, *state_->engine.find_subscription(id));
@@ -83,17 +80,31 @@ public:
         wake_dormant(id, one);
     }
 
-    /// After a change that the engine has refused and open62541 has made.
+    /// With the record's settings, whatever open62541 had.
     void restart(durable& one, const item_record& record) {
         one.stack.remove_sampler(record.id);
         if (const status_code outcome = start(one, record, std::nullopt)) fall_dormant(one, record, outcome);
     }
 
-    /// Starts or stops the sampler of an item, if it has one. A first sample that repeats `last`, or is within its
-    /// deadband, is not queued.
-    void set_sampling(durable& one, const item_record& record, const std::optional<stored_value>& last = {}) {
+    /// Starts or stops the sampler of an item, if it has one.
+    void set_sampling(durable& one, const item_record& record) {
         if (!one.stack.has_sampler(record.id)) return;
-        if (const status_code outcome = apply_mode(one, record, last)) fall_dormant(one, record, outcome);
+        if (const status_code outcome = apply_mode(one, record, std::nullopt)) fall_dormant(one, record, outcome);
+    }
+
+    /// Asks whether absent owners still have their rights. Returns when to call it next.
+    std::optional<ticks> review_rights() {
+        if (!state_->options.session_context || state_->durables.empty()) return std::nullopt;
+        const ticks time = state_->steady_time();
+        if (time < next_review_) return next_review_;
+        next_review_ = time + ticks_per_second;
+        ++reviews_;
+        for (auto& [id, one] : state_->durables) {
+            // There are few kept users, but there may be thousands of absent subscriptions.
+            const bool has_turn = one.holds_recordings || (id + reviews_) % 10 == 0;
+            if (has_turn && one.samples && one.has_rights && one.stack.session() == nullptr) park(id, one);
+        }
+        return next_review_;
     }
 
     /// Tries dormant items again. Returns when to call it next.
@@ -138,14 +149,33 @@ private:
     void fall_dormant(durable& one, const item_record& record, status_code cause) {
         one.dormant.insert(record.id);
         next_retry_ = 0;
-        report_dormant(record, cause);
+        if (one.samples) report_dormant(record, cause);
+    }
+
+    /// Starts, changes or stops the sampler of a recording.
+    void follow_recording(duraq::detail::queue_key ids) {
+        durable* one = state_->find_durable(ids.subscription);
+        if (one != nullptr) one->remove_item(ids.id);
+        const item_record* found = state_->engine.find_item(ids.subscription, ids.id);
+        if (found == nullptr || found->mode == monitoring_mode::disabled) {
+            if (one != nullptr && one->stack.sampler_count() == 0 && one->dormant.empty())
+                state_->remove_durable(ids.subscription);
+            return;
+        }
+        const item_record record = *found;
+        if (one == nullptr) {
+            const subscription_record holder = *state_->engine.find_subscription(ids.subscription);
+            one = &state_->durables.try_emplace(holder.id, state_->server, holder).first->second;
+            grant_rights(*one, holder);
+        }
+        restart(*one, record);
     }
 
     void grant_rights(durable& one, const subscription_record& record) {
         std::shared_ptr<void> context;
         const bool had_rights = std::exchange(one.has_rights, true);
         try {
-            if (state_->options.session_context) context = state_->options.session_context(record.owner);
+            if (state_->options.session_context && one.samples) context = state_->options.session_context(record.owner);
         } catch (...) {
             one.has_rights = false;
             if (had_rights) {
@@ -166,8 +196,9 @@ private:
         parameters.clientHandle = settings.client_handle;
         parameters.samplingInterval = settings.sampling_interval_ms;
         parameters.queueSize = 1;
-        state_->values.load(settings.host_data.empty() ? settings.encoded_filter : settings.host_data,
-                            &parameters.filter, UA_TYPES_EXTENSIONOBJECT, true);
+        load_filter(state_->values, settings, parameters.filter);
+        if (one.holds_recordings && record.kind() == queue_kind::data)
+            set_trigger(parameters.filter, settings.filter.trigger);
         if (const status_code outcome = one.stack.restore_sampler(record.id, request)) return outcome;
 
         // Release 0.1 did not store what a percent deadband came to. If that cannot be worked out now, there is none.
@@ -179,9 +210,9 @@ private:
         return apply_mode(one, record, last);
     }
 
-    /// If it fails, the sampler is gone.
+    /// A first sample that repeats `last`, or is within its deadband, is not queued. If it fails, the sampler is gone.
     status_code apply_mode(durable& one, const item_record& record, std::optional<stored_value> last) {
-        const bool enabled = record.mode != monitoring_mode::disabled;
+        const bool enabled = one.samples && record.mode != monitoring_mode::disabled;
         status_code outcome = status::good;
         if (enabled && last) {
             if (status::has_overflow(last->status)) last->status &= ~status::overflow;
@@ -218,13 +249,15 @@ private:
             const item_record record = *state_->engine.find_item(id, *next);
             const bool started = start(one, record, std::nullopt) == status::good;
             next = started ? one.dormant.erase(next) : std::next(next);
-            if (started && record.kind() == queue_kind::event) state_->engine.mark_gap(id, record.id);
+            if (started && one.samples && record.kind() == queue_kind::event) state_->engine.mark_gap(id, record.id);
         }
     }
 
     core* state_;
     const resumed* resuming_ = nullptr;
     std::optional<ticks> next_retry_ = 0;
+    ticks next_review_ = 0;
+    std::uint32_t reviews_ = 0;
 };
 
 } // namespace duraq::open62541::detail

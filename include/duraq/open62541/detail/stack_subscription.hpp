@@ -42,6 +42,8 @@ public:
 
     [[nodiscard]] bool has_sampler(std::uint32_t item_id) const noexcept { return samplers_.contains(item_id); }
 
+    [[nodiscard]] std::size_t sampler_count() const noexcept { return samplers_.size(); }
+
     [[nodiscard]] std::vector<std::uint32_t> sampler_ids() const {
         std::vector<std::uint32_t> ids;
         ids.reserve(samplers_.size());

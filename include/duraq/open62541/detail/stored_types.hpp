@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/open62541/detail/deadband.hpp>
 #include <duraq/serializer/stored_name.hpp>
 #include <duraq/subscription/detail/opcua_names.hpp>
 
@@ -13,6 +14,11 @@ namespace duraq::open62541::detail {
 /// A DataValue without its status and times, in the OPC UA binary encoding.
 struct encoded_value {
     std::string bytes;
+
+    /// For the filters of recordings and kept items.
+    [[nodiscard]] bool differs_by_more(const encoded_value& next, double band) const {
+        return bytes != next.bytes && (band == 0 || leaves_deadband(bytes, next.bytes, band));
+    }
 
     friend bool operator==(const encoded_value&, const encoded_value&) = default;
 };

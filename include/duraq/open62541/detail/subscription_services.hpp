@@ -10,12 +10,6 @@
 // The Subscription service set, for durable subscriptions.
 namespace duraq::open62541::detail {
 
-/// Whether the caller may come back for items that count against the server's limit of subscriptions. One spare
-/// subscription for each that the limit allows is enough for that.
-[[nodiscard]] inline bool may_have_spare(adapter& state, const client& caller) {
-    return state.durables.size() / 2 < state.config().maxSubscriptions && state.engine.has_items_waiting(caller.id);
-}
-
 /// CreateSubscription. Under a keep rule, open62541's new subscription goes to the engine at once.
 template <class Stock>
 void create_subscription(adapter& state, client& caller, const UA_CreateSubscriptionRequest& request,
@@ -28,10 +22,6 @@ void create_subscription(adapter& state, client& caller, const UA_CreateSubscrip
     }
     status_code& outcome = response.responseHeader.serviceResult;
     stock(request, response);
-    if (keeps && outcome == status::bad_too_many_subscriptions && may_have_spare(state, caller)) {
-        outcome = status::good;
-        without_limit(state.config().maxSubscriptions, [&] { stock(request, response); });
-    }
     if (outcome != status::good) return;
     std::uint32_t id = response.subscriptionId;
     // A failing store must not stop ordinary subscriptions.
@@ -135,7 +125,7 @@ inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_
     if (previous != nullptr) attempt([&] { state.pump.lend_requests(*previous); });
     state.samplers.attach(id, one, caller);
     ++one.counted.transfers;
-    if (state.engine.is_kept(id)) state.pump.await_first_publish(caller);
+    state.pump.await_first_publish(caller);
 }
 
 } // namespace duraq::open62541::detail

@@ -184,6 +184,11 @@ duraq_ua_session_facts duraq_ua_describe_session(const duraq_ua_session* handle)
     return facts;
 }
 
+void duraq_ua_close_channel(duraq_ua_session* session) {
+    UA_SecureChannel* channel = DURAQ_CHANNEL_OF((UA_Session*)session);
+    if (channel) UA_SecureChannel_shutdown(channel, UA_SHUTDOWNREASON_CLOSE);
+}
+
 /* Publish requests. */
 
 DURAQ_PUBLISH_RESULT Service_Publish(UA_Server* server, UA_Session* session, const UA_PublishRequest* request,

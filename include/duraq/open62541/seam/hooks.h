@@ -71,6 +71,8 @@ typedef struct {
 } duraq_ua_session_facts;
 
 UA_EXPORT duraq_ua_session_facts duraq_ua_describe_session(const duraq_ua_session*);
+/* Closes the session's connection, if it has one, in a later turn of the event loop. The session stays. */
+UA_EXPORT void duraq_ua_close_channel(duraq_ua_session*);
 /* The oldest queued request, or NULL. Those past their timeout are answered on the way. */
 UA_EXPORT duraq_ua_request* duraq_ua_take_request(UA_Server*, duraq_ua_session*);
 /* Its header and the acknowledgements' results are filled in. */

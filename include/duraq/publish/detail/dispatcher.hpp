@@ -1,6 +1,5 @@
 #pragma once
 
-#include <duraq/publish/detail/sent_by_item.hpp>
 #include <duraq/publish/detail/subscription.hpp>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <list>
+#include <memory>
 #include <optional>
 #include <set>
 #include <unordered_map>
@@ -39,14 +39,12 @@ public:
         bool draining = false;
         /// It is in its client's `active`.
         bool active = false;
-        /// It was created beyond a limit, so that its client can take items over.
-        bool spare = false;
         std::uint64_t turn = 0;
-        ticks held_until = 0;
-        /// Once an item has been taken from it.
-        std::optional<sent_by_item> unacknowledged{};
+        /// The last time at which it owed its client nothing, or sent something.
+        ticks served_at = 0;
 
         [[nodiscard]] std::uint32_t id() const noexcept { return own.record().id; }
+        [[nodiscard]] bool is_connected() const noexcept { return client != nullptr && client->has_channel; }
     };
 
     struct request {
@@ -74,9 +72,8 @@ public:
         /// It may have something to send.
         bool awake = false;
         bool has_channel = true;
-        /// Since when it has owed a Publish request, to fetch a message or to replace one that was answered, and has
-        /// given no other sign.
-        std::optional<ticks> silent_since{};
+        /// For its kept items. It is made when the first needs it.
+        std::shared_ptr<kept_session> kept{};
     };
 
     dispatcher(shared_parts<Store>& parts, overflow_renderer<Store> render_overflow)
@@ -127,7 +124,21 @@ public:
             previous->notices.splice(previous->notices.end(), told);
             wake(*previous);
         }
+        one.own.disconnect();
+        connect(one);
         refresh(one);
+    }
+
+    /// Gives a kept subscription's items their bookmarks, if it has a client. What fails is tried in each interval.
+    void connect(scheduled& one) noexcept {
+        if (!one.is_connected() || !one.own.needs_connection()) return;
+        try {
+            if (!one.client->kept) one.client->kept = std::make_shared<kept_session>(kept_session{one.client->who});
+            one.served_at = parts_->options.steady_clock();
+            one.own.connect(one.client->kept);
+        } catch (...) {
+            attempt([&] { one.own.log_once(current_failure()); });
+        }
     }
 
     /// After anything that may have changed whether it has messages to send.
@@ -139,25 +150,14 @@ public:
         activate(one);
     }
 
-    /// Some clients drop, and acknowledge, notifications that arrive together with the answer that creates their item.
-    /// The time counts from the next poll(), since that answer may take long.
-    void hold_notifications(scheduled& one) {
-        newly_held_.insert(one.id());
-        one.own.on_hold = true;
-    }
-
-    /// Whether no client is publishing for it, as far as the server can tell.
-    [[nodiscard]] bool is_abandoned(const scheduled& one) const {
-        if (one.client == nullptr || !one.client->has_channel) return true;
-        const std::optional<ticks> since = one.client->silent_since;
-        return since && parts_->options.steady_clock() - *since >= std::max(longest_silence, 3 * interval_of(one));
-    }
-
     /// No answer can reach the client, so its requests must not use up messages.
     void close_channel(session& client) {
         client.has_channel = false;
         clients_changed = true;
-        for (scheduled* one : client.subscriptions) one->draining = false;
+        for (scheduled* one : client.subscriptions) {
+            one->draining = false;
+            one->own.disconnect();
+        }
         while (!client.requests.empty()) answer(client, {.status = status::bad_secure_channel_closed});
     }
 
@@ -172,6 +172,8 @@ public:
     void erase(scheduled& one, std::optional<status_code> farewell = {}) {
         const std::uint32_t id = one.id();
         if (one.own.durable()) parts_->store->erase_subscription(id);
+        one.own.disconnect();
+        one.own.items.for_each([this](const auto& item) { parts_->feeds.release(item); });
         drop(one, farewell);
         if (parts_->options.on_deleted) parts_->options.on_deleted(id);
     }
@@ -180,7 +182,6 @@ public:
         make_room_for_answer();
         client.requests.push_back(std::move(next));
         ++client.requests_received;
-        client.silent_since.reset();
         if (!client.has_channel) return answer(client, {.status = status::bad_secure_channel_closed});
         if (client.requests.size() > most_requests(client))
             answer(client, {.status = status::bad_too_many_publish_requests});
@@ -214,9 +215,10 @@ public:
     }
 
     [[nodiscard]] std::optional<ticks> next_deadline() const {
-        if (has_work_ || !outbox_.empty() || !newly_held_.empty()) return parts_->options.steady_clock();
-        if (timers_.empty()) return std::nullopt;
-        return timers_.begin()->first;
+        if (has_work_ || !outbox_.empty()) return parts_->options.steady_clock();
+        const std::optional<ticks> sweep = parts_->recordings.next_deadline();
+        if (timers_.empty()) return sweep;
+        return std::min(timers_.begin()->first, sweep.value_or(timers_.begin()->first));
     }
 
     [[nodiscard]] bool waits_for_disk() const noexcept { return !awake_.empty(); }
@@ -224,10 +226,7 @@ public:
     [[nodiscard]] std::vector<response> poll() {
         const ticks time = parts_->options.steady_clock();
         parts_->log.end_minutes(time);
-        for (const std::uint32_t id : std::exchange(newly_held_, {})) {
-            if (const auto one = subscriptions.find(id); one != subscriptions.end())
-                one->second.held_until = time + hold_time;
-        }
+        parts_->recordings.poll();
         while (!timers_.empty() && timers_.begin()->first <= time) {
             const auto found = subscriptions.find(timers_.begin()->second);
             if (found != subscriptions.end() && found->second.next_tick == timers_.begin()->first) {
@@ -237,7 +236,7 @@ public:
             }
         }
         if (std::exchange(clients_changed, false)) {
-            for (auto& [id, one] : subscriptions) one.own.note_presence(!is_abandoned(one));
+            for (auto& [id, one] : subscriptions) one.own.note_presence(one.is_connected());
         }
         ahead_left_ = most_ahead_per_poll;
         for (std::size_t index = 0; index < awake_.size();) {
@@ -255,8 +254,8 @@ public:
 private:
     using unsent_message = typename subscription<Store>::unsent_message;
 
-    static constexpr ticks hold_time = 500 * ticks_per_millisecond;
-    static constexpr ticks longest_silence = 10 * ticks_per_second;
+    /// A kept client that has taken nothing for this long gets what has piled up at the pace of a backlog.
+    static constexpr ticks longest_stall = 5 * ticks_per_second;
 
     /// OPC 10000-4, 5.14.5.1: more than it has subscriptions.
     [[nodiscard]] std::size_t most_requests(const session& client) const noexcept {
@@ -296,8 +295,9 @@ private:
         set_timer(one, one.next_tick + (intervals * interval_of(one)));
         const subscription_record& record = one.own.record();
         one.idle_intervals += static_cast<std::uint64_t>(intervals);
-        one.own.resend.blocked = false;
-        if (time >= one.held_until) one.own.on_hold = false;
+        connect(one);
+        one.own.start_interval(time);
+        if (!one.due) one.served_at = time;
         if (one.own.has_notifications() || !one.greeted || one.idle_intervals >= record.settings.keep_alive_count)
             make_due(one);
 
@@ -305,12 +305,11 @@ private:
         const bool present = client != nullptr && (std::exchange(one.requests_seen, client->requests_received) !=
                                                        client->requests_received ||
                                                    !client->requests.empty());
-        if (one.active && !present && !client->silent_since) client->silent_since = time;
         const std::uint64_t used = present ? 0 : record.lifetime_used + static_cast<std::uint64_t>(intervals);
         try {
             if (used < record.settings.lifetime_count) {
                 one.own.set_lifetime_used(static_cast<std::uint32_t>(used));
-                return one.own.note_presence(!is_abandoned(one));
+                return one.own.note_presence(one.is_connected());
             }
             const std::uint32_t id = one.id();
             const std::size_t items = one.own.items.size();
@@ -373,11 +372,8 @@ private:
         make_room_for_answer();
         if (!parts_->decodes_messages) stored_messages.reserve(stored_messages.size() + 1);
         auto available = one->own.available_sequence_numbers();
-        const bool again = one->own.resend.size() != 0;
-        if (!again) available.push_back(one->own.next_number());
-        auto repeated = again ? one->own.send_again() : std::nullopt;
-        if (again && !repeated) return refresh(*one), true;
-        auto message = again ? unsent_message{std::move(*repeated)} : one->own.send();
+        available.push_back(one->own.next_number());
+        unsent_message message = one->own.send();
         const bool more = one->own.unsent_count() != 0 || (one->due && one->own.has_notifications());
         deliver(*one, std::move(message), std::move(available), more);
         return true;
@@ -389,12 +385,17 @@ private:
         for (const scheduled* each : client.active) unsent += each->own.unsent_count();
         const bool has_request = client.requests.size() > unsent;
         scheduled* one = first_of(client, [&](const scheduled& each) {
-            const bool ahead = ahead_left_ != 0 && each.draining && each.own.has_notifications() &&
-                               each.own.unsent_count() < parts_->options.messages_ahead;
+            const bool ahead = ahead_left_ != 0 && each.draining && each.own.stores_messages() &&
+                               each.own.has_notifications() && each.own.unsent_count() < parts_->options.messages_ahead;
             return each.due && each.own.can_prepare() && (has_request || ahead);
         });
         if (one == nullptr) return false;
         if (!has_request) --ahead_left_;
+        if (one->own.record().kept) {
+            const ticks time = parts_->options.steady_clock();
+            if (time - one->served_at >= longest_stall) one->own.restart_pace();
+            one->served_at = time;
+        }
 
         bool prepared = false;
         try {
@@ -416,8 +417,6 @@ private:
 
     void deliver(scheduled& one, unsent_message next, std::vector<std::uint32_t>&& available, bool more) {
         one.greeted = true;
-        if ((!next.message.is_keep_alive() || !next.stored.empty()) && !one.client->silent_since)
-            one.client->silent_since = parts_->options.steady_clock();
         one.draining = more && (one.draining || one.client->requests.size() > 1);
         one.idle_intervals = 0;
         one.turn = ++turns_;
@@ -433,7 +432,6 @@ private:
     shared_parts<Store>* parts_;
     overflow_renderer<Store> render_overflow_;
     std::set<std::pair<ticks, std::uint32_t>> timers_;
-    std::set<std::uint32_t> newly_held_;
     std::vector<session*> awake_;
     bool has_work_ = false;
     std::size_t ahead_left_ = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -42,6 +43,11 @@ public:
     /// From here, a message that is sent for the first time has its notifications only in take_stored_message().
     void stop_decoding_messages() noexcept { this->services_.decodes_messages = false; }
 
+    /// For a stack whose kept items had their filters in another form before there were recordings.
+    void set_kept_item_upgrade(std::function<void(item_record&)> upgrade) noexcept {
+        parts().upgrade_kept_item = std::move(upgrade);
+    }
+
     /// For a response from poll(). Empty if the response itself is whole.
     [[nodiscard]] std::string take_stored_message(std::uint64_t request_handle) noexcept {
         auto& waiting = this->services_.schedule.stored_messages;
@@ -59,38 +65,15 @@ public:
     }
 
     /// Whether the keep rule applies to this session, so that its subscriptions are the engine's from the start.
-    [[nodiscard]] bool keeps(session_id id) const {
+    [[nodiscard]] bool keeps(session_id id) {
         const auto& sessions = this->services_.schedule.sessions;
         const auto client = sessions.find(id);
-        return client != sessions.end() && this->services_.keeping.terms_for(client->second.who).has_value();
+        return client != sessions.end() && parts().recordings.terms_for(client->second.who).has_value();
     }
 
     [[nodiscard]] bool is_durable(std::uint32_t subscription_id) {
         const scheduled* one = this->services_.find(subscription_id);
         return one != nullptr && one->own.durable();
-    }
-
-    /// Whether its items would outlive its deletion.
-    [[nodiscard]] bool is_kept(std::uint32_t subscription_id) {
-        const scheduled* one = this->services_.find(subscription_id);
-        return one != nullptr && one->own.terms.has_value();
-    }
-
-    /// Whether there are items that this session could take over.
-    [[nodiscard]] bool has_items_waiting(session_id id) const {
-        const auto& schedule = this->services_.schedule;
-        const auto client = schedule.sessions.find(id);
-        return client != schedule.sessions.end() && std::ranges::any_of(schedule.subscriptions, [&](const auto& one) {
-                   return one.second.own.items.size() != 0 &&
-                          this->services_.keeping.is_open_to(client->second, one.second);
-               });
-    }
-
-    /// Whether create_item() would take an item over, and so not add to the number of items.
-    [[nodiscard]] bool would_take_over(session_id id, std::uint32_t subscription_id, const item_record& record) {
-        const scheduled* one = this->services_.find(subscription_id);
-        return one != nullptr && one->client != nullptr && one->client->id == id &&
-               this->services_.keeping.find(*one, record).source != nullptr;
     }
 
     /// As transfer(), but the session that has the subscription gets Good too, and no initial values, as from
@@ -110,36 +93,31 @@ public:
         auto& schedule = this->services_.schedule;
         const ticks time = parts().options.wall_clock();
         for (auto& [id, one] : schedule.subscriptions) {
-            if (one.own.durable())
-                each(one.own, one.own.watch.look(one.own.record(), !schedule.is_abandoned(one), time));
+            if (one.own.durable()) each(one.own, one.own.watch.look(one.own.record(), one.is_connected(), time));
         }
+    }
+
+    /// With each user's recordings.
+    [[nodiscard]] recorder<Store>& recordings() noexcept { return parts().recordings; }
+
+    /// How many values wait for an item.
+    [[nodiscard]] std::uint32_t backlog_of(const identity& owner, const monitored_item<Store>& item) {
+        if (!item.kept) return item.backlog();
+        auto* source = recorder_access::find(recordings(), owner, item.record);
+        return source != nullptr ? source->backlog_of({item.record.subscription_id, item.record.id}) : 0;
     }
 
     /// Erases a durable subscription without an owner check, restored or not. Says whether there was one.
     bool erase_for_host(std::uint32_t subscription_id) {
         if (!parts().records().is_stored(subscription_id)) return false;
-        scheduled* one = this->services_.find(subscription_id);
-        one != nullptr ? this->services_.schedule.erase(*one, status::bad_timeout)
-                       : parts().store->erase_subscription(subscription_id);
+        this->services_.keeping.erase_with_data(subscription_id);
         log().write(log_topic::erased, "subscription {} is erased by the host", subscription_id);
         return true;
     }
 
     /// Says whether there was one.
     bool erase_kept_item(std::uint32_t subscription_id, std::uint32_t item_id) {
-        auto* unwanted = this->services_.find(subscription_id, item_id);
-        if (unwanted == nullptr) return false;
-        scheduled& one = *this->services_.find(subscription_id);
-        if (!one.own.record().kept)
-            fail(errc::invalid_argument, "no keep rule applies to subscription {}; erase it as a whole",
-                 subscription_id);
-        if (!this->services_.schedule.is_abandoned(one)) {
-            fail(errc::in_use,
-                 "the client of subscription {} is connected; have it delete the item, or erase the "
-                 "subscription",
-                 subscription_id);
-        }
-        this->services_.keeping.discard(one, *unwanted);
+        if (!this->services_.keeping.erase_item_with_data({subscription_id, item_id})) return false;
         log().write(log_topic::erased, "item {} of subscription {} is erased by the host", item_id, subscription_id);
         return true;
     }
@@ -161,16 +139,10 @@ public:
                                    .overflow_events = one->own.counted.overflow_events};
         one->own.items.for_each([&](const monitored_item<Store>& each) {
             if (each.record.mode == monitoring_mode::disabled) ++found.disabled_items;
-            (each.queue.data ? found.data_overflows : found.event_overflows) += each.dropped();
-            if (each.queue.events) found.overflow_events += each.overflow_events_queued();
+            (each.record.kind() == queue_kind::data ? found.data_overflows : found.event_overflows) += each.dropped();
+            if (each.feed.queue.events) found.overflow_events += each.overflow_events_queued();
         });
         return found;
-    }
-
-    /// For each Publish request that the stack queues itself: the client is there, so its items cannot be taken over.
-    void note_request(session_id id) noexcept {
-        auto& sessions = this->services_.schedule.sessions;
-        if (const auto client = sessions.find(id); client != sessions.end()) client->second.silent_since.reset();
     }
 
     /// Whether something waits for a request.

@@ -36,10 +36,8 @@ public:
 
     /// After admit().
     void create(const item_record& record) const {
-        auto listing = parts_->kept_items.add(owner_->record(), record);
-        owner_->atomically([&] {
-            items_->add(record, parts_->store->create_item(record, owner_->durable())).listing = std::move(listing);
-        });
+        if (owner_->record().kept) return create_kept(record);
+        owner_->atomically([&] { items_->add(record, parts_->store->create_item(record, owner_->durable())); });
         warn_of_small_queue(record);
     }
 
@@ -47,20 +45,18 @@ public:
         item_record changed = target.record;
         changed.settings = settings;
         if (const status_code outcome = revise(changed); outcome != status::good) return {outcome};
-        // A kept client does not know of its backlog, so it cannot mean to drop it.
-        if (owner_->terms) {
-            changed.settings.queue_size =
-                owner_->revise_queue_size(changed.kind(), std::max(changed.settings.queue_size, target.backlog()));
-        }
         service_result<item_settings> result{status::good, changed.settings};
-        auto listing = parts_->kept_items.add(owner_->record(), changed);
-        owner_->atomically([&] {
-            owner_->save(changed);
-            with_queue(target.queue,
-                       [&](auto& queue) { queue.resize(parts_->store->config().queue_options_for(changed.settings)); });
-        });
+        if (target.kept) {
+            modify_kept(target, changed);
+        } else {
+            owner_->atomically([&] {
+                owner_->save(changed);
+                with_queue(target.feed.queue, [&](auto& queue) {
+                    queue.resize(parts_->store->config().queue_options_for(changed.settings));
+                });
+            });
+        }
         target.record = std::move(changed);
-        target.listing = std::move(listing);
         items_->refresh(target);
         warn_of_small_queue(target.record);
         return result;
@@ -71,17 +67,21 @@ public:
         if (mode == target.record.mode) return status::good;
         item_record changed = target.record;
         changed.mode = mode;
-        owner_->atomically([&] {
-            owner_->save(changed);
-            if (mode != monitoring_mode::disabled) return;
-            with_queue(target.queue, [](auto& queue) { queue.clear(); });
-            erase_carried(target);
-        });
-        target.record.mode = mode;
-        if (mode == monitoring_mode::disabled) {
-            target.forget_baseline();
-            target.carried = {};
+        const bool was_disabled = target.record.mode == monitoring_mode::disabled;
+        try {
+            if (target.kept && was_disabled) owner_->connect(target);
+            owner_->atomically([&] {
+                owner_->save(changed);
+                if (mode == monitoring_mode::disabled && !target.kept) target.feed.handle().clear();
+            });
+        } catch (...) {
+            if (was_disabled) stop(target);
+            throw;
         }
+        target.record.mode = mode;
+        if (mode == monitoring_mode::disabled) stop(target);
+        // A client expects a value from an item that it has enabled.
+        if (target.kept && was_disabled) target.kept->repeat_last_value();
         target.withhold();
         items_->refresh(target);
         return status::good;
@@ -102,12 +102,6 @@ public:
     }
 
     status_code remove(item& target) const {
-        return remove(target, [] {});
-    }
-
-    /// `finish` is the last step of the same stored change.
-    template <std::invocable Finish>
-    status_code remove(item& target, const Finish& finish) const {
         const std::uint32_t id = target.record.id;
         const std::uint64_t dropped = target.dropped();
         std::vector<item*> sources;
@@ -120,10 +114,10 @@ public:
                 if (std::erase(changed.links, id) != 0) owner_->save(changed);
             }
             if (owner_->durable()) parts_->store->erase_item(target.record.subscription_id, id);
-            erase_carried(target);
-            finish();
         });
-        (target.queue.data ? owner_->counted.values_dropped : owner_->counted.events_dropped) += dropped;
+        stop(target);
+        (target.record.kind() == queue_kind::data ? owner_->counted.values_dropped : owner_->counted.events_dropped) +=
+            dropped;
         for (item* source : sources) std::erase(source->record.links, id);
         items_->remove(id);
         return status::good;
@@ -132,15 +126,39 @@ public:
 private:
     static constexpr std::uint32_t value_attribute = 13;
 
-    void erase_carried(const item& target) const {
-        if (target.carried.empty()) return;
-        record_change change{target.record.subscription_id};
-        change.erase_carried(target.record.id);
-        parts_->records().write(std::move(change));
+    void create_kept(const item_record& record) const {
+        item& added = items_->add(record, owner_->make_kept_item(record));
+        try {
+            owner_->save(record);
+            if (record.mode != monitoring_mode::disabled) owner_->connect(added);
+        } catch (...) {
+            attempt([&] { parts_->store->erase_item(record.subscription_id, record.id); });
+            stop(added);
+            items_->remove(record.id);
+            throw;
+        }
+    }
+
+    void modify_kept(item& target, const item_record& changed) const {
+        owner_->save(changed);
+        try {
+            target.kept->modify(changed.settings);
+        } catch (...) {
+            attempt([&] { owner_->save(target.record); });
+            throw;
+        }
+        if (target.kept->connected()) parts_->feeds.claim(target);
+    }
+
+    void stop(item& target) const noexcept {
+        target.feed.forget_baseline();
+        if (target.kept) target.kept->disconnect();
+        parts_->feeds.release(target);
     }
 
     void warn_of_small_queue(const item_record& record) const noexcept {
-        if (!owner_->durable() || record.settings.queue_size != 1 || std::exchange(owner_->warned_of_small_queue, true))
+        if (!owner_->durable() || owner_->record().kept || record.settings.queue_size != 1 ||
+            std::exchange(owner_->warned_of_small_queue, true))
             return;
         parts_->log.write(log_topic::advice,
                           "item {} of durable subscription {} has a queue of 1, so only its newest value waits for "

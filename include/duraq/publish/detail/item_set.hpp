@@ -22,6 +22,7 @@ public:
     struct share {
         item* source;
         std::size_t count;
+        kept_receipt receipt{};
     };
 
     [[nodiscard]] std::size_t size() const noexcept { return by_id_.size(); }
@@ -54,14 +55,23 @@ public:
         for (const auto& [id, position] : by_id_) action(*position);
     }
 
-    item& add(item_record record, typename Store::item_queue queue) {
+    template <std::predicate<const item&> Test>
+    [[nodiscard]] bool any_of(const Test& holds) const {
+        return std::ranges::any_of(by_id_, [&](const auto& one) { return holds(*one.second); });
+    }
+
+    /// `source` is the item's queue, or its kept_item.
+    template <class Source>
+    item& add(item_record record, Source source) {
         const std::uint32_t id = record.id;
         std::list<place> added;
-        added.emplace_back(std::move(record), std::move(queue));
+        added.emplace_back(std::move(record), std::move(source));
         added.back().position = added.begin();
         by_id_.emplace(id, added.begin());
         quiet_.splice(quiet_.end(), added);
-        return quiet_.back();
+        item& result = quiet_.back();
+        if (result.kept) result.kept->on_data([this, &result] { attempt([&] { note_queued(result); }); });
+        return result;
     }
 
     void remove(std::uint32_t id) noexcept {
@@ -74,11 +84,16 @@ public:
     }
 
     /// After anything that may have changed whether the item has notifications.
-    void refresh(item& changed) { move(changed, changed.has_notifications(), false); }
+    void refresh(item& changed) { move(changed, line_for(changed), false); }
+
+    /// In each publishing interval.
+    void refresh_delayed() {
+        for (auto next = delayed_.begin(); next != delayed_.end();) refresh(*next++);
+    }
 
     /// After the item has queued a notification.
     void note_queued(item& source) {
-        move(source, source.record.mode == monitoring_mode::reporting || source.has_notifications(), false);
+        move(source, source.record.mode == monitoring_mode::reporting ? line::waiting : line_for(source), false);
         trigger_links(source);
     }
 
@@ -108,10 +123,12 @@ public:
             item& source = *next++;
             const std::size_t allowed = std::min(message.room(), std::max(least_share, message.room() / left));
             try {
-                const std::size_t count = source.read_into(message, allowed);
+                const std::size_t before = message.count();
+                const kept_receipt receipt = source.read_into(message, allowed);
+                const std::size_t count = message.count() - before;
                 source.reads = readability::fine;
                 if (count != 0) {
-                    shares.push_back({&source, count});
+                    shares.push_back({&source, count, receipt});
                 } else {
                     refresh(source);
                 }
@@ -125,7 +142,7 @@ public:
                     });
                 }
                 // To the back, so that it holds up no one and is tried again.
-                move(source, true, true);
+                move(source, line::waiting, true);
             }
         }
         return shares;
@@ -136,16 +153,19 @@ public:
         for (const share& one : served) {
             if (one.count == 0) one.source->reads = readability::blockage_reported;
             if (one.count != 0) one.source->note_served();
-            move(*one.source, one.source->has_notifications(), true);
+            move(*one.source, line_for(*one.source), true);
         }
     }
 
 private:
+    /// A kept item is delayed while its pace holds back what it has.
+    enum class line : std::uint8_t { quiet, waiting, delayed };
+
     /// Every item is one of these.
     struct place : item {
         using item::item;
 
-        bool waiting = false;
+        line in = line::quiet;
         typename std::list<place>::iterator position;
         /// The item that was sampled after this one, and the count of removals at that time.
         std::pair<place*, std::uint64_t> follower{};
@@ -155,17 +175,26 @@ private:
         return one.follower.second == removals_ ? one.follower.first : nullptr;
     }
 
-    std::list<place>& line_of(const place& one) noexcept { return one.waiting ? waiting_ : quiet_; }
+    [[nodiscard]] static line line_for(const item& one) {
+        if (one.has_notifications()) return line::waiting;
+        return one.is_delayed() ? line::delayed : line::quiet;
+    }
 
-    void move(item& which, bool waits, bool to_back) noexcept {
+    std::list<place>& line_of(const place& one) noexcept {
+        if (one.in == line::delayed) return delayed_;
+        return one.in == line::waiting ? waiting_ : quiet_;
+    }
+
+    void move(item& which, line to, bool to_back) noexcept {
         auto& moved = static_cast<place&>(which); // NOLINT(*-static-cast-downcast)
-        if (moved.waiting == waits && !to_back) return;
+        if (moved.in == to && !to_back) return;
         std::list<place>& from = line_of(moved);
-        moved.waiting = waits;
+        moved.in = to;
         line_of(moved).splice(line_of(moved).end(), from, moved.position);
     }
 
     std::list<place> waiting_;
+    std::list<place> delayed_;
     std::list<place> quiet_;
     std::unordered_map<std::uint32_t, typename std::list<place>::iterator> by_id_;
     place* sampled_ = nullptr;

@@ -1,192 +1,133 @@
 #pragma once
 
 #include <duraq/publish/detail/dispatcher.hpp>
-#include <duraq/publish/detail/item_services.hpp>
-#include <duraq/subscription/keep.hpp>
 
-#include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
 namespace duraq::detail {
 
-/// What keeps another session from proving that it is `who`, with the remedy. Null if nothing does.
-[[nodiscard]] inline const char* missing_proof(const identity& who, const publish_options& options) noexcept {
-    if (!who.storable()) return "its user has no id that can be stored; give its identity a user_id that is no secret";
-    if (may_transfer(who, who, options.allow_insecure_transfer)) return nullptr;
-    return "it is anonymous, and no signed channel proves its ApplicationUri; give the client a user name or a signed "
-           "channel, or set allow_insecure_transfer";
-}
-
-/// Applies the keep rule: who is kept, what becomes of a subscription that its client leaves, and the taking over of
-/// items.
+/// Ends kept subscriptions. Their data is in recordings, so only the operator's erasing loses any.
 template <any_subscription_store Store>
 class keeper {
 public:
     using scheduled = typename dispatcher<Store>::scheduled;
-    using session = typename dispatcher<Store>::session;
-    using item = monitored_item<Store>;
-
-    /// An item that can be taken over, if `source` is set.
-    struct match {
-        scheduled* source = nullptr;
-        item* old = nullptr;
-    };
 
     keeper(shared_parts<Store>& parts, dispatcher<Store>& schedule) noexcept : parts_{&parts}, schedule_{&schedule} {}
 
-    /// A rule that fails must not cost data, so the answer is then `after_failure`.
-    [[nodiscard]] std::optional<keep_terms> terms_for(const identity& who,
-                                                      std::optional<keep_terms> after_failure = keep_terms{}) const {
-        if (!parts_->options.keep) return std::nullopt;
-        std::optional<keep_terms> terms;
-        try {
-            terms = parts_->options.keep(who);
-        } catch (...) {
-            terms = after_failure;
-            parts_->log.write(log_topic::failure, "the keep rule failed for {}, which {}: {}", logged_identity{&who},
-                              terms ? "is kept for safety" : "stays as it is", current_failure());
-        }
-        const char* obstacle = parts_->store->supports_durable_queues()
-                                   ? missing_proof(who, parts_->options)
-                                   : "nothing can be stored; set durable_subscriptions_enabled, and restore the store";
-        if (!terms || obstacle == nullptr) return terms;
-        parts_->log.write(log_topic::advice, "the keep rule names {}, but it is not kept: {}", logged_identity{&who},
-                          obstacle);
-        return std::nullopt;
-    }
-
-    /// DeleteSubscriptions, and a CloseSession that deletes.
-    void delete_or_leave(scheduled& one) const {
-        if (!one.own.terms || one.own.items.size() == 0) return schedule_->erase(one);
-        one.own.set_lifetime_used(0);
+    /// Deletes any subscription. One whose items feed recordings stays for the host, until others feed those.
+    void end(scheduled& one, std::optional<status_code> farewell = {}) const {
+        if (!parts_->feeds.has_feeds_in(one.id())) return schedule_->erase(one, farewell);
         one.own.leave();
-        schedule_->assign(one, nullptr);
-        parts_->log.write(log_topic::left, "subscription {} was deleted by its client, and its {} items are kept",
-                          one.id(), one.own.items.size());
+        schedule_->assign(one, nullptr, farewell);
         if (parts_->options.on_left) parts_->options.on_left(one.id());
     }
 
-    /// Before a kept client creates a subscription: erases those that its earlier sessions left without items.
-    void erase_empty_ones(const session& client) const {
-        std::vector<scheduled*> empty;
+    /// Before a kept client creates a subscription: ends its absent ones whose bookmarks have all gone to newer items.
+    void end_superseded(const identity& who) const {
+        for (scheduled* one : absent_of(who)) {
+            const bool has_bookmark = one->own.items.any_of([&](const auto& item) {
+                auto* source = recorder_access::find(parts_->recordings, who, item.record);
+                return source != nullptr && source->bookmarks().of_item({one->id(), item.record.id}) != nullptr;
+            });
+            if (!has_bookmark) end(*one, status::bad_timeout);
+        }
+    }
+
+    /// Makes room at a limit. Says whether there was one.
+    [[nodiscard]] bool end_longest_absent(const identity& who) const {
+        const std::vector<scheduled*> absent = absent_of(who);
+        if (absent.empty()) return false;
+        const auto rank = [](const scheduled* one) {
+            const subscription_record& record = one->own.record();
+            return std::pair{record.lifetime_used * record.settings.publishing_interval_ms, ~record.id};
+        };
+        end(**std::ranges::max_element(absent, {}, rank), status::bad_timeout);
+        return true;
+    }
+
+    /// Tells the host which items it samples for nothing.
+    void stop_spare_feeds() const noexcept {
+        const publish_options& options = parts_->options;
+        while (!parts_->feeds.spare.empty()) {
+            const queue_key ids = parts_->feeds.spare.back();
+            parts_->feeds.spare.pop_back();
+            scheduled* one = find(ids.subscription);
+            if (one != nullptr && !one->own.is_left()) continue;
+            if (one != nullptr) one->own.items.remove(ids.id);
+            if (options.on_taken_over) options.on_taken_over(ids.subscription, ids.id);
+            const bool has_more =
+                std::ranges::count(parts_->feeds.spare, ids.subscription, &queue_key::subscription) != 0;
+            if (has_more || parts_->feeds.has_feeds_in(ids.subscription)) continue;
+            if (one != nullptr) {
+                attempt([&] { schedule_->erase(*one); });
+            } else if (options.on_deleted) {
+                options.on_deleted(ids.subscription);
+            }
+        }
+    }
+
+    /// For the operator. A user's recordings take all its kept subscriptions with them.
+    void erase_with_data(std::uint32_t subscription_id) const {
+        if (scheduled* one = find(subscription_id)) {
+            one->own.disconnect();
+            one->own.items.for_each([&](const auto& item) { erase_bookmark(one->own.record().owner, item); });
+            return schedule_->erase(*one, status::bad_timeout);
+        }
+        const kept_user* user = parts_->find_user(subscription_id);
+        if (user == nullptr) return parts_->store->erase_subscription(subscription_id);
+        std::vector<scheduled*> readers;
         for (auto& [id, one] : schedule_->subscriptions) {
-            const bool disconnected = one.client == nullptr || !one.client->has_channel;
-            if (disconnected && one.own.items.size() == 0 && is_open_to(client, one)) empty.push_back(&one);
+            if (one.own.record().kept && same_owner(one.own.record().owner, user->owner)) readers.push_back(&one);
         }
-        for (scheduled* one : empty) schedule_->erase(*one, status::bad_timeout);
+        for (scheduled* one : readers) schedule_->erase(*one, status::bad_timeout);
+        // A copy, since the user goes with its last recording.
+        for (const auto& [key, id] : kept_user{*user}.recordings) parts_->recordings.erase_recording(id);
     }
 
-    /// Whether the session may take items from this subscription.
-    [[nodiscard]] bool is_open_to(const session& client, const scheduled& one) const {
-        const subscription_record& record = one.own.record();
-        return record.kept && one.client != &client && schedule_->is_abandoned(one) &&
-               record.owner.application_uri == client.who.application_uri &&
-               may_transfer(record.owner, client.who, parts_->options.allow_insecure_transfer);
-    }
-
-    /// Among equal items, the one whose client has been away longest: its backlog reaches furthest back.
-    [[nodiscard]] match find(const scheduled& target, const item_record& wanted) const {
-        match best;
-        if (!target.own.terms || target.client == nullptr) return best;
-        const std::string key = match_key(wanted);
-        const auto away_ms = [](const scheduled& one) {
-            return one.own.record().lifetime_used * one.own.record().settings.publishing_interval_ms;
-        };
-        const auto consider = [&](std::uint32_t id) {
-            const scheduled& one = schedule_->subscriptions.at(id);
-            return is_open_to(*target.client, one) && (best.source == nullptr || away_ms(one) > away_ms(*best.source));
-        };
-        parts_->kept_items.search(target.client->who, key, consider, [&](std::uint32_t id, std::uint32_t item_id) {
-            scheduled& one = schedule_->subscriptions.at(id);
-            item* old = one.own.items.find(item_id);
-            if (match_key(old->record) != key) return false;
-            best = {&one, old};
-            return true;
-        });
-        return best;
-    }
-
-    /// Makes the item `record` around the old one's queue. All that is stored is one change.
-    void take_over(scheduled& target, item_record& record, match found) const {
-        scheduled& source = *found.source;
-        const std::uint32_t old_id = found.old->record.id;
-        const bool is_first = !source.unacknowledged;
-        // Only a subscription that is left cannot send or acknowledge any more, so only its split stays true.
-        std::optional<sent_by_item> fresh;
-        const sent_by_item& sent = source.unacknowledged ? *source.unacknowledged : fresh.emplace(source.own);
-        auto legacy = sent.of(old_id, found.old->carried);
-
-        record.settings.queue_size = std::max(record.settings.queue_size, found.old->record.settings.queue_size);
-        schedule_->hold_notifications(target);
-        item& heir = target.own.items.add(record, found.old->queue);
-        try {
-            heir.listing = parts_->kept_items.add(target.own.record(), record);
-            heir.carried = std::move(legacy.values);
-            target.own.atomically([&] { store_change(source, *found.old, heir, legacy.gap_follows); });
-        } catch (...) {
-            target.own.items.remove(record.id);
-            throw;
+    /// For the operator: a recording, or an absent client's bookmark. Says whether there was one.
+    [[nodiscard]] bool erase_item_with_data(queue_key ids) const {
+        if (parts_->find_recording(ids) != nullptr) return parts_->recordings.erase_recording(ids.id);
+        scheduled* one = find(ids.subscription);
+        const auto* item = one != nullptr ? one->own.items.find(ids.id) : nullptr;
+        if (item == nullptr) return false;
+        if (!item->kept)
+            fail(errc::invalid_argument, "no keep rule applies to subscription {}; erase it as a whole",
+                 ids.subscription);
+        if (one->is_connected()) {
+            fail(errc::in_use,
+                 "the client of subscription {} is connected; have it delete the item, or erase the subscription",
+                 ids.subscription);
         }
-
-        heir.succeed(*found.old);
-        source.own.items.remove(old_id);
-        if (fresh) source.unacknowledged = std::move(fresh);
-        if (source.unacknowledged) source.unacknowledged->forget(old_id);
-        if (!attempt([&] { heir.give_initial_value(legacy.may_be_stale); })) heir.forget_baseline();
-        attempt([&] { target.own.items.refresh(heir); });
-        if (is_first) {
-            parts_->log.write(log_topic::taken_over, "subscription {} takes over items of subscription {}, for {}",
-                              target.id(), source.id(), logged_identity{&target.own.record().owner});
-        }
-        tell_of_taking(source, old_id);
-    }
-
-    /// For the host: as if the item had been taken over by a client that then threw it away.
-    void discard(scheduled& source, item& unwanted) const {
-        if (source.own.items.size() == 1) return schedule_->erase(source, status::bad_timeout);
-        const std::uint32_t item_id = unwanted.record.id;
-        item_services<Store>{*parts_, source.own}.remove(unwanted, [&] { source.own.leave(); });
-        if (source.unacknowledged) source.unacknowledged->forget(item_id);
-        tell_of_taking(source, item_id);
+        erase_bookmark(one->own.record().owner, *item);
+        // A client that transferred it would not notice that the item is gone.
+        end(*one, status::bad_timeout);
+        return true;
     }
 
 private:
-    void store_change(scheduled& source, const item& old, item& heir, bool gap_follows) const {
-        const item_record& record = heir.record;
-        heir.move_queue({record.subscription_id, record.id});
-        heir.resize_keeping_backlog(parts_->store->config().queue_options_for(record.settings));
-        if (gap_follows) heir.mark_gap_before_queue();
-        record_change added{record.subscription_id};
-        added.put(record);
-        heir.carried.save(added, record.id);
-        parts_->records().write(std::move(added));
-
-        const bool is_last = source.own.items.size() == 1;
-        record_change removed{source.id()};
-        is_last ? removed.erase_subscription() : removed.erase_item(old.record.id);
-        if (!old.carried.empty()) removed.erase_carried(old.record.id);
-        parts_->records().write(std::move(removed));
-        // Last, since it changes the record in memory too.
-        if (!is_last) source.own.leave();
+    [[nodiscard]] scheduled* find(std::uint32_t id) const noexcept {
+        const auto found = schedule_->subscriptions.find(id);
+        return found != schedule_->subscriptions.end() ? &found->second : nullptr;
     }
 
-    void tell_of_taking(scheduled& source, std::uint32_t item_id) const {
-        const std::uint32_t id = source.id();
-        const bool had_session = source.client != nullptr;
-        const bool is_empty = source.own.items.size() == 0;
-        // Without memory for the notice, the old session learns it from its next request.
-        if (!attempt([&] { schedule_->assign(source, nullptr, status::bad_timeout); }))
-            schedule_->assign(source, nullptr);
-        if (is_empty) schedule_->drop(source);
-        const publish_options& options = parts_->options;
-        if (options.on_taken_over) options.on_taken_over(id, item_id);
-        if (is_empty && options.on_deleted) options.on_deleted(id);
-        if (!is_empty && had_session && options.on_left) options.on_left(id);
+    [[nodiscard]] std::vector<scheduled*> absent_of(const identity& who) const {
+        std::vector<scheduled*> found;
+        for (auto& [id, one] : schedule_->subscriptions) {
+            const subscription_record& record = one.own.record();
+            if (record.kept && !record.kept->left && !one.is_connected() && same_owner(record.owner, who))
+                found.push_back(&one);
+        }
+        return found;
+    }
+
+    void erase_bookmark(const identity& owner, const monitored_item<Store>& item) const {
+        auto* source = item.kept ? recorder_access::find(parts_->recordings, owner, item.record) : nullptr;
+        if (source == nullptr) return;
+        source->erase_bookmark({item.record.subscription_id, item.record.id});
+        recorder_access::erase_if_ended(parts_->recordings, *source);
     }
 
     shared_parts<Store>* parts_;

@@ -3,6 +3,7 @@
 #include <duraq/publish/detail/message_codec.hpp>
 #include <duraq/subscription/subscription_store.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -46,6 +47,8 @@ public:
 
     [[nodiscard]] std::size_t count() const noexcept { return count_; }
     [[nodiscard]] std::size_t room() const noexcept { return out_of_bytes_ ? 0 : limits_.notifications - count(); }
+
+    [[nodiscard]] std::size_t bytes_left() const noexcept { return limits_.bytes - std::min(limits_.bytes, bytes_); }
 
     /// Says whether it fitted. If it throws, the message is as it was.
     DURAQ_ALWAYS_INLINE bool add(const item_record& item, notification_kind kind, const entry& value) {

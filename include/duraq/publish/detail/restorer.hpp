@@ -1,15 +1,22 @@
 #pragma once
 
+#include <duraq/publish/detail/kept_upgrade.hpp>
 #include <duraq/publish/detail/service_scope.hpp>
 #include <duraq/subscription/restore.hpp>
 
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
+#include <tuple>
 
 namespace duraq::detail {
+
+/// For a host that finds its items by other means. It does not learn the ids of recordings, so it feeds them through
+/// the items that it had.
+struct no_restore_host {
+    static void recreate(const auto& /*subscription*/) noexcept {}
+    static void remove(std::uint32_t /*id*/) noexcept {}
+};
 
 /// The restore host that puts each subscription into the engine, and then hands it to the server's own host.
 /// It repeats no check of creation. Only limits and the keep rule apply again, as they may have changed.
@@ -19,46 +26,75 @@ public:
     restorer(service_scope<Store>& engine, Host& host) noexcept : engine_{&engine}, host_{&host} {}
 
     restore_result run(const restore_options& how) {
+        if (restore_result converted = kept_upgrade<Store>::run(*engine_, how); !converted) return converted;
         restore_result result = duraq::restore(*engine_->store, *this, how);
         for (auto& [id, one] : engine_->schedule.subscriptions) {
             one.own.items.for_each([&items = one.own.items](item& each) { items.refresh(each); });
-            if (one.own.durable()) log_restored(one.own);
+            if (one.own.record().kept)
+                one.own.items.for_each(
+                    [this, &owner = one.own.record().owner](item& each) { engine_->feeds.add_restored(owner, each); });
+            if (!one.own.durable()) continue;
+            engine_->log.write(log_topic::restored, "subscription {} of {} is restored, with {} items", id,
+                               logged_identity{&one.own.record().owner}, one.own.items.size());
+        }
+        for (const auto& [key, user] : recorder_access::users(engine_->recordings)) {
+            engine_->log.write(log_topic::restored, "{} recordings of {} are restored, as subscription {}",
+                               user.recordings.size(), logged_identity{&user.owner}, user.id);
         }
         return result;
     }
 
     void recreate(restored_subscription<Store>& restored) const {
+        if (has_role(restored.record, keep_role::format_2))
+            fail(errc::storage_failure, "what it kept could not be moved to recordings; the log has the cause");
+        // Before the host has queued anything new.
+        if (engine_->options.report_downtime || restored.record.kept) std::ignore = engine_->clock().stopped_at();
+        if (engine_->recordings.recreate(restored)) {
+            std::erase_if(restored.items, [](const auto& one) { return one.record.mode == monitoring_mode::disabled; });
+            for (const auto& one : restored.items) {
+                if (tells_host) engine_->feeds.add_restored(one.record);
+            }
+            return host_->recreate(restored);
+        }
+        // It only fed recordings, which the host now samples under their own ids.
+        if (restored.record.kept && restored.record.kept->left && (tells_host || engine_->options.on_sampling))
+            return engine_->store->erase_subscription(restored.record.id);
+
         subscription<Store>& added = engine_->schedule.add(restored.record, true).own;
         added.watch.resume(read_presence(engine_->records().engine_for(true)->storage(), restored.record.id));
-        // Empty terms leave every size as it is.
-        const auto as_stored = restored.record.kept ? std::optional{keep_terms{{}, 0}} : std::nullopt;
-        added.terms = engine_->keeping.terms_for(restored.record.owner, as_stored);
-        added.update([&](subscription_record& record) {
-            if (added.terms && !record.kept) record.kept = keep_state{};
-            record.settings = engine_->revised(record.settings, true, added.terms);
-        });
+        if (restored.record.kept) added.terms = engine_->recordings.terms_for(restored.record.owner, std::nullopt);
+        if (added.terms || !restored.record.kept) {
+            added.update([&](subscription_record& record) {
+                record.settings = engine_->revised(record.settings, true, added.terms);
+            });
+        }
         restored.record = added.record();
         for (auto& [record, queue] : restored.items) add_item(added, record, queue);
-        if (restored.record.kept) load_carried(added);
+        added.load_receipts();
         link_items(added.items);
-        engine_->stops.report(restored);
         host_->recreate(restored);
     }
 
     void remove(std::uint32_t id) const {
         if (auto* one = engine_->find(id)) engine_->schedule.drop(*one);
+        engine_->recordings.remove(id);
+        engine_->feeds.forget(id);
         host_->remove(id);
     }
 
 private:
     using item = monitored_item<Store>;
 
+    static constexpr bool tells_host = !std::same_as<Host, no_restore_host>;
+
     void add_item(subscription<Store>& parent, item_record& record, const typename Store::item_queue& queue) const {
         const std::uint32_t before = record.settings.queue_size;
-        const std::uint32_t size = record.settings.queue_size = parent.revise_queue_size(record.kind(), before);
+        const bool stays = parent.record().kept && !parent.terms;
+        const std::uint32_t size = stays ? before : parent.revise_queue_size(record.kind(), before);
+        record.settings.queue_size = size;
         if (size != before) parent.save(record);
+        if (parent.record().kept) return void(parent.items.add(record, parent.make_kept_item(record)));
         item& added = parent.items.add(record, queue);
-        added.listing = engine_->kept_items.add(parent.record(), record);
         const queue_options wanted = engine_->store->config().queue_options_for(record.settings);
         if (size >= before) {
             // Earlier reports of a stop or of a missing node may have been given extra places.
@@ -71,15 +107,9 @@ private:
             with_queue(queue, [&](auto& own) { own.resize(wanted); });
         }
         // So that the next sample is queued, and carries the mark.
-        if (after_possible_loss()) added.forget_baseline();
-    }
-
-    void load_carried(subscription<Store>& parent) const {
-        engine_->records().read_carried(parent.record().id,
-                                        [&](std::uint32_t item_id, std::uint32_t number, std::string_view piece) {
-                                            if (item* heir = parent.items.find(item_id))
-                                                heir->carried.add(number, std::string{piece});
-                                        });
+        if (after_possible_loss()) added.feed.forget_baseline();
+        if (engine_->options.report_downtime && record.mode != monitoring_mode::disabled)
+            report_stop<Store>(queue, status::bad_no_communication, engine_->clock().stopped_at());
     }
 
     static void link_items(item_set<Store>& items) {
@@ -96,17 +126,6 @@ private:
     [[nodiscard]] bool after_possible_loss() const {
         if (!after_loss_) after_loss_ = engine_->store->store().statistics().opened_after_possible_loss;
         return *after_loss_;
-    }
-
-    void log_restored(const subscription<Store>& one) const noexcept {
-        const subscription_record& record = one.record();
-        engine_->log.write(log_topic::restored, "subscription {} of {} is restored, with {} items", record.id,
-                           logged_identity{&record.owner}, one.items.size());
-        if (!record.kept || one.terms) return;
-        engine_->log.write(log_topic::advice,
-                           "the keep rule no longer names {}: subscription {} samples until its lifetime ends, but "
-                           "its items cannot be taken over",
-                           logged_identity{&record.owner}, record.id);
     }
 
     service_scope<Store>* engine_;

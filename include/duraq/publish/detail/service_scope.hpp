@@ -1,7 +1,6 @@
 #pragma once
 
 #include <duraq/publish/detail/dispatcher.hpp>
-#include <duraq/publish/detail/downtime.hpp>
 #include <duraq/publish/detail/item_services.hpp>
 #include <duraq/publish/detail/keeper.hpp>
 
@@ -29,15 +28,15 @@ public:
 
     ~service_scope() {
         for (auto& [id, one] : schedule.subscriptions) {
-            attempt([&own = one.own] { own.save_lifetime(); });
+            attempt([&own = one.own] { own.save_exactly(); });
+            one.own.disconnect();
             one.own.note_presence(false);
         }
-        stops.note_running(true);
+        if (this->options.report_downtime) this->clock().note_now();
     }
 
     dispatcher<Store> schedule;
     keeper<Store> keeping{*this, schedule};
-    downtime<Store> stops{*this};
 
     [[nodiscard]] subscription_settings revised(subscription_settings settings, bool durable,
                                                 const std::optional<keep_terms>& terms) const noexcept {
@@ -45,8 +44,7 @@ public:
                                           : this->options.max_lifetime_ms;
         settings = detail::revised(settings, this->options, longest_ms);
         if (!terms) return settings;
-        const double least_ms =
-            within(std::chrono::duration<double, std::milli>{terms->lifetime}.count(), 0, longest_ms);
+        const double least_ms = std::max(std::chrono::duration<double, std::milli>{terms->lifetime}.count(), 0.0);
         settings.lifetime_count =
             std::max(settings.lifetime_count, intervals_in(least_ms, settings.publishing_interval_ms));
         return settings;
@@ -68,9 +66,10 @@ public:
     Result with_session(session_id id, const Action& action) {
         const auto client = schedule.sessions.find(id);
         if (client == schedule.sessions.end()) return Result{status::bad_session_id_invalid};
-        client->second.silent_since.reset();
         try {
-            return action(client->second);
+            Result result = action(client->second);
+            keeping.stop_spare_feeds();
+            return result;
         } catch (const error& failure) {
             this->log.write(log_topic::failure, "a service failed: {}", failure.what());
             return Result{status_of(failure)};
@@ -98,15 +97,24 @@ public:
         });
     }
 
-    template <std::predicate<item&> Action>
-    status_code offer(std::uint32_t subscription_id, std::uint32_t item_id, queue_kind kind,
-                      const Action& queues_something) {
-        scheduled* one = find(subscription_id);
-        if (one == nullptr) return status::bad_subscription_id_invalid;
-        item* found = one->own.items.find_sampled(item_id);
+    /// Runs one of the two: `for_item` if the ids name an item with a queue, or `for_recording` if they feed a
+    /// recording. The first says whether it queued something.
+    template <std::predicate<item&> ForItem, std::invocable<std::uint32_t> ForRecording>
+    status_code offer(queue_key ids, queue_kind kind, const ForItem& for_item, const ForRecording& for_recording) {
+        scheduled* one = find(ids.subscription);
+        if (one == nullptr) {
+            const item_record* recording = this->find_recording(ids);
+            if (recording == nullptr || recording->kind() != kind)
+                return this->find_user(ids.subscription) != nullptr ? status::bad_monitored_item_id_invalid
+                                                                    : status::bad_subscription_id_invalid;
+            return feed(ids, ids.id, for_recording);
+        }
+        item* found = one->own.items.find_sampled(ids.id);
         if (found == nullptr || found->record.kind() != kind) return status::bad_monitored_item_id_invalid;
+        if (found->record.mode == monitoring_mode::disabled) return status::good;
+        if (found->kept) return found->feeds != 0 ? feed(ids, found->feeds, for_recording) : status::good;
         try {
-            if (queues_something(*found)) one->own.items.note_queued(*found);
+            if (for_item(*found)) one->own.items.note_queued(*found);
             return status::good;
         } catch (const error& failure) {
             one->own.log_once(failure.code() == errc::busy ? "samples are refused while the disk is behind"
@@ -117,6 +125,18 @@ public:
     }
 
 private:
+    template <std::invocable<std::uint32_t> Action>
+    status_code feed(queue_key source, std::uint32_t recording_id, const Action& action) {
+        try {
+            if (this->feeds.accepts(source, recording_id)) action(recording_id);
+            return status::good;
+        } catch (const error& failure) {
+            if (failure.code() != errc::busy)
+                this->log.write(log_topic::failure, "recording {}: {}", recording_id, failure.what());
+            return status_of(failure);
+        }
+    }
+
     [[nodiscard]] static status_code status_of(const error& failure) noexcept {
         if (failure.code() == errc::too_large) return status::bad_encoding_limits_exceeded;
         return failure.code() == errc::no_space || failure.code() == errc::busy ? status::bad_resource_unavailable

@@ -18,7 +18,6 @@ template <any_subscription_store Store>
 class services : public service_scope<Store> {
     using scope = service_scope<Store>;
     using scope::log;
-    using scope::options;
     using scope::revised;
     using scope::store;
     using typename scope::item;
@@ -29,6 +28,7 @@ public:
     using scope::find;
     using scope::items_of;
     using scope::keeping;
+    using scope::options;
     using scope::schedule;
     using service_scope<Store>::service_scope;
 
@@ -42,7 +42,7 @@ public:
         return this->template with_session<status_code>(id, [&](session& client) {
             while (!client.subscriptions.empty()) {
                 scheduled& one = **client.subscriptions.begin();
-                delete_subscriptions ? keeping.delete_or_leave(one) : schedule.assign(one, nullptr);
+                delete_subscriptions ? keeping.end(one) : schedule.assign(one, nullptr);
             }
             schedule.close(client);
             return status::good;
@@ -58,15 +58,17 @@ public:
         return this->template with_session<status_code>(id, [&](session& client) {
             const auto durable = [](const scheduled* one) { return one->own.durable(); };
             if (!who.storable() && std::ranges::any_of(client.subscriptions, durable)) return status::bad_not_supported;
-            for (scheduled* one : client.subscriptions) {
-                change_owner(*one, who);
-                if (client.has_channel) continue;
-                one->own.resend = one->own.messages_to_resend();
-                schedule.refresh(*one);
+            for (scheduled* one : std::vector<scheduled*>{client.subscriptions.begin(), client.subscriptions.end()}) {
+                // Another user must get nothing of what was recorded for this one.
+                const bool must_end = one->own.record().kept &&
+                                      !may_transfer(one->own.record().owner, who, options.allow_insecure_transfer);
+                must_end ? keeping.end(*one, status::bad_timeout) : change_owner(*one, who);
             }
+            if (client.who != who) client.kept.reset();
             client.who = who;
             client.max_bytes = max_bytes;
             client.has_channel = schedule.clients_changed = true;
+            for (scheduled* one : client.subscriptions) schedule.connect(*one);
             return status::good;
         });
     }
@@ -74,14 +76,13 @@ public:
     service_result<subscription_record> adopt_subscription(session_id id, const subscription_record& begun) {
         using result = service_result<subscription_record>;
         return this->template with_session<result>(id, [&](session& client) -> result {
-            const std::optional<keep_terms> terms = keeping.terms_for(client.who);
-            if (terms) keeping.erase_empty_ones(client);
-            const census count = count_subscriptions(client);
-            const bool spare =
-                count.owned >= options.max_subscriptions_per_owner || count.all >= options.max_subscriptions;
-            if ((spare && !(terms && may_have_spare(count))) ||
-                client.subscriptions.size() >= options.max_subscriptions_per_session)
+            const std::optional<keep_terms> terms = this->recordings.terms_for(client.who);
+            if (client.subscriptions.size() >= options.max_subscriptions_per_session)
                 return {status::bad_too_many_subscriptions};
+            if (terms) keeping.end_superseded(client.who);
+            while (is_at_limit(client.who)) {
+                if (!terms || !keeping.end_longest_absent(client.who)) return {status::bad_too_many_subscriptions};
+            }
             if (find(begun.id) != nullptr || this->records().is_stored(begun.id))
                 return {status::bad_subscription_id_invalid};
             store->claim_ids({.subscription = begun.id});
@@ -93,11 +94,13 @@ public:
                                              .kept = terms ? std::optional{keep_state{}} : std::nullopt},
                                             false);
             added.own.terms = terms;
-            added.spare = spare;
             try {
                 result created{status::good, added.own.record()};
                 schedule.assign(added, &client);
-                if (terms) make_durable(added, created.value.settings, "the keep rule");
+                if (terms) {
+                    added.own.store_as_kept();
+                    log_durable(added, "the keep rule");
+                }
                 return created;
             } catch (...) {
                 schedule.drop(added);
@@ -110,22 +113,12 @@ public:
         using result = service_result<item_record>;
         return this->template with_own<result>(id, subscription_id, [&](scheduled& one) -> result {
             if (const status_code outcome = items_of(one).admit(record); outcome != status::good) return {outcome};
-            if (const auto found = keeping.find(one, record); found.source != nullptr) {
-                keeping.take_over(one, record, found);
-            } else if (is_beyond_limits(one)) {
-                log.write(log_topic::refused,
-                          "subscription {} of {} is beyond the limit of subscriptions, so it can only take items over",
-                          one.id(), logged_identity{&one.own.record().owner});
+            if (const char* remedy = lack_of_room(one.own, record)) {
+                log.write(log_topic::refused, "{} has as many durable items as it may{}",
+                          logged_identity{&one.own.record().owner}, remedy);
                 return {status::bad_too_many_monitored_items};
-            } else if (!has_place_for_item(one.own)) {
-                log.write(log_topic::refused,
-                          "{} has as many durable items as it may in a store of this size; raise quota_bytes or free "
-                          "disk space",
-                          logged_identity{&one.own.record().owner});
-                return {status::bad_too_many_monitored_items};
-            } else {
-                items_of(one).create(record);
             }
+            items_of(one).create(record);
             return {status::good, std::move(record)};
         });
     }
@@ -152,12 +145,13 @@ public:
             std::uint32_t hours = store->config().revise_lifetime_hours(lifetime_hours);
             if (one.own.terms) {
                 const std::int64_t least = std::chrono::floor<std::chrono::hours>(one.own.terms->lifetime).count();
-                hours = static_cast<std::uint32_t>(
-                    std::clamp<std::int64_t>(least, hours, store->config().max_durable_subscription_lifetime_hours));
+                hours = static_cast<std::uint32_t>(std::clamp<std::int64_t>(least, hours, 0xFFFF'FFFF));
             }
             subscription_settings settings = one.own.record().settings;
             settings.lifetime_count = subscription_config::lifetime_count(hours, settings.publishing_interval_ms);
-            make_durable(one, revised(settings, true, one.own.terms), "SetSubscriptionDurable");
+            const bool was_durable = one.own.durable();
+            one.own.make_durable(revised(settings, true, one.own.terms));
+            if (!was_durable) log_durable(one, "SetSubscriptionDurable");
             return {status::good, hours};
         };
         return this->template with_own<result>(id, subscription_id, action, status::bad_user_access_denied);
@@ -201,26 +195,23 @@ public:
                           logged_identity{&client.who}, cause);
                 return {code};
             };
-            if (one == nullptr) return refuse(status::bad_subscription_id_invalid, "it has expired or does not exist");
-            if (one->own.is_left())
-                return refuse(status::bad_subscription_id_invalid, "it is gone, but its items can be taken over");
+            if (one == nullptr || one->own.is_left())
+                return refuse(status::bad_subscription_id_invalid, "it has expired or does not exist");
             if (one->client == &client) return {status::bad_nothing_to_do};
             if (const identity& owner = one->own.record().owner;
                 !may_transfer(owner, client.who, options.allow_insecure_transfer)) {
-                return refuse(status::bad_user_access_denied, same_owner(owner, client.who)
-                                                                  ? missing_proof(client.who, options)
-                                                                  : "it has another owner");
+                return refuse(status::bad_user_access_denied,
+                              same_owner(owner, client.who) ? missing_proof(client.who, options.allow_insecure_transfer)
+                                                            : "it has another owner");
             }
             if (client.subscriptions.size() >= options.max_subscriptions_per_session)
                 return refuse(status::bad_too_many_subscriptions, "the session has max_subscriptions_per_session");
-            if (send_initial_values) one->own.items.repeat_last_values();
+            if (send_initial_values && !one->own.record().kept) one->own.items.repeat_last_values();
             change_owner(*one, client.who);
             one->own.update([](subscription_record& record) { record.lifetime_used = 0; });
             result taken{status::good, one->own.available_sequence_numbers()};
-            resend_list unconfirmed = one->own.messages_to_resend();
             schedule.assign(*one, &client, status::good_subscription_transferred);
-            one->own.resend = std::move(unconfirmed);
-            schedule.refresh(*one);
+            if (send_initial_values && one->own.record().kept) one->own.items.repeat_last_values();
             if (one->own.has_notifications()) schedule.make_due(*one);
             return taken;
         });
@@ -239,67 +230,57 @@ public:
     }
 
 private:
-    struct census {
+    [[nodiscard]] bool is_at_limit(const identity& who) const {
         std::size_t all = 0;
         std::size_t owned = 0;
-        /// Of the owned ones: those whose items the session could take over.
-        std::size_t waiting = 0;
-    };
-
-    [[nodiscard]] census count_subscriptions(const session& client) const {
-        census count{schedule.subscriptions.size()};
         for (const auto& [id, one] : schedule.subscriptions) {
-            if (!same_owner(one.own.record().owner, client.who)) continue;
-            ++count.owned;
-            if (one.own.items.size() != 0 && keeping.is_open_to(client, one)) ++count.waiting;
+            if (one.own.is_left()) continue;
+            ++all;
+            if (same_owner(one.own.record().owner, who)) ++owned;
         }
-        return count;
+        return owned >= options.max_subscriptions_per_owner || all >= options.max_subscriptions;
     }
 
-    /// Even an idle item takes room. An owner may have no more items than there are places left for the others.
-    [[nodiscard]] bool has_place_for_item(const subscription<Store>& target) const {
+    /// Null if the item may be created. Even an idle queue takes room, so one owner gets at most half of the places
+    /// that the others leave.
+    [[nodiscard]] const char* lack_of_room(const subscription<Store>& target, const item_record& record) {
         constexpr std::uint64_t place_bytes = 4096;
-        if (!target.durable()) return true;
+        if (!target.durable()) return nullptr;
+        const identity& owner = target.record().owner;
+        std::uint64_t owned = 0;
+        if (target.record().kept) {
+            if (recorder_access::find(this->recordings, owner, record) != nullptr) return nullptr;
+            const auto& users = recorder_access::users(this->recordings);
+            if (const auto user = users.find(user_key(owner)); user != users.end())
+                owned = user->second.recordings.size();
+            if (owned >= options.max_recordings_per_user) return "; erase recordings that it no longer needs";
+        }
         const room_report room = transaction{*this->records().engine_for(true)}.room();
         const std::uint64_t places = room.whole_bytes / place_bytes;
-        if (room.queues < places / 2) return true;
-        std::uint64_t owned = 0;
+        if (room.queues < places / 2) return nullptr;
         for (const auto& [id, one] : schedule.subscriptions) {
-            if (one.own.durable() && same_owner(one.own.record().owner, target.record().owner))
+            if (one.own.durable() && !one.own.record().kept && same_owner(one.own.record().owner, owner))
                 owned += one.own.items.size();
         }
-        return owned + room.queues < places;
+        return owned + room.queues < places ? nullptr
+                                            : " in a store of this size; raise quota_bytes or free disk space";
     }
 
-    /// A client at a limit must be able to come back for its items, even if it was stopped halfway through that.
-    [[nodiscard]] bool may_have_spare(const census& count) const noexcept {
-        return count.waiting != 0 && count.owned - count.waiting < options.max_subscriptions_per_owner &&
-               count.owned / 2 <= options.max_subscriptions_per_owner && count.all / 2 <= options.max_subscriptions;
-    }
-
-    [[nodiscard]] bool is_beyond_limits(scheduled& one) const {
-        if (!one.spare) return false;
-        const census count = count_subscriptions(*one.client);
-        return one.spare = count.owned > options.max_subscriptions_per_owner || count.all > options.max_subscriptions;
-    }
-
-    void make_durable(scheduled& one, const subscription_settings& settings, const char* cause) {
-        const bool was_durable = one.own.durable();
-        one.own.make_durable(settings);
-        if (was_durable) return;
+    void log_durable(const scheduled& one, const char* cause) {
+        const subscription_settings& settings = one.own.record().settings;
         schedule.clients_changed = true;
         const identity& owner = one.own.record().owner;
         log.write(log_topic::durable, "subscription {} of {} is durable by {}, with a lifetime of {:.0f} s", one.id(),
                   logged_identity{&owner}, cause, settings.lifetime_count * settings.publishing_interval_ms / 1000);
-        if (const char* obstacle = missing_proof(owner, options)) {
+        if (const char* obstacle = missing_proof(owner, options.allow_insecure_transfer)) {
             log.write(log_topic::advice, "no other session can transfer durable subscription {} of {}: {}", one.id(),
                       logged_identity{&owner}, obstacle);
         }
     }
 
     void change_owner(scheduled& one, const identity& who) {
-        const auto terms = one.own.record().kept ? keeping.terms_for(who, one.own.terms) : std::nullopt;
-        one.own.change_owner(who);
+        const auto terms = one.own.record().kept ? this->recordings.terms_for(who, one.own.terms) : std::nullopt;
+        one.own.update([&](subscription_record& record) { record.owner = who; });
         one.own.terms = terms;
     }
 

@@ -2,14 +2,17 @@
 
 #include <duraq/publish/detail/client_watch.hpp>
 #include <duraq/publish/detail/item_set.hpp>
-#include <duraq/publish/detail/resend_list.hpp>
+#include <duraq/publish/detail/message_receipts.hpp>
 #include <duraq/publish/detail/shared_parts.hpp>
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,7 +36,8 @@ public:
     };
 
     subscription(shared_parts<Store>& parts, subscription_record record, bool durable)
-        : parts_{&parts}, record_{std::move(record)}, durable_{durable}, saved_lifetime_{record_.lifetime_used} {
+        : parts_{&parts}, record_{std::move(record)}, durable_{durable}, saved_lifetime_{record_.lifetime_used},
+          receipts_{parts.recordings} {
         watch.seen_at = parts.options.wall_clock();
     }
 
@@ -49,18 +53,17 @@ public:
     item_set<Store> items;
     /// Set while the keep rule names its owner.
     std::optional<keep_terms> terms;
-    resend_list resend;
     counts counted;
     client_watch watch;
-    /// Its notifications wait, as its client may not know all its items yet.
-    bool on_hold = false;
     bool warned_of_small_queue = false;
 
     [[nodiscard]] const subscription_record& record() const noexcept { return record_; }
     [[nodiscard]] bool durable() const noexcept { return durable_; }
+    /// Whatever a kept client has not acknowledged is still in its recordings, so only one that asks gets this.
+    [[nodiscard]] bool stores_messages() const noexcept { return durable_ && !has_role(record_, keep_role::client); }
     [[nodiscard]] bool is_left() const noexcept { return record_.kept && record_.kept->left; }
     [[nodiscard]] bool has_notifications() const noexcept {
-        return record_.publishing_enabled && !on_hold && items.has_notifications();
+        return record_.publishing_enabled && items.has_notifications();
     }
 
     template <std::invocable<subscription_record&> Edit>
@@ -70,29 +73,86 @@ public:
         if (changed != record_) write(std::move(changed), record_change{record_.id});
     }
 
-    /// It is gone for clients from here on. Messages that were not sent stay among the retained ones.
+    /// It is gone for clients from here on.
     void leave() {
-        if (is_left()) return;
-        update([](subscription_record& record) { record.kept->left = true; });
-        unsent_.clear();
-        resend = {};
+        update([](subscription_record& record) {
+            record.kept->left = true;
+            record.lifetime_used = 0;
+        });
     }
 
-    void change_owner(const identity& who) {
-        const bool is_other = !same_owner(record_.owner, who) || record_.owner.application_uri != who.application_uri;
-        update([&](subscription_record& record) { record.owner = who; });
-        if (is_other && record_.kept) items.for_each([&](auto& each) { each.listing.change_owner(who); });
+    /// A kept item that is not connected yet.
+    [[nodiscard]] std::unique_ptr<kept_item<Store>> make_kept_item(const item_record& item) const {
+        const double lifetime_ms = record_.settings.lifetime_count * record_.settings.publishing_interval_ms;
+        const auto own = std::chrono::seconds{static_cast<std::int64_t>(std::min(lifetime_ms / 1000, 1e10))};
+        // What only comes from the terms must follow them when they change.
+        const bool is_longer = !terms || lifetime_ms - record_.settings.publishing_interval_ms >
+                                             std::chrono::duration<double, std::milli>{terms->lifetime}.count();
+        return std::make_unique<kept_item<Store>>(parts_->recordings, item, is_longer ? own : std::chrono::seconds{});
     }
 
-    /// For a new channel. It is empty unless the subscription is kept.
-    [[nodiscard]] resend_list messages_to_resend() const {
-        return record_.kept ? resend_list::of(sent(), *record_.kept) : resend_list{};
+    [[nodiscard]] bool needs_connection() const noexcept { return record_.kept && !is_connected_; }
+
+    /// For a new channel or session. If an item fails, the others are connected all the same.
+    void connect(std::shared_ptr<kept_session> client) {
+        const bool is_new = session_ == nullptr;
+        session_ = std::move(client);
+        std::exception_ptr failure;
+        items.for_each([&](auto& one) {
+            try {
+                if (one.record.mode != monitoring_mode::disabled && !one.kept->connected()) connect(one);
+            } catch (...) {
+                failure = std::current_exception();
+            }
+        });
+        if (is_new) {
+            // A client that asked for durability fetches its messages. Any other gets their values in new ones.
+            receipts_.begin_connection(stores_messages());
+            if (!record_.unacknowledged.empty()) settles_at_ = parts_->options.steady_clock() + time_to_republish;
+            items.for_each([this](auto& one) { items.refresh(one); });
+        }
+        if (failure) std::rethrow_exception(failure);
+        is_connected_ = true;
+    }
+
+    void connect(monitored_item<Store>& one) {
+        if (!session_) return;
+        one.kept->connect(session_);
+        parts_->feeds.claim(one);
+        items.refresh(one);
+    }
+
+    void disconnect() noexcept {
+        is_connected_ = false;
+        settles_at_.reset();
+        if (!std::exchange(session_, nullptr)) return;
+        items.for_each([this](auto& one) {
+            one.kept->disconnect();
+            attempt([&] { items.refresh(one); });
+        });
+    }
+
+    void restart_pace() noexcept {
+        if (session_) items.for_each([](auto& one) { one.kept->restart_pace(); });
+    }
+
+    void start_interval(ticks time) noexcept {
+        if (!session_) return;
+        attempt([&] {
+            if (settles_at_ && time >= *settles_at_) settle_old_messages();
+            items.refresh_delayed();
+        });
+    }
+
+    /// During a restore.
+    void load_receipts() {
+        if (has_role(record_, keep_role::durable_client)) receipts_.load(owner().storage(), record_);
     }
 
     [[nodiscard]] std::uint32_t revise_queue_size(queue_kind kind, std::uint32_t requested) const noexcept {
         const subscription_config& config = parts_->store->config();
         const std::uint32_t size = config.revise_queue_size(kind, durable_, requested);
-        return terms ? config.revise_queue_size(kind, true, std::max(size, terms->min_queue_size)) : size;
+        return terms ? std::max(size, terms->min_queue_size) : size;
     }
 
     /// Runs `changes` to queues and records as one change.
@@ -102,18 +162,31 @@ public:
     }
 
     void save(const item_record& item) const {
-        if (durable_) parts_->store->save_item(item);
+        if (!record_.kept) return durable_ ? parts_->store->save_item(item) : void();
+        record_change change{record_.id};
+        change.put(item);
+        parts_->records().write(std::move(change));
+    }
+
+    /// For the keep rule, before it has messages.
+    void store_as_kept() {
+        record_change change{record_.id};
+        change.put(record_);
+        parts_->records().write(std::move(change));
+        durable_ = true;
     }
 
     void make_durable(const subscription_settings& settings) {
         subscription_record changed = record_;
         changed.settings = settings;
+        if (changed.kept) changed.kept->notes.role = keep_role::durable_client;
         record_change change{record_.id};
         change.put(changed);
         for (const auto& [number, bytes] : bodies_.by_number) change.put_message(number, bytes);
         parts_->records().write(std::move(change));
         record_ = std::move(changed);
         durable_ = true;
+        numbers_reserved_ = 0;
         bodies_.by_number.clear();
         for (unsent_message& waiting : unsent_) waiting.stored_at = owner().last_change();
     }
@@ -127,6 +200,13 @@ public:
 
     void save_lifetime() {
         if (record_.lifetime_used != saved_lifetime_) write(record_, record_change{record_.id});
+    }
+
+    /// As the server stops.
+    void save_exactly() {
+        if (numbers_reserved_ == 0) return save_lifetime();
+        numbers_reserved_ = 0;
+        write(record_, record_change{record_.id});
     }
 
     /// Stores whether its client is there, if that is news. After a failure the next call tries again.
@@ -147,16 +227,14 @@ public:
     bool prepare_message(std::size_t session_bytes, std::size_t open_requests,
                          const overflow_renderer<Store>& render_overflow, publish_statistics& totals) {
         const std::size_t client_bytes = message_limits::tighter(record_.settings.max_bytes, session_bytes);
-        const room_report room = transaction{owner()}.room();
+        const room_report room = transaction{*parts_->records().engine_for(stores_messages())}.room();
         // Messages cannot be discarded as values can, so they get only a part of a small store.
         const std::uint64_t most_retained = room.share_bytes.value_or(room.whole_bytes / 8);
         const auto allowance = static_cast<std::size_t>(
             std::min<std::uint64_t>(room.record_bytes, std::max<std::uint64_t>(most_retained / 64, 16U << 10U)));
-        // So many may be lost with the connection. A kept client gets them again, and another asks for them.
-        const std::size_t spared = record_.kept ? open_requests
-                                   : most_retained < parts_->options.max_retained_bytes
-                                       ? std::min<std::size_t>(open_requests, 32)
-                                       : 0;
+        // So many may be lost with the connection.
+        const std::size_t spared =
+            most_retained < parts_->options.max_retained_bytes ? std::min<std::size_t>(open_requests, 32) : 0;
         if (allowance == 0) return false;
         message_builder<Store> built{
             record_.next_sequence_number,
@@ -170,25 +248,29 @@ public:
         if (shares.empty()) return false;
 
         const std::size_t count = built.count();
-        std::string bytes = built.stored.take();
-        unsent_.push_back({std::move(built.message), parts_->decodes_messages ? std::string{} : bytes});
+        const std::size_t unsent_before = unsent_.size();
         std::size_t evicted = 0;
         try {
+            std::string bytes = built.stored.take();
+            unsent_.push_back({std::move(built.message), parts_->decodes_messages ? std::string{} : bytes});
             atomically([&] {
-                record_change change{record_.id};
+                std::vector<kept_receipt> receipts;
                 for (const auto& share : shares) {
-                    if (share.count != 0) share.source->consume(share.count, change);
+                    if (share.count != 0) share.source->consume(share.count);
+                    if (share.receipt.recording_id != 0) receipts.push_back(share.receipt);
                 }
-                if (!change.empty()) parts_->records().write(std::move(change));
                 unsent_.back().stored_at = owner().last_change();
+                if (record_.kept) receipts_.add(record_.next_sequence_number, std::move(receipts));
                 evicted = retain(std::move(bytes), spared, most_retained);
             });
         } catch (...) {
-            unsent_.pop_back();
+            unsent_.resize(unsent_before);
+            receipts_.forget(record_.next_sequence_number);
+            for (const auto& share : shares) share.source->take_back(parts_->recordings, share.receipt);
             throw;
         }
         items.rotate(shares);
-        if (durable_) owner().request_sync();
+        if (stores_messages()) owner().request_sync();
         totals.messages_evicted += evicted;
         counted.messages_evicted += evicted;
         counted.overflow_events += built.overflow_events;
@@ -198,38 +280,16 @@ public:
         return true;
     }
 
-    /// With those that are to be sent again.
-    [[nodiscard]] std::size_t unsent_count() const noexcept { return resend.size() + unsent_.size(); }
-    [[nodiscard]] bool can_prepare() const noexcept {
-        return resend.size() == 0 && unsent_.size() < parts_->options.max_retained_messages;
-    }
+    [[nodiscard]] std::size_t unsent_count() const noexcept { return unsent_.size(); }
+    [[nodiscard]] bool can_prepare() const noexcept { return unsent_.size() < parts_->options.max_retained_messages; }
     [[nodiscard]] bool can_send() const {
-        if (resend.size() != 0) return !resend.blocked;
-        return !unsent_.empty() && (!durable_ || owner().is_synced(unsent_.front().stored_at));
+        return !unsent_.empty() && (!stores_messages() || owner().is_synced(unsent_.front().stored_at));
     }
 
     [[nodiscard]] unsent_message send() noexcept {
         unsent_message next = std::move(unsent_.front());
         unsent_.pop_front();
         return next;
-    }
-
-    /// Nothing if it cannot be read. Unless it is damaged, it is tried again in the next interval.
-    [[nodiscard]] std::optional<message_type> send_again() {
-        const std::uint32_t number = resend.next();
-        std::optional<message_type> message;
-        try {
-            message = decode(number);
-        } catch (const error& failure) {
-            log_once(failure.what());
-            resend.blocked = !is_lasting(failure);
-        }
-        if (resend.blocked) return message;
-        resend.remove(number);
-        // The client has had a newer message already, and must not be left with older values as its last.
-        if (sequence_number_after(number) != (resend.size() != 0 ? resend.next() : next_number()))
-            attempt([this] { items.repeat_last_values(); });
-        return message;
     }
 
     /// Those that have been sent, oldest first.
@@ -247,28 +307,19 @@ public:
 
     bool acknowledge(std::uint32_t number) {
         if (!is_available(number)) return false;
-        change_messages([&](subscription_record& changed, auto& bodies) {
-            release_message(changed, bodies, number);
-            if (!changed.kept) return;
-            changed.kept->notes.messages_evicted = false;
-            std::erase(changed.kept->notes.delivered, number);
-            resend.add_proved_by(number, *changed.kept);
-        });
-        resend.remove(number);
+        receipts_.acknowledge(number);
+        release(number);
         return true;
     }
 
     [[nodiscard]] std::optional<message_type> republish(std::uint32_t number) {
         if (!is_available(number)) return std::nullopt;
-        message_type message = decode(number);
-        if (record_.kept) resend.note_republished(number, next_number());
+        const std::string bytes = stores_messages() ? parts_->store->load_message(record_.id, number).value_or("")
+                                                    : bodies_.by_number.at(number);
+        message_type message = decode_message<typename Store::value_type, typename Store::event_type,
+                                              typename Store::store_type::serializer_type>(number, bytes);
+        receipts_.note_republished(number, next_number());
         return message;
-    }
-
-    /// The bytes of a retained message.
-    [[nodiscard]] std::string load(std::uint32_t number) const {
-        if (!durable_) return bodies_.by_number.at(number);
-        return parts_->store->load_message(record_.id, number).value_or("");
     }
 
     /// A fault that lasts is logged once, and not at each interval.
@@ -289,12 +340,28 @@ private:
         void erase_message(std::uint32_t number) noexcept { by_number.erase(number); }
     };
 
-    [[nodiscard]] engine& owner() const { return *parts_->records().engine_for(durable_); }
+    /// A durable subscription's, with their receipts if it is kept.
+    struct stored_bodies {
+        record_change* change;
+        const message_receipts<Store>* receipts;
 
-    [[nodiscard]] message_type decode(std::uint32_t number) const {
-        return decode_message<typename Store::value_type, typename Store::event_type,
-                              typename Store::store_type::serializer_type>(number, load(number));
-    }
+        void put_message(std::uint32_t number, std::string bytes) const {
+            change->put_message(number, std::move(bytes));
+            if (receipts != nullptr) receipts->save(number, *change);
+        }
+
+        void erase_message(std::uint32_t number) const {
+            change->erase_message(number);
+            if (receipts != nullptr) change->erase_attachment(number);
+        }
+    };
+
+    /// After this, a returning client is not going to fetch the messages that it has not asked for.
+    static constexpr ticks time_to_republish = 10 * ticks_per_second;
+    /// Where messages are not stored, so many numbers are skipped at most after a kill.
+    static constexpr std::uint32_t most_numbers_reserved = 256;
+
+    [[nodiscard]] engine& owner() const { return *parts_->records().engine_for(durable_); }
 
     [[nodiscard]] std::span<const retained_message> sent() const noexcept {
         return std::span{record_.unacknowledged}.first(record_.unacknowledged.size() - unsent_.size());
@@ -306,7 +373,7 @@ private:
 
     void write(subscription_record changed, record_change change) {
         if (durable_) {
-            change.put(changed);
+            change.put(stores_messages() ? changed : without_messages(changed));
             const std::optional<presence> fresher = watch.fresher();
             if (fresher) change.put(keys::presence_of(record_.id), encode_record(*fresher));
             parts_->records().write(std::move(change));
@@ -316,19 +383,60 @@ private:
         saved_lifetime_ = record_.lifetime_used;
     }
 
-    template <std::invocable<subscription_record&, record_change&> Edit>
+    template <std::invocable<subscription_record&, stored_bodies&> Edit>
     void change_messages(const Edit& edit) {
         subscription_record changed = record_;
+        if (!stores_messages()) {
+            edit(changed, bodies_);
+            record_ = std::move(changed);
+            return;
+        }
         record_change change{record_.id};
-        durable_ ? edit(changed, change) : edit(changed, bodies_);
+        stored_bodies bodies{&change, record_.kept ? &receipts_ : nullptr};
+        edit(changed, bodies);
         write(std::move(changed), std::move(change));
+    }
+
+    [[nodiscard]] subscription_record without_messages(subscription_record record) const {
+        record.unacknowledged.clear();
+        record.next_sequence_number = std::max(record.next_sequence_number + numbers_reserved_, 1U);
+        return record;
+    }
+
+    /// Early, so that the reservation is on disk before its numbers are used, though nothing waits for that.
+    void reserve_number() {
+        if (numbers_reserved_ <= most_numbers_reserved / 2) {
+            const std::uint32_t before = std::exchange(numbers_reserved_, most_numbers_reserved);
+            try {
+                write(record_, record_change{record_.id});
+            } catch (...) {
+                numbers_reserved_ = before;
+                // A full store must still be drained.
+                if (numbers_reserved_ == 0) return;
+            }
+        }
+        --numbers_reserved_;
+    }
+
+    void release(std::uint32_t number) {
+        change_messages([&](subscription_record& changed, auto& bodies) { release_message(changed, bodies, number); });
+        receipts_.forget(number);
+    }
+
+    /// The values of messages that the client has passed over must reach it in new ones.
+    void settle_old_messages() {
+        for (const std::uint32_t number : receipts_.passed_over()) {
+            if (!is_available(number)) continue;
+            stores_messages() ? receipts_.send_again(number) : release(number);
+        }
+        settles_at_.reset();
     }
 
     /// Adds the newest unsent message to the record, and returns how many sent ones had to go. The newest `spared`
     /// of those stay, whatever the limits.
     std::size_t retain(std::string bytes, std::size_t spared, std::uint64_t most_bytes) {
-        std::size_t evicted = 0;
-        std::vector<std::uint32_t> evicted_numbers;
+        if (durable_ && !stores_messages()) reserve_number();
+        std::vector<std::uint32_t> evicted;
         change_messages([&](subscription_record& changed, auto& bodies) {
             retain_message(changed, bodies, std::move(bytes));
             const auto& retained = changed.unacknowledged;
@@ -339,15 +447,12 @@ private:
                     total_bytes > std::min<std::uint64_t>(most_bytes, parts_->options.max_retained_bytes))) {
                 const auto [number, size] = retained.front();
                 total_bytes -= size;
-                if (changed.kept) evicted_numbers.push_back(number);
-                if (changed.kept && std::erase(changed.kept->notes.delivered, number) == 0)
-                    changed.kept->notes.messages_evicted = true;
+                evicted.push_back(number);
                 release_message(changed, bodies, number);
-                ++evicted;
             }
         });
-        for (const std::uint32_t number : evicted_numbers) resend.remove(number);
-        return evicted;
+        for (const std::uint32_t number : evicted) receipts_.forget(number);
+        return evicted.size();
     }
 
     shared_parts<Store>* parts_;
@@ -358,6 +463,16 @@ private:
     std::deque<unsent_message> unsent_;
     ordinary_bodies bodies_;
     std::string last_logged_;
+
+    // Only for a kept subscription.
+    message_receipts<Store> receipts_;
+    /// Null while it has no client with a channel.
+    std::shared_ptr<kept_session> session_;
+    /// All its enabled items have their bookmarks.
+    bool is_connected_ = false;
+    std::optional<ticks> settles_at_;
+    /// How far the stored sequence number is ahead.
+    std::uint32_t numbers_reserved_ = 0;
 };
 
 } // namespace duraq::detail

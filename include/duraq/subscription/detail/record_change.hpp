@@ -53,14 +53,15 @@ public:
         erase(keys::of(keys::messages, subscription_, sequence_number));
     }
 
-    void put_carried(std::uint32_t item_id, std::uint32_t piece, std::string bytes) {
-        put(keys::carried(subscription_, item_id, piece), std::move(bytes));
+    void erase_attachment(std::uint32_t number) { erase(keys::attachment(subscription_, number)); }
+
+    /// With their attachments.
+    void erase_all_messages() {
+        records_.push_back(
+            {keys::of(keys::messages, subscription_), {}, keys::of(keys::messages, subscription_ + 1ULL)});
     }
 
-    /// The pieces before `end`.
-    void erase_carried(std::uint32_t item_id, std::uint32_t end = 0xFFFF'FFFF) {
-        records_.push_back({keys::carried(subscription_, item_id, 0), {}, keys::carried(subscription_, item_id, end)});
-    }
+    void erase_all_queues() { queues_.emplace_back(0, 0xFFFF'FFFF); }
 
     /// With its queue.
     void erase_item(std::uint32_t id) {
@@ -75,7 +76,7 @@ public:
             records_.push_back({keys::of(family, subscription_), {}, keys::of(family, subscription_ + 1ULL)});
         }
         erase(keys::presence_of(subscription_));
-        queues_.emplace_back(0, 0xFFFF'FFFF);
+        erase_all_queues();
         erases = true;
     }
 

@@ -16,12 +16,14 @@
 namespace duraq::detail {
 
 inline constexpr std::uint32_t record_version = 1;
-/// Only for the record of a kept subscription. So a release without keep rules refuses just those.
-inline constexpr std::uint32_t kept_record_version = 2;
+/// Only for the record of a kept subscription, in formats 2 and 3.
+inline constexpr std::uint32_t old_kept_record_version = 2;
+inline constexpr std::uint32_t kept_record_version = 3;
 
 namespace keys {
 
 inline constexpr std::string_view last_running = "ra";
+inline constexpr std::string_view running_note = "ru";
 inline constexpr std::string_view used_ids = "ri";
 inline constexpr std::string_view namespace_table = "rn";
 inline constexpr std::string_view presences = "rp";
@@ -46,14 +48,14 @@ inline constexpr std::string_view messages = "rm";
 
 /// Whether the record only informs, so that a restore can do without it.
 [[nodiscard]] inline bool is_note(std::string_view key) noexcept {
-    return key == last_running || (key.starts_with(presences) && key.size() == presences.size() + 4);
+    return key == last_running || key == running_note ||
+           (key.starts_with(presences) && key.size() == presences.size() + 4);
 }
 
-/// A piece of what an item inherited. These lie under the message number 0, which no message has.
-[[nodiscard]] inline std::string carried(std::uint32_t subscription, std::uint32_t item, std::uint32_t piece) {
+/// A recording's bookmarks, or the receipts of a message. These lie under the message number 0, which no message has.
+[[nodiscard]] inline std::string attachment(std::uint32_t subscription, std::uint32_t number) {
     std::string key = of(messages, subscription);
-    put_big(key, item);
-    put_big(key, piece);
+    put_big(key, number);
     return key;
 }
 
@@ -77,7 +79,9 @@ void list_fields(auto& each, either<highest_ids> auto& marks) {
 }
 
 void list_fields(auto& each, either<keep_state> auto& kept) {
-    each(kept.left, kept.notes.messages_evicted, kept.notes.delivered);
+    each(kept.left);
+    kept.notes.role == keep_role::format_2 ? each(kept.notes.messages_evicted, kept.notes.delivered)
+                                           : each(kept.notes.role);
 }
 
 void list_fields(auto& each, either<subscription_record> auto& record) {
@@ -104,6 +108,8 @@ template <class Enum>
 inline constexpr Enum last_choice{};
 template <>
 inline constexpr discard last_choice<discard> = discard::newest;
+template <>
+inline constexpr keep_role last_choice<keep_role> = keep_role::recordings;
 template <>
 inline constexpr token_type last_choice<token_type> = token_type::issued;
 template <>
@@ -185,7 +191,9 @@ template <class Record>
 [[nodiscard]] std::string encode_record(const Record& record) {
     field_writer out;
     if constexpr (std::same_as<Record, subscription_record>) {
-        out(record.kept ? kept_record_version : record_version, record);
+        const bool is_old = has_role(record, keep_role::format_2);
+        const std::uint32_t if_kept = is_old ? old_kept_record_version : kept_record_version;
+        out(record.kept ? if_kept : record_version, record);
     } else {
         out(record_version, record);
     }
@@ -201,7 +209,9 @@ template <class Record>
     field_reader source{byte_reader{bytes}};
     Record record{};
     if constexpr (std::same_as<Record, subscription_record>) {
-        if (check_record_version(source.in, kept_record_version) == kept_record_version) record.kept = keep_state{};
+        const std::uint64_t version = check_record_version(source.in, kept_record_version);
+        if (version == kept_record_version) record.kept = keep_state{};
+        if (version == old_kept_record_version) record.kept = keep_state{.notes = {keep_role::format_2}};
     } else {
         check_record_version(source.in);
     }

@@ -81,18 +81,6 @@ public:
         return source.storage().get(key);
     }
 
-    /// During a restore: passes on the item id, the number and the bytes of each piece that its items inherited.
-    template <std::invocable<std::uint32_t, std::uint32_t, std::string_view> Visitor>
-    void read_carried(std::uint32_t subscription_id, const Visitor& each) const {
-        const std::string prefix = keys::of(keys::messages, subscription_id);
-        stored_->storage().scan(prefix, keys::of(keys::messages, subscription_id, 1),
-                                [&](std::string_view key, std::string_view piece) {
-                                    byte_reader in{key.substr(prefix.size())};
-                                    const auto item_id = in.big<std::uint32_t>();
-                                    return each(item_id, in.big<std::uint32_t>(), piece), true;
-                                });
-    }
-
     /// How many subscriptions it remembers.
     [[nodiscard]] std::size_t size() const {
         const transaction held{guard()};
@@ -192,6 +180,7 @@ public:
         return std::exchange(held_, {});
     }
 
+    /// Also after a restore that has succeeded, so that another can follow.
     void abandon_restore() noexcept {
         held_.clear();
         phase_ = phase::waiting;

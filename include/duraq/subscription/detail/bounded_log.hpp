@@ -18,8 +18,8 @@ namespace duraq::detail {
 enum class log_topic : std::uint8_t {
     durable,
     restored,
-    left,
-    taken_over,
+    recording,
+    returning,
     expired,
     refused,
     advice,
@@ -73,12 +73,12 @@ private:
     /// In the order of log_topic.
     static constexpr std::array<description, 10> topics{{{log_level::info, "subscriptions that became durable"},
                                                          {log_level::info, "restored subscriptions"},
-                                                         {log_level::info, "subscriptions that their clients left"},
-                                                         {log_level::info, "subscriptions that were taken over"},
+                                                         {log_level::info, "recordings that began or ended"},
+                                                         {log_level::info, "clients that returned to a backlog"},
                                                          {log_level::info, "expired subscriptions"},
                                                          {log_level::warning, "refused requests"},
                                                          {log_level::warning, "settings that risk a loss"},
-                                                         {log_level::warning, "dropped values"},
+                                                         {log_level::warning, "lost values"},
                                                          {log_level::error, "failures"},
                                                          {log_level::info, "what the host erased"}}};
 

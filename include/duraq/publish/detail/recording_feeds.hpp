@@ -1,0 +1,104 @@
+#pragma once
+
+#include <duraq/publish/detail/monitored_item.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// For a host without on_sampling, which samples its clients' items: chooses the one item that feeds each recording.
+template <any_subscription_store Store>
+class recording_feeds {
+public:
+    recording_feeds(recorder<Store>& recordings, bool is_used) noexcept : recordings_{&recordings}, is_used_{is_used} {}
+
+    /// Items that no longer feed anything. The host need not sample them unless a client has them.
+    std::vector<queue_key> spare;
+
+    /// Whether a sample from these ids goes into the recording.
+    [[nodiscard]] bool accepts(queue_key source, std::uint32_t recording_id) {
+        return !is_used_ || set_if_none(recording_id, source) == source;
+    }
+
+    [[nodiscard]] bool has_feeds_in(std::uint32_t subscription_id) const noexcept {
+        return counts_.contains(subscription_id);
+    }
+
+    /// The host samples a restored recording under the recording's own ids.
+    void add_restored(const item_record& recording) {
+        if (is_used_) set_if_none(recording.id, {recording.subscription_id, recording.id});
+    }
+
+    /// A restored item of a client feeds its recording if nothing else does.
+    void add_restored(const identity& owner, monitored_item<Store>& item) {
+        const recording<Store>* fed = is_used_ ? recorder_access::find(*recordings_, owner, item.record) : nullptr;
+        if (fed == nullptr || item.record.mode == monitoring_mode::disabled) return;
+        item.feeds = fed->record().id;
+        set_if_none(item.feeds, {item.record.subscription_id, item.record.id});
+    }
+
+    void forget(std::uint32_t subscription_id) noexcept {
+        std::erase_if(sources_, [&](const auto& one) { return one.second.subscription == subscription_id; });
+        counts_.erase(subscription_id);
+    }
+
+    /// For an item that has been connected or modified. It takes over if it samples all that the recording needs.
+    void claim(monitored_item<Store>& item) {
+        if (!is_used_) return;
+        const item_record& recording = kept_item_access::source(*item.kept)->record();
+        if (item.feeds != recording.id) release(item);
+        item.feeds = recording.id;
+        const queue_key own{item.record.subscription_id, item.record.id};
+        const bool is_enough =
+            item.kept->record().settings.sampling_interval_ms <= recording.settings.sampling_interval_ms;
+        if (set_if_none(recording.id, own) == own || !is_enough) return;
+        spare.push_back(remove(recording.id));
+        set_if_none(recording.id, own);
+    }
+
+    /// For an item that the host stops sampling. The next item that offers a sample takes its place.
+    void release(const monitored_item<Store>& item) noexcept {
+        const auto found = sources_.find(item.feeds);
+        if (found == sources_.end() || found->second != queue_key{item.record.subscription_id, item.record.id}) return;
+        remove(item.feeds);
+        recording<Store>* fed = recorder_access::find(*recordings_, item.feeds);
+        if (fed != nullptr && !fed->is_in_use()) attempt([fed] { fed->mark_gap(); });
+    }
+
+    /// As the recorder's on_sampling. A recording that is only paused keeps its feed.
+    void follow(const item_record& changed) noexcept {
+        recording<Store>* fed = recorder_access::find(*recordings_, changed.id);
+        if (!sources_.contains(changed.id) || fed->bookmarks().finest_wish()) return;
+        const queue_key source = remove(changed.id);
+        attempt([&] { spare.push_back(source); });
+    }
+
+private:
+    queue_key set_if_none(std::uint32_t recording_id, queue_key source) {
+        if (const auto found = sources_.find(recording_id); found != sources_.end()) return found->second;
+        std::size_t& count = counts_[source.subscription];
+        sources_.emplace(recording_id, source);
+        ++count;
+        return source;
+    }
+
+    queue_key remove(std::uint32_t recording_id) noexcept {
+        const queue_key source = sources_.extract(recording_id).mapped();
+        const auto count = counts_.find(source.subscription);
+        if (--count->second == 0) counts_.erase(count);
+        return source;
+    }
+
+    recorder<Store>* recordings_;
+    bool is_used_;
+    /// By recording.
+    std::unordered_map<std::uint32_t, queue_key> sources_;
+    /// How many of those each subscription has.
+    std::unordered_map<std::uint32_t, std::size_t> counts_;
+};
+
+} // namespace duraq::detail

@@ -1,0 +1,324 @@
+#pragma once
+
+#include <duraq/core/limits.hpp>
+#include <duraq/core/time.hpp>
+#include <duraq/detail/format/gaps.hpp>
+#include <duraq/subscription/detail/record_codec.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+// Which bookmark a new item gets, and where it starts. docs/architecture.md gives the reasons.
+namespace duraq::detail {
+
+/// The same filter in one form, so that filters can be compared.
+[[nodiscard]] inline data_change_filter plain_filter(const data_change_filter& filter) noexcept {
+    if (filter.deadband == deadband_type::none) return {filter.trigger};
+    const double scale = filter.deadband == deadband_type::percent ? (filter.range_high - filter.range_low) / 100 : 1;
+    return {filter.trigger, deadband_type::absolute, filter.deadband_value * scale};
+}
+
+/// What one client wants of a recording.
+struct sampling_wish {
+    double interval_ms = 0;
+    data_change_filter filter{};
+    std::uint32_t queue_size = 0;
+    std::uint32_t diagnostics_mask = 0;
+    /// It counts where it is longer than that of the user's terms.
+    ticks lifetime = 0;
+
+    [[nodiscard]] static sampling_wish of(const item_settings& asked, ticks lifetime = 0) noexcept {
+        return {asked.sampling_interval_ms, plain_filter(asked.filter), asked.queue_size, asked.diagnostics_mask,
+                lifetime};
+    }
+
+    /// Whether this client gets every value that the other would get.
+    [[nodiscard]] bool covers(const sampling_wish& other) const noexcept {
+        return interval_ms <= other.interval_ms && filter.trigger >= other.filter.trigger &&
+               (filter.deadband == deadband_type::none || filter == other.filter);
+    }
+
+    /// Afterwards it covers both. A deadband on top of another would hide changes, so different ones cancel.
+    void add(const sampling_wish& other) noexcept {
+        interval_ms = std::min(interval_ms, other.interval_ms);
+        if (filter != other.filter) filter = {std::max(filter.trigger, other.filter.trigger)};
+        queue_size = std::max(queue_size, other.queue_size);
+        diagnostics_mask |= other.diagnostics_mask;
+    }
+
+    friend bool operator==(const sampling_wish&, const sampling_wish&) = default;
+};
+
+/// What tends to stay the same when a program subscribes again. All are as the item was created.
+struct bookmark_hints {
+    std::string application_uri{};
+    double interval_ms = 0;
+    data_change_filter filter{};
+    /// Among one session's items that are otherwise equal.
+    std::uint32_t order = 0;
+
+    friend bool operator==(const bookmark_hints&, const bookmark_hints&) = default;
+};
+
+enum class bookmark_state : std::uint8_t {
+    in_use,
+    absent,
+    /// It has no reader, and stays only so that its client gets a mark.
+    expired,
+};
+
+/// Whether another client has started from a bookmark since it last moved.
+enum class given : std::uint8_t {
+    no,
+    /// To a client that wants fewer values.
+    thinned,
+    whole,
+};
+
+template <>
+inline constexpr bookmark_state last_choice<bookmark_state> = bookmark_state::expired;
+template <>
+inline constexpr given last_choice<given> = given::whole;
+
+/// How far one client has acknowledged a recording.
+struct bookmark {
+    /// A client that started from this bookmark while it was in use.
+    struct follower {
+        ticks since = 0;
+        /// The queue's end at that time.
+        std::uint64_t end = 0;
+        bool has_same_hints = false;
+        given got = given::whole;
+    };
+
+    /// The name of its reader.
+    std::uint32_t number = 0;
+    bookmark_hints hints{};
+    sampling_wish wish{};
+    /// The item that has it, or had it last.
+    queue_key item{};
+    bookmark_state state = bookmark_state::in_use;
+    detail::given given = given::no;
+    /// Its client has come back before, and so will probably come again.
+    bool returned_to = false;
+    /// A client with the same hints seems to have taken its place.
+    bool replaced = false;
+    /// By the server's running time, and by the wall clock.
+    ticks left_at = 0;
+    ticks last_seen = 0;
+
+    // These are not part of the record.
+    read_position at{};
+    std::optional<follower> followed{};
+    /// Of the value at `at`, while the client is away. 0 if it has not been read.
+    ticks oldest_time = 0;
+
+    [[nodiscard]] bool has_reader() const noexcept { return state != bookmark_state::expired; }
+    [[nodiscard]] std::string reader_name() const { return std::to_string(number); }
+
+    /// The running time at which it ends, unless it is in use.
+    [[nodiscard]] ticks ends_at(ticks user_lifetime) const noexcept {
+        constexpr ticks hour = 3600 * ticks_per_second;
+        if (state == bookmark_state::expired) return left_at + (hour * 24 * 365);
+        const ticks lifetime = std::max(user_lifetime, wish.lifetime);
+        return left_at + (replaced ? std::min(lifetime, hour) : lifetime);
+    }
+};
+
+/// One recording's bookmarks. Times are the server's running time.
+struct bookmark_list {
+    std::vector<bookmark> all{};
+    std::uint32_t last_number = 0;
+    /// A client has been replaced while it ran, as in a rolling update.
+    bool seen_overlap = false;
+    /// Two programs with equal hints have run side by side for long.
+    bool seen_sharing = false;
+
+    [[nodiscard]] bookmark* of_item(queue_key item) noexcept {
+        const auto found =
+            std::ranges::find_if(all, [&](const bookmark& one) { return one.has_reader() && one.item == item; });
+        return found != all.end() ? &*found : nullptr;
+    }
+
+    [[nodiscard]] bool has(bookmark_state state) const noexcept {
+        return std::ranges::count(all, state, &bookmark::state) != 0;
+    }
+
+    /// Nothing if no bookmark has a reader.
+    [[nodiscard]] std::optional<sampling_wish> finest_wish() const {
+        std::optional<sampling_wish> finest;
+        for (const bookmark& one : all) {
+            if (one.has_reader()) finest ? finest->add(one.wish) : void(finest = one.wish);
+        }
+        return finest;
+    }
+
+    /// Gives the item that `wanted` describes a bookmark: its own, if that is still there. `end` is the queue's.
+    void attach(bookmark wanted, std::uint64_t end, ticks time) {
+        bookmark* own = of_item(wanted.item);
+        if (own != nullptr) {
+            wanted.hints = own->hints;
+            wanted.at = own->at;
+        } else {
+            const bool has_lost = take_expiry_for(wanted.hints);
+            own = newest_absent(wanted.hints);
+            wanted.at = start_for(wanted, own, end, time);
+            if (has_lost || may_be_anothers_place(wanted)) wanted.at.front = front_gap::present;
+        }
+        wanted.returned_to = own != nullptr;
+        wanted.number = own != nullptr ? own->number : ++last_number;
+        if (own != nullptr) {
+            *own = std::move(wanted);
+        } else {
+            all.push_back(std::move(wanted));
+            make_room();
+        }
+    }
+
+    /// `one` may be gone afterwards.
+    void detach(bookmark& one, ticks time, ticks wall_time) {
+        one.state = bookmark_state::absent;
+        one.left_at = time;
+        one.last_seen = wall_time;
+        const std::optional<bookmark::follower> next = std::exchange(one.followed, std::nullopt);
+        if (!next) return;
+        const bool was_dead = one.at.index <= next->end;
+        if (!was_dead && (time - next->since > soon || (seen_sharing && next->has_same_hints))) return;
+        one.given = next->got;
+        if (!next->has_same_hints) return;
+        // The first overlap may as well be two programs that started together, so that bookmark stays for a while.
+        one.replaced = true;
+        const bool is_certain = was_dead || seen_overlap;
+        seen_overlap = seen_overlap || !was_dead;
+        if (is_certain) erase(one);
+    }
+
+    /// After `one` has moved on. Says whether that changes the record.
+    bool note_moved(bookmark& one, ticks time) noexcept {
+        const bool goes_on = one.followed && time - one.followed->since > soon && one.at.index > one.followed->end;
+        const bool shows_sharing = goes_on && one.followed->has_same_hints && !seen_sharing;
+        const bool changes = shows_sharing || one.given != given::no;
+        if (goes_on) one.followed.reset();
+        seen_sharing = seen_sharing || shows_sharing;
+        one.given = given::no;
+        return changes;
+    }
+
+    /// `one` may be gone afterwards.
+    void expire(bookmark& one, ticks time) {
+        const bool has_heir = one.given == given::whole && std::ranges::any_of(all, [&](const bookmark& other) {
+                                  return &other != &one && other.has_reader() && other.hints == one.hints;
+                              });
+        if (has_heir || one.state == bookmark_state::expired) return erase(one);
+        one.state = bookmark_state::expired;
+        one.left_at = time;
+    }
+
+    void erase(const bookmark& one) { all.erase(all.begin() + (&one - all.data())); }
+
+private:
+    /// A rolling update takes less.
+    static constexpr ticks soon = 120 * ticks_per_second;
+    /// Beyond the first count, given bookmarks that were used once go. Beyond the second, so do the other given ones.
+    static constexpr std::size_t usual_count = 8;
+    static constexpr std::size_t large_count = 32;
+
+    [[nodiscard]] static bool is_before(read_position left, read_position right) noexcept {
+        const auto rank = [](read_position at) {
+            return std::tuple{at.index, at.front != front_gap::present, at.front == front_gap::absent};
+        };
+        return rank(left) < rank(right);
+    }
+
+    [[nodiscard]] bool knows(const bookmark_hints& hints) const noexcept {
+        return std::ranges::any_of(all, [&](const bookmark& one) { return one.has_reader() && one.hints == hints; });
+    }
+
+    [[nodiscard]] bookmark* newest_absent(const bookmark_hints& hints) noexcept {
+        bookmark* newest = nullptr;
+        for (bookmark& one : all) {
+            if (one.state != bookmark_state::absent || one.hints != hints) continue;
+            if (newest == nullptr || std::tie(newest->at.index, newest->left_at) < std::tie(one.at.index, one.left_at))
+                newest = &one;
+        }
+        return newest;
+    }
+
+    /// Whether a backlog has expired that may have been this client's.
+    bool take_expiry_for(const bookmark_hints& hints) {
+        const bool is_stranger = !knows(hints);
+        bool found =
+            std::erase_if(all, [&](const bookmark& one) { return !one.has_reader() && one.hints == hints; }) != 0;
+        for (bookmark& one : all) {
+            if (!is_stranger || one.has_reader() || one.given == given::whole) continue;
+            one.given = given::whole;
+            found = true;
+        }
+        return found;
+    }
+
+    /// The oldest place that may be this client's. The bookmarks that it starts from are given.
+    read_position start_for(const bookmark& wanted, const bookmark* own, std::uint64_t end, ticks time) {
+        const bool is_known = knows(wanted.hints);
+        std::optional<read_position> start;
+        std::optional<read_position> oldest_given;
+        if (own != nullptr) start = own->at;
+        for (bookmark& one : all) {
+            if (!one.has_reader() || (is_known && one.hints != wanted.hints)) continue;
+            const given got = is_known || wanted.wish.covers(one.wish) ? given::whole : given::thinned;
+            std::optional<read_position>& oldest = one.given >= got ? oldest_given : start;
+            if (!oldest || is_before(one.at, *oldest)) oldest = one.at;
+            if (one.given >= got) continue;
+            one.given = got;
+            // An earlier follower keeps its place, or a string of them would hide that this client goes on.
+            if (one.state == bookmark_state::in_use && (!one.followed || is_known))
+                one.followed = {time, end, is_known, got};
+        }
+        return start.value_or(oldest_given.value_or(read_position{end}));
+    }
+
+    [[nodiscard]] bool may_be_anothers_place(const bookmark& chosen) const noexcept {
+        return seen_sharing && std::ranges::any_of(all, [&](const bookmark& one) {
+                   return one.state == bookmark_state::absent && one.hints == chosen.hints &&
+                          one.at.index < chosen.at.index;
+               });
+    }
+
+    void make_room() {
+        while (erase_spare(usual_count, false) || erase_spare(large_count, true)) {}
+        if (all.size() > max_readers)
+            fail(errc::too_large, "one user has {} items on one node, which is the limit", max_readers);
+    }
+
+    bool erase_spare(std::size_t most, bool also_returning) {
+        const bookmark* oldest = nullptr;
+        for (const bookmark& one : all) {
+            const bool is_spare = one.state != bookmark_state::in_use && one.given == given::whole;
+            const bool may_go = also_returning ? is_spare || !one.has_reader() : is_spare && !one.returned_to;
+            if (may_go && (oldest == nullptr || one.left_at < oldest->left_at)) oldest = &one;
+        }
+        if (all.size() <= most || oldest == nullptr) return false;
+        erase(*oldest);
+        return true;
+    }
+};
+
+void list_fields(auto& each, either<bookmark> auto& one) {
+    each(one.number, one.hints.application_uri, one.hints.interval_ms, one.hints.filter.trigger,
+         one.hints.filter.deadband, one.hints.filter.deadband_value, one.hints.order);
+    each(one.wish.interval_ms, one.wish.filter.trigger, one.wish.filter.deadband, one.wish.filter.deadband_value,
+         one.wish.queue_size, one.wish.diagnostics_mask, one.wish.lifetime);
+    each(one.item.subscription, one.item.id, one.state, one.given, one.returned_to, one.replaced, one.left_at,
+         one.last_seen);
+}
+
+void list_fields(auto& each, either<bookmark_list> auto& list) {
+    each(list.all, list.last_number, list.seen_overlap, list.seen_sharing);
+}
+
+} // namespace duraq::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <duraq/subscription/detail/bounded_log.hpp>
+#include <duraq/subscription/detail/opcua_reader.hpp>
+#include <duraq/subscription/detail/uptime.hpp>
+#include <duraq/subscription/recorder_types.hpp>
+#include <duraq/subscription/subscription_store.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+namespace duraq::detail {
+
+/// What all the recordings of one recorder refer to.
+template <any_subscription_store Store>
+struct recorder_parts {
+    recorder_parts(Store& source, recorder_options chosen)
+        : store{&source}, options{std::move(chosen)}, log{subscription_access::log(source), options.steady_clock},
+          clock{records(), options.steady_clock, options.wall_clock} {}
+
+    Store* store;
+    recorder_options options;
+    bounded_log log;
+    uptime clock;
+
+    [[nodiscard]] record_store& records() const noexcept { return subscription_access::records(*store); }
+
+    /// For a log line. Clients choose these names, so their length is limited.
+    [[nodiscard]] static std::string name_of(const item_target& target) {
+        return opcua::target_text(target, Store::store_type::serializer_type::name() == opcua::serializer)
+            .substr(0, 200);
+    }
+};
+
+/// A user who has recordings. It is stored as a subscription, whose items they are.
+struct kept_user {
+    std::uint32_t id = 0;
+    identity owner{};
+    /// The latest that the rule gave.
+    keep_terms terms{};
+    bool is_admitted = true;
+    /// The ids of its recordings, by recording_key().
+    std::unordered_map<std::string, std::uint32_t> recordings{};
+
+    /// At most 136 years.
+    [[nodiscard]] std::uint32_t lifetime_seconds() const noexcept {
+        return static_cast<std::uint32_t>(std::clamp<std::int64_t>(terms.lifetime.count(), 0, 0xFFFF'FFFF));
+    }
+
+    [[nodiscard]] ticks lifetime() const noexcept { return lifetime_seconds() * ticks_per_second; }
+
+    [[nodiscard]] subscription_record record() const {
+        return {.id = id,
+                .settings = {.publishing_interval_ms = 1000, .lifetime_count = lifetime_seconds()},
+                .owner = owner,
+                .kept = keep_state{true, {keep_role::recordings}}};
+    }
+};
+
+/// Equal for identities that same_owner() takes for one.
+[[nodiscard]] inline std::string user_key(const identity& who) {
+    return static_cast<char>(who.token) + (who.token == token_type::anonymous ? who.application_uri : who.user_id);
+}
+
+/// Equal for the items of one user that read the same recording.
+[[nodiscard]] inline std::string recording_key(const item_record& item) {
+    const item_target& target = item.target;
+    field_writer out;
+    out(target.namespace_uri, target.node, target.attribute_id, target.index_range, target.encoding,
+        item.settings.encoded_filter);
+    return std::move(out.bytes);
+}
+
+/// What keeps another session from proving that it is `who`, with the remedy. Null if nothing does.
+[[nodiscard]] inline const char* missing_proof(const identity& who, bool allow_insecure) noexcept {
+    if (!who.storable()) return "its user has no id that can be stored; give its identity a user_id that is no secret";
+    if (may_transfer(who, who, allow_insecure)) return nullptr;
+    return "it is anonymous, and no signed channel proves its ApplicationUri; give the client a user name or a signed "
+           "channel, or set allow_insecure_transfer";
+}
+
+} // namespace duraq::detail

@@ -1,0 +1,406 @@
+#pragma once
+
+#include <duraq/subscription/detail/bookmarks.hpp>
+#include <duraq/subscription/detail/loss_teller.hpp>
+#include <duraq/subscription/detail/queue_feed.hpp>
+#include <duraq/subscription/detail/read_progress.hpp>
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace duraq::detail {
+
+/// An item that has a bookmark in use.
+struct connected_item {
+    queue_key item;
+    const kept_session* session = nullptr;
+    read_progress progress{};
+    /// Of the last value that it was sent, or 0.
+    ticks sent_time = 0;
+    /// It has more to read. This must not throw.
+    std::function<void()> on_data{};
+};
+
+[[nodiscard]] inline ticks time_of(const entry& value) noexcept {
+    return value.server_time != 0 ? value.server_time : value.source_time;
+}
+
+/// One user's queue for one target, with a named reader for each bookmark. Each change is stored first, so one that
+/// throws has not happened.
+template <any_subscription_store Store>
+class recording {
+public:
+    recording(recorder_parts<Store>& parts, kept_user& user, item_record record, typename Store::item_queue queue)
+        : parts_{&parts}, user_{&user}, record_{std::move(record)}, feed_{std::move(queue)},
+          losses_{parts, user.owner, record_.target} {}
+
+    [[nodiscard]] const item_record& record() const noexcept { return record_; }
+    [[nodiscard]] kept_user& user() const noexcept { return *user_; }
+    [[nodiscard]] const queue_handle& handle() const noexcept { return feed_.handle(); }
+    [[nodiscard]] const typename Store::item_queue& queue() const noexcept { return feed_.queue; }
+    [[nodiscard]] bookmark_list& bookmarks() noexcept { return bookmarks_; }
+    [[nodiscard]] bool is_in_use() const noexcept { return !connected_.empty(); }
+    [[nodiscard]] bool is_sampled() const noexcept { return record_.mode != monitoring_mode::disabled; }
+
+    /// How many values the item has yet to acknowledge.
+    [[nodiscard]] std::uint32_t backlog_of(queue_key item) {
+        load_places(bookmarks_);
+        const bookmark* own = bookmarks_.of_item(item);
+        const queue_status status = handle().status();
+        return own != nullptr ? static_cast<std::uint32_t>(status.end - std::max(status.head, own->at.index)) : 0;
+    }
+
+    /// During a restore. Clients that were connected left when the server stopped.
+    void load(ticks stopped_at) {
+        attempt([this] {
+            const auto stored = parts_->records().engine_for(true)->storage().get(bookmarks_key());
+            if (stored) bookmarks_ = decode_record<bookmark_list>(*stored);
+        });
+        match_readers();
+        const ticks time = parts_->clock.running_time();
+        store_change([&](bookmark_list& list) {
+            for (bookmark& one : list.all) {
+                if (one.state == bookmark_state::in_use) list.detach(one, time, stopped_at);
+                one.left_at = std::min(one.left_at, time);
+            }
+        });
+        // So that the next sample is queued, and carries the mark.
+        if (handle().status().gap_at_end) feed_.forget_baseline();
+    }
+
+    /// `push` says whether it queued something. What it throws is counted as a loss.
+    template <std::predicate<queue_feed<Store>&> Push>
+    bool offer(const Push& push) {
+        if (!is_sampled()) return false;
+        try {
+            if (!push(feed_)) return false;
+        } catch (...) {
+            const ticks time = parts_->options.wall_clock();
+            losses_.add({loss_cause::refusal, 1, time, time});
+            note_gap();
+            throw;
+        }
+        notify();
+        return true;
+    }
+
+    void mark_gap() {
+        if (!is_sampled()) return;
+        feed_.mark_gap();
+        note_gap();
+    }
+
+    /// Returns the bookmark's position.
+    read_position attach(connected_item& client, bookmark wanted) {
+        note_overflow();
+        while (std::ranges::any_of(connected_, [&](const connected_item* other) {
+            return other->session == client.session && bookmarks_.of_item(other->item)->hints == wanted.hints;
+        }))
+            ++wanted.hints.order;
+        wanted.last_seen = parts_->options.wall_clock();
+        connected_.reserve(connected_.size() + 1);
+        const bool is_resampled = store_change(
+            [&](bookmark_list& list) { list.attach(wanted, handle().status().end, parts_->clock.running_time()); });
+        const read_position start = bookmarks_.of_item(client.item)->at;
+        client.progress = read_progress{start};
+        connected_.push_back(&client);
+        losses_.tell();
+        if (is_resampled) tell_host();
+        return start;
+    }
+
+    /// If the store fails, only memory changes, and a restart takes the client for killed.
+    void detach(const connected_item& client) noexcept {
+        std::erase(connected_, &client);
+        dropped_seen_.reset();
+        const auto leave = [&](bookmark_list& list) {
+            list.detach(*list.of_item(client.item), parts_->clock.running_time(), parts_->options.wall_clock());
+        };
+        if (!attempt([&] { change(leave); })) bookmarks_.of_item(client.item)->state = bookmark_state::absent;
+    }
+
+    /// Runs `edit` on the bookmarks, and brings readers, records and sampling in line with the result.
+    template <std::invocable<bookmark_list&> Edit>
+    void change(const Edit& edit) {
+        if (store_change(edit)) tell_host();
+    }
+
+    /// After the user's terms or admission have changed.
+    void follow_terms() {
+        change([](const bookmark_list& /*unchanged*/) {});
+    }
+
+    [[nodiscard]] connected_item* find_connected(queue_key item) const noexcept {
+        const auto found = std::ranges::find(connected_, item, &connected_item::item);
+        return found != connected_.end() ? *found : nullptr;
+    }
+
+    /// A client may acknowledge after it has deleted its item.
+    void acknowledge(queue_key item, span arrived) {
+        bookmark* own = bookmarks_.of_item(item);
+        if (own == nullptr) return;
+        connected_item* client = find_connected(item);
+        read_progress absent{own->at};
+        read_progress& progress = client != nullptr ? client->progress : absent;
+        if (arrived.to > (2 * handle().status().end) + 1) return;
+        progress.confirm(arrived);
+        move(*own, progress.bookmark());
+    }
+
+    /// Moves the bookmarks that the queue has dropped values from, and tells of that.
+    void note_overflow() {
+        const queue_status status = handle().status();
+        if (dropped_seen_ == status.counters.dropped) return;
+        load_places(bookmarks_);
+        value_loss worst{loss_cause::overflow};
+        for (bookmark& one : bookmarks_.all) {
+            if (!one.has_reader() || one.at.index >= status.head) continue;
+            if (worst.to == 0) worst.to = time_at(status.head).value_or(parts_->options.wall_clock());
+            const value_loss own = skip_dropped(one, status.head, worst.to);
+            if (own.count > worst.count) worst = own;
+        }
+        dropped_seen_ = status.counters.dropped;
+        if (worst.count == 0) return;
+        // A value counts once, however many clients have missed it.
+        worst.count = std::min(worst.count, status.head - std::exchange(counted_until_, status.head));
+        losses_.add(worst);
+    }
+
+    /// Applies the limits of size and age.
+    void sweep(bool space_is_short) {
+        note_overflow();
+        const ticks time = parts_->clock.running_time();
+        const auto has_ended = [&](const bookmark& one) {
+            return one.state != bookmark_state::in_use && time >= one.ends_at(user_->lifetime());
+        };
+        if (std::ranges::any_of(bookmarks_.all, has_ended)) expire(has_ended, time);
+        for (bookmark& one : bookmarks_.all) {
+            // Now, since nobody can tell the time of a value that has been dropped.
+            if (one.state == bookmark_state::absent && one.given != given::whole && one.oldest_time == 0)
+                one.oldest_time = time_at(one.at.index).value_or(0);
+        }
+        if (space_is_short) release_given();
+        losses_.tell_if_due();
+    }
+
+    /// Nothing if there is no such value, or if it has no time or cannot be read.
+    [[nodiscard]] std::optional<ticks> time_at(std::uint64_t index) const noexcept {
+        ticks time = 0;
+        attempt([&] {
+            handle().read_from({index, front_gap::absent}, no_index, {2, 1}, [&](queue_view& view) {
+                view.walk([&](const entry& value, bool /*marker*/) { return time = time_of(value), false; });
+            });
+        });
+        return time != 0 ? std::optional{time} : std::nullopt;
+    }
+
+    void tell_host() const {
+        if (parts_->options.on_sampling) parts_->options.on_sampling(user_->owner, record_);
+    }
+
+    /// The item must not be connected.
+    void erase_bookmark(queue_key item) {
+        change([&](bookmark_list& list) {
+            if (const bookmark* own = list.of_item(item)) list.erase(*own);
+        });
+    }
+
+private:
+    [[nodiscard]] std::string bookmarks_key() const { return keys::attachment(record_.subscription_id, record_.id); }
+
+    void notify() const noexcept {
+        for (const connected_item* client : connected_) {
+            if (client->on_data) client->on_data();
+        }
+    }
+
+    void note_gap() const noexcept {
+        if (record_.kind() != queue_kind::event) return;
+        attempt([this] {
+            for (connected_item* client : connected_) client->progress.note_gap_at(handle().status().end);
+        });
+        notify();
+    }
+
+    void load_places(bookmark_list& list) const {
+        for (const reader_status& reader : handle().readers()) {
+            const auto found = std::ranges::find(list.all, reader.info.name, &bookmark::reader_name);
+            if (found != list.all.end()) found->at = reader.at;
+        }
+    }
+
+    /// After damage or a salvage, the record may not match the readers. What is missing starts at the oldest value.
+    void match_readers() {
+        const std::vector<reader_status> readers = handle().readers();
+        const queue_status status = handle().status();
+        if (bookmarks_.all.empty() && (!readers.empty() || status.size() != 0))
+            bookmarks_.all.push_back({.number = ++bookmarks_.last_number, .wish = sampling_wish::of(record_.settings)});
+        for (const bookmark& one : bookmarks_.all) {
+            if (one.has_reader())
+                handle().open_reader(one.reader_name(), read_position{status.head, front_gap::present});
+        }
+        for (const reader_status& reader : readers) {
+            if (std::ranges::count(bookmarks_.all, reader.info.name, &bookmark::reader_name) == 0)
+                handle().erase_reader(reader.info.name);
+        }
+    }
+
+    void move(bookmark& one, read_position to) {
+        if (to == one.at) return;
+        handle().move_reader(one.reader_name(), to);
+        one.at = to;
+        one.oldest_time = 0;
+        const bool was_shared = bookmarks_.seen_sharing;
+        if (bookmarks_.note_moved(one, parts_->clock.running_time())) write_bookmarks(bookmarks_);
+        if (bookmarks_.seen_sharing == was_shared) return;
+        parts_->log.write(log_topic::advice,
+                          "two programs read {} as {} with the same settings, so after a stop one may miss what the "
+                          "other got; give each its own user",
+                          parts_->name_of(record_.target), logged_identity{&user_->owner});
+    }
+
+    value_loss skip_dropped(bookmark& one, std::uint64_t head, ticks head_time) {
+        connected_item* client = find_connected(one.item);
+        const std::uint64_t missed = client != nullptr ? client->progress.skip_to(head) : head - one.at.index;
+        if (missed == 0) return {};
+        const read_position to =
+            client != nullptr ? client->progress.bookmark() : read_position{head, front_gap::present};
+        handle().move_reader(one.reader_name(), to, missed);
+        one.at = to;
+        const ticks since = std::exchange(client != nullptr ? client->sent_time : one.oldest_time, head_time);
+        const bool is_spare = client == nullptr && one.given == given::whole;
+        return {loss_cause::overflow, is_spare ? 0 : missed, since != 0 ? since : one.last_seen, head_time};
+    }
+
+    template <std::predicate<const bookmark&> HasEnded>
+    void expire(const HasEnded& has_ended, ticks time) {
+        const std::uint64_t end = handle().status().end;
+        std::uint64_t first_lost = end;
+        for (const bookmark& one : bookmarks_.all) {
+            if (one.has_reader() && one.given != given::whole && has_ended(one))
+                first_lost = std::min(first_lost, one.at.index);
+        }
+        const ticks wall_time = parts_->options.wall_clock();
+        const value_loss loss{loss_cause::expiry, end - first_lost, time_at(first_lost).value_or(wall_time), wall_time};
+        const bool was_sampled = is_sampled();
+        change([&](bookmark_list& list) {
+            for (std::size_t index = list.all.size(); index-- > 0;) {
+                if (has_ended(list.all[index])) list.expire(list.all[index], time);
+            }
+        });
+        losses_.add(loss);
+        if (!was_sampled || is_sampled()) return;
+        parts_->log.write(log_topic::recording, "{} no longer records {}: no client came within the lifetime",
+                          logged_identity{&user_->owner}, parts_->name_of(record_.target));
+    }
+
+    /// Another client has had their values, so these bookmarks are the first to give up room.
+    void release_given() {
+        const auto is_spare = [](const bookmark& one) {
+            return one.state == bookmark_state::absent && one.given == given::whole;
+        };
+        std::uint64_t needed_from = handle().status().end;
+        for (const bookmark& one : bookmarks_.all) {
+            if (one.has_reader() && !is_spare(one)) needed_from = std::min(needed_from, one.at.index);
+        }
+        for (bookmark& one : bookmarks_.all) {
+            if (!is_spare(one) || one.at.index >= needed_from) continue;
+            handle().move_reader(one.reader_name(), {needed_from, front_gap::present}, needed_from - one.at.index);
+            one.at = {needed_from, front_gap::present};
+        }
+    }
+
+    /// The record that these bookmarks call for. No change of settings drops a backlog.
+    [[nodiscard]] item_record record_for(const bookmark_list& list) const {
+        item_record wanted = record_;
+        const std::optional<sampling_wish> finest = list.finest_wish();
+        const bool samples = finest && (user_->is_admitted || list.has(bookmark_state::in_use));
+        wanted.mode = samples ? monitoring_mode::reporting : monitoring_mode::disabled;
+        if (!finest) return wanted;
+        wanted.settings.sampling_interval_ms = finest->interval_ms;
+        wanted.settings.filter = finest->filter;
+        wanted.settings.diagnostics_mask = finest->diagnostics_mask;
+        const std::uint32_t least = std::max({finest->queue_size, user_->terms.min_queue_size, 2U});
+        const queue_status status = handle().status();
+        wanted.settings.queue_size = status.size() > least ? status.options.capacity : least;
+        return wanted;
+    }
+
+    /// Says whether the host has to sample otherwise.
+    template <std::invocable<bookmark_list&> Edit>
+    bool store_change(const Edit& edit) {
+        load_places(bookmarks_);
+        bookmark_list changed = bookmarks_;
+        edit(changed);
+        item_record wanted = record_for(changed);
+        const bool stops = is_sampled() && wanted.mode == monitoring_mode::disabled;
+        parts_->records().engine_for(true)->atomically(
+            [&] {
+                store_readers(changed);
+                if (encode_record(changed) != encode_record(bookmarks_)) write_bookmarks(changed);
+                if (wanted != record_) parts_->store->save_item(wanted);
+                handle().resize([&](const queue_options& /*present*/) {
+                    return queue_options{wanted.settings.queue_size, discard::oldest,
+                                         wanted.settings.diagnostics_mask != 0};
+                });
+                if (!changed.finest_wish()) {
+                    handle().clear();
+                } else if (stops) {
+                    report_stop<Store>(feed_.queue, status::bad_user_access_denied, parts_->options.wall_clock());
+                }
+            },
+            false);
+        const bool is_resampled = wanted.mode != record_.mode ||
+                                  wanted.settings.sampling_interval_ms != record_.settings.sampling_interval_ms ||
+                                  wanted.settings.filter != record_.settings.filter ||
+                                  wanted.settings.diagnostics_mask != record_.settings.diagnostics_mask;
+        if (stops) feed_.forget_baseline();
+        bookmarks_ = std::move(changed);
+        record_.mode = wanted.mode;
+        record_.settings = std::move(wanted.settings);
+        return is_resampled && (stops || is_sampled());
+    }
+
+    /// Readers are erased last, since values go with them.
+    void store_readers(const bookmark_list& changed) const {
+        const auto find = [](const bookmark_list& list, const bookmark& like) {
+            const auto found = std::ranges::find(list.all, like.number, &bookmark::number);
+            return found != list.all.end() && found->has_reader() ? &*found : nullptr;
+        };
+        for (const bookmark& one : changed.all) {
+            const bookmark* before = find(bookmarks_, one);
+            if (one.has_reader() && before == nullptr) handle().open_reader(one.reader_name(), one.at);
+            if (one.has_reader() && before != nullptr && before->at != one.at)
+                handle().move_reader(one.reader_name(), one.at);
+        }
+        for (const bookmark& one : bookmarks_.all) {
+            if (one.has_reader() && find(changed, one) == nullptr) handle().erase_reader(one.reader_name());
+        }
+    }
+
+    void write_bookmarks(const bookmark_list& list) const {
+        record_change change{record_.subscription_id};
+        change.put(bookmarks_key(), encode_record(list));
+        parts_->records().write(std::move(change));
+    }
+
+    recorder_parts<Store>* parts_;
+    kept_user* user_;
+    item_record record_;
+    queue_feed<Store> feed_;
+    bookmark_list bookmarks_;
+    std::vector<connected_item*> connected_;
+    loss_teller<Store> losses_;
+    /// The queue's count at the last note_overflow().
+    std::optional<std::uint64_t> dropped_seen_;
+    /// The index up to which dropped values have been counted.
+    std::uint64_t counted_until_ = 0;
+};
+
+} // namespace duraq::detail
