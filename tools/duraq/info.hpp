@@ -1,45 +1,20 @@
 #pragma once
 
-#include "escaping.hpp"
+#include "info_readers.hpp"
+#include "info_text.hpp"
 
-#include <duraq/maintenance/detail/overview.hpp>
-#include <duraq/subscription/format.hpp>
+#include <duraq/maintenance/store_reader.hpp>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 // `duraq info`, for people.
 namespace tool {
-
-using duraq::detail::overview;
-
-inline std::string span_text(duraq::ticks span) {
-    const duraq::ticks seconds = std::max<duraq::ticks>(span, 0) / duraq::ticks_per_second;
-    return fmt::format("{}d {:02}:{:02}:{:02}", seconds / 86'400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
-}
-
-inline std::string size_text(std::uint64_t bytes) {
-    constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
-    double amount = static_cast<double>(bytes) / 1024;
-    std::size_t unit = 0;
-    for (; amount >= 1024 && unit + 1 < units.size(); ++unit) amount /= 1024;
-    return fmt::format("{:.1f} {}", amount, units.at(unit));
-}
-
-/// Clients choose names, and a long one must not fill the screen.
-inline std::string shortened(std::string_view text) {
-    constexpr std::size_t most_bytes = 200;
-    return escaped(text.substr(0, most_bytes)) + (text.size() > most_bytes ? "..." : "");
-}
-
-inline std::string age_text(const duraq::detail::backlog_total& backlog, duraq::ticks time) {
-    return backlog.oldest_time > 0 ? span_text(backlog.age(time)) : "-";
-}
 
 inline void print_store(const overview& store) {
     fmt::print("Store: {}\nSpace: {} used", store.open ? "in use" : "not in use", size_text(store.stored_bytes));
@@ -55,6 +30,9 @@ inline void print_store(const overview& store) {
     if (store.backlog.dropped_after_read != 0)
         fmt::print(", of which the reader had already got {}", store.backlog.dropped_after_read);
     fmt::print("\n");
+    if (const auto [overflow, expiry, refusal] = store.lost; overflow != 0 || expiry != 0 || refusal != 0)
+        fmt::print("Kept users have lost: {} values by overflow, {} by expiry, {} by refusal\n", overflow, expiry,
+                   refusal);
     if (!store.running || !store.open) return;
     fmt::print("Since it was opened: {} values refused, {} commits failed\n", store.running->values_refused,
                store.running->commit_failures);
@@ -62,50 +40,50 @@ inline void print_store(const overview& store) {
         fmt::print("Mirror: {:.1f} s behind\n", std::chrono::duration<double>{*lag}.count());
 }
 
-inline void print_count(std::string_view what, std::size_t count, std::size_t most) {
-    fmt::print("\n{}: {}{}\n", what, count,
-               count > most ? fmt::format("; the {} fullest follow, and --all lists all", most) : "");
-}
-
-inline std::string expiry_text(const duraq::detail::subscription_overview& one, const overview& store) {
-    if (!one.client || one.client->connected) return "-";
+inline std::string expiry_text(const subscription_overview& one, const overview& store) {
+    // No values go with a kept client's own subscription.
+    if (!one.client || one.client->connected || duraq::detail::reads_recordings(one.record)) return "-";
     // A stopped server's clock for it stands still.
     return span_text(store.open ? one.client->expires - store.time : duraq::detail::lifetime_left(one.record));
 }
 
-inline void print_subscriptions(const overview& store, std::size_t most) {
-    print_count("Subscriptions", store.subscriptions.size(), most);
+/// `reports` are in the order of their ids.
+inline void print_subscriptions(const overview& store, const std::vector<duraq::subscription_report>& reports,
+                                std::size_t most) {
+    const std::size_t count = store.subscriptions.size() - store.kept_users().size();
+    print_count("Subscriptions", count, most, "fullest");
     constexpr std::string_view row = "{:>12} {:>6} {:>10} {:>7} {:<9} {:<20} {:>13}  {}\n";
-    if (!store.subscriptions.empty())
+    if (count != 0)
         fmt::print(fmt::runtime(row), "id", "items", "values", "unacked", "client", "last seen", "expires in", "owner");
-    for (const auto* one : store.worst_subscriptions(most)) {
+    for (const auto* one : store.worst_subscriptions(most, std::not_fn(&subscription_overview::is_kept_user))) {
         const duraq::subscription_record& record = one->record;
+        const auto report =
+            std::ranges::lower_bound(reports, record.id, {}, [](const auto& each) { return each.record.id; });
         const auto client = one->client.value_or(duraq::detail::presence{});
-        std::string seen = client.connected ? "now" : "-";
-        if (!client.connected && client.last_seen > 0)
-            seen = duraq::to_iso_string(client.last_seen).substr(0, 19) + 'Z';
-        const std::string owner =
-            fmt::format(R"({} "{}" from "{}"{})", to_string(record.owner.token), shortened(record.owner.user_id),
-                        shortened(record.owner.application_uri), record.kept ? ", kept" : "");
         const char* state = client.connected ? "connected" : "away";
-        fmt::print(fmt::runtime(row), record.id, one->backlog.queues, one->backlog.values, record.unacknowledged.size(),
-                   one->client ? state : "unknown", seen, expiry_text(*one, store), owner);
+        fmt::print(fmt::runtime(row), record.id, report != reports.end() ? report->items.size() : 0,
+                   duraq::detail::reads_recordings(record) ? "-" : std::to_string(one->backlog.values),
+                   record.unacknowledged.size(), one->client ? state : "unknown",
+                   seen_text(client.connected, client.last_seen), expiry_text(*one, store),
+                   owner_text(record.owner) + (record.kept ? ", kept" : ""));
     }
 }
 
 inline void print_queues(const overview& store, std::size_t most) {
-    print_count("Queues", store.queues.size(), most);
+    const std::size_t count = store.queues.size() - store.recordings().size();
+    print_count("Queues", count, most, "fullest");
     constexpr std::string_view row = "{:>12} {:<5} {:>10} {:>10} {:>6} {:>13} {:>10} {:>11}  {:<15}  {}\n";
-    if (!store.queues.empty()) {
+    if (count != 0) {
         fmt::print(fmt::runtime(row), "queue", "kind", "values", "capacity", "fill", "age", "dropped", "~bytes", "type",
                    "name");
     }
-    for (const auto* one : store.worst_queues(most)) {
+    for (const auto* one : store.worst_queues(most, std::not_fn(&queue_overview::is_recording))) {
         const duraq::queue_info& info = one->info;
         fmt::print(fmt::runtime(row), duraq::detail::queue_address(info), to_string(info.kind), info.size,
-                   info.options.capacity, fmt::format("{:.1f}%", 100.0 * info.size / info.options.capacity),
+                   info.options.capacity, share_text(1.0 * info.size / info.options.capacity),
                    age_text(one->backlog, store.time), info.counters.dropped, one->backlog.bytes,
                    shortened(info.value_type), shortened(duraq::detail::name_of(*store.storage, info)));
+        print_named_readers(info, most);
     }
 }
 
@@ -113,10 +91,12 @@ inline void print_queues(const overview& store, std::size_t most) {
 inline void print_info(const overview& store, const std::vector<duraq::subscription_report>& reports,
                        std::size_t most) {
     print_store(store);
-    print_subscriptions(store, most);
+    print_subscriptions(store, reports, most);
     for (const duraq::subscription_report& one : reports) {
         if (!one.error.empty()) fmt::print("{:>12} unreadable: {}\n", one.record.id, duraq::printable(one.error));
     }
+    print_kept_users(store, most);
+    print_recordings(store, most);
     print_queues(store, most);
 }
 

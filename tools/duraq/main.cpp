@@ -12,13 +12,14 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <optional>
 
 namespace {
 
 constexpr std::string_view usage = R"(usage: duraq COMMAND ...
 
 These change nothing, and work on a store that is in use:
-  info STORE                    show the space, and the fullest subscriptions and queues
+  info STORE                    show the space, and the worst subscriptions, recordings and queues
        --all, --json            all of them, as a table or as JSON
        --prometheus             as metrics
   dump STORE [--json]           write all values as CSV, or as JSON Lines
@@ -105,7 +106,10 @@ exit_code report(const std::vector<std::string>& findings, std::string_view if_n
 }
 
 void info(const request& asked) {
-    const duraq::detail::observed_store store{asked.words[1]};
+    std::optional<duraq::detail::observed_store> latest{std::in_place, asked.words[1]};
+    // Prometheus takes a counter that falls for one that has started again at 0.
+    for (int tries = 1; asked.prometheus && tries < 3 && latest->is_behind(); ++tries) latest.emplace(asked.words[1]);
+    const duraq::detail::observed_store& store = *latest;
     const tool::overview found = store.look();
     if (asked.prometheus) return fmt::print("{}", duraq::detail::prometheus_text{found}.text);
     if (asked.json) return tool::print_info_as_json(found, store.reader().subscriptions());

@@ -3,6 +3,7 @@
 #include <duraq/maintenance/detail/content_check.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
+#include <duraq/maintenance/detail/recording_salvage.hpp>
 #include <duraq/maintenance/detail/rescued_records.hpp>
 #include <duraq/storage/lmdb.hpp>
 
@@ -37,8 +38,8 @@ inline void copy_readers(const queue_image& queue, const queue_handle& copy, std
     }
 }
 
-/// Copies what can be read of a queue. With `may_lack_newest`, it ends in a gap.
-inline void copy_queue(const checked_storage& source, queue_image queue, const queue_handle& copy, bool may_lack_newest,
+/// Copies what can be read of a queue. With `may_lack_newest`, it ends in a gap. Says whether that was all of it.
+inline bool copy_queue(const checked_storage& source, queue_image queue, const queue_handle& copy, bool may_lack_newest,
                        const examiner& report, progress_meter& meter) {
     // Each named reader has its own mark before the oldest value, so that of the queue must not go into the entry.
     if (!queue.readers.empty()) queue.status.front = front_gap::as_stored;
@@ -59,6 +60,7 @@ inline void copy_queue(const checked_storage& source, queue_image queue, const q
     status.gap_at_end = status.gap_at_end || (lacks_end && marks_gaps(queue.about.kind, status.options));
     copy.copy_status(status);
     copy_readers(queue, copy, lost, lacks_end);
+    return lost == 0 && !queue.stale;
 }
 
 [[nodiscard]] inline std::uint64_t count_stored_values(const checked_storage& source) {
@@ -106,8 +108,14 @@ inline void salvage(const snapshot_storage& snapshot, const std::string& target_
     }
     progress_meter meter{report.progress, opens ? count_values(queues) : count_stored_values(source)};
     // Without a whole journal the side files cannot be continued, and a store that is open may go on.
-    for (std::size_t index = 0; index < queues.size(); ++index)
-        copy_queue(source, queues[index], copies[index], !opens || !closed, report, meter);
+    exact_copies exact;
+    for (std::size_t index = 0; index < queues.size(); ++index) {
+        const queue_image& queue = queues[index];
+        const bool is_exact = copy_queue(source, queue, copies[index], !opens || !closed, report, meter);
+        if (is_exact) exact.try_emplace(queue.about.key, queue.status.head, queue.status.end);
+    }
+    copies.clear();
+    recording_salvage{target, report.found}.run(exact);
     // Records that were missing altogether show only in what the copy lacks.
     target->flush();
     verify_contents(*target, report.found, {});

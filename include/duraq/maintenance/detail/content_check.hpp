@@ -3,23 +3,34 @@
 #include <duraq/maintenance/detail/examination.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
+#include <duraq/maintenance/detail/stored_bookmarks.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 namespace duraq::detail {
+
+inline void verify_item(engine& source, const subscription_record& owner, queue_key key, const finding_sink& found) {
+    if (reads_recordings(owner)) return;
+    const std::vector<queue_image> queue = transaction{source}.queues(key, key);
+    if (queue.empty()) return found(to_string(key) + " is missing");
+    if (!has_role(owner, keep_role::recordings)) return;
+    const std::optional<bookmark_list> list = read_bookmarks(source.storage(), key);
+    if (list && match(*list, queue.front())) return;
+    found(fmt::format("the bookmarks of recording {}/{} {}", key.subscription, key.id,
+                      list ? "do not match its readers" : "cannot be read"));
+}
 
 inline void verify_subscriptions(engine& source, const finding_sink& found) {
     const stored_subscriptions subscriptions{source};
     for (const queue_key key : subscriptions.leftovers) found(to_string(key) + " has no item");
     for (const auto& [id, one] : subscriptions.by_id) {
         if (!one.failure.empty()) found(fmt::format("subscription {}: {}", id, one.failure));
-        for (const item_record& item : one.items) {
-            if (!reads_recordings(one.record) && transaction{source}.queues({id, item.id}, {id, item.id}).empty())
-                found(to_string(queue_key{id, item.id}) + " is missing");
-        }
+        for (const item_record& item : one.items) verify_item(source, one.record, {id, item.id}, found);
         for (const retained_message& message : one.record.unacknowledged) {
             if (source.storage().get_unchecked(keys::of(keys::messages, id, message.sequence_number))) continue;
             found(fmt::format("message {} of subscription {} is missing", message.sequence_number, id));

@@ -19,6 +19,9 @@ public:
     [[nodiscard]] const store_reader& reader() const noexcept { return reader_; }
     [[nodiscard]] engine& source() const noexcept { return *reader_.engine_; }
 
+    /// A server that commits while its side files are copied is seen as of an earlier moment, with lower counters.
+    [[nodiscard]] bool is_behind() const { return open_ && source().statistics().opened_after_possible_loss; }
+
     /// It refers to this object.
     [[nodiscard]] overview look() const {
         overview found{source(), open_};

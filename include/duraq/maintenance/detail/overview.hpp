@@ -1,11 +1,13 @@
 #pragma once
 
 #include <duraq/core/mirror_status.hpp>
+#include <duraq/maintenance/detail/reader_overview.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/subscription/detail/opcua_reader.hpp>
 #include <duraq/subscription/detail/presence.hpp>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
@@ -14,6 +16,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -23,6 +26,10 @@ namespace duraq::detail {
 
 /// How many of the worst queues and subscriptions are shown one by one.
 inline constexpr std::size_t worst_shown = 20;
+
+/// In the order of loss_cause.
+inline constexpr std::array<std::string_view, std::tuple_size_v<lost_values>> loss_cause_names{"overflow", "expiry",
+                                                                                               "refusal"};
 
 /// Its server time, or else its source time. Nothing if the queue is empty or that value is damaged.
 [[nodiscard]] inline std::optional<ticks> oldest_time_of(const checked_storage& storage, const queue_image& queue) {
@@ -56,7 +63,7 @@ inline constexpr std::size_t worst_shown = 20;
     return item ? opcua::target_text(item->target, queue.serializer == opcua::serializer) : queue.name;
 }
 
-/// What waits in one queue, or in several.
+/// What waits in one queue, or in several. What a recording holds only for spare readers does not count.
 struct backlog_total {
     std::uint64_t queues = 0;
     std::uint64_t values = 0;
@@ -87,15 +94,27 @@ struct backlog_total {
 struct queue_overview {
     queue_info info;
     backlog_total backlog;
+    /// These two are of all its values, whoever they wait for. The bytes are an estimate.
+    std::uint64_t bytes = 0;
+    ticks oldest_time = 0;
+    bool is_recording = false;
+    /// Only a recording has these. Another queue's named readers are in `info`.
+    std::vector<reader_overview> readers{};
+    reader_total clients{};
 
     [[nodiscard]] std::uint64_t key() const noexcept { return (std::uint64_t{info.subscription_id} << 32U) | info.id; }
 };
 
 struct subscription_overview {
     subscription_record record;
-    /// Nothing if its host does not use the publish engine, which makes these notes.
+    /// Nothing if its host does not use the publish engine, which makes these notes. For a kept user the bookmarks
+    /// decide: it is connected unless one of its clients is away.
     std::optional<presence> client;
     backlog_total backlog;
+    /// Of a kept user's recordings.
+    reader_total clients;
+
+    [[nodiscard]] bool is_kept_user() const noexcept { return has_role(record, keep_role::recordings); }
 
     [[nodiscard]] std::uint64_t key() const noexcept { return record.id; }
 };
@@ -111,28 +130,72 @@ struct running_figures {
     std::optional<std::chrono::nanoseconds> mirror_lag{};
 };
 
+/// The `most` rows with the highest `score`. Among equal ones the longest backlog comes first, and then the lowest id.
+template <class Row, std::invocable<const Row&> Score>
+[[nodiscard]] std::vector<const Row*> worst_of(std::vector<const Row*> rows, std::size_t most, const Score& score) {
+    const auto rank = [&](const Row* row) { return std::tuple{score(*row), row->backlog.values, ~row->key()}; };
+    const auto last = rows.begin() + static_cast<std::ptrdiff_t>(std::min(rows.size(), most));
+    std::ranges::partial_sort(rows, last, std::greater{}, rank);
+    rows.erase(last, rows.end());
+    return rows;
+}
+
 struct overview {
     /// It holds the store's lock for the list of queues, and then for one queue at a time. `source` must outlive it.
     overview(engine& source, bool is_open) : storage{&source.storage()}, open{is_open} {
         read_subscriptions();
         const std::vector<queue_image> listed = transaction{source}.queues();
         queues.reserve(listed.size());
-        for (const queue_image& queue : listed) add(source, queue);
+        const reader_survey survey{*storage, open, time};
+        for (const queue_image& queue : listed) add(source, queue, survey);
+        lost = survey.lost();
+        // A recording's own count includes what only spare readers have missed.
+        backlog.dropped += lost[static_cast<std::size_t>(loss_cause::overflow)];
+        for (auto& [id, one] : subscriptions) {
+            if (one.is_kept_user()) one.client = presence_of(one.clients);
+        }
     }
 
-    /// The fullest first, then the longest, then by id.
-    [[nodiscard]] std::vector<const queue_overview*> worst_queues(std::size_t most) const {
+    /// The time at which that much of a lifetime will have passed. 0 while the server is down, since none passes then.
+    [[nodiscard]] ticks expiry_after(std::optional<ticks> lifetime_left) const noexcept {
+        return open && lifetime_left ? time + *lifetime_left : 0;
+    }
+
+    /// The `most` worst of the queues for which `wanted` holds. The fullest come first, then the longest, then by id.
+    template <std::predicate<const queue_overview&> Wanted>
+    [[nodiscard]] std::vector<const queue_overview*> worst_queues(std::size_t most, const Wanted& wanted) const {
         std::vector<const queue_overview*> all;
-        all.reserve(queues.size());
-        for (const queue_overview& one : queues) all.push_back(&one);
-        return worst_of(std::move(all), most);
+        for (const queue_overview& one : queues) {
+            if (wanted(one)) all.push_back(&one);
+        }
+        return worst_of(std::move(all), most, [](const queue_overview& one) { return one.backlog.fill; });
     }
 
-    [[nodiscard]] std::vector<const subscription_overview*> worst_subscriptions(std::size_t most) const {
+    template <std::predicate<const subscription_overview&> Wanted>
+    [[nodiscard]] std::vector<const subscription_overview*> worst_subscriptions(std::size_t most,
+                                                                                const Wanted& wanted) const {
         std::vector<const subscription_overview*> all;
-        all.reserve(subscriptions.size());
-        for (const auto& [id, one] : subscriptions) all.push_back(&one);
-        return worst_of(std::move(all), most);
+        for (const auto& [id, one] : subscriptions) {
+            if (wanted(one)) all.push_back(&one);
+        }
+        return worst_of(std::move(all), most, [](const subscription_overview& one) { return one.backlog.fill; });
+    }
+
+    /// In the order of their ids.
+    [[nodiscard]] std::vector<const queue_overview*> recordings() const {
+        std::vector<const queue_overview*> all;
+        for (const queue_overview& one : queues) {
+            if (one.is_recording) all.push_back(&one);
+        }
+        return all;
+    }
+
+    [[nodiscard]] std::vector<const subscription_overview*> kept_users() const {
+        std::vector<const subscription_overview*> all;
+        for (const auto& [id, one] : subscriptions) {
+            if (one.is_kept_user()) all.push_back(&one);
+        }
+        return all;
     }
 
     const checked_storage* storage;
@@ -143,6 +206,8 @@ struct overview {
     std::vector<queue_overview> queues;
     std::map<std::uint32_t, subscription_overview> subscriptions;
     backlog_total backlog;
+    /// What kept users have lost over the store's life.
+    lost_values lost{};
 
     // The caller knows these.
     std::uint64_t stored_bytes = 0;
@@ -167,30 +232,58 @@ private:
         }
     }
 
-    void add(engine& source, const queue_image& queue) {
-        const queue_key key = queue.about.key;
-        queue_info info = queue.info();
-        backlog_total own{1, info.size, queue.backlog_bytes, info.counters.dropped, info.counters.dropped_after_read};
-        if (info.options.capacity > 1) own.fill = static_cast<double>(info.size) / info.options.capacity;
-        if (info.size != 0) {
-            const std::vector<queue_image> with_tail = transaction{source}.queues(key, key, true);
-            if (!with_tail.empty())
-                own.oldest_time = std::max<ticks>(oldest_time_of(*storage, with_tail.front()).value_or(0), 0);
+    void add(engine& source, const queue_image& queue, const reader_survey& survey) {
+        const auto found = subscriptions.find(queue.about.key.subscription);
+        subscription_overview* parent = found != subscriptions.end() ? &found->second : nullptr;
+        queue_overview& added = queues.emplace_back(queue_overview{queue.info(), {}, queue.backlog_bytes});
+        const queue_info& info = added.info;
+        added.oldest_time = time_of_oldest(source, queue, info.size);
+        added.backlog = {
+            1, info.size, added.bytes, info.counters.dropped, info.counters.dropped_after_read, added.oldest_time};
+        if (parent != nullptr && parent->is_kept_user()) {
+            added.is_recording = true;
+            added.readers = survey.readers_of(queue, parent->record);
+            added.backlog = backlog_at_risk(source, queue, added);
+            for (const reader_overview& reader : added.readers) {
+                added.clients.add(reader);
+                parent->clients.add(reader);
+            }
         }
-        backlog.add(own);
-        if (const auto parent = subscriptions.find(key.subscription); parent != subscriptions.end())
-            parent->second.backlog.add(own);
-        queues.push_back({std::move(info), own});
+        if (info.options.capacity > 1)
+            added.backlog.fill = static_cast<double>(added.backlog.values) / info.options.capacity;
+        backlog.add(added.backlog);
+        if (parent != nullptr) parent->backlog.add(added.backlog);
     }
 
-    template <class Row>
-    [[nodiscard]] static std::vector<const Row*> worst_of(std::vector<const Row*> rows, std::size_t most) {
-        const auto rank = [](const Row* row) {
-            return std::tuple{row->backlog.fill, row->backlog.values, ~row->key()};
-        };
-        std::ranges::sort(rows, std::greater{}, rank);
-        rows.resize(std::min(rows.size(), most));
-        return rows;
+    [[nodiscard]] backlog_total backlog_at_risk(engine& source, const queue_image& queue,
+                                                const queue_overview& recording) const {
+        std::uint32_t count = 0;
+        for (const reader_overview& reader : recording.readers) {
+            if (reader.is_at_risk) count = std::max(count, reader.info.size);
+        }
+        const std::uint32_t all = recording.info.size;
+        if (count == all)
+            return {.queues = 1, .values = all, .bytes = recording.bytes, .oldest_time = recording.oldest_time};
+        const double bytes = static_cast<double>(recording.bytes) * count / all;
+        return {.queues = 1,
+                .values = count,
+                .bytes = static_cast<std::uint64_t>(bytes),
+                .oldest_time = time_of_oldest(source, queue, count)};
+    }
+
+    /// Among the queue's newest `count` values. 0 if there is none, or if it has no time.
+    [[nodiscard]] ticks time_of_oldest(engine& source, const queue_image& queue, std::uint32_t count) const {
+        if (count == 0) return 0;
+        std::vector<queue_image> with_tail = transaction{source}.queues(queue.about.key, queue.about.key, true);
+        if (with_tail.empty()) return 0;
+        queue_status& status = with_tail.front().status;
+        status.head = std::clamp(queue.status.end - count, status.head, status.end);
+        return std::max<ticks>(oldest_time_of(*storage, with_tail.front()).value_or(0), 0);
+    }
+
+    [[nodiscard]] std::optional<presence> presence_of(const reader_total& clients) const noexcept {
+        if (clients.away != 0) return presence{false, clients.last_seen, expiry_after(clients.lifetime_left)};
+        return clients.connected != 0 ? std::optional{presence{true, time}} : std::nullopt;
     }
 };
 

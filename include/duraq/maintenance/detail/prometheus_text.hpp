@@ -21,6 +21,7 @@ public:
         add_store();
         add_backlogs("", "all queues", {{"", &store.backlog}});
         add_subscriptions();
+        add_kept_users();
         add_queues();
     }
 
@@ -42,6 +43,12 @@ private:
         for (const char letter : printable(value.substr(0, most_bytes)))
             quoted.append(letter == '"' || letter == '\\' ? "\\" : "").push_back(letter);
         return quoted + '"';
+    }
+
+    [[nodiscard]] static std::string labels_of(const subscription_record& record) {
+        const identity& owner = record.owner;
+        return fmt::format("{{subscription=\"{}\",owner={}}}", record.id,
+                           label(owner.user_id.empty() ? owner.application_uri : owner.user_id));
     }
 
     void add(std::string_view name, std::string_view help, const series<double>& samples) {
@@ -95,18 +102,18 @@ private:
     }
 
     void add_subscriptions() {
+        // A kept client's own subscription outlasts the client, and holds no values. Its user's bookmarks decide.
+        const auto holds_values = [](const subscription_overview& one) { return !reads_recordings(one.record); };
         std::uint64_t absent = 0;
-        for (const auto& [id, one] : store_->subscriptions) absent += one.client && !one.client->connected ? 1U : 0U;
-        add_one("absent_clients", "Durable subscriptions for which no client is publishing.", absent);
+        for (const auto& [id, one] : store_->subscriptions)
+            absent += holds_values(one) && one.client && !one.client->connected ? 1U : 0U;
+        add_one("absent_clients", "Durable subscriptions and kept users whose client is away.", absent);
         series<const backlog_total*> rows;
         series<double> connected;
         series<double> last_seen;
         series<double> expires;
-        for (const subscription_overview* one : store_->worst_subscriptions(worst_shown)) {
-            const identity& owner = one->record.owner;
-            const std::string labels =
-                fmt::format("{{subscription=\"{}\",owner={}}}", one->record.id,
-                            label(owner.user_id.empty() ? owner.application_uri : owner.user_id));
+        for (const subscription_overview* one : store_->worst_subscriptions(worst_shown, holds_values)) {
+            const std::string labels = labels_of(one->record);
             rows.emplace_back(labels, &one->backlog);
             if (!one->client) continue;
             connected.emplace_back(labels, one->client->connected ? 1 : 0);
@@ -119,9 +126,36 @@ private:
         add("subscription_expiry_timestamp_seconds", "When it expires, unless its client returns.", expires);
     }
 
+    void add_kept_users() {
+        const std::vector<const subscription_overview*> users = store_->kept_users();
+        add_one("kept_users", "Users who have recordings.", users.size());
+        add_one("recordings", "Recordings of all kept users.", store_->recordings().size());
+        // Also at 0, so that the first loss is an increase.
+        series<double> lost;
+        for (std::size_t cause = 0; cause < loss_cause_names.size(); ++cause) {
+            lost.emplace_back(fmt::format("{{cause=\"{}\"}}", loss_cause_names.at(cause)),
+                              static_cast<double>(store_->lost.at(cause)));
+        }
+        add("kept_lost_values_total", "Values that kept users have lost, over the store's life.", lost);
+        // Each gauge has its own worst users, so that other users cannot hide the cause of an alert.
+        const auto gauge = [&](std::string_view name, std::string_view help, const auto& value_of) {
+            series<double> samples;
+            for (const subscription_overview* one : worst_of(users, worst_shown, value_of))
+                samples.emplace_back(labels_of(one->record), static_cast<double>(value_of(*one)));
+            add(name, help, samples);
+        };
+        gauge("kept_away_readers", "A user's readers whose client is away.",
+              [](const subscription_overview& one) { return one.clients.away; });
+        gauge("kept_lifetime_used_ratio", "The highest share of its lifetime for which a user's client has been away.",
+              [](const subscription_overview& one) { return one.clients.lifetime_used; });
+        gauge("kept_fill_ratio", "The highest share of a recording's capacity that waits for a user's client.",
+              [](const subscription_overview& one) { return one.backlog.fill; });
+    }
+
     void add_queues() {
+        const auto any = [](const queue_overview& /*one*/) { return true; };
         series<const backlog_total*> rows;
-        for (const queue_overview* one : store_->worst_queues(worst_shown)) {
+        for (const queue_overview* one : store_->worst_queues(worst_shown, any)) {
             rows.emplace_back(fmt::format("{{queue=\"{}\",name={}}}", queue_address(one->info),
                                           label(name_of(*store_->storage, one->info))),
                               &one->backlog);
