@@ -75,7 +75,7 @@ public:
     std::string pop(duraq::read_limit limit) {
         std::string text;
         bool has_value = false;
-        for (; limit.values != 0 && !ahead_.empty() && !(has_value && limit.bytes == 0); --limit.values) {
+        for (; limit.values != 0 && !ahead_.empty() && (!has_value || limit.bytes != 0); --limit.values) {
             const bool is_flagged = !holds_events_ && !ahead_.front();
             if (is_flagged && ahead_.size() == 1) break;
             const std::optional<std::string> next = ahead_[is_flagged ? 1 : 0];
