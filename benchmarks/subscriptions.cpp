@@ -1,4 +1,4 @@
-// How the cost of publishing, of restoring and of taking over grows with what should not matter to them.
+// How the cost of publishing, of restoring and of a kept client's return grows with what should not matter to them.
 
 #include "../examples/support/command_line.hpp"
 #include "../examples/support/temporary_directory.hpp"
@@ -93,8 +93,8 @@ double publish_seconds(const std::string& path, std::uint32_t items) {
     return median(samples);
 }
 
-/// The host's time for the create_item() that takes a kept item over, with the commit that stores it.
-double take_over_seconds(const std::string& path, std::uint32_t backlog) {
+/// The host's time for the create_item() by which a kept client returns to its backlog, with the commit that stores it.
+double return_seconds(const std::string& path, std::uint32_t backlog) {
     server at{path, duraq::commit_mode::manual,
               [](const duraq::identity&) { return duraq::keep_terms{.min_queue_size = 1'000'000}; }};
     std::vector<double> samples;
@@ -109,7 +109,7 @@ double take_over_seconds(const std::string& path, std::uint32_t backlog) {
         at.engine.delete_subscription(at.session, id);
     }
     const auto queues = at.store.store().queues();
-    require(queues.size() == 1 && queues[0].size == backlog, "the backlog was not taken over");
+    require(queues.size() == 1 && queues[0].size == backlog, "the backlog is not in one recording");
     return median(samples);
 }
 
@@ -159,9 +159,9 @@ void run(const std::string& root, std::uint32_t scale) {
                1000 * scale, many * 1e6, many / few);
     std::fflush(stdout);
 
-    const double brief = take_over_seconds(root + "/brief", 10);
-    const double lengthy = take_over_seconds(root + "/lengthy", 10'000 * scale);
-    fmt::print("Taking a kept item over (median of 200; with its synced manual commit)\n");
+    const double brief = return_seconds(root + "/brief", 10);
+    const double lengthy = return_seconds(root + "/lengthy", 10'000 * scale);
+    fmt::print("A kept client's return (median of 200; with its synced manual commit)\n");
     fmt::print("  {:>8} values  {:6.1f} us\n  {:>8} values  {:6.1f} us  {:.2f} x\n", 10, brief * 1e6, 10'000 * scale,
                lengthy * 1e6, lengthy / brief);
     std::fflush(stdout);

@@ -41,7 +41,8 @@ add_suites(queue_tests . boost_containers change_bits decoder engine host_proces
 add_suites(queue_tests . age log_first names packing waiting)
 add_suites(queue_tests . positions read_limit readers readers_damage readers_kill readers_model readers_thread)
 add_suites(subscription_tests . config damage filter maintenance page_damage platform publish restore simulation subscription_store transfer)
-add_suites(subscription_tests publish downtime keep keep_simulation operator_log resend take_over)
+add_suites(subscription_tests publish bookmarks downtime feeds keep keep_simulation kept_losses operator_log pace resend)
+add_suites(subscription_tests . recorder)
 add_suites(fault_tests faults kill nth_failure power_cut space)
 # These need 64-bit glibc, and the kills do not.
 if(TEST nth_failure OR TEST power_cut OR TEST space)

@@ -11,7 +11,8 @@ programs = {
     'maintenance/damage', 'maintenance/maintenance', 'maintenance/page_damage',
     'publish/publish', 'publish/simulation', 'publish/transfer',
     'publish/downtime', 'publish/keep', 'publish/keep_simulation', 'publish/operator_log', 'publish/resend',
-    'publish/take_over', 'platform/platform',
+    'publish/bookmarks', 'publish/feeds', 'publish/kept_losses', 'publish/pace', 'subscription/recorder',
+    'platform/platform',
     'subscription/config', 'subscription/filter', 'subscription/restore', 'subscription/subscription_store',
   ],
 }

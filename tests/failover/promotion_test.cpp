@@ -101,7 +101,7 @@ TEST_CASE("after a lagging mirror the gap is marked, and no sequence number or i
     CHECK(restarted.publish(5).sequence_number == 1'000'003);
 }
 
-TEST_CASE("a kept item, with what it inherited, is taken over on the standby") {
+TEST_CASE("a kept client finds its recording on the standby") {
     const auto everyone = [](const duraq::identity& /*who*/) { return duraq::keep_terms{}; };
     const auto subscribe_anew = [](paired_server& at) {
         at.session = at.engine.open_session(alice);
@@ -126,7 +126,8 @@ TEST_CASE("a kept item, with what it inherited, is taken over on the standby") {
     CHECK(standby.engine.poll().empty());
     standby.engine.publish(standby.session, 0, {});
     CHECK(standby.answer().is_keep_alive());
-    CHECK(notation(standby.publish(3).data_changes) == "1 2 3*");
+    // The 0 is Bad_NoCommunication, for the time of the promotion.
+    CHECK(notation(standby.publish(3).data_changes) == "1 2 0* 3");
 }
 
 TEST_CASE("with sync_waits a message goes out only once the mirror has it, so the standby's numbers can follow on") {

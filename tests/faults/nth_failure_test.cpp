@@ -179,39 +179,58 @@ std::pair<std::string, bool> subscription_script(fault kind, std::int64_t nth, b
         trouble.struck()};
 }
 
-// Two take-overs in a row, the second from a lingering session and of an item that has yet to send what it inherited.
-std::pair<std::string, bool> take_over_script(fault kind, std::int64_t nth, bool lasting) {
+// Two returns in a row, the second while the first one's session lingers.
+std::pair<std::string, bool> return_script(fault kind, std::int64_t nth, bool lasting) {
     keeping_server at;
     at.disk.options.log = nullptr;
     at.start();
     saboteur trouble{kind, nth, lasting, at.disk.spy};
-    client first = at.connect({.max_notifications = 3});
-    at.sample(first.id, at.watch(first, "a"), {1, 2, 3, 4, 5});
-    at.sample(first.id, at.watch(first, "b"), {11, 12});
-    at.publish(first.session);
+    const client first = at.connect({.max_notifications = 3});
+    at.watch(first, "a");
+    at.write("a", 1, 5);
     at.publish(first.session);
     at.kill_and_start();
 
-    const auto take_over = [&](const client& heir, std::uint32_t id, const char* node) {
+    const auto watch = [&](const client& who, std::uint32_t id, const char* node) {
         const duraq::item_record wanted{.id = id, .target = {.node = node}};
-        trouble.insist([&] { return at->create_item(heir.session, heir.id, wanted).status == 0; });
+        trouble.insist([&] { return at->create_item(who.session, who.id, wanted).status == 0; });
     };
     const client second = at.connect({.max_notifications = 1});
-    take_over(second, 100, "a");
-    at.publish(second.session);
-    at.publish(second.session);
-    at->channel_closed(second.session);
+    watch(second, 100, "a");
+    const std::uint32_t number = at.next_message(second).message.sequence_number;
+    trouble.insist([&] { return at->acknowledge(second.session, {second.id, number}) == 0; });
+    at.next_message(second);
+    trouble.insist([&] { return at->channel_closed(second.session) == 0; });
     const client third = at.connect();
-    take_over(third, 101, "a");
-    take_over(third, 102, "b");
-    const std::size_t before_kill = at.disk->store().queues().size();
+    watch(third, 101, "a");
+    watch(third, 102, "b");
+    at.write("b", 11, 12);
+    const duraq::item_settings slower{.sampling_interval_ms = 10};
+    trouble.insist([&] { return at->modify_item(third.session, third.id, 101, slower).status == 0; });
+    trouble.insist([&] { return at->delete_item(third.session, third.id, 102) == 0; });
     at.kill_and_start();
-    const client last = at.connect();
-    at.watch(last, "a");
-    std::string seen = at.drain(last);
-    at.watch(last, "b");
-    seen += " | " + at.drain(last);
-    return {fmt::format("{}, {} queues, {}", seen, before_kill, at.stored()), trouble.struck()};
+    return {at.visit("a") + " | " + at.visit("b"), trouble.struck()};
+}
+
+// The backlogs of two durable subscriptions move to one recording, as those of format 2 do.
+std::pair<std::string, bool> upgrade_script(fault kind, std::int64_t nth, bool lasting) {
+    keeping_server at;
+    at.disk.options.log = nullptr;
+    const duraq::keep_rule rule = std::exchange(at.limits.keep, {});
+    at.start();
+    for (const int first : {1, 3}) {
+        const auto session = at->open_session(alice);
+        const client old{session, at.subscribe(session, true, {.max_notifications = 2})};
+        const auto item = at.watch(old, at.item_for("a", {.queue_size = 9}));
+        for (int value = first; value <= 5; ++value) at->sample(old.id, item, {1.0 * value, 0, value, value});
+        at.publish(session);
+    }
+    at.limits.keep = rule;
+    saboteur trouble{kind, nth, lasting, at.disk.spy};
+    at.launch();
+    trouble.attempt([&] { return static_cast<bool>(at->restore()); });
+    at.kill_and_start();
+    return {at.visit("a"), trouble.struck()};
 }
 
 } // namespace
@@ -228,10 +247,14 @@ TEST_CASE("subscriptions: a failed service changes nothing, and works when it is
     for_every_n(subscription_script);
 }
 
-TEST_CASE("a failed take-over changes nothing, and works when it is repeated") {
-    CHECK(take_over_script(fault::allocation, -1, false).first ==
-          "1 2 3 4 5 | 11 12, 2 queues, 1 subscriptions, 2 items, 0 messages");
-    for_every_n(take_over_script, 3);
+TEST_CASE("a failed service of a kept client loses nothing, and works when it is repeated") {
+    CHECK(return_script(fault::allocation, -1, false).first == "2 3 4 5 down | 11 12 down");
+    for_every_n(return_script, 0);
+}
+
+TEST_CASE("a move to recordings that fails at any point goes on at the next start") {
+    CHECK(upgrade_script(fault::allocation, -1, false).first == "1 2 3 4 5 down");
+    for_every_n(upgrade_script, 3);
 }
 
 TEST_CASE("after a failed commit LMDB can be read, also if there was no memory to open it again") {

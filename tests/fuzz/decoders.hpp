@@ -3,9 +3,11 @@
 #include <duraq/failover/detail/records.hpp>
 #include <duraq/maintenance.hpp>
 #include <duraq/publish.hpp>
-#include <duraq/publish/detail/carried_values.hpp>
+#include <duraq/publish/detail/message_codec.hpp>
 #include <duraq/serializer/boost.hpp>
 #include <duraq/storage/detail/redis_url.hpp>
+#include <duraq/subscription/detail/bookmarks.hpp>
+#include <duraq/subscription/detail/running_note.hpp>
 
 #include <boost/serialization/map.hpp>
 #include <boost/serialization/vector.hpp>
@@ -255,18 +257,6 @@ inline decoder message() {
             }};
 }
 
-/// What an item inherited, as a message takes part of it.
-inline decoder carried_piece() {
-    detail::piece_writer writer;
-    writer.add(detail::notification_kind::event, {.payload = "first"}, 1);
-    writer.add(detail::notification_kind::event, {.payload = "second"}, 1);
-    return {writer.take().front(), [](std::string_view input) {
-                detail::carried_values values{{std::string{input}}};
-                detail::record_change change{1};
-                values.shorten(values.save_without(1, change, 1));
-            }};
-}
-
 /// A batch, whose puts are read as the mirror's records of the same keys.
 inline decoder mirror_records() {
     using namespace detail::mirror;
@@ -305,8 +295,12 @@ inline std::map<std::string, decoder> all_decoders() {
          dumped_payload(tool::opcua_event_type, {"\0\0\0\0\3\0\0\0\x11\1\0\1\2\x15\2\1\0\0\0a\x83\1\0\0\0\7", 26})},
         {"subscription", record(duraq::subscription_record{.unacknowledged = {{1, 2}}, .owner = {.user_id = "user"}})},
         {"kept_subscription",
-         record(duraq::subscription_record{.kept = duraq::keep_state{.left = true, .notes = {.delivered = {1, 2}}}})},
-        {"carried", carried_piece()},
+         record(duraq::subscription_record{
+             .kept = duraq::keep_state{.left = true, .notes = {detail::keep_role::format_2, true, {1, 2}}}})},
+        {"kept_user",
+         record(duraq::subscription_record{.kept = duraq::keep_state{true, {detail::keep_role::recordings}}})},
+        {"bookmarks", record(detail::bookmark_list{{{.number = 1, .hints = {"urn:a", 50}, .item = {1, 2}}}, 1})},
+        {"running_note", record(detail::running_note{5, {1, 2, 3}})},
         {"last_running", record(std::uint64_t{133'000'000'000'000'000})},
         {"item", record(duraq::item_record{.target = {"urn:a", "i=1"}, .links = {1, 2}})},
         {"message", message()},

@@ -159,14 +159,16 @@ TEST_CASE("a size that no struct has is refused") {
 
 TEST_CASE("listed users are kept on the largest terms, and the callback decides for the others") {
     std::string name = "historian";
-    const std::array<const char*, 3> users{"scada", name.c_str(), nullptr};
+    const std::array<const char*, 4> users{"scada", name.c_str(), "0a:b1", nullptr};
     duraq_options given = DURAQ_OPTIONS_INIT;
     given.keep_users = users.data();
-    given.max_durable_event_queue_size = 300'000;
+    given.max_durable_event_queue_size = 3'000'000;
     const auto listed = options_from(&given).keep;
     given.context = &name;
     given.keep = [](void* context, const duraq_identity* client, duraq_keep_terms* terms) {
         terms->min_queue_size /= 2;
+        terms->pace_speed = 3;
+        terms->live_first = true;
         return text_of(client->user_id) == *static_cast<std::string*>(context);
     };
     const auto asking = options_from(&given).keep;
@@ -175,14 +177,19 @@ TEST_CASE("listed users are kept on the largest terms, and the callback decides 
     const auto terms_of = [](const std::optional<duraq::keep_terms>& terms) {
         return terms ? std::to_string(terms->lifetime.count()) + " " + std::to_string(terms->min_queue_size) : "none";
     };
-    CHECK(terms_of(listed(user("historian"))) == "36000 300000");
-    CHECK(terms_of(listed(user("scada"))) == "36000 300000");
+    CHECK(terms_of(listed(user("historian"))) == "2592000 3000000");
+    CHECK(terms_of(listed(user("scada"))) == "2592000 3000000");
     CHECK(terms_of(listed(user("Historian"))) == "none");
     CHECK(terms_of(listed(user(std::string{"scada\0x", 7}))) == "none");
     CHECK(terms_of(listed({})) == "none");
-    CHECK(terms_of(asking(user("historian"))) == "36000 300000");
-    CHECK(terms_of(asking(user("Historian"))) == "36000 150000");
+    CHECK(terms_of(asking(user("historian"))) == "2592000 3000000");
+    CHECK(terms_of(asking(user("Historian"))) == "2592000 1500000");
     CHECK(terms_of(asking(user("other"))) == "none");
+
+    CHECK(listed(user("scada")).value_or(duraq::keep_terms{.pace = {}}).pace == duraq::backlog_pace{});
+    CHECK(asking(user("Historian")) ==
+          duraq::keep_terms{std::chrono::days{30}, 1'500'000, duraq::backlog_pace{3}, true});
+    CHECK(listed({duraq::token_type::certificate, "0AB1"}));
 
     const std::array<const char*, 2> anyone{"", nullptr};
     given.keep_users = anyone.data();

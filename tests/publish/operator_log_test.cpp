@@ -5,17 +5,6 @@
 using namespace testing;
 using duraq::token_type;
 
-namespace {
-
-std::size_t lines_with(const log_capture& log, std::string_view phrase) {
-    std::istringstream lines{log.text()};
-    std::size_t count = 0;
-    for (std::string line; std::getline(lines, line);) count += line.find(phrase) != std::string::npos ? 1U : 0U;
-    return count;
-}
-
-} // namespace
-
 TEST_SUITE_BEGIN("operator_log");
 
 TEST_CASE("each step in a subscription's life is one line") {
@@ -27,17 +16,18 @@ TEST_CASE("each step in a subscription's life is one line") {
     CHECK_FALSE(at->transfer(at->open_session({token_type::user_name, "bob"}), first.id, false));
     at->delete_subscription(at.take_over(first.id), first.id);
     const client second = at.connect();
-    for (const char* node : {"a", "b"}) at.watch(second, node);
-    at.pass_ms(36'000'000);
-    at.settle();
+    at.watch(second, "a");
+    at.run_for(std::chrono::days{30});
     const std::string owner = "user 'alice' of 'urn:historian'";
     for (const std::string& line : std::vector<std::string>{
-             "info: subscription 1 of " + owner + " is durable by the keep rule, with a lifetime of 36000 s",
+             "info: subscription 1 of " + owner + " is durable by the keep rule, with a lifetime of 2592000 s",
              "info: subscription 1 of " + owner + " is restored, with 3 items",
              "warning: the transfer of subscription 1 to user 'bob' of '' is refused: it has another owner",
-             "info: subscription 1 was deleted by its client, and its 3 items are kept",
-             "takes over items of subscription 1, for " + owner,
-             "info: subscription 1 has expired, with 1 items of " + owner})
+             "info: " + owner + " starts to record b",
+             "info: 3 recordings of " + owner + " are restored, as subscription 2",
+             "info: " + owner + " returns to 1 values of b",
+             "info: " + owner + " no longer records b: no client came within the lifetime",
+             "has expired, with 1 items of " + owner})
         CHECK_MESSAGE(lines_with(at.disk.log, line) == 1, line);
 }
 

@@ -40,7 +40,7 @@ public:
     kept_item(recorder<Store>& source, item_record record, std::chrono::seconds lifetime = {})
         : recorder_{&source}, record_{std::move(record)},
           lifetime_{std::clamp<std::int64_t>(lifetime.count(), 0, 0xFFFF'FFFF) * ticks_per_second},
-          client_{{record_.subscription_id, record_.id}} {}
+          hints_{{}, wish().interval_ms, wish().filter}, client_{{record_.subscription_id, record_.id}} {}
     kept_item(const kept_item&) = delete;
     kept_item& operator=(const kept_item&) = delete;
     ~kept_item() { disconnect(); }
@@ -57,11 +57,10 @@ public:
         // Some clients drop, and acknowledge, what arrives together with the answer that creates their item.
         held_since_ = is_new && end != 0 ? access::next_poll(*recorder_) : nullptr;
         client_.session = session.get();
-        const detail::sampling_wish asked = wish();
-        const detail::read_position start = source.attach(
-            client_, {.hints = {session->who.application_uri.substr(0, 256), asked.interval_ms, asked.filter},
-                      .wish = asked,
-                      .item = client_.item});
+        detail::bookmark wanted{.hints = hints_, .wish = wish(), .item = client_.item};
+        wanted.hints.application_uri = session->who.application_uri.substr(0, 256);
+        const detail::read_position start = source.attach(client_, std::move(wanted));
+        hints_.order = source.bookmarks().of_item(client_.item)->hints.order;
         source_ = &source;
         session_ = std::move(session);
         thinner_.reset();
@@ -315,6 +314,8 @@ private:
     recorder<Store>* recorder_;
     item_record record_;
     ticks lifetime_;
+    /// Without the ApplicationUri, which is the session's.
+    detail::bookmark_hints hints_;
     detail::connected_item client_;
     /// Both are null unless it is connected.
     recording* source_ = nullptr;

@@ -44,7 +44,7 @@ struct kept_session {
     ticks paced_until = 0;
 };
 
-/// Names what one read of a kept item covered. It stays valid across restarts.
+/// Names what one read of a kept item covered. It stays valid across restarts, but not across a salvage.
 struct kept_receipt {
     std::uint32_t subscription_id = 0;
     std::uint32_t item_id = 0;

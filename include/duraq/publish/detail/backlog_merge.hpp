@@ -4,13 +4,13 @@
 #include <duraq/subscription/detail/recording.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <optional>
 #include <span>
 #include <string>
-#include <tuple>
 #include <utility>
 
 // Joins the queues that format 2 kept for one user and target.
@@ -27,11 +27,11 @@ struct owned_entry {
     /// Where its queue goes on after it, if it came from one.
     std::optional<read_position> next{};
 
-    /// Two items that sample one change give it different server times. An event has only those.
-    [[nodiscard]] bool is_same_change(const owned_entry& other, queue_kind kind) const noexcept {
-        return std::tie(fields.word, fields.status, payload) ==
-                   std::tie(other.fields.word, other.fields.status, other.payload) &&
-               (kind == queue_kind::event || fields.source_time == other.fields.source_time);
+    /// Two items that sample one change give it different server times, and source times too if the node has none.
+    [[nodiscard]] bool is_same_change(const owned_entry& other, bool times_matter) const noexcept {
+        const auto apart = static_cast<double>(fields.source_time) - static_cast<double>(other.fields.source_time);
+        return fields.word == other.fields.word && fields.status == other.fields.status && payload == other.payload &&
+               (!times_matter || std::abs(apart) < ticks_per_millisecond);
     }
 };
 
@@ -110,8 +110,8 @@ private:
 /// Moves values into `target` in the order of their times, and each change once.
 class backlog_merge {
 public:
-    backlog_merge(std::span<old_backlog* const> sources, const queue_handle& target, queue_kind kind) noexcept
-        : sources_{sources}, target_{&target}, kind_{kind} {}
+    backlog_merge(std::span<old_backlog* const> sources, const queue_handle& target, bool times_matter) noexcept
+        : sources_{sources}, target_{&target}, times_matter_{times_matter} {}
 
     /// Run it as one change. The first step takes all that was sent. Says whether more is left.
     bool step() {
@@ -139,7 +139,7 @@ private:
     std::size_t move_one(old_backlog& source) {
         owned_entry next = source.pop();
         const std::size_t bytes = next.payload.size();
-        if (!last_ || source.has_last || !next.is_same_change(*last_, kind_)) {
+        if (!last_ || source.has_last || !next.is_same_change(*last_, times_matter_)) {
             if (next.fields.gap) target_->mark_gap();
             entry value = next.fields;
             value.gap = false;
@@ -155,7 +155,8 @@ private:
 
     std::span<old_backlog* const> sources_;
     const queue_handle* target_;
-    queue_kind kind_;
+    /// A value that only has a new time is a change.
+    bool times_matter_;
     std::optional<owned_entry> last_;
 };
 

@@ -174,6 +174,7 @@ public:
         if (one.own.durable()) parts_->store->erase_subscription(id);
         one.own.disconnect();
         one.own.items.for_each([this](const auto& item) { parts_->feeds.release(item); });
+        std::erase_if(parts_->feeds.spare, [id](queue_key ids) { return ids.subscription == id; });
         drop(one, farewell);
         if (parts_->options.on_deleted) parts_->options.on_deleted(id);
     }
@@ -385,7 +386,8 @@ private:
         for (const scheduled* each : client.active) unsent += each->own.unsent_count();
         const bool has_request = client.requests.size() > unsent;
         scheduled* one = first_of(client, [&](const scheduled& each) {
-            const bool ahead = ahead_left_ != 0 && each.draining && each.own.stores_messages() &&
+            const bool ahead = ahead_left_ != 0 && each.draining &&
+                               (each.own.stores_messages() || !each.own.record().kept) &&
                                each.own.has_notifications() && each.own.unsent_count() < parts_->options.messages_ahead;
             return each.due && each.own.can_prepare() && (has_request || ahead);
         });

@@ -55,6 +55,14 @@ public:
         for (const auto& [id, position] : by_id_) action(*position);
     }
 
+    [[nodiscard]] std::vector<item*> by_id() {
+        std::vector<item*> all;
+        all.reserve(size());
+        for_each([&](item& one) { all.push_back(&one); });
+        std::ranges::sort(all, {}, [](const item* one) { return one->record.id; });
+        return all;
+    }
+
     template <std::predicate<const item&> Test>
     [[nodiscard]] bool any_of(const Test& holds) const {
         return std::ranges::any_of(by_id_, [&](const auto& one) { return holds(*one.second); });

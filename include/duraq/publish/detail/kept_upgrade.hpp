@@ -194,7 +194,8 @@ private:
             });
         };
         set_capacity(max_capacity);
-        backlog_merge merger{from.sources, into.handle(), into.record().kind()};
+        backlog_merge merger{from.sources, into.handle(),
+                             into.record().settings.filter.trigger > data_change_trigger::status_value};
         bool has_more = false;
         owner().atomically([&] {
             has_more = merger.step();

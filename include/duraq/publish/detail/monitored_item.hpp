@@ -100,7 +100,8 @@ public:
                                 record.kind() == queue_kind::data ? notification_kind::data_change
                                                                   : notification_kind::event,
                                 reports ? no_index : released()};
-        const read_limit limit{count, message.bytes_left()};
+        // A value that is too large for the client takes little room in the message, so read a little further.
+        const read_limit limit{count, std::max<std::size_t>(message.bytes_left(), 64U << 10U)};
         if (kept)
             return kept_item_access::take(*kept, limit, reports ? no_index : unreported().from + released(), sink);
         feed.handle().read(reading::for_consume, limit, [&](queue_view& view) { view.walk(message_sink{sink}); });

@@ -27,6 +27,8 @@ public:
     service_scope& operator=(const service_scope&) = delete;
 
     ~service_scope() {
+        // The host may be half destroyed.
+        recorder_access::parts(this->recordings).options.on_sampling = nullptr;
         for (auto& [id, one] : schedule.subscriptions) {
             attempt([&own = one.own] { own.save_exactly(); });
             one.own.disconnect();

@@ -118,7 +118,13 @@ public:
                           logged_identity{&one.own.record().owner}, remedy);
                 return {status::bad_too_many_monitored_items};
             }
-            items_of(one).create(record);
+            try {
+                items_of(one).create(record);
+            } catch (const error& failure) {
+                if (failure.code() != errc::too_large || !one.own.record().kept) throw;
+                log.write(log_topic::refused, "an item of subscription {} is refused: {}", one.id(), failure.what());
+                return {status::bad_too_many_monitored_items};
+            }
             return {status::good, std::move(record)};
         });
     }
@@ -221,9 +227,8 @@ public:
         using result = service_result<std::vector<item_handles>>;
         const auto action = [](scheduled& one) {
             result found;
-            one.own.items.for_each(
-                [&](const item& each) { found.value.push_back({each.record.id, each.record.settings.client_handle}); });
-            std::ranges::sort(found.value, {}, &item_handles::item_id);
+            for (const item* each : one.own.items.by_id())
+                found.value.push_back({each->record.id, each->record.settings.client_handle});
             return found;
         };
         return this->template with_own<result>(id, subscription_id, action, status::bad_user_access_denied);

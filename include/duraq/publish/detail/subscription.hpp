@@ -95,16 +95,18 @@ public:
 
     /// For a new channel or session. If an item fails, the others are connected all the same.
     void connect(std::shared_ptr<kept_session> client) {
+        const auto in_order = items.by_id();
         const bool is_new = session_ == nullptr;
         session_ = std::move(client);
         std::exception_ptr failure;
-        items.for_each([&](auto& one) {
+        // Equal items are told apart by their order.
+        for (monitored_item<Store>* one : in_order) {
             try {
-                if (one.record.mode != monitoring_mode::disabled && !one.kept->connected()) connect(one);
+                if (one->record.mode != monitoring_mode::disabled && !one->kept->connected()) connect(*one);
             } catch (...) {
                 failure = std::current_exception();
             }
-        });
+        }
         if (is_new) {
             // A client that asked for durability fetches its messages. Any other gets their values in new ones.
             receipts_.begin_connection(stores_messages());

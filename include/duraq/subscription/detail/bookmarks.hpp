@@ -265,11 +265,17 @@ private:
     /// The oldest place that may be this client's. The bookmarks that it starts from are given.
     read_position start_for(const bookmark& wanted, const bookmark* own, std::uint64_t end, ticks time) {
         const bool is_known = knows(wanted.hints);
+        // A session's equal items follow their counterparts, since each of them needs every value.
+        const auto is_counterpart = [&](const bookmark& one) {
+            return one.has_reader() && one.hints.order == wanted.hints.order;
+        };
+        const bool has_counterpart = std::ranges::any_of(all, is_counterpart);
         std::optional<read_position> start;
         std::optional<read_position> oldest_given;
         if (own != nullptr) start = own->at;
         for (bookmark& one : all) {
             if (!one.has_reader() || (is_known && one.hints != wanted.hints)) continue;
+            if (has_counterpart && !is_counterpart(one)) continue;
             const given got = is_known || wanted.wish.covers(one.wish) ? given::whole : given::thinned;
             std::optional<read_position>& oldest = one.given >= got ? oldest_given : start;
             if (!oldest || is_before(one.at, *oldest)) oldest = one.at;

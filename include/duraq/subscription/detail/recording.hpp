@@ -220,9 +220,10 @@ private:
         }
     }
 
-    void note_gap() const noexcept {
+    void note_gap() noexcept {
         if (record_.kind() != queue_kind::event) return;
         attempt([this] {
+            load_places(bookmarks_);
             for (connected_item* client : connected_) client->progress.note_gap_at(handle().status().end);
         });
         notify();
@@ -235,19 +236,22 @@ private:
         }
     }
 
-    /// After damage or a salvage, the record may not match the readers. What is missing starts at the oldest value.
+    /// After damage, the record may not match the readers. A reader without a bookmark gets one that has no hints, and
+    /// a bookmark without a reader starts at the oldest value.
     void match_readers() {
-        const std::vector<reader_status> readers = handle().readers();
         const queue_status status = handle().status();
-        if (bookmarks_.all.empty() && (!readers.empty() || status.size() != 0))
-            bookmarks_.all.push_back({.number = ++bookmarks_.last_number, .wish = sampling_wish::of(record_.settings)});
+        const auto add = [this](std::uint32_t number) {
+            bookmarks_.last_number = std::max(bookmarks_.last_number, number);
+            bookmarks_.all.push_back({.number = number, .wish = sampling_wish::of(record_.settings)});
+        };
+        for (const reader_status& reader : handle().readers()) {
+            if (std::ranges::count(bookmarks_.all, reader.info.name, &bookmark::reader_name) == 0)
+                add(static_cast<std::uint32_t>(std::stoul(reader.info.name)));
+        }
+        if (bookmarks_.all.empty() && status.size() != 0) add(bookmarks_.last_number + 1);
         for (const bookmark& one : bookmarks_.all) {
             if (one.has_reader())
                 handle().open_reader(one.reader_name(), read_position{status.head, front_gap::present});
-        }
-        for (const reader_status& reader : readers) {
-            if (std::ranges::count(bookmarks_.all, reader.info.name, &bookmark::reader_name) == 0)
-                handle().erase_reader(reader.info.name);
         }
     }
 
@@ -360,8 +364,11 @@ private:
                                   wanted.settings.sampling_interval_ms != record_.settings.sampling_interval_ms ||
                                   wanted.settings.filter != record_.settings.filter ||
                                   wanted.settings.diagnostics_mask != record_.settings.diagnostics_mask;
-        if (stops) feed_.forget_baseline();
         bookmarks_ = std::move(changed);
+        if (stops) {
+            feed_.forget_baseline();
+            note_gap();
+        }
         record_.mode = wanted.mode;
         record_.settings = std::move(wanted.settings);
         return is_resampled && (stops || is_sampled());

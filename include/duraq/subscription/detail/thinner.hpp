@@ -10,7 +10,7 @@
 namespace duraq::detail {
 
 /// Gives an item only the values that it would have sampled itself: the last of each of its intervals, through its
-/// filter. A change of status or a gap is never left out.
+/// filter. The first value, a change of status and a gap are never left out.
 template <any_subscription_store Store>
 class thinner {
 public:
@@ -39,9 +39,7 @@ public:
         const auto is_special = [this](const entry& value) { return value.gap || value.status != last_status_; };
         const auto release = [&] {
             refused = !pass(*held, wish.filter, sink);
-            if (refused) return;
-            last_period_ = period_of(time_of(*held));
-            ++result.reached;
+            if (!refused) ++result.reached;
         };
         view.walk([&](const entry& value, bool /*marker*/) {
             if (held) {
@@ -55,7 +53,7 @@ public:
         });
         if (!held || refused) return;
         const auto period = period_of(time_of(*held));
-        const bool is_open = period && period == last_period_ && period == period_of(wall_time) && !is_special(*held);
+        const bool is_open = period && period == period_of(wall_time) && !is_special(*held);
         if (result.reached + 1 < end || !is_open) return release();
         result.waits_until = (*period + 1) * interval;
     }
@@ -87,7 +85,6 @@ private:
 
     std::optional<data_value<payload_type>> baseline_;
     std::optional<status_code> last_status_;
-    std::optional<ticks> last_period_;
 };
 
 } // namespace duraq::detail
