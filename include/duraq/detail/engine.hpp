@@ -51,6 +51,9 @@ public:
     bool commit();
     /// Afterwards storage() has every change so far.
     void flush();
+    /// The `wanted` writes of records that storage() lacks, oldest first. It waits for a commit that is under way.
+    /// `wanted` runs under the store's lock.
+    [[nodiscard]] std::vector<record_write> uncommitted_records(function_ref<bool(const record_write&)> wanted);
     void request_commit() noexcept;
     /// Has the background thread put the changes so far on disk, in the cheapest way.
     void request_sync() noexcept;

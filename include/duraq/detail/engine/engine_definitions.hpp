@@ -64,6 +64,10 @@ DURAQ_DEFINE void engine::request_sync() noexcept { core_->request_sync(); }
 DURAQ_DEFINE change_id engine::last_change() { return transaction{*this}.last_change(); }
 // clang-format on
 
+DURAQ_DEFINE std::vector<record_write> engine::uncommitted_records(function_ref<bool(const record_write&)> wanted) {
+    return committer_for(*core_, "reading the store").uncommitted_records(wanted);
+}
+
 DURAQ_DEFINE void engine::atomically(function_ref<void()> changes, bool adds_data) {
     transaction held{*this};
     if (held.in_group()) return core_->undoably(changes);

@@ -24,7 +24,7 @@ public:
 
     /// It refers to this object.
     [[nodiscard]] overview look() const {
-        overview found{source(), open_};
+        overview found{source(), source().storage(), open_};
         found.stored_bytes = stored_bytes_;
         found.disk_free_bytes = free_bytes_at(path_);
         if (const auto live = read_live_status(path_)) {

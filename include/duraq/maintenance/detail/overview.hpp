@@ -141,8 +141,9 @@ template <class Row, std::invocable<const Row&> Score>
 }
 
 struct overview {
-    /// It holds the store's lock for the list of queues, and then for one queue at a time. `source` must outlive it.
-    overview(engine& source, bool is_open) : storage{&source.storage()}, open{is_open} {
+    /// It holds the store's lock for the list of queues, and then for one queue at a time. `records` is the
+    /// storage of `source`, with its latest records, and must outlive it.
+    overview(engine& source, const checked_storage& records, bool is_open) : storage{&records}, open{is_open} {
         read_subscriptions();
         const std::vector<queue_image> listed = transaction{source}.queues();
         queues.reserve(listed.size());

@@ -24,6 +24,9 @@ class snapshot_storage {
 public:
     static constexpr bool durable = false;
 
+    /// Without side files.
+    explicit snapshot_storage(std::shared_ptr<const checked_storage> base) : base_{std::move(base)} {}
+
     /// `scratch` gets the copies of the side files.
     snapshot_storage(std::shared_ptr<const checked_storage> base, std::string scratch)
         : base_{std::move(base)}, scratch_{std::move(scratch)} {

@@ -71,6 +71,8 @@ public:
         } while (!piece_.empty());
     }
 
+    [[nodiscard]] const std::vector<record_write>& records() const noexcept { return records_; }
+
     /// Valid after build().
     [[nodiscard]] const stored_journal& after() const noexcept { return after_; }
     [[nodiscard]] std::uint64_t version() const noexcept { return version_; }

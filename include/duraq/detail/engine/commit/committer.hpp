@@ -8,10 +8,13 @@
 #include <duraq/detail/engine/state/ageing.hpp>
 #include <duraq/detail/engine/state/pending_restores.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
+#include <iterator>
 #include <mutex>
+#include <vector>
 
 namespace duraq::detail {
 
@@ -90,6 +93,16 @@ public:
             history_.keep_unreported(std::current_exception());
             return false;
         }
+    }
+
+    [[nodiscard]] std::vector<record_write> uncommitted_records(function_ref<bool(const record_write&)> wanted) {
+        const mutex_guard turn{committing_};
+        const mutex_guard guard{*lock_};
+        std::vector<record_write> found;
+        // A commit that has failed keeps its plan.
+        if (plan_) std::ranges::copy_if(plan_->records(), std::back_inserter(found), wanted);
+        std::ranges::copy_if(state_->records(), std::back_inserter(found), wanted);
+        return found;
     }
 
     /// Waits until another thread's commit has taken over this segment. False if commits are failing.
