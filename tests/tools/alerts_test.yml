@@ -9,6 +9,12 @@ tests:
       - {series: 'duraq_commit_failures_total{instance="commits"}', values: 0x30 1+1x20}
       - {series: 'duraq_stored_bytes{instance="space"}', values: 10x20 70x20}
       - {series: 'duraq_quota_bytes{instance="space"}', values: 100x40}
+      - {series: 'duraq_kept_away_readers{owner="gone"}', values: 0x20 3x20}
+      - {series: 'duraq_kept_away_readers{owner="restarts"}', values: 0x2 1x10 0x15 1x12}
+      - {series: 'duraq_kept_lifetime_used_ratio{owner="gone"}', values: 0.7x20 0.9x20}
+      - {series: 'duraq_kept_fill_ratio{owner="gone"}', values: 0.7x20 0.9x20}
+      - {series: 'duraq_kept_lost_values_total{cause="overflow"}', values: 500x40}
+      - {series: 'duraq_kept_lost_values_total{cause="expiry"}', values: 0x30 4x10}
     promql_expr_test:
       - expr: ALERTS
         eval_time: 20m
@@ -19,3 +25,7 @@ tests:
           - {labels: '{alertname="DuraqQueueNearlyFull"}', value: 1}
           - {labels: '{alertname="DuraqDataAtRisk"}', value: 3}
           - {labels: '{alertname="DuraqQuotaNearlyUsed"}', value: 1}
+          - {labels: '{alertname="DuraqKeptClientAway"}', value: 1}
+          - {labels: '{alertname="DuraqKeptDataExpiring"}', value: 1}
+          - {labels: '{alertname="DuraqRecordingNearlyFull"}', value: 1}
+          - {labels: '{alertname="DuraqKeptValuesLost"}', value: 1}

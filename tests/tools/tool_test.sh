@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# Runs the host examples and the duraq command from the directory given.
+# usage: tool_test.sh DIRECTORY [KEPT_STORE]
+# Runs the host examples and the duraq command from that directory.
 set -euo pipefail
 PATH=$(cd "$1" && pwd):$PATH
+kept_store=${2:+$(realpath "$2")}
 released=$(cd "$(dirname "$0")/../release" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -13,6 +15,15 @@ expect() {
     output=$("${@:3}" 2>&1) || code=$?
     [[ $code == "$1" && $output == *"$2"* ]] && return
     printf '%s\nexited with %s; expected %s and "%s", and got:\n%s\n' "${*:3}" "$code" "$1" "$2" "$output"
+    exit 1
+}
+
+# lacks TEXT COMMAND...
+lacks() {
+    local output
+    output=$("${@:2}")
+    [[ $output != *"$1"* ]] && return
+    printf '%s\nshould not have printed "%s":\n%s\n' "${*:2}" "$1" "$output"
     exit 1
 }
 
@@ -63,3 +74,44 @@ expect 0 "received 22.5" own_logic_host
 truncate --size 9000 salvaged.db/data.mdb
 expect 3 "truncated" duraq verify salvaged.db
 expect 3 "nothing could be copied" duraq salvage salvaged.db again.db
+
+[[ -n $kept_store ]] || exit 0
+
+# The server of this store was killed while "urn:scada" was connected.
+"$kept_store" crowd kept.db
+store=kept.db.killed
+expect 0 "Kept users have lost: 0 values by overflow, 4 by expiry, 0 by refusal" duraq info "$store"
+expect 0 "Kept users: 3" duraq info "$store"
+expect 0 "Recordings: 28; the 20 nearest to a loss follow" duraq info "$store"
+expect 0 $'name\n        8/57 data              90        100  90.0%' duraq info "$store"
+expect 0 'away               0 behind: "urn:scada", last seen 2026-01-01T12:00:01Z, expires in 0d 10:00:00' duraq info "$store"
+expect 0 'spare              9 behind: "urn:old", last seen 2026-01-01T11:00:01Z, expires in 0d 09:00:00' duraq info "$store"
+expect 0 'away               2 behind: "urn:\x1b[2J' duraq info "$store"
+expect 0 "and 2 more readers" duraq info "$store"
+expect 0 'reader          3 behind: "cloud\x1b"' duraq info "$store"
+expect 0 'reader          1 behind: "archive", missed 2' duraq info "$store"
+lacks Tag24 duraq info "$store"
+expect 0 Tag24 duraq info "$store" --all
+lacks "more readers" duraq info "$store" --all
+expect 0 'expired            0 behind: "urn:gone", last seen 2026-01-01T00:00:01Z' duraq info "$store" --all
+expect 0 '{"queue":"2/6","subscription":2,"name":"Speed","values":2,"capacity":100,' duraq info "$store" --json
+expect 0 '"application_uri":"urn:old","state":"spare","behind":9,' duraq info "$store" --json
+expect 0 '"readers":[{"name":"cloud\u001b","behind":3,"missed":0},' duraq info "$store" --json
+expect 0 '"kept_lost_values":{"overflow":0,"expiry":4,"refusal":0}' duraq info "$store" --json
+lacks '"state":"connected"' duraq info "$store" --json
+expect 0 'duraq_kept_lost_values_total{cause="expiry"} 4' duraq info "$store" --prometheus
+for form in --all --json --prometheus; do lacks $'\e' duraq info "$store" "$form"; done
+expect 0 "intact" duraq verify "$store"
+expect 0 "Z,0x00000000,false,9" duraq dump "$store" 2/6
+expect 0 "its 9 values" duraq drop "$store" subscription 2 <<<yes
+expect 0 "Recordings: 26" duraq info "$store"
+expect 0 "intact" duraq verify "$store"
+
+# This one runs until it gets a line.
+coproc server { "$kept_store" connected running.db wait; }
+server_id=$!
+read -r _ <&"${server[0]}"
+expect 0 'connected          0 behind: "urn:historian"' duraq info running.db
+expect 0 'duraq_kept_away_readers{subscription="2",owner="alice"} 0' duraq info running.db --prometheus
+echo >&"${server[1]}"
+wait "$server_id"

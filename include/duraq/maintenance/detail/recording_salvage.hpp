@@ -51,7 +51,8 @@ public:
 private:
     void mend(const item_record& recording) {
         const queue_key key{recording.subscription_id, recording.id};
-        if (transaction{*copy_}.queues(key, key).empty() && !replace_queue(recording)) return;
+        const bool has_queue = !transaction{*copy_}.queues(key, key).empty();
+        if (!has_queue && !replace_queue(recording)) return;
         const queue_image queue = transaction{*copy_}.queues(key, key).at(0);
         bookmark_list list = read_bookmarks(copy_->storage(), key).value_or(bookmark_list{});
         if (match(list, queue)) return;
