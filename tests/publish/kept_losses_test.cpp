@@ -111,6 +111,19 @@ TEST_CASE("an expiry") {
     }
 }
 
+TEST_CASE("a client that asks for a longer lifetime than the terms gets it, also by ModifySubscription") {
+    keeping_server at;
+    at.terms.lifetime = 1h;
+    at.start();
+    const client who = at.watching("a");
+    REQUIRE(at->modify_subscription(who.session, who.id, {.lifetime_count = 3 * 3600}));
+    at.leave(who);
+    at.run_for(179min);
+    CHECK(at.recordings_of("a").size() == 1);
+    at.run_for(1min);
+    CHECK(at.recordings_of("a").empty());
+}
+
 TEST_CASE("one client's expiry leaves the recording to the others") {
     keeping_server at;
     at.terms.lifetime = 1h;

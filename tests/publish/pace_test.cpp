@@ -100,6 +100,19 @@ TEST_CASE("what piles up while a client does not publish is paced too") {
     CHECK(at.take_for(1s) == about(950));
 }
 
+TEST_CASE("a client that always takes its time keeps up") {
+    eager at;
+    at.record({"a"}, 2, 0s);
+    at.take_for(1s);
+    for (int round = 0; round < 10; ++round) {
+        at.write("a", 3 + (2000 * round), 2002 + (2000 * round));
+        at.run_for(1s);
+        at.run_for(9s);
+        at.take_for(100ms);
+    }
+    CHECK(at.received.size() == 20'002);
+}
+
 TEST_CASE("the terms can set another pace, or none") {
     eager at;
     std::size_t expected = 5000;

@@ -38,11 +38,12 @@ public:
     /// It is not connected yet. `record` has the ids by which the host knows it, and revised settings. `lifetime`
     /// counts where it is longer than that of the terms.
     kept_item(recorder<Store>& source, item_record record, std::chrono::seconds lifetime = {})
-        : recorder_{&source}, record_{std::move(record)},
-          lifetime_{std::clamp<std::int64_t>(lifetime.count(), 0, 0xFFFF'FFFF) * ticks_per_second},
+        : recorder_{&source}, record_{std::move(record)}, lifetime_{detail::lifetime_ticks(lifetime)},
           hints_{{}, wish().interval_ms, wish().filter}, client_{{record_.subscription_id, record_.id}} {}
     kept_item(const kept_item&) = delete;
     kept_item& operator=(const kept_item&) = delete;
+
+    /// As disconnect().
     ~kept_item() { disconnect(); }
 
     /// Takes a bookmark, and starts the recording if there is none. Reading starts after what was acknowledged.
@@ -78,7 +79,9 @@ public:
         session_.reset();
     }
 
+    /// Whether it holds a bookmark.
     [[nodiscard]] bool connected() const noexcept { return source_ != nullptr; }
+    /// With its latest settings.
     [[nodiscard]] const item_record& record() const noexcept { return record_; }
 
     /// For ModifyMonitoredItems. It drops nothing. Another encoded_filter means another recording.
@@ -88,12 +91,19 @@ public:
         try {
             if (source_ == nullptr) return;
             if (settings.encoded_filter != before.encoded_filter) return change_recording(session);
-            source_->change([&](detail::bookmark_list& list) { list.of_item(client_.item)->wish = wish(); });
+            store_wish();
         } catch (...) {
             record_.settings = std::move(before);
             if (source_ == nullptr) detail::attempt([&] { connect(session); });
             throw;
         }
+    }
+
+    /// For ModifySubscription. As in the constructor.
+    void set_lifetime(std::chrono::seconds lifetime) {
+        if (detail::lifetime_ticks(lifetime) == lifetime_) return;
+        lifetime_ = detail::lifetime_ticks(lifetime);
+        if (source_ != nullptr) store_wish();
     }
 
     /// Returns the next values that the pace allows, thinned to the item's interval and filter. They are not returned
@@ -162,6 +172,10 @@ private:
     [[nodiscard]] bool is_held() const {
         constexpr ticks hold_time = 500 * ticks_per_millisecond;
         return held_since_ && (!*held_since_ || options().steady_clock() < **held_since_ + hold_time);
+    }
+
+    void store_wish() {
+        source_->change([this](detail::bookmark_list& list) { list.of_item(client_.item)->wish = wish(); });
     }
 
     void log_start(bool was_sampled, std::uint64_t backlog) const {

@@ -31,6 +31,7 @@ public:
     static_assert(!detail::has_data_value_traits<typename Store::value_type>,
                   "duraq: recordings hold data_value<T>; give their store the payload type");
 
+    /// Make it before the restore. It throws errc::invalid_argument for an option that is 0 or empty and must not be.
     explicit recorder(Store& source, recorder_options options = {}) : parts_{source, std::move(options)} {
         detail::require_positive("max_recordings_per_user", parts_.options.max_recordings_per_user);
         if (!parts_.options.steady_clock || !parts_.options.wall_clock)
@@ -151,6 +152,7 @@ public:
 
     /// The steady clock's time at which poll() next has work.
     [[nodiscard]] std::optional<ticks> next_deadline() const {
+        if (next_poll_) return parts_.options.steady_clock();
         return users_.empty() ? std::nullopt : std::optional{next_sweep_};
     }
 

@@ -179,8 +179,8 @@ private:
         } catch (...) {
             one.has_rights = false;
             if (had_rights) {
-                state_->log(log_topic::failure, "subscription {} stops sampling without the rights of '{}': {}",
-                            record.id, record.owner.user_id, current_failure());
+                state_->log(log_topic::advice, "{} is no longer admitted, so subscription {} stops sampling: {}",
+                            duraq::detail::logged_identity{&record.owner}, record.id, current_failure());
             }
         }
         one.stack.park(record.owner, std::move(context));

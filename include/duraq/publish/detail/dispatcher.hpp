@@ -42,6 +42,8 @@ public:
         std::uint64_t turn = 0;
         /// The last time at which it owed its client nothing, or sent something.
         ticks served_at = 0;
+        /// The longest that it has lately waited for a request.
+        ticks last_wait = 0;
 
         [[nodiscard]] std::uint32_t id() const noexcept { return own.record().id; }
         [[nodiscard]] bool is_connected() const noexcept { return client != nullptr && client->has_channel; }
@@ -131,11 +133,11 @@ public:
 
     /// Gives a kept subscription's items their bookmarks, if it has a client. What fails is tried in each interval.
     void connect(scheduled& one) noexcept {
-        if (!one.is_connected() || !one.own.needs_connection()) return;
+        if (!one.is_connected() || !one.own.record().kept || one.own.link.is_complete()) return;
         try {
             if (!one.client->kept) one.client->kept = std::make_shared<kept_session>(kept_session{one.client->who});
             one.served_at = parts_->options.steady_clock();
-            one.own.connect(one.client->kept);
+            one.own.link.open(one.own.items, one.client->kept, one.own.stores_messages());
         } catch (...) {
             attempt([&] { one.own.log_once(current_failure()); });
         }
@@ -395,8 +397,11 @@ private:
         if (!has_request) --ahead_left_;
         if (one->own.record().kept) {
             const ticks time = parts_->options.steady_clock();
-            if (time - one->served_at >= longest_stall) one->own.restart_pace();
+            const ticks wait = time - one->served_at;
+            // A client that is always slow must not be set back each time, or it would never catch up.
+            if (wait >= std::max(longest_stall, 3 * one->last_wait)) one->own.restart_pace();
             one->served_at = time;
+            one->last_wait = std::max(wait, one->last_wait - (one->last_wait / 16));
         }
 
         bool prepared = false;

@@ -69,7 +69,7 @@ public:
         changed.mode = mode;
         const bool was_disabled = target.record.mode == monitoring_mode::disabled;
         try {
-            if (target.kept && was_disabled) owner_->connect(target);
+            if (target.kept && was_disabled) owner_->link.add(target);
             owner_->atomically([&] {
                 owner_->save(changed);
                 if (mode == monitoring_mode::disabled && !target.kept) target.feed.handle().clear();
@@ -130,7 +130,8 @@ private:
         item& added = items_->add(record, owner_->make_kept_item(record));
         try {
             owner_->save(record);
-            if (record.mode != monitoring_mode::disabled) owner_->connect(added);
+            if (record.mode != monitoring_mode::disabled) owner_->link.add(added);
+            items_->refresh(added);
         } catch (...) {
             attempt([&] { parts_->store->erase_item(record.subscription_id, record.id); });
             stop(added);

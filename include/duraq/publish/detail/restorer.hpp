@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/publish/detail/kept_upgrade.hpp>
 #include <duraq/publish/detail/service_scope.hpp>
+#include <duraq/publish/detail/upgrade/kept_upgrade.hpp>
 #include <duraq/subscription/restore.hpp>
 
 #include <algorithm>
@@ -70,7 +70,8 @@ public:
         }
         restored.record = added.record();
         for (auto& [record, queue] : restored.items) add_item(added, record, queue);
-        added.load_receipts();
+        if (has_role(restored.record, keep_role::durable_client))
+            added.link.receipts.load(engine_->records().engine_for(true)->storage(), restored.record);
         link_items(added.items);
         host_->recreate(restored);
     }

@@ -137,6 +137,8 @@ public:
                 record.settings = revised(settings, one.own.durable(), one.own.terms);
             });
             schedule.restart_timer(one);
+            if (one.own.record().kept)
+                one.own.items.for_each([&](item& each) { each.kept->set_lifetime(one.own.own_lifetime()); });
             return {status::good, one.own.record().settings};
         });
     }

@@ -2,7 +2,7 @@
 
 #include <duraq/publish/detail/client_watch.hpp>
 #include <duraq/publish/detail/item_set.hpp>
-#include <duraq/publish/detail/message_receipts.hpp>
+#include <duraq/publish/detail/kept_connection.hpp>
 #include <duraq/publish/detail/shared_parts.hpp>
 
 #include <algorithm>
@@ -10,7 +10,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <exception>
 #include <map>
 #include <memory>
 #include <optional>
@@ -36,8 +35,8 @@ public:
     };
 
     subscription(shared_parts<Store>& parts, subscription_record record, bool durable)
-        : parts_{&parts}, record_{std::move(record)}, durable_{durable}, saved_lifetime_{record_.lifetime_used},
-          receipts_{parts.recordings} {
+        : link{parts}, parts_{&parts}, record_{std::move(record)}, durable_{durable},
+          saved_lifetime_{record_.lifetime_used} {
         watch.seen_at = parts.options.wall_clock();
     }
 
@@ -51,6 +50,7 @@ public:
     };
 
     item_set<Store> items;
+    kept_connection<Store> link;
     /// Set while the keep rule names its owner.
     std::optional<keep_terms> terms;
     counts counted;
@@ -81,74 +81,33 @@ public:
         });
     }
 
-    /// A kept item that is not connected yet.
+    /// For its kept items: 0 unless the client has asked for more than the terms, which may yet change.
+    [[nodiscard]] std::chrono::seconds own_lifetime() const noexcept {
+        const double interval_ms = record_.settings.publishing_interval_ms;
+        const double seconds = std::min(record_.settings.lifetime_count * interval_ms / 1000, 1e10);
+        const bool is_longer = !terms || seconds - (interval_ms / 1000) > static_cast<double>(terms->lifetime.count());
+        return std::chrono::seconds{is_longer ? static_cast<std::int64_t>(seconds) : 0};
+    }
+
+    /// It is not connected yet.
     [[nodiscard]] std::unique_ptr<kept_item<Store>> make_kept_item(const item_record& item) const {
-        const double lifetime_ms = record_.settings.lifetime_count * record_.settings.publishing_interval_ms;
-        const auto own = std::chrono::seconds{static_cast<std::int64_t>(std::min(lifetime_ms / 1000, 1e10))};
-        // What only comes from the terms must follow them when they change.
-        const bool is_longer = !terms || lifetime_ms - record_.settings.publishing_interval_ms >
-                                             std::chrono::duration<double, std::milli>{terms->lifetime}.count();
-        return std::make_unique<kept_item<Store>>(parts_->recordings, item, is_longer ? own : std::chrono::seconds{});
+        return std::make_unique<kept_item<Store>>(parts_->recordings, item, own_lifetime());
     }
 
-    [[nodiscard]] bool needs_connection() const noexcept { return record_.kept && !is_connected_; }
-
-    /// For a new channel or session. If an item fails, the others are connected all the same.
-    void connect(std::shared_ptr<kept_session> client) {
-        const auto in_order = items.by_id();
-        const bool is_new = session_ == nullptr;
-        session_ = std::move(client);
-        std::exception_ptr failure;
-        // Equal items are told apart by their order.
-        for (monitored_item<Store>* one : in_order) {
-            try {
-                if (one->record.mode != monitoring_mode::disabled && !one->kept->connected()) connect(*one);
-            } catch (...) {
-                failure = std::current_exception();
-            }
-        }
-        if (is_new) {
-            // A client that asked for durability fetches its messages. Any other gets their values in new ones.
-            receipts_.begin_connection(stores_messages());
-            if (!record_.unacknowledged.empty()) settles_at_ = parts_->options.steady_clock() + time_to_republish;
-            items.for_each([this](auto& one) { items.refresh(one); });
-        }
-        if (failure) std::rethrow_exception(failure);
-        is_connected_ = true;
-    }
-
-    void connect(monitored_item<Store>& one) {
-        if (!session_) return;
-        one.kept->connect(session_);
-        parts_->feeds.claim(one);
-        items.refresh(one);
-    }
-
-    void disconnect() noexcept {
-        is_connected_ = false;
-        settles_at_.reset();
-        if (!std::exchange(session_, nullptr)) return;
-        items.for_each([this](auto& one) {
-            one.kept->disconnect();
-            attempt([&] { items.refresh(one); });
-        });
-    }
+    void disconnect() noexcept { link.close(items); }
 
     void restart_pace() noexcept {
-        if (session_) items.for_each([](auto& one) { one.kept->restart_pace(); });
+        if (link.is_open()) items.for_each([](auto& one) { one.kept->restart_pace(); });
     }
 
-    void start_interval(ticks time) noexcept {
-        if (!session_) return;
-        attempt([&] {
-            if (settles_at_ && time >= *settles_at_) settle_old_messages();
-            items.refresh_delayed();
-        });
-    }
-
-    /// During a restore.
-    void load_receipts() {
-        if (has_role(record_, keep_role::durable_client)) receipts_.load(owner().storage(), record_);
+    void start_interval(ticks time) {
+        if (!link.is_open()) return;
+        items.refresh_delayed();
+        if (!link.ends_fetching(time)) return;
+        // The values of messages that the client has passed over must reach it in new ones.
+        for (const std::uint32_t number : link.receipts.passed_over()) {
+            if (is_available(number)) stores_messages() ? link.receipts.send_again(number) : release(number);
+        }
     }
 
     [[nodiscard]] std::uint32_t revise_queue_size(queue_kind kind, std::uint32_t requested) const noexcept {
@@ -262,12 +221,12 @@ public:
                     if (share.receipt.recording_id != 0) receipts.push_back(share.receipt);
                 }
                 unsent_.back().stored_at = owner().last_change();
-                if (record_.kept) receipts_.add(record_.next_sequence_number, std::move(receipts));
+                if (record_.kept) link.receipts.add(record_.next_sequence_number, std::move(receipts));
                 evicted = retain(std::move(bytes), spared, most_retained);
             });
         } catch (...) {
             unsent_.resize(unsent_before);
-            receipts_.forget(record_.next_sequence_number);
+            link.receipts.forget(record_.next_sequence_number);
             for (const auto& share : shares) share.source->take_back(parts_->recordings, share.receipt);
             throw;
         }
@@ -309,7 +268,7 @@ public:
 
     bool acknowledge(std::uint32_t number) {
         if (!is_available(number)) return false;
-        receipts_.acknowledge(number);
+        link.receipts.acknowledge(number);
         release(number);
         return true;
     }
@@ -320,7 +279,7 @@ public:
                                                     : bodies_.by_number.at(number);
         message_type message = decode_message<typename Store::value_type, typename Store::event_type,
                                               typename Store::store_type::serializer_type>(number, bytes);
-        receipts_.note_republished(number, next_number());
+        link.receipts.note_republished(number, next_number());
         return message;
     }
 
@@ -358,8 +317,6 @@ private:
         }
     };
 
-    /// After this, a returning client is not going to fetch the messages that it has not asked for.
-    static constexpr ticks time_to_republish = 10 * ticks_per_second;
     /// Where messages are not stored, so many numbers are skipped at most after a kill.
     static constexpr std::uint32_t most_numbers_reserved = 256;
 
@@ -394,7 +351,7 @@ private:
             return;
         }
         record_change change{record_.id};
-        stored_bodies bodies{&change, record_.kept ? &receipts_ : nullptr};
+        stored_bodies bodies{&change, record_.kept ? &link.receipts : nullptr};
         edit(changed, bodies);
         write(std::move(changed), std::move(change));
     }
@@ -422,16 +379,7 @@ private:
 
     void release(std::uint32_t number) {
         change_messages([&](subscription_record& changed, auto& bodies) { release_message(changed, bodies, number); });
-        receipts_.forget(number);
-    }
-
-    /// The values of messages that the client has passed over must reach it in new ones.
-    void settle_old_messages() {
-        for (const std::uint32_t number : receipts_.passed_over()) {
-            if (!is_available(number)) continue;
-            stores_messages() ? receipts_.send_again(number) : release(number);
-        }
-        settles_at_.reset();
+        link.receipts.forget(number);
     }
 
     /// Adds the newest unsent message to the record, and returns how many sent ones had to go. The newest `spared`
@@ -453,7 +401,7 @@ private:
                 release_message(changed, bodies, number);
             }
         });
-        for (const std::uint32_t number : evicted) receipts_.forget(number);
+        for (const std::uint32_t number : evicted) link.receipts.forget(number);
         return evicted.size();
     }
 
@@ -465,14 +413,6 @@ private:
     std::deque<unsent_message> unsent_;
     ordinary_bodies bodies_;
     std::string last_logged_;
-
-    // Only for a kept subscription.
-    message_receipts<Store> receipts_;
-    /// Null while it has no client with a channel.
-    std::shared_ptr<kept_session> session_;
-    /// All its enabled items have their bookmarks.
-    bool is_connected_ = false;
-    std::optional<ticks> settles_at_;
     /// How far the stored sequence number is ahead.
     std::uint32_t numbers_reserved_ = 0;
 };

@@ -7,6 +7,7 @@
 #include <duraq/subscription/subscription_store.hpp>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <unordered_map>
@@ -35,6 +36,11 @@ struct recorder_parts {
     }
 };
 
+/// At most 136 years.
+[[nodiscard]] inline ticks lifetime_ticks(std::chrono::seconds lifetime) noexcept {
+    return std::clamp<std::int64_t>(lifetime.count(), 0, 0xFFFF'FFFF) * ticks_per_second;
+}
+
 /// A user who has recordings. It is stored as a subscription, whose items they are.
 struct kept_user {
     std::uint32_t id = 0;
@@ -45,16 +51,12 @@ struct kept_user {
     /// The ids of its recordings, by recording_key().
     std::unordered_map<std::string, std::uint32_t> recordings{};
 
-    /// At most 136 years.
-    [[nodiscard]] std::uint32_t lifetime_seconds() const noexcept {
-        return static_cast<std::uint32_t>(std::clamp<std::int64_t>(terms.lifetime.count(), 0, 0xFFFF'FFFF));
-    }
-
-    [[nodiscard]] ticks lifetime() const noexcept { return lifetime_seconds() * ticks_per_second; }
+    [[nodiscard]] ticks lifetime() const noexcept { return lifetime_ticks(terms.lifetime); }
 
     [[nodiscard]] subscription_record record() const {
         return {.id = id,
-                .settings = {.publishing_interval_ms = 1000, .lifetime_count = lifetime_seconds()},
+                .settings = {.publishing_interval_ms = 1000,
+                             .lifetime_count = static_cast<std::uint32_t>(lifetime() / ticks_per_second)},
                 .owner = owner,
                 .kept = keep_state{true, {keep_role::recordings}}};
     }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/publish/detail/backlog_merge.hpp>
 #include <duraq/publish/detail/shared_parts.hpp>
+#include <duraq/publish/detail/upgrade/backlog_merge.hpp>
 #include <duraq/subscription/restore.hpp>
 
 #include <algorithm>

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <duraq/publish/detail/item_set.hpp>
+#include <duraq/publish/detail/message_receipts.hpp>
+#include <duraq/publish/detail/shared_parts.hpp>
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <utility>
+
+namespace duraq::detail {
+
+/// Ties a kept subscription's items to their bookmarks while it has a client with a channel.
+template <any_subscription_store Store>
+class kept_connection {
+public:
+    explicit kept_connection(shared_parts<Store>& parts) noexcept : receipts{parts.recordings}, parts_{&parts} {}
+
+    message_receipts<Store> receipts;
+
+    [[nodiscard]] bool is_open() const noexcept { return session_ != nullptr; }
+    /// Whether all enabled items have their bookmarks.
+    [[nodiscard]] bool is_complete() const noexcept { return is_complete_; }
+
+    /// If an item fails, the others are connected all the same, and the call can be repeated. A client that
+    /// `will_fetch` asks for its unacknowledged messages. Any other gets their values in new ones.
+    void open(item_set<Store>& items, std::shared_ptr<kept_session> client, bool will_fetch) {
+        // Equal items are told apart by their order.
+        const auto in_order = items.by_id();
+        const bool is_new = !is_open();
+        session_ = std::move(client);
+        std::exception_ptr failure;
+        for (monitored_item<Store>* one : in_order) {
+            try {
+                if (one->record.mode != monitoring_mode::disabled && !one->kept->connected()) add(*one);
+            } catch (...) {
+                failure = std::current_exception();
+            }
+        }
+        if (is_new) {
+            receipts.begin_connection(will_fetch);
+            fetching_ends_ = parts_->options.steady_clock() + time_to_fetch;
+        }
+        for (monitored_item<Store>* one : in_order) items.refresh(*one);
+        if (failure) std::rethrow_exception(failure);
+        is_complete_ = true;
+    }
+
+    void add(monitored_item<Store>& one) {
+        if (!is_open()) return;
+        one.kept->connect(session_);
+        parts_->feeds.claim(one);
+    }
+
+    void close(item_set<Store>& items) noexcept {
+        if (!is_open()) return;
+        session_.reset();
+        is_complete_ = false;
+        fetching_ends_.reset();
+        items.for_each([&](monitored_item<Store>& one) {
+            one.kept->disconnect();
+            items.refresh(one);
+        });
+    }
+
+    /// True once for each connection, when its client is not going to ask for any more old messages.
+    [[nodiscard]] bool ends_fetching(ticks time) noexcept {
+        if (!fetching_ends_ || time < *fetching_ends_) return false;
+        fetching_ends_.reset();
+        return true;
+    }
+
+private:
+    static constexpr ticks time_to_fetch = 10 * ticks_per_second;
+
+    shared_parts<Store>* parts_;
+    std::shared_ptr<kept_session> session_;
+    bool is_complete_ = false;
+    std::optional<ticks> fetching_ends_;
+};
+
+} // namespace duraq::detail
