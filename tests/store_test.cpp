@@ -23,10 +23,6 @@ struct failing_staging : duraq::staged {
     static void commit(duraq::staging_control& /*queue*/) { throw std::runtime_error{"out of luck"}; }
 };
 
-void wait_until(const std::function<bool()>& holds) {
-    while (!holds()) std::this_thread::sleep_for(1ms);
-}
-
 } // namespace
 
 template <>
@@ -59,7 +55,7 @@ TEST_CASE("the background thread commits by itself, and says so") {
         CHECK_FALSE(store->is_synced(change));
         store->request_commit();
     }
-    wait_until([&] { return store->is_synced(change) && notices > 0; });
+    REQUIRE(eventually([&] { return store->is_synced(change) && notices > 0; }));
     CHECK(store->statistics().commits > 0);
     store.close();
 }
@@ -79,7 +75,8 @@ TEST_CASE("a host commits every change, or when it chooses") {
 }
 
 TEST_CASE("with a commit at every change, a failed commit says that the change was made") {
-    rig<> store{{.commits = commit_mode::every_change}};
+    // Without a directory, so that no log can stand in for the storage.
+    rig<> store{{.on = medium::memory, .commits = commit_mode::every_change}};
     auto queue = store->data_queue<int>(1);
     store.spy.fail_writes = true;
     check_error(errc::not_synced, {"injected write fault"}, [&] { queue.push_all({{1}, {2}}); });
@@ -112,11 +109,11 @@ TEST_CASE("an idle store writes nothing") {
     rig<> store;
     auto queue = store->data_queue<int>(1);
     push_range(queue, 1, 5000);
-    store->sync();
+    store->commit();
     const std::uint64_t batches = store.spy.batches;
     CHECK(queue.read(10).size() == 10);
     queue.resize(queue.capacity());
-    store->sync();
+    store->commit();
     CHECK(store.spy.batches == batches);
 
     store.close();
@@ -202,7 +199,7 @@ TEST_CASE("an atomic group is all there or not at all") {
         const scratch image;
         store->atomically([&] {
             move_one();
-            copy_files(store.path(), image.root());
+            copy_as_killed(store.path(), image.root());
         });
         duraq::store killed{image.root()};
         CHECK(killed.data_queue<int>(1).size() == 3);
@@ -217,7 +214,7 @@ TEST_CASE("an atomic group is all there or not at all") {
         from.begin_restore();
         from.pop();
         store->atomically([&] { from.commit_restore(); });
-        store->sync();
+        store->commit();
         store.kill_and_reopen();
         CHECK(notation(store->data_queue<int>(1).pop(5)) == "2 3");
     }
@@ -227,13 +224,13 @@ TEST_CASE("a staged restore writes its net change, and a failing policy does not
     rig<duraq::packed_serializer, failing_staging> store;
     auto queue = store->data_queue<int>(1);
     push_range(queue, 1, 200'000);
-    store->sync();
+    store->commit();
     const std::uint64_t before = store.spy.bytes_written;
     queue.begin_restore();
     queue.resize(10);
     push_range(queue, 1, 200'000);
     queue.commit_restore();
-    store->sync();
+    store->commit();
     CHECK(store.log.has("out of luck"));
     CHECK(store.spy.blocks_read == 0);
     CHECK(store.spy.bytes_written - before < 10'000);
@@ -252,7 +249,7 @@ TEST_CASE("reopening, shrinking, clearing and erasing do not load the backlog") 
     store->data_queue<int>(1).resize(3);
     store->data_queue<int>(2).clear();
     store->data_queue<int>(3).erase();
-    store->sync();
+    store->commit();
     CHECK(store.spy.blocks_read == 1);
     CHECK(notation(store->data_queue<int>(0).pop(5)) == "1 2 200000*");
     CHECK(store.stored_records(duraq::detail::keys::blocks) == 0);
@@ -281,7 +278,7 @@ TEST_CASE("a read that fails is an error, and the values stay") {
     rig<> store;
     auto queue = store->data_queue<int>(1);
     push_range(queue, 1, 10'000);
-    store->sync();
+    store->commit();
     store.spy.fail_reads = true;
     check_error(errc::storage_failure, {"injected read fault"}, [&] { queue.pop(); });
     check_error(errc::storage_failure, {"injected read fault"}, [&] { queue.pop(10); });
@@ -309,7 +306,7 @@ TEST_CASE("after a stop that may have lost values, each queue shows a gap") {
             write_file(store.path() + name, read_file(store.path() + name).replace(0, 64, 64, '\0'));
     }
     SUBCASE("side files that were deleted") {
-        for (const char* name : {"/side.0", "/side.1", "/synced.0", "/synced.1"}) fs::remove(store.path() + name);
+        for (const char* name : {"/side.0", "/side.1"}) fs::remove(store.path() + name);
         expected = "1 3*";
     }
     store.reopen();

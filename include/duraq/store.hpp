@@ -127,11 +127,11 @@ public:
     /// It also throws once for commits that failed unseen since the last sync(), even if it has made up for them.
     void sync() { shared()->sync(); }
 
-    /// Writes every change so far to the storage, for hosts without a background thread.
+    /// Makes a checkpoint: writes every change so far to the storage. sync() is as safe, and writes less.
     /// On failure it returns false, and the cause goes to the log, the statistics and the next sync().
     bool commit() { return shared()->commit(); }
 
-    /// Has the background thread commit now, and does not wait.
+    /// Has the background thread put the changes so far on disk now, and does not wait.
     void request_commit() { shared()->request_commit(); }
 
     /// The newest change so far, for is_synced().

@@ -26,16 +26,20 @@ struct instant_confirmations final : duraq::storage_confirmations {
     void await_confirmation() override {}
 };
 
-/// A storage that confirms later, as it looks through a decorator that forwards the member or not.
+/// As a mirror, it takes no batch before it is asked for its confirmations. A decorator forwards that question or not.
 struct confirming_storage : duraq::memory_storage {
-    [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
-        return key == duraq::waits_in_apply_key && says_so ? "yes" : memory_storage::get(key);
+    void apply(std::span<const duraq::storage_write> writes) {
+        if (!is_asked) throw std::logic_error{"add the member confirmations()"};
+        memory_storage::apply(writes);
     }
 
-    [[nodiscard]] std::shared_ptr<duraq::storage_confirmations> confirmations() const { return forwarded; }
+    [[nodiscard]] std::shared_ptr<duraq::storage_confirmations> confirmations() {
+        is_asked = forwarded != nullptr;
+        return forwarded;
+    }
 
-    bool says_so;
     std::shared_ptr<duraq::storage_confirmations> forwarded;
+    bool is_asked = false;
 };
 
 } // namespace
@@ -95,15 +99,14 @@ TEST_CASE("each fault of a storage is reported under its rule") {
     expect_broken(check_with(removes_side_files), "outlive a kill");
 }
 
-TEST_CASE("confirmations() must be forwarded, and must not be lost silently where it is not") {
-    const auto check = [](bool says_so, bool forwards) {
+TEST_CASE("a storage is asked for its confirmations before its first batch") {
+    const auto check = [](bool forwards) {
         return duraq::conformance::check_storage([=](const std::string&) {
-            return confirming_storage{{}, says_so, forwards ? std::make_shared<instant_confirmations>() : nullptr};
+            return confirming_storage{{}, forwards ? std::make_shared<instant_confirmations>() : nullptr};
         });
     };
-    CHECK(check(true, true));
-    testing::expect_broken(check(true, false), "confirmations()");
-    testing::expect_broken(check(false, true), "confirmations()");
+    CHECK(check(true));
+    CHECK(doctest::toString(check(false)) == doctest::Contains("add the member confirmations()"));
 }
 
 TEST_CASE("doctest prints the rule and the evidence") {

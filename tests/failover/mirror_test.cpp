@@ -317,8 +317,21 @@ struct decorator {
 
 } // namespace
 
-TEST_CASE_TEMPLATE("a decorator does not make sync() succeed while the shared storage is down", Storage,
-                   decorator<true>, decorator<false>) {
+TEST_CASE("a decorator that hides the mirror's confirmations is refused at open, and changes nothing") {
+    const redis_server server;
+    machine active{server.url()};
+    using hiding = decorator<false>;
+    const auto open = [&] { const duraq::basic_store<duraq::policies<hiding>> store{hiding{active.storage()}}; };
+    check_error(errc::not_supported, {"add the member", "confirmations()"}, open);
+    active.open().data_queue<int>(1).push({.value = 1});
+    check_error(errc::not_supported, {"add the member", "confirmations()"}, open);
+    const std::array batch{duraq::storage_write{.key = "key", .value = "value"}};
+    check_error(errc::not_supported, {"confirmations()"}, [&] { active.storage().apply(batch); });
+    CHECK(notation(active.open().data_queue<int>(1).pop(5)) == "1");
+}
+
+TEST_CASE("a decorator does not make sync() succeed while the shared storage is down") {
+    using Storage = decorator<true>;
     redis_server server;
     machine active{server.url()};
     active.options.sync_waits = true;
@@ -328,7 +341,7 @@ TEST_CASE_TEMPLATE("a decorator does not make sync() succeed while the shared st
     duraq::basic_store<duraq::policies<Storage>> store{Storage{active.storage()},
                                                        {.commit_interval = std::chrono::hours{1}, .log = nullptr}};
     const auto syncs = [&] { return duraq::detail::attempt([&] { store.sync(); }); };
-    auto queue = store.template data_queue<int>(1);
+    auto queue = store.data_queue<int>(1);
     REQUIRE(eventually(syncs));
     server.pause();
     queue.push({.value = 1});

@@ -11,15 +11,6 @@
 namespace testing {
 
 /// The limit only ends a test that hangs.
-inline bool eventually(const std::function<bool()>& holds) {
-    const auto limit = std::chrono::steady_clock::now() + std::chrono::minutes{2};
-    while (!holds()) {
-        if (std::chrono::steady_clock::now() > limit) return false;
-        std::this_thread::sleep_for(std::chrono::milliseconds{1});
-    }
-    return true;
-}
-
 using record_map = std::map<std::string, std::string>;
 
 /// Every record, or with `own_only` those of the store and not the mirror's.

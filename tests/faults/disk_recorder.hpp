@@ -3,6 +3,7 @@
 #include "../support/testing.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <optional>
 #include <set>
@@ -36,6 +37,18 @@ public:
 
     /// While set, syncs promise nothing.
     bool ignores_syncs = false;
+    /// While set, the device refuses writes: a sync fails with this number, and its pages are dropped.
+    int refusal = 0;
+    /// While set, the steady clock stands at this time.
+    static inline std::optional<std::chrono::nanoseconds> steady_time;
+
+    /// As the kernel does when its own write fails: unsynced pages go back to what the disk has, and the file's next
+    /// sync reports that.
+    void fail_writeback(const std::string& name, int number) {
+        observe();
+        drop_pages(names_.at(name));
+        unreported_[names_.at(name)] = number;
+    }
 
     [[nodiscard]] std::size_t start() const { return start_; }
     [[nodiscard]] std::size_t now() const { return log_.size(); }
@@ -55,20 +68,28 @@ public:
         log_.push_back({event::rename, 0, 0, {}, names_ = found});
     }
 
-    void note_sync(int descriptor) {
-        observe();
+    /// These two return the number of the sync's failure, or 0.
+    int note_sync(int descriptor) {
         struct stat synced{};
-        if (ignores_syncs || fstat(descriptor, &synced) != 0) return;
-        if (S_ISDIR(synced.st_mode) && fs::equivalent(fmt::format("/proc/self/fd/{}", descriptor), directory_))
+        if (fstat(descriptor, &synced) != 0) return 0;
+        if (!S_ISDIR(synced.st_mode)) return note_sync_of_range(synced.st_ino, 0, SIZE_MAX);
+        observe();
+        if (!ignores_syncs && fs::equivalent(fmt::format("/proc/self/fd/{}", descriptor), directory_))
             log_.push_back({event::sync_directory});
-        if (files_.contains(synced.st_ino)) log_.push_back({event::sync, files_.at(synced.st_ino)});
+        return 0;
     }
 
     /// For msync(), which covers only the bytes from `start` up to `end`, and the file's length.
-    void note_sync_of_range(ino_t inode, std::size_t start, std::size_t end) {
+    int note_sync_of_range(ino_t inode, std::size_t start, std::size_t end) {
         observe();
-        if (!ignores_syncs && files_.contains(inode))
-            log_.push_back({event::sync, files_.at(inode), start, {}, {}, end});
+        if (ignores_syncs || !files_.contains(inode)) return 0;
+        const std::size_t file = files_.at(inode);
+        if (refusal != 0) {
+            drop_pages(file);
+            return refusal;
+        }
+        log_.push_back({event::sync, file, start, {}, {}, end});
+        return std::exchange(unreported_[file], 0);
     }
 
     /// Each unsynced sector is dropped, kept in any of its versions, or torn; lengths and names are any since their
@@ -135,6 +156,26 @@ private:
         }
     };
 
+    /// Every third page is lucky, and stays.
+    void drop_pages(std::size_t file) {
+        constexpr std::size_t page = 4096;
+        file_history disk;
+        for (const event& next : log_) {
+            if (next.file != file) continue;
+            if (next.what == event::write || next.what == event::resize) disk.unsynced.push_back(&next);
+            if (next.what == event::sync) disk.sync(next.position, next.end);
+        }
+        disk.bytes.resize(contents_[file].size());
+        const auto name = std::ranges::find(names_, file, &names::value_type::second);
+        std::fstream cache{fs::path{directory_} / name->first, std::ios::in | std::ios::out | std::ios::binary};
+        for (std::size_t offset = 0; offset < disk.bytes.size(); offset += page) {
+            if (disk.bytes.compare(offset, page, contents_[file], offset, page) == 0 || ++pages_ % 3 == 0) continue;
+            cache.seekp(static_cast<std::streamoff>(offset)) << disk.bytes.substr(offset, page);
+        }
+        cache.close();
+        observe();
+    }
+
     std::size_t identify(const fs::path& path) {
         struct stat found{};
         stat(path.c_str(), &found);
@@ -160,6 +201,8 @@ private:
     names no_names_;
     std::map<ino_t, std::size_t> files_;
     std::vector<std::string> contents_;
+    std::map<std::size_t, int> unreported_;
+    std::size_t pages_ = 0;
 };
 
 } // namespace testing

@@ -25,6 +25,11 @@ foreach(type IN LISTS types)
     else()
         add_disk_test(${type} ${type} full_disk,gateway,reservation)
     endif()
+    if(NOT type MATCHES "tmpfs|overlay")
+        add_test(NAME remount_${type} COMMAND ${on_file_system} ${type} 64 $<TARGET_FILE:fault_tests> --test-suite=remount)
+        # A mount by another test would count as one of these.
+        set_tests_properties(remount_${type} PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+    endif()
     add_test(NAME faults_on_${type} CONFIGURATIONS soak COMMAND ${on_file_system} ${type} 1000 sh -c
              "TMPDIR=$SMALL_DISK exec env --unset=DURAQ_SOAK $0 --test-suite=kill,power_cut,space" $<TARGET_FILE:fault_tests>)
 endforeach()

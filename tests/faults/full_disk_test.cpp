@@ -77,6 +77,40 @@ void on_small_disk(const std::function<void(const small_disk&)>& test) {
 
 TEST_SUITE_BEGIN("full_disk");
 
+TEST_CASE("a sparse copy of a killed store on a full disk opens or is refused, and raises no signal") {
+    const scratch original;
+    child writer{[&] {
+        duraq::store store{original.root(), {.commits = duraq::commit_mode::manual}};
+        auto queue = store.event_queue<std::string>(1);
+        queue.push(std::string(100'000, '\0'));
+        store.commit();
+        queue.push(std::string(100'000, '\0'));
+        return std::raise(SIGKILL);
+    }};
+    REQUIRE(writer.wait() == -SIGKILL);
+    const small_disk disk;
+    fs::create_directory(disk.store());
+    for (const auto& [name, bytes] : files_in(original.root())) {
+        std::ofstream copy{fs::path{disk.store()} / name, std::ios::binary};
+        for (std::size_t offset = 0; offset < bytes.size(); offset += 4096) {
+            const std::string page = bytes.substr(offset, 4096);
+            if (page.find_first_not_of('\0') != std::string::npos)
+                copy.seekp(static_cast<std::streamoff>(offset)) << page;
+        }
+        copy.close();
+        fs::resize_file(fs::path{disk.store()} / name, bytes.size());
+    }
+    fs::copy_file(original / "lock.mdb", disk.store() + "/lock.mdb", fs::copy_options::overwrite_existing);
+    const auto read = [&] {
+        duraq::store store{disk.store(), {.log = nullptr}};
+        expect(store.event_queue<std::string>(1).size() == 2, "both events are there");
+    };
+    disk.crowd_out();
+    in_child([&] { std::ignore = has_room_for(read); });
+    disk.free_space();
+    in_child(read);
+}
+
 TEST_CASE("at its quota or on a full disk a store discards or refuses, starves no queue, and can be drained and filled "
           "again") {
     for (const auto rule : {duraq::when_full::discard, duraq::when_full::refuse}) {

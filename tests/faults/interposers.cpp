@@ -24,10 +24,15 @@ using testing::disk_recorder;
 
 namespace {
 
+int outcome_of(int failure) {
+    if (failure == 0) return 0;
+    errno = failure;
+    return -1;
+}
+
 int recorded_sync(long call, int descriptor) {
     if (disk_recorder::active == nullptr) return static_cast<int>(syscall(call, descriptor));
-    disk_recorder::active->note_sync(descriptor);
-    return 0;
+    return outcome_of(disk_recorder::active->note_sync(descriptor));
 }
 
 /// Only LMDB's calls may fail: the C++ runtime allocates its exceptions through the same functions.
@@ -105,7 +110,7 @@ extern "C" int msync(void* address, size_t bytes, int flags) {
         std::string ignored;
         fields >> std::hex >> start >> ignored >> ignored >> offset >> ignored >> std::dec >> inode;
         if (start == reinterpret_cast<std::uintptr_t>(address))
-            disk_recorder::active->note_sync_of_range(inode, offset, offset + bytes);
+            return outcome_of(disk_recorder::active->note_sync_of_range(inode, offset, offset + bytes));
     }
     return 0;
 }
@@ -114,8 +119,7 @@ extern "C" int msync(void* address, size_t bytes, int flags) {
 extern "C" ssize_t pwrite(int descriptor, const void* bytes, size_t count, off_t offset) {
     const bool syncs = disk_recorder::active != nullptr && (fcntl(descriptor, F_GETFL) & O_DSYNC) != 0;
     const auto written = syscall(SYS_pwrite64, descriptor, bytes, count, offset);
-    if (syncs) disk_recorder::active->note_sync(descriptor);
-    return written;
+    return syncs && outcome_of(disk_recorder::active->note_sync(descriptor)) != 0 ? -1 : written;
 }
 
 extern "C" ssize_t pwrite64(int descriptor, const void* bytes, size_t count, off64_t offset) {
@@ -130,6 +134,10 @@ extern "C" int getentropy(void* bytes, size_t count) {
 }
 
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+    if (const auto stopped = disk_recorder::steady_time; stopped && clock == CLOCK_MONOTONIC) {
+        *time = {stopped->count() / 1'000'000'000, stopped->count() % 1'000'000'000};
+        return 0;
+    }
     if (disk_recorder::active == nullptr || clock != CLOCK_REALTIME)
         return static_cast<int>(syscall(SYS_clock_gettime, clock, time));
     *time = {1'700'000'000, 0};

@@ -40,6 +40,7 @@ std::uint32_t kill_queues(std::uint64_t seed, std::uint32_t rounds) {
             for (run.attach(*store);; ++*finished) {
                 run.step();
                 if (*finished % 20 == 0) store->sync();
+                if (*finished % 30 == 7) store->commit();
             }
         });
         kill_soon(luck, [&] { store.reopen(), idle(); });

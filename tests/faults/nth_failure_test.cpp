@@ -110,6 +110,7 @@ std::pair<std::string, bool> queue_script(fault kind, std::int64_t nth, bool las
     const std::array<std::string, 2> alarms{std::string(100, 'a'), "b"};
     call([&] { events->push_all(alarms); });
     call([&] { store->sync(); });
+    trouble.insist([&] { return store->commit(); });
     call([&] { events->push(alarms[0], duraq::event_key{1}); });
     call([&] { events->overwrite_newest(alarms[1]); });
     call([&] { store->atomically([&] { value = data->pop(), events->push(alarms[1]); }); });

@@ -148,7 +148,7 @@ inline decoder side_segment() {
                 detail::commit_plan plan{state, {}};
                 plan.collect_snapshots(state);
                 detail::write_batch batch;
-                plan.build(batch, state.log(), detail::checked_storage{duraq::memory_storage{}});
+                plan.build(batch, detail::checked_storage{duraq::memory_storage{}});
             }};
 }
 

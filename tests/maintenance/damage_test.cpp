@@ -92,7 +92,7 @@ TEST_CASE("damage gives an error that names it, never an empty store or a wrong 
         CAPTURE(number);
         const scratch place;
         const std::string path = place / "store";
-        fs::copy(at.disk.path(), path);
+        copy_as_killed(at.disk.path(), path);
         const bool is_record = !luck.one_in(3);
         (is_record ? damage_a_record : damage_the_file)(path, luck);
         const bool reported = !duraq::verify_store(path).empty();

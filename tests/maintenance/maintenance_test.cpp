@@ -244,7 +244,7 @@ TEST_CASE("an encrypted store is called that and not damaged, and can be compact
     CHECK(duraq::lmdb_storage{path}.get("m") == "\xE5\x01sealed");
 }
 
-TEST_CASE("verify names a damaged side file or synced copy") {
+TEST_CASE("verify names a damaged side file") {
     rig<> store{{.commits = duraq::commit_mode::background}};
     store.options.commit_interval = std::chrono::hours{1};
     store.reopen();
@@ -252,7 +252,6 @@ TEST_CASE("verify names a damaged side file or synced copy") {
         auto queue = store->data_queue<int>(1);
         push_range(queue, 1, 50);
         store->commit();
-        // Enough for the sync to make a copy.
         push_range(queue, 51, 30'000);
         store->sync();
         push_range(queue, 61, 70);
@@ -260,7 +259,7 @@ TEST_CASE("verify names a damaged side file or synced copy") {
     store.kill();
     const auto after = [&](const std::function<void(const std::string&)>& harm) {
         const scratch copy;
-        copy_files(store.path(), copy.root());
+        copy_as_killed(store.path(), copy.root());
         harm(copy.root());
         return findings_of(copy.root());
     };
@@ -274,11 +273,9 @@ TEST_CASE("verify names a damaged side file or synced copy") {
     CHECK(after(simulate_reboot).empty());
     CHECK(flip("/side.0", 70).starts_with("side.0 fails its checksum"));
     CHECK(flip("/side.0", 8).starts_with("side.0 does not continue the data file"));
-    CHECK(flip("/synced.0", 70).starts_with("synced.0 differs"));
     // Its segment has been committed.
     CHECK(flip("/side.1", 70).empty());
     CHECK(after([](const auto& path) { fs::resize_file(path + "/side.0", 9); }).starts_with("side.0 is truncated"));
-    CHECK(after([](const auto& path) { fs::resize_file(path + "/synced.0", 9); }).starts_with("synced.0 is truncated"));
     CHECK(after([](const auto& path) { fs::remove(path + "/side.1"); }).starts_with("side.1 is missing"));
 }
 

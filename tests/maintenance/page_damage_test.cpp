@@ -117,7 +117,7 @@ TEST_CASE("a damaged page gives no signal, no wrong value, no false 'empty' and 
     const std::string intact = read_file(at.disk.path() + "/data.mdb");
     const std::vector<std::size_t> places = structure_of(intact);
     const scratch reference;
-    fs::copy(at.disk.path(), reference.root());
+    copy_as_killed(at.disk.path(), reference.root());
     const std::string truth = drained(reference.root());
 
     std::uint32_t errors = 0;
@@ -127,7 +127,7 @@ TEST_CASE("a damaged page gives no signal, no wrong value, no false 'empty' and 
         dice luck{number};
         const scratch place;
         const std::string path = place / "store";
-        fs::copy(at.disk.path(), path);
+        copy_as_killed(at.disk.path(), path);
         std::string bytes = intact;
         damage(bytes, places, luck);
         write_file(path + "/data.mdb", bytes);

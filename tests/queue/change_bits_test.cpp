@@ -29,7 +29,7 @@ public:
 
     void kill_and_open() {
         const std::string image = directory_ / std::to_string(++run_);
-        fs::copy(directory_ / std::to_string(run_ - 1), image);
+        copy_as_killed(directory_ / std::to_string(run_ - 1), image);
         open();
     }
 

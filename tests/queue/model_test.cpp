@@ -16,6 +16,7 @@ void compare_with_model(setup chosen, std::uint64_t seed, int steps) {
         CAPTURE(step);
         run.step();
         if (weather.one_in(20)) store->sync();
+        if (weather.one_in(20)) store->commit();
         if (!weather.one_in(100)) continue;
         REQUIRE(run.agrees());
         run.detach();

@@ -227,7 +227,7 @@ void lifecycle(Rig& store) {
     filled(data(store, 1, {7, discard::newest}), 2);
     filled(data(store, 2, {3}), 2000).clear();
     auto erased = filled(events(store, 3), 2000);
-    store->sync();
+    store->commit();
     erased.erase();
     check_error(errc::invalid_state, {"queue 3", "erased"}, [&] { erased.push(1); });
     store.kill_and_reopen();
@@ -260,7 +260,7 @@ void restores(Rig& store) {
     auto committed = restoring(1);
     auto aborted = restoring(2);
     restoring(3);
-    store->sync();
+    store->commit();
     CHECK((store.spy.batches == batches) == Rig::is_staged);
 
     committed.commit_restore();

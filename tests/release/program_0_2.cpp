@@ -77,7 +77,6 @@ struct confirming_storage : duraq::memory_storage {
 };
 
 void use_confirmations() {
-    EXPECT(!confirming_storage{}.get(duraq::waits_in_apply_key));
     duraq::basic_store<duraq::policies<confirming_storage>> store{confirming_storage{}};
     store.data_queue<double>(1).push({.value = 1});
     store.sync();

@@ -47,7 +47,6 @@ TEST_CASE("no file of a store becomes a standard stream") {
             auto queue = store.event_queue<int>(1);
             push_range(queue, 1, 3);
             if (writes_somewhere()) return 50;
-            // The synced copies are opened later.
             close_streams();
             queue.push_all(std::vector<int>(30'000));
             store.sync();
@@ -92,11 +91,9 @@ TEST_CASE("file_permissions lets the group read, also what was there before") {
     fs::permissions(place.root(), fs::perms{0755});
     push_and_die(path);
     CHECK(as_group_member() == (geteuid() == 0 ? static_cast<int>(duraq::errc::bad_path) : 0));
-    // Without the timer, one sync takes all the values, and is large enough to make a synced copy.
     push_and_die(path, {.commit_interval = std::chrono::hours{1}, .file_permissions = 0640});
     CHECK(as_group_member() == 0);
     CHECK(fs::status(path).permissions() == fs::perms{0750});
-    CHECK((fs::exists(path + "/synced.0") || fs::exists(path + "/synced.1")));
     for (const auto& file : fs::directory_iterator{path})
         CHECK(file.status().permissions() == fs::perms{file.path().filename() == "lock.mdb" ? 0660U : 0640U});
 }

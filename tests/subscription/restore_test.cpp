@@ -117,7 +117,7 @@ TEST_CASE("a kill during a restore loses nothing") {
     meddle(host, disk);
     const scratch image;
     CHECK(duraq::restore(disk.open(), host, {.progress = [&](std::size_t done, std::size_t total) {
-                             if (done == total) copy_files(disk.path(), image.root());
+                             if (done == total) copy_as_killed(disk.path(), image.root());
                          }}));
     disk.close();
     fs::remove_all(disk.path());
@@ -135,7 +135,7 @@ TEST_CASE("a kill while a restore commits its queues finds it undone") {
     populate(disk);
     site<> killed;
     disk.options.log = [&](duraq::log_level, std::string_view) {
-        fs::exists(killed.path()) ? void() : fs::copy(disk.path(), killed.path());
+        fs::exists(killed.path()) ? void() : copy_as_killed(disk.path(), killed.path());
     };
     recording_host<store_type> host;
     host.on_recreate = [&](auto& one) { one.items[0].queue.data->clear(), disk->erase_message(one.record.id, 1); };

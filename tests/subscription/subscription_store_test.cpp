@@ -80,12 +80,12 @@ TEST_CASE("a change to one item costs one record, in the same commit as its queu
     start(disk);
     disk->save_subscription({.id = 1});
     for (std::uint32_t id = 1; id <= 500; ++id) (void)disk->create_item({1, id}, true);
-    disk->store().sync();
+    disk->store().commit();
     const std::uint64_t bytes = disk.spy.bytes_written;
     const std::uint64_t batches = disk.spy.batches;
     disk->save_item({1, 250, {}, {.client_handle = 9}});
     disk->store().data_queue<double>(1).push({});
-    disk->store().sync();
+    disk->store().commit();
     CHECK(disk.spy.batches == batches + 1);
     CHECK(disk.spy.bytes_written - bytes < 400);
 }
@@ -139,6 +139,29 @@ TEST_CASE("no token reaches the disk") {
     }
     CHECK(everything.find("STABLE-USER") != std::string::npos);
     CHECK(everything.find("SECRET") == std::string::npos);
+}
+
+TEST_CASE("a message is loaded as it was last saved, without a write to the storage") {
+    site<> disk;
+    start(disk);
+    const auto save = [&](const std::string& bytes) {
+        disk->save_subscription({.id = 7, .owner = alice});
+        return disk->save_message(7, [&](std::uint32_t) { return bytes; });
+    };
+    save("old");
+    disk->store().commit();
+    disk->erase_subscription(7);
+    save("new");
+    disk->store().sync();
+    disk.spy.fail_writes = true;
+    CHECK(disk->load_message(7, 1) == "new");
+    CHECK_FALSE(disk->store().commit());
+    CHECK(disk->load_message(7, 1) == "new");
+    disk.spy.fail_writes = false;
+    disk.spy.before_write = [&] { CHECK(disk->load_message(7, 1) == "new"); };
+    CHECK(disk->store().commit());
+    disk.spy.before_write = nullptr;
+    CHECK(disk->load_message(7, 1) == "new");
 }
 
 TEST_CASE("ids are not used again, not even after a power cut") {

@@ -49,7 +49,7 @@ inline std::string plant_contents(const std::string& path, const duraq::store_op
 /// The same, from a copy, so that the store keeps its values.
 inline std::string plant_contents_of_copy(const std::string& path) {
     const scratch copy;
-    copy_files(path, copy.root());
+    copy_as_killed(path, copy.root());
     return plant_contents(copy.root());
 }
 

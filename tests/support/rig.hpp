@@ -142,7 +142,7 @@ public:
     /// Leaves the files as a kill at this moment would. No background thread may be writing.
     void kill() {
         if (setup_.on != medium::lmdb) return close();
-        fs::copy(path(), directory_ / "image");
+        copy_as_killed(path(), directory_ / "image");
         close();
         fs::remove_all(path());
         fs::rename(directory_ / "image", path());

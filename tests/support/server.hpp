@@ -38,16 +38,17 @@ public:
 
     /// Ends the process, by `stop`, without letting it write any more.
     void kill(const std::function<void()>& stop = [] {}) {
-        fs::copy(path(), directory_ / "image");
+        copy_as_killed(path(), directory_ / "image");
         stop();
         close();
         fs::remove_all(path());
         fs::rename(directory_ / "image", path());
     }
 
-    /// After kill(): loses everything that was not committed.
+    /// After kill(): loses everything that was not synced, as a power cut can.
     void lose_side_files() const {
-        for (const char* name : {"/side.0", "/side.1"}) write_file(path() + name, std::string(16384, '\0'));
+        for (const char* name : {"/side.0", "/side.1"})
+            write_file(path() + name, read_file(path() + name).replace(0, 64, 64, '\0'));
     }
 
     /// For a store that another process uses too.

@@ -75,7 +75,8 @@ public:
         const std::uint32_t choice = dice_.below(100);
         if (choice < 25) return sample(1 + dice_.below(8));
         if (choice < 50) return request();
-        if (choice < 68) return void(server_.disk->store().commit());
+        if (choice < 59) return void(server_.disk->store().commit());
+        if (choice < 68) return server_.disk->store().sync();
         if (choice < 92) return deliver(true);
         if (choice < 96 || !session_) return connect();
         if (choice < 97) return void(server_->close_session(*std::exchange(session_, {}), false));

@@ -2,6 +2,7 @@
 
 #include "../../examples/support/temporary_directory.hpp"
 
+#include <duraq/detail/stored/side_files.hpp>
 #include <duraq/duraq.hpp>
 
 #include <doctest/doctest.h>
@@ -9,11 +10,13 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <random>
 #include <sstream>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace testing {
@@ -37,6 +40,22 @@ inline void write_file(const fs::path& path, std::string_view bytes) {
 /// Into a directory that exists, which MinGW's fs::copy refuses.
 inline void copy_files(const fs::path& from, const fs::path& to) {
     for (const auto& file : fs::directory_iterator{from}) fs::copy_file(file, to / file.path().filename());
+}
+
+/// A copy of a running or killed store that opens as the store itself would after a kill, and not as a backup.
+inline void copy_as_killed(const fs::path& from, const fs::path& to) {
+    fs::create_directory(to);
+    copy_files(from, to);
+    duraq::detail::side_files::vouch_for_copies(to.string(), from.string());
+}
+
+/// Waits for another thread or process. False after about two minutes, which only ends a test that hangs.
+[[nodiscard]] inline bool eventually(const std::function<bool()>& holds) {
+    for (int naps = 0; !holds(); ++naps) {
+        if (naps == 120'000) return false;
+        std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    }
+    return true;
 }
 
 /// Every file's name and bytes. LMDB rewrites its lock file, which holds no data, at each open.

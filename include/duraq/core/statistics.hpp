@@ -1,7 +1,9 @@
 #pragma once
 
+#include <duraq/core/checkpoint_reason.hpp>
 #include <duraq/core/mirror_status.hpp>
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -18,11 +20,12 @@ struct store_statistics {
     std::uint64_t values_dropped = 0;
     /// Not queued for lack of space.
     std::uint64_t values_refused = 0;
-    /// With the intervals whose changes went only to the side file.
+    /// The times that changes were put on disk, by a sync of the log or by a checkpoint.
     std::uint64_t commits = 0;
     std::uint64_t commit_failures = 0;
     /// Keys and values handed to the storage policy.
     std::uint64_t committed_bytes = 0;
+    /// Of the changes that are not on disk yet.
     std::uint64_t uncommitted_bytes = 0;
     /// At the last commit, if the storage policy says.
     std::uint64_t stored_bytes = 0;
@@ -37,6 +40,8 @@ struct store_statistics {
     std::optional<mirror_status> mirror{};
     /// As in store_options.
     std::uint64_t quota_bytes = 0;
+    /// The commits that went to the storage. The index is a checkpoint_reason.
+    std::array<std::uint64_t, checkpoint_reason_count> checkpoints{};
 };
 
 /// Names a change to one open store; a later change compares greater. See basic_store::last_change().

@@ -9,11 +9,11 @@
 
 namespace duraq {
 
-/// Who writes changes to the storage, and when.
+/// Who puts changes on disk, and when.
 enum class commit_mode : std::uint8_t {
     background,   ///< One thread of the store's, at every commit_interval.
     every_change, ///< Each call, before it returns. No thread.
-    manual,       ///< The host, by calling commit() or sync(). No thread.
+    manual,       ///< The host, by calling sync() or commit(). No thread.
 };
 
 /// What push does when uncommitted changes have used their share of the memory budget.

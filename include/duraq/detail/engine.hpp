@@ -46,17 +46,16 @@ public:
     void atomically_without_undo(function_ref<void()> changes);
 
     void sync();
-    /// As sync(), but it waits for no later confirmation.
+    /// As sync(), but it waits for no later confirmation, and throws only if changes are not on disk.
     void sync_locally();
     bool commit();
     /// Afterwards storage() has every change so far.
     void flush();
-    /// The `wanted` writes of records that storage() lacks, oldest first. It waits for a commit that is under way.
+    /// The `wanted` writes of records that storage() lacks, oldest first. It never waits for the disk.
     /// `wanted` runs under the store's lock.
     [[nodiscard]] std::vector<record_write> uncommitted_records(function_ref<bool(const record_write&)> wanted);
+    /// Has the background thread put the changes so far on disk.
     void request_commit() noexcept;
-    /// Has the background thread put the changes so far on disk, in the cheapest way.
-    void request_sync() noexcept;
     /// The storage is released even if the last commit throws.
     void close();
 

@@ -43,7 +43,8 @@ public:
     [[nodiscard]] std::size_t ideal_value_bytes() const { return parts_->local.traits().ideal_value_bytes; }
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
-        if (key == waits_in_apply_key && !parts_->confirms_later) return "yes";
+        // Every store asks for this key when it opens.
+        if (key == detail::keys::mirror_copy) require_forwarding();
         return parts_->local.get(key);
     }
 
@@ -52,18 +53,15 @@ public:
     }
 
     void apply(std::span<const storage_write> writes) {
+        require_forwarding();
         parts_->tracker->require_unfenced();
         std::vector<storage_write> bounded{writes.begin(), writes.end()};
         for (storage_write& step : bounded) step.end_key = std::min(step.end_key, detail::keys::past_all);
         parts_->local.apply(bounded);
-        if (parts_->confirms_later) return;
-        // No store can say when it has opened, so the first batch stands for that.
-        if (!std::exchange(parts_->has_applied, true)) parts_->tracker->end_opening_step();
-        if (parts_->tracker->delays_sync()) parts_->tracker->await_confirmation();
     }
 
     [[nodiscard]] std::shared_ptr<storage_confirmations> confirmations() const noexcept {
-        parts_->confirms_later = true;
+        parts_->is_forwarded = true;
         return parts_->tracker;
     }
 
@@ -115,9 +113,18 @@ private:
         detail::mirror::local_side local;
         Shared shared;
         std::thread thread;
-        std::atomic<bool> confirms_later = false;
-        bool has_applied = false;
+        /// confirmations() has been called.
+        std::atomic<bool> is_forwarded = false;
     };
+
+    /// A store that knows nothing of the mirror would call changes synced too early, and hold them back from it.
+    void require_forwarding() const {
+        if (parts_->is_forwarded) return;
+        detail::fail(errc::not_supported,
+                     "the storage that wraps the mirror of '{}' hides its confirmations; add the member "
+                     "`auto confirmations() {{ return inner.confirmations(); }}` to it",
+                     name());
+    }
 
     static mirror_options validated(mirror_options options) {
         detail::require_timeout(options.timeout);

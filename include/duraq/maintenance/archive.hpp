@@ -56,8 +56,7 @@ inline void fill_from_archive(std::string_view body, const std::shared_ptr<check
         target->apply(format);
         // Blank side files lead to the same gap marks as none, and do not look lost.
         if (closed || target->directory().empty()) return;
-        for (const char* name : {side_file_names[0], side_file_names[1]})
-            side_file{target->directory() + name}.reserve(0);
+        for (const char* name : side_file_names) side_file{target->directory() + name}.reserve(0);
     } catch (...) {
         write_batch undo;
         undo.erase(keys::first, keys::past_all);

@@ -60,7 +60,8 @@ struct host_access {
     [[nodiscard]] bool after_erasing(bool erased) const {
         state.follow_engine();
         state.pump.run_soon();
-        if (erased) state.sync_before_answering();
+        if (erased && state.sync_before_answering() != status::good)
+            duraq::detail::fail(errc::not_synced, "it was erased, but that is not on disk yet; the log has the cause");
         return erased;
     }
 

@@ -5,17 +5,12 @@
 #include <chrono>
 #include <functional>
 #include <optional>
-#include <string_view>
 
 namespace duraq {
 
 namespace detail {
 struct opening_steps;
 }
-
-/// A decorator that does not forward confirmations() must not make sync() promise too much. So until that member is
-/// first called, the storage's apply() waits for the confirmation itself, and its get() gives a value for this key.
-inline constexpr std::string_view waits_in_apply_key = "\377waits in apply";
 
 /// From a storage whose batches become safe only some time after apply() has returned. Any thread may call it.
 class storage_confirmations { // NOLINT(*-special-member-functions): only ever behind a pointer

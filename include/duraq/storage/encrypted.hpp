@@ -48,7 +48,7 @@ public:
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) {
         auto sealed = inner_.get(key);
-        if (!sealed || key == waits_in_apply_key) return sealed;
+        if (!sealed) return sealed;
         std::string value;
         cipher_.open(key, *sealed, value);
         return value;

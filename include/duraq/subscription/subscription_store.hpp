@@ -184,7 +184,7 @@ public:
         return found;
     }
 
-    /// Nothing unless it is unacknowledged. If it is not yet in storage, this commits first.
+    /// Nothing unless it is unacknowledged. It writes nothing, so send a new message only once it is synced.
     [[nodiscard]] std::optional<std::string> load_message(std::uint32_t subscription_id,
                                                           std::uint32_t sequence_number) const {
         const auto listed = saved(subscription_id).unacknowledged;

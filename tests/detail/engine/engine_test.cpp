@@ -2,48 +2,13 @@
 
 #include "support/rig.hpp"
 
-#include <atomic>
 #include <chrono>
-#include <future>
 #include <thread>
 
 using namespace testing;
 using namespace std::chrono_literals;
-using duraq::commit_mode;
 
 namespace {
-
-/// Commits happen only when asked for, and sync() goes to the side files. From 25,000 values it goes to their copies.
-struct synced_rig : rig<> {
-    synced_rig() : rig{{.commits = commit_mode::background}} {
-        options.commit_interval = 24h;
-        reopen();
-        (*this)->data_queue<int>(1).push({.value = 1});
-        (*this)->commit();
-    }
-
-    void push_and_sync(int first, int last) {
-        auto queue = (*this)->data_queue<int>(1);
-        push_range(queue, first, last);
-        (*this)->sync();
-    }
-
-    /// After kill(): as if the power had gone before any page of the side files reached the disk.
-    void lose_unsynced_pages() const {
-        for (const char* name : {"/side.0", "/side.1"}) write_file(path() + name, std::string(16384, '\0'));
-    }
-
-    /// The queue must hold the numbers from 1 to `last`, and then a gap.
-    void check_holds_through(int last) {
-        auto queue = (*this)->data_queue<int>(1);
-        queue.push({.value = 0});
-        const auto values = queue.read(duraq::max_capacity);
-        REQUIRE(values.size() == last + 1);
-        int next = 1;
-        CHECK(std::all_of(values.begin(), values.end() - 1, [&](const auto& one) { return one.value == next++; }));
-        CHECK(values.back().overflow());
-    }
-};
 
 /// The engine's state with one queue, and nothing around it.
 struct bare_state {
@@ -58,7 +23,7 @@ struct bare_state {
         meanwhile();
         plan.collect_snapshots(state);
         duraq::detail::write_batch batch;
-        plan.build(batch, state.log(), duraq::detail::checked_storage{duraq::memory_storage{}});
+        plan.build(batch, duraq::detail::checked_storage{duraq::memory_storage{}});
         std::string bytes;
         for (const duraq::storage_write& write : batch.writes()) bytes.append(write.key).append(write.value);
         return bytes;
@@ -233,117 +198,6 @@ TEST_CASE("a pop that is undone does not spoil a later overwrite") {
     queue.push({.value = 1'000'001});
     queue.skip(1);
     CHECK(notation(queue.pop()) == "1000001*");
-}
-
-TEST_CASE("what sync() covered survives without a single page of the side files") {
-    synced_rig store;
-    const std::uint64_t batches = store.spy.batches;
-    store.push_and_sync(2, 100);
-    store.push_and_sync(101, 100'000);
-    CHECK(store.spy.batches == batches);
-    store->data_queue<int>(1).push({.value = -1});
-    store.kill();
-    store.lose_unsynced_pages();
-    store.reopen();
-    SUBCASE("and the next power cut") {
-        store.kill();
-        for (const char* name : {"/synced.0", "/synced.1"}) fs::remove(store.path() + name);
-        simulate_reboot(store.path());
-        store.reopen();
-    }
-    SUBCASE("and a clean close, which removes the copies") {
-        store.reopen();
-        CHECK_FALSE((fs::exists(store.path() + "/synced.0") || fs::exists(store.path() + "/synced.1")));
-    }
-    store.check_holds_through(100'000);
-}
-
-TEST_CASE("a sync during a commit also covers the segment that is being committed") {
-    synced_rig store;
-    std::promise<void> writing;
-    std::promise<void> may_go_on;
-    store.spy.before_write = [&, first = true]() mutable {
-        if (!std::exchange(first, false)) return;
-        writing.set_value();
-        may_go_on.get_future().wait();
-    };
-    store.push_and_sync(2, 30'000);
-    store->data_queue<int>(1).push({.value = 30'001});
-    store->request_commit();
-    writing.get_future().wait();
-    store.push_and_sync(30'002, 60'000);
-
-    const scratch image;
-    fs::copy(store.path(), image / "store");
-    may_go_on.set_value();
-    store.close();
-    fs::remove_all(store.path());
-    fs::copy(image / "store", store.path());
-    store.lose_unsynced_pages();
-    store.reopen();
-    store.check_holds_through(60'000);
-}
-
-TEST_CASE("a synced copy that was torn, or is left from an older segment, adds nothing") {
-    synced_rig store;
-    store.push_and_sync(2, 90'000);
-    for (const int first : {90'001, 120'001}) {
-        store->commit();
-        store.push_and_sync(first, first + 29'999);
-    }
-    const auto before = files_in(store.path());
-    store.push_and_sync(150'001, 150'100);
-    store.kill();
-    for (const std::string name : {"synced.0", "synced.1"}) {
-        std::string bytes = read_file(store.path() + "/" + name);
-        const auto changed = std::ranges::mismatch(bytes, before.at(name)).in1;
-        if (changed != bytes.end()) *changed ^= 1;
-        write_file(store.path() + "/" + name, bytes);
-    }
-    store.lose_unsynced_pages();
-    store.reopen();
-    store.check_holds_through(150'000);
-}
-
-TEST_CASE("large values are written about once, in full blocks, and their file levels off") {
-    synced_rig store;
-    std::vector<duraq::event_queue<std::string>> queues;
-    for (std::uint32_t id = 10; id < 20; ++id) queues.push_back(store->event_queue<std::string>(id, {.capacity = 300}));
-    dice random{3};
-    std::uint64_t pushed_bytes = 0;
-    std::uintmax_t half_way = 0;
-    for (int turnover = 1; turnover <= 40; ++turnover) {
-        for (std::size_t count = 0; count < 3000; ++count) {
-            const std::string event(100 + random.below(1900), 'x');
-            queues[count % queues.size()].push(event);
-            pushed_bytes += event.size();
-        }
-        store->sync();
-        if (turnover == 20) half_way = fs::file_size(store.path() + "/data.mdb");
-    }
-    CHECK(store.spy.bytes_written < pushed_bytes * 11 / 10);
-    CHECK_FALSE((fs::exists(store.path() + "/synced.0") || fs::exists(store.path() + "/synced.1")));
-    CHECK(fs::file_size(store.path() + "/data.mdb") < half_way * 11 / 10);
-}
-
-TEST_CASE("a push that finds its segment full waits for the background thread, and fails if that does") {
-    synced_rig store;
-    store.options.memory_budget_bytes = std::size_t{64} << 10U;
-    store.reopen();
-    auto queue = store->data_queue<int>(1);
-    std::atomic<bool> pusher_wrote = false;
-    store.spy.before_write = [&, pusher = std::this_thread::get_id()] {
-        if (std::this_thread::get_id() == pusher) pusher_wrote = true;
-    };
-    push_range(queue, 2, 20'000);
-    CHECK_FALSE(pusher_wrote.load());
-
-    store.spy.fail_writes = true;
-    check_error(duraq::errc::storage_failure, {"injected write fault"}, [&] { push_range(queue, 1, 20'000); });
-    store.spy.fail_writes = false;
-    push_range(queue, 1, 20'000);
-    CHECK(queue.size() > 40'000);
-    store.close();
 }
 
 TEST_CASE("queues that are filled in step seal their blocks at an even rate") {

@@ -56,11 +56,8 @@ inline void check_reserve(modelled_storage& subject) {
 
 inline void check_confirmations(modelled_storage& subject) {
     const any_storage& storage = subject.storage();
-    const bool waits_in_apply = storage.get(waits_in_apply_key).has_value();
     const auto later = storage.confirmations();
-    expect(later || !waits_in_apply, "it wraps a storage that confirms later, and does not forward confirmations()");
     if (!later) return;
-    expect(waits_in_apply, "get(waits_in_apply_key) gave nothing before confirmations() was called");
     expect(later == storage.confirmations(), "a second call gave another object");
     duraq::detail::opening_steps::end(*later);
     subject.apply({put("key", "value")});

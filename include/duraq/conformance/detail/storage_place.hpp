@@ -10,6 +10,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 namespace duraq::conformance::detail {
 
@@ -57,6 +58,8 @@ private:
     void open() {
         storage_.reset();
         storage_ = std::make_unique<any_storage>(opener_->open(path_));
+        // As a store does. A mirror takes no batch before, and so refuses a wrapper that lacks this member.
+        std::ignore = storage_->confirmations();
     }
 
     const storage_opener* opener_;

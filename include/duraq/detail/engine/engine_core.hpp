@@ -24,8 +24,7 @@ public:
     [[nodiscard]] const checked_storage& storage() const noexcept { return *storage_; }
     [[nodiscard]] committer& commits() noexcept { return committer_; }
     [[nodiscard]] bool opened_after_possible_loss() const noexcept { return possible_loss_; }
-    void request_commit() noexcept { background_.wake(); }
-    void request_sync() noexcept { background_.ask_for_urgent(); }
+    void request_commit() noexcept { background_.ask_for_sync(); }
 
     [[nodiscard]] DURAQ_ALWAYS_INLINE bool in_own_group() const noexcept {
         const std::thread::id owner = group_owner_.load(std::memory_order_relaxed);
@@ -54,9 +53,8 @@ public:
                       storage_->name());
         }
         if (options_.commits == commit_mode::background)
-            background_.start(options_.commit_interval, {.each_interval = [this] { committer_.end_interval(); },
-                                                         .when_woken = [this] { committer_.commit_quietly(); },
-                                                         .urgent = [this] { committer_.sync_quietly(); }});
+            background_.start({options_.commit_interval, [this] { committer_.end_interval(); }},
+                              {std::chrono::minutes{1}, [this] { committer_.keep_up(); }});
         if (storage_->confirmations() != nullptr) opening_steps::end(*storage_->confirmations());
     }
 
@@ -142,7 +140,7 @@ public:
     /// Outside a group: a commit makes room in the side file for the restores that lacked it.
     void commit_for_restores() noexcept {
         if (restores().size() != 0 && !state().is_mid_change())
-            state().unlocked([this] { committer_.commit_quietly(); });
+            state().unlocked([this] { committer_.try_checkpoint(checkpoint_reason::restore); });
     }
 
     /// Whether admit() has anything to do. It starts a commit at half a segment, which then overlaps the other half.
@@ -160,7 +158,7 @@ public:
         journal& log = state().log();
         if (log.size() >= state().segment_limit() / 2 &&
             std::exchange(woken_for_, log.segment().commit) != log.segment().commit)
-            request_commit();
+            background_.ask_for_upkeep();
         while (log.size() >= state().segment_limit()) {
             if (options_.when_busy == when_busy::refuse) {
                 fail(errc::busy,
@@ -170,9 +168,9 @@ public:
             }
             state().unlocked([this, full = log.segment().commit] {
                 // The background thread makes room as soon as it starts a commit, and our own only when it ends.
-                request_commit();
+                background_.ask_for_upkeep();
                 if (options_.commits != commit_mode::background || !committer_.wait_for_end_of(full))
-                    committer_.commit();
+                    committer_.checkpoint(checkpoint_reason::log_size);
             });
             require_open();
         }
@@ -240,7 +238,7 @@ private:
         for (int commits = 0;
              may_wait && commits < most_commits && !space().fits(bytes) && space().commit_may_help(bytes); ++commits) {
             bool done = false;
-            state().unlocked([&] { done = committer_.commit_quietly(); });
+            state().unlocked([&] { done = committer_.try_checkpoint(checkpoint_reason::tight_space); });
             if (!done) break;
         }
         space().require_fit(bytes);

@@ -56,16 +56,16 @@ DURAQ_DEFINE const checked_storage& engine::storage() const noexcept { return co
 DURAQ_DEFINE storage_confirmations* engine::confirmations() const noexcept { return storage().confirmations(); }
 DURAQ_DEFINE const log_sink& engine::log() const noexcept { return core_->options().log; }
 DURAQ_DEFINE void engine::sync() { committer_for(*core_, "sync()").sync(); }
-DURAQ_DEFINE void engine::sync_locally() { committer_for(*core_, "sync()").sync_locally(); }
-DURAQ_DEFINE bool engine::commit() { return committer_for(*core_, "commit()").commit_quietly(); }
-DURAQ_DEFINE void engine::flush() { committer_for(*core_, "reading the store").commit(); }
+DURAQ_DEFINE void engine::sync_locally() { committer_for(*core_, "sync()").make_durable(); }
+DURAQ_DEFINE bool engine::commit() { return committer_for(*core_, "commit()").try_checkpoint(checkpoint_reason::requested); }
+DURAQ_DEFINE void engine::flush() { committer_for(*core_, "reading the store").checkpoint(checkpoint_reason::requested); }
 DURAQ_DEFINE void engine::request_commit() noexcept { core_->request_commit(); }
-DURAQ_DEFINE void engine::request_sync() noexcept { core_->request_sync(); }
 DURAQ_DEFINE change_id engine::last_change() { return transaction{*this}.last_change(); }
 // clang-format on
 
 DURAQ_DEFINE std::vector<record_write> engine::uncommitted_records(function_ref<bool(const record_write&)> wanted) {
-    return committer_for(*core_, "reading the store").uncommitted_records(wanted);
+    const transaction held{*this};
+    return core_->commits().uncommitted_records(wanted);
 }
 
 DURAQ_DEFINE void engine::atomically(function_ref<void()> changes, bool adds_data) {
@@ -141,7 +141,11 @@ DURAQ_DEFINE_HOT transaction::transaction(engine& owner) : transaction{owner, st
 }
 
 DURAQ_DEFINE_HOT transaction::~transaction() DURAQ_UNCHECKED_LOCKING {
-    if (holds_lock_) core_->lock().unlock();
+    if (holds_lock_) [[likely]] {
+        core_->lock().unlock();
+    } else if (core_->in_own_group()) {
+        core_->state().log().add_to_checksum();
+    }
 }
 
 DURAQ_DEFINE_HOT bool transaction::unlock_if_commit_is_due() noexcept DURAQ_UNCHECKED_LOCKING {
@@ -156,10 +160,16 @@ DURAQ_DEFINE_HOT bool transaction::unlock_if_commit_is_due() noexcept DURAQ_UNCH
     return true;
 }
 
+/// A store that commits no change by itself gets here because its log cannot grow.
+DURAQ_NOINLINE inline void commit_change_quietly(engine_core& core) noexcept {
+    if (core.options().commits == commit_mode::every_change) return core.commits().try_make_durable();
+    core.commits().try_checkpoint(checkpoint_reason::low_disk);
+}
+
 DURAQ_NOINLINE inline void commit_change(engine_core& core) {
-    if (core.options().commits != commit_mode::every_change) return void(core.commits().commit_quietly());
+    if (core.options().commits != commit_mode::every_change) return commit_change_quietly(core);
     try {
-        core.commits().commit();
+        core.commits().make_durable();
     } catch (...) {
         fail(errc::not_synced, "the change was made, so do not repeat it, but it is not on disk yet: {}",
              current_failure());
@@ -171,7 +181,7 @@ DURAQ_DEFINE_HOT void transaction::finish() {
 }
 
 DURAQ_DEFINE_HOT void transaction::finish_quietly() noexcept {
-    if (unlock_if_commit_is_due()) core_->commits().commit_quietly();
+    if (unlock_if_commit_is_due()) commit_change_quietly(*core_);
 }
 
 DURAQ_DEFINE change_id transaction::last_change() const noexcept {

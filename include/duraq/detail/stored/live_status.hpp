@@ -41,7 +41,7 @@ struct live_status {
 [[nodiscard]] inline std::optional<live_status> read_live_status(const std::string& directory) {
     std::optional<live_status> found;
     std::uint64_t newest = 0;
-    for (const char* name : {side_file_names[0], side_file_names[1]}) {
+    for (const char* name : side_file_names) {
         std::array<char, side_file::header_bytes> header{};
         if (os::status_of(directory + name).value_or(os::path_status{}).size < header.size()) continue;
         os::file::for_reading(directory + name).read_at(0, header);

@@ -31,7 +31,7 @@ struct segment_prefix {
 class side_file {
 public:
     /// Words of the header. Each is stored at once, so a kill leaves it old or new.
-    enum class field : std::uint8_t { session, commit, published, disk, quota, refused, commits, commit_failures };
+    enum class field : std::uint8_t { session, commit, published, place, quota, refused, commits, commit_failures };
 
     static constexpr std::size_t header_bytes = 64;
 
@@ -91,11 +91,14 @@ public:
     }
 
     void sync() const { file().sync_data(); }
+    /// Only these bytes of the segment.
+    void sync(std::size_t start, std::size_t end) const { file().sync_range(header_bytes + start, header_bytes + end); }
 
     [[nodiscard]] std::uint64_t get(field which) const noexcept { return is_mapped() ? little(*address(which)) : 0; }
 
     void set(field which, std::uint64_t value) const noexcept {
         store(which, value);
+        // A header that lags behind leads to a mark at worst.
         if (writes_by_call_) attempt([&] { write_word(which); });
     }
 

@@ -7,11 +7,14 @@
 
 namespace duraq::detail {
 
-/// The two side files, then their synced copies.
-inline constexpr std::array side_file_names{"/side.0", "/side.1", "/synced.0", "/synced.1"};
+inline constexpr std::array side_file_names{"/side.0", "/side.1"};
+/// Formats 1 and 2 synced large segments to these copies of the side files. Recovery reads them, and removes them.
+inline constexpr std::array synced_copy_names{"/synced.0", "/synced.1"};
+/// An empty file that is there from open to close. Nothing writes to it, so it shows whether a backup was laid over it.
+inline constexpr const char* seal_name = "/running";
 
 /// A store's two side files. The first one's header names the session in which they were last written: the boot of the
-/// machine, and the mount of the disk.
+/// machine, the mount of the disk, and the very files. Only in that session are their unsynced bytes sure to be there.
 class side_files {
 public:
     static constexpr std::uint64_t unknown_session = 0;
@@ -19,20 +22,22 @@ public:
 
     /// In memory.
     side_files() = default;
-    /// Maps those of the two names from `first_name` on that exist, and changes nothing.
-    explicit side_files(const std::string& directory, std::size_t first_name = 0)
-        : files_{side_file{directory + side_file_names.at(first_name)},
-                 side_file{directory + side_file_names.at(first_name + 1)}} {}
+    /// Maps those that exist, and changes nothing.
+    explicit side_files(const std::string& directory)
+        : directory_{directory},
+          files_{side_file{directory + side_file_names[0]}, side_file{directory + side_file_names[1]}} {}
 
     static void remove(const std::string& directory) {
         if (directory.empty()) return;
         for (const char* name : side_file_names) os::remove(directory + name);
+        for (const char* name : synced_copy_names) os::remove(directory + name);
+        os::remove(directory + seal_name);
     }
 
     /// Gives back the disk space of a closed store's files.
     static void shrink(const std::string& directory) {
         constexpr std::uint64_t kept_bytes = 256U << 10U;
-        for (const char* name : {side_file_names[0], side_file_names[1]}) {
+        for (const char* name : side_file_names) {
             if (const os::file file = os::file::existing(directory + name); file.size() > kept_bytes)
                 file.truncate(kept_bytes);
         }
@@ -41,26 +46,24 @@ public:
     /// The next recovery then marks a gap, as after a reboot.
     static void distrust(const std::string& directory) {
         if (directory.empty()) return;
-        if (const side_files found{directory}; found.of(0).is_mapped()) found.write_session(unknown_session);
+        const side_files found{directory};
+        if (!found.of(0).is_mapped()) return;
+        found.forget_session();
+        found.of(0).sync();
     }
 
     /// Lets copies of the side files in `original` count as current wherever they lie, if those do.
     static void vouch_for_copies(const std::string& copies, const std::string& original) {
         const side_files found{copies};
-        if (!found.of(0).is_mapped()) return;
-        const bool same = found.were_written_on(os::file::for_reading(original + side_file_names[0]));
-        found.of(0).set(side_file::field::disk, same ? any_disk : no_disk);
-    }
-
-    [[nodiscard]] static std::uint64_t this_session() {
-        const std::string boot = os::boot_id();
-        return boot.empty() ? unknown_session : word_for(boot);
+        if (found.of(0).is_mapped())
+            found.of(0).set(field::place, found.were_written_in(original) ? any_place : nowhere);
     }
 
     /// The file that takes the segment of this commit.
     [[nodiscard]] side_file& of(std::uint64_t commit) noexcept { return files_[commit % 2]; }
     [[nodiscard]] const side_file& of(std::uint64_t commit) const noexcept { return files_[commit % 2]; }
 
+    [[nodiscard]] const std::string& directory() const noexcept { return directory_; }
     [[nodiscard]] bool found_none() const noexcept { return !of(0).is_mapped() && !of(1).is_mapped(); }
     [[nodiscard]] bool found_both() const noexcept { return of(0).is_mapped() && of(1).is_mapped(); }
     [[nodiscard]] bool were_closed() const noexcept { return !of(0).is_mapped() || session() == closed_session; }
@@ -68,36 +71,91 @@ public:
     /// Whether the last writer closed the files or ran in this session, so that they lack nothing it wrote.
     [[nodiscard]] bool are_current() const {
         return found_both() && session() != unknown_session &&
-               (session() == closed_session || (session() == this_session() && were_written_on(of(0).file())));
+               (session() == closed_session || (session() == this_boot() && were_written_in(directory_)));
     }
 
     [[nodiscard]] std::uint64_t newest_commit() const noexcept {
-        return std::max(of(0).get(side_file::field::commit), of(1).get(side_file::field::commit));
+        return std::max(of(0).get(field::commit), of(1).get(field::commit));
     }
 
-    void write_session(std::uint64_t session) const {
-        of(0).set(side_file::field::disk, session == closed_session ? any_disk : word_for(os::disk_id(of(0).file())));
-        of(0).set(side_file::field::session, session);
-        of(0).sync();
+    /// From here the files count as current after a kill.
+    void begin_session() const {
+        // A seal that fits is kept, since a kill between its removal and the new header would leave a false mark.
+        if (!is_same_place(of(0).get(field::place), place_of(directory_))) renew_seal();
+        of(0).set(field::place, place_of(directory_));
+        of(0).set(field::session, this_boot());
+    }
+
+    void end_session() const noexcept {
+        of(0).set(field::place, any_place);
+        of(0).set(field::session, closed_session);
+        break_seal();
+    }
+
+    void forget_session() const noexcept {
+        of(0).set(field::session, unknown_session);
+        break_seal();
+    }
+
+    /// As forget_session(), but it needs neither the mapping nor a page that the kernel keeps.
+    void break_seal() const noexcept {
+        // On a disk that refuses this too, only the header and the checksums are left to tell.
+        attempt([this] { os::remove(directory_ + seal_name); });
     }
 
 private:
-    static constexpr std::uint64_t any_disk = 0;
-    static constexpr std::uint64_t no_disk = 1;
+    using field = side_file::field;
 
-    /// Never 0 or 1.
-    [[nodiscard]] static std::uint64_t word_for(std::string_view text) {
-        const std::size_t half = text.size() / 2;
-        return (std::uint64_t{crc32c(0, text.substr(0, half))} << 32U) | crc32c(0, text.substr(half)) | 2U;
+    static constexpr std::uint64_t any_place = 0;
+    static constexpr std::uint64_t nowhere = 1;
+
+    /// Never 0 or 1, unless the system does not name its boot.
+    [[nodiscard]] static std::uint64_t this_boot() {
+        const std::string boot = os::boot_id();
+        const std::size_t half = boot.size() / 2;
+        if (boot.empty()) return unknown_session;
+        return (std::uint64_t{crc32c(0, boot.substr(0, half))} << 32U) | crc32c(0, boot.substr(half)) | 2U;
     }
 
-    [[nodiscard]] bool were_written_on(const os::file& place) const {
-        const std::uint64_t disk = of(0).get(side_file::field::disk);
-        return disk == any_disk || disk == word_for(os::disk_id(place));
+    /// Each half is a hash of the files' identities and of one name of their mount, or 0 if there is no such name.
+    [[nodiscard]] static std::uint64_t place_of(const std::string& directory) {
+        std::string files;
+        std::uint64_t place = 0;
+        // A file may be missing, also because the store's writer is closing it just now.
+        tolerate(errc::bad_path, [&] {
+            for (const char* name : side_file_names) files += os::file_id(os::file::for_reading(directory + name));
+            const os::file seal = os::file::for_reading(directory + seal_name);
+            files += os::file_id(seal) + os::overwrite_stamp(seal);
+            for (const std::string& mount : os::mount_ids(seal))
+                place = (place << 32U) | (mount.empty() ? 0 : crc32c(0, files + mount) | 2U);
+        });
+        return place == 0 ? nowhere : place;
     }
 
-    [[nodiscard]] std::uint64_t session() const noexcept { return of(0).get(side_file::field::session); }
+    [[nodiscard]] static bool is_same_place(std::uint64_t first, std::uint64_t second) noexcept {
+        const auto agree = [](std::uint32_t left, std::uint32_t right) { return left > nowhere && left == right; };
+        return agree(static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(second)) ||
+               agree(static_cast<std::uint32_t>(first >> 32U), static_cast<std::uint32_t>(second >> 32U));
+    }
 
+    [[nodiscard]] bool were_written_in(const std::string& directory) const {
+        const std::uint64_t place = of(0).get(field::place);
+        return place == any_place || is_same_place(place, place_of(directory));
+    }
+
+    /// A store must open on a disk that is too full for a new file. A kill then leaves a mark.
+    void renew_seal() const {
+        tolerate(errc::no_space, [this] {
+            os::remove(directory_ + seal_name);
+            const os::file seal = os::file::created(directory_ + seal_name);
+            seal.copy_owner_and_mode(of(0).file());
+            seal.set_aside(0, 1);
+        });
+    }
+
+    [[nodiscard]] std::uint64_t session() const noexcept { return of(0).get(field::session); }
+
+    std::string directory_;
     std::array<side_file, 2> files_;
 };
 

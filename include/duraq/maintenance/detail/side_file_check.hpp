@@ -13,7 +13,7 @@
 
 namespace duraq::detail {
 
-/// Finds what no kill can have done to the side files and their synced copies. It must come before open_snapshot().
+/// Finds what no kill can have done to the side files. It must come before open_snapshot().
 class side_file_check {
 public:
     explicit side_file_check(const snapshot_storage& storage) {
@@ -61,7 +61,7 @@ private:
         const bool was_used = std::ranges::any_of(files_, [](const side_file& file) {
             return file.get(field::session) != 0 || file.get(field::commit) != 0;
         });
-        if (may_have_none && !was_used && !files_[2].is_mapped() && !files_[3].is_mapped()) return;
+        if (may_have_none && !was_used) return;
         for (const std::size_t index : {0U, 1U}) {
             if (!files_.at(index).is_mapped()) found(index, "is missing or empty");
         }
@@ -74,29 +74,11 @@ private:
             const std::size_t index = segment.commit % 2;
             const auto whole = files_.at(index).published(segment.seed);
             if (!whole) return found(index, "fails its checksum, from damage or a power cut");
-            check_copy(index + 2, {files_.at(index).data(), whole->size});
             segment = segment.next(whole->crc);
         }
         // After a power cut the headers may be of any age.
         if (both.are_current() && (segment.commit == first || both.newest_commit() >= segment.commit))
             found(segment.commit % 2, "does not continue the data file");
-    }
-
-    /// Older segments fill the rest of a copy, so only a fence that it shares shows how far it should agree.
-    void check_copy(std::size_t index, std::string_view segment) {
-        const side_file& file = files_.at(index);
-        if (!file.is_mapped()) return;
-        const std::string_view copy{file.data(), file.capacity()};
-        std::size_t synced = 0;
-        for (operation_reader in{segment}; !in.done();) {
-            const operation next = in.next();
-            const std::size_t end = segment.size() - in.bytes_left();
-            if (next.code == opcode::fence && end <= copy.size() && copy.substr(0, end).ends_with(next.body))
-                synced = end;
-        }
-        if (copy.substr(0, synced) == segment.substr(0, synced)) return;
-        findings.push_back(fmt::format("{} differs from its side file: a power cut could lose synced changes",
-                                       side_file_names.at(index) + 1));
     }
 
     std::array<side_file, side_file_names.size()> files_;

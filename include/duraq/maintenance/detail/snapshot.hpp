@@ -33,7 +33,8 @@ template <storage_policy Storage>
 /// Nothing if its record is missing or damaged.
 [[nodiscard]] inline std::optional<commit_record> last_commit_of(const snapshot_storage& storage) {
     std::optional<commit_record> last;
-    attempt([&] { last = commit_record::load(checked_storage{storage}.get(keys::last_commit).value_or("")); });
+    tolerate(errc::damaged,
+             [&] { last = commit_record::load(checked_storage{storage}.get(keys::last_commit).value_or("")); });
     return last;
 }
 

@@ -33,6 +33,7 @@ public:
         if (base_->directory().empty()) return;
         // After the base has fixed its commit: what no longer continues that is then ignored.
         for (const char* name : side_file_names) os::copy_file(base_->directory() + name, scratch_ + name);
+        for (const char* name : synced_copy_names) os::copy_file(base_->directory() + name, scratch_ + name);
         side_files::vouch_for_copies(scratch_, base_->directory());
     }
 

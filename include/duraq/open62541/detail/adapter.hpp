@@ -121,9 +121,15 @@ public:
     void follow_engine() noexcept { samplers.follow_engine(); }
 
     /// A power cut must not remove an item that the client was told of: no queue would be left to mark that.
-    /// If the sync fails the change still stands, and the store goes on trying.
-    void sync_before_answering() noexcept {
-        logging_failure([this] { store.store().sync(); });
+    /// Bad unless the change is on disk. It stands all the same, and the store goes on trying.
+    [[nodiscard]] status_code sync_before_answering() noexcept {
+        // A sync also throws for an earlier failure that it has made up for.
+        bool is_safe = false;
+        logging_failure([&] {
+            const change_id change = store.store().last_change();
+            is_safe = logging_failure([this] { store.store().sync(); }) || store.store().is_synced(change);
+        });
+        return is_safe ? status::good : status::bad_resource_unavailable;
     }
 };
 

@@ -39,8 +39,7 @@ inline status_code make_durable(const method_call& call, std::uint32_t hours, st
         return revised.status;
     };
     const status_code outcome = is_new ? state.adopt(call.caller, id, found, set_lifetime) : set_lifetime();
-    if (outcome == status::good) state.sync_before_answering();
-    return outcome;
+    return outcome == status::good ? state.sync_before_answering() : outcome;
 }
 
 inline status_code set_subscription_durable(const method_call& call) {

@@ -25,8 +25,19 @@ void route(adapter& state, client& caller, const Request& request, Response& res
     durable* one = state.find_durable(request.subscriptionId);
     if (one == nullptr || one->stack.session() != caller.stack.get()) return stock(request, response);
     state.pump.run_soon();
-    response.responseHeader.serviceResult = serve(state, caller, *one, request, response);
-    if constexpr (!std::same_as<Request, UA_RepublishRequest>) state.sync_before_answering();
+    status_code& outcome = response.responseHeader.serviceResult;
+    outcome = serve(state, caller, *one, request, response);
+    if (std::same_as<Request, UA_RepublishRequest> || outcome != status::good) return;
+    outcome = state.sync_before_answering();
+    if constexpr (std::same_as<Request, UA_CreateMonitoredItemsRequest>) {
+        if (outcome == status::good) return;
+        // The client does not learn their ids, so it could never delete them.
+        for (const UA_MonitoredItemCreateResult& made : std::span{response.results, response.resultsSize}) {
+            if (made.statusCode == status::good &&
+                state.engine.delete_item(caller.id, request.subscriptionId, made.monitoredItemId) == status::good)
+                one->remove_item(made.monitoredItemId);
+        }
+    }
 }
 
 template <class Request, class Response, class Stock>
@@ -53,7 +64,7 @@ void route(adapter& state, client& caller, const Request& request, Response& res
         std::swap(results[index], answer.results[0]);
         UA_Array_delete(answer.results, answer.resultsSize, &UA_TYPES[result_type]);
     }
-    state.sync_before_answering();
+    response.responseHeader.serviceResult = state.sync_before_answering();
 }
 
 /// While it lives, open62541's limits leave out recordings, and kept subscriptions whose clients are away. Or a client

@@ -36,7 +36,11 @@ void create_subscription(adapter& state, client& caller, const UA_CreateSubscrip
         const subscription_settings& revised = state.engine.find_subscription(id)->settings;
         response.revisedLifetimeCount = revised.lifetime_count;
         response.revisedMaxKeepAliveCount = revised.keep_alive_count;
-        state.sync_before_answering();
+        outcome = state.sync_before_answering();
+        if (outcome == status::good) return;
+        // The client does not learn its id, so it could never delete it.
+        state.engine.delete_subscription(caller.id, id);
+        state.follow_engine();
     } else if (adopted == status::bad_too_many_subscriptions) {
         const UA_DeleteSubscriptionsRequest undo{{}, 1, &id};
         owned<UA_DeleteSubscriptionsResponse, UA_TYPES_DELETESUBSCRIPTIONSRESPONSE> undone;

@@ -231,7 +231,7 @@ public:
             throw;
         }
         items.rotate(shares);
-        if (stores_messages()) owner().request_sync();
+        if (stores_messages()) owner().request_commit();
         totals.messages_evicted += evicted;
         counted.messages_evicted += evicted;
         counted.overflow_events += built.overflow_events;

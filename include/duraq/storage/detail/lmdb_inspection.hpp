@@ -67,7 +67,7 @@ auto naming_damage(const std::string& path, const Action& action) {
 [[nodiscard]] inline bool may_have_marker(const page_file& file, const page_file::tree& records) {
     if (records.depth == 0) return records.root != ~std::size_t{0};
     bool found = true;
-    attempt([&] {
+    tolerate(errc::damaged, [&] {
         std::uint64_t page = records.root;
         for (unsigned height = records.depth; height > 1; --height) page = file.nodes_of(page).front().page;
         found = file.nodes_of(page).front().key == marker_key;

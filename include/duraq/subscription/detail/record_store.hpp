@@ -76,9 +76,13 @@ public:
         engine& source = *engine_for(true);
         if (phase_ == phase::ready) await_mirror_of_restored(source);
         const std::string key = keys::of(keys::messages, subscription_id, sequence_number);
-        if (auto found = source.storage().get(key)) return found;
-        source.flush();
-        return source.storage().get(key);
+        // In this order, since a checkpoint may move a write to the storage meanwhile.
+        std::vector<record_write> writes = source.uncommitted_records([&](const record_write& write) {
+            return write.end_key.empty() ? write.key == key : write.key <= key && key < write.end_key;
+        });
+        if (writes.empty()) return source.storage().get(key);
+        if (!writes.back().end_key.empty()) return std::nullopt;
+        return std::move(writes.back().value);
     }
 
     /// How many subscriptions it remembers.

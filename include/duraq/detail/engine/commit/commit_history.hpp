@@ -22,10 +22,14 @@ public:
     [[nodiscard]] const store_statistics& totals() const noexcept { return totals_; }
     [[nodiscard]] bool is_failing() const noexcept { return failing_; }
 
-    void note_logged_interval() noexcept { ++totals_.commits, show(); }
+    void note_log_sync() noexcept {
+        ++totals_.commits;
+        show();
+    }
 
-    /// Says whether the commit before this one had failed.
-    bool note_commit(std::size_t bytes, std::chrono::nanoseconds duration) noexcept {
+    /// Says whether the checkpoint before this one had failed.
+    bool note_checkpoint(checkpoint_reason reason, std::size_t bytes, std::chrono::nanoseconds duration) noexcept {
+        ++totals_.checkpoints[static_cast<std::size_t>(reason)];
         ++totals_.commits;
         totals_.committed_bytes += bytes;
         totals_.last_commit_duration = duration;
@@ -51,7 +55,7 @@ public:
     void keep_unreported(std::exception_ptr failure) noexcept { unreported_ = std::move(failure); }
     [[nodiscard]] std::exception_ptr take_unreported() noexcept { return std::exchange(unreported_, nullptr); }
 
-    /// Throws one that a later commit has made up for.
+    /// Throws one that a later checkpoint, or the log, has made up for.
     [[noreturn]] static void report(const std::exception_ptr& earlier) {
         try {
             std::rethrow_exception(earlier);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/detail/engine/commit/block_writer.hpp>
+#include <duraq/detail/engine/commit/segment_copy.hpp>
 #include <duraq/detail/engine/state/store_state.hpp>
 #include <duraq/detail/format/write_batch.hpp>
 
@@ -8,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -32,20 +34,23 @@ struct stored_journal {
     }
 };
 
-/// One commit. It is cut from the state under the store's lock, and needs no lock to become a batch.
+/// One checkpoint. It is cut from the state under the store's lock, and needs no lock to become a batch.
 /// Repeating the batch is harmless, so the plan is kept until storage has taken it.
 class commit_plan {
 public:
     /// Takes over the current segment, which must be fenced. If it throws, the state is as it was.
-    commit_plan(store_state& from, const stored_journal& before)
+    commit_plan(store_state& from, const stored_journal& before, segment_copy copy = {})
         : after_{before}, commit_{from.log().segment().commit}, version_{from.version()},
-          segment_bytes_{from.log().size()}, transient_bytes_{from.log().fence_bytes()},
-          chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()}, trim_from_{before.last.first_chunk} {
+          transient_bytes_{transient_bytes(from)}, chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()},
+          trim_from_{before.last.first_chunk} {
         DURAQ_ASSERT(!from.is_mid_change());
         catalog& queues = from.queues();
         for (queue_record* queue : queues.scheduled()) plan_flush(*queue);
         from.forget_reclaimable();
-        for (const record_write& record : from.records()) transient_bytes_ += record.body_bytes();
+        if (needs_segment(from)) {
+            segment_ = std::move(copy).finish(from.log());
+            found_damage_ = !segment_;
+        }
         demand_snapshots(from);
 
         for (queue_record* queue : queues.scheduled()) {
@@ -59,6 +64,14 @@ public:
             from.log().segment().next(from.log().crc()), 0, 0, from.next_queue_number(), queues.size(), false};
         if (queues.size() != 0) oldest_needed_ = queues.oldest_first().front()->pin;
     }
+
+    /// Where snapshots of all queues are shorter than the segment, they replace it, and values that went into blocks
+    /// are written only once. They also replace a segment that is damaged.
+    [[nodiscard]] static bool needs_segment(store_state& from) noexcept {
+        return from.log().size() < transient_bytes(from) + from.snapshot_bytes();
+    }
+
+    [[nodiscard]] bool found_damage() const noexcept { return found_damage_; }
 
     /// Comes before build(), under the store's lock, which it lets go of between pieces. It may be repeated.
     void collect_snapshots(store_state& from) {
@@ -78,12 +91,14 @@ public:
     [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
 
     /// Only the first call fills `result`, since that reads what the batch then changes.
-    void build(write_batch& result, const journal& log, const checked_storage& storage) {
+    void build(write_batch& result, const checked_storage& storage) {
         if (is_built_) return;
         std::ranges::sort(flushes_, {}, [](const flush& one) { return one.changes.queue_number; });
-        std::string shortened;
-        std::string_view segment{log.files().of(commit_).data(), segment_bytes_};
-        if (transient_bytes_ > segment_bytes_ / 8) segment = shortened = without_transients(segment);
+        if (segment_ && transient_bytes_ > segment_->size() / 8) {
+            segment_ = without_transients(*segment_);
+            transient_bytes_ = 0;
+        }
+        const std::string_view segment = segment_ ? *segment_ : std::string_view{};
         result.clear();
         result.reserve((segment.size() + snapshots_.size() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
         block_writer blocks{storage, result, commit_};
@@ -98,6 +113,7 @@ public:
         add_records(result);
         after_.format = format_version;
         std::string{}.swap(snapshots_);
+        segment_.reset();
         is_built_ = true;
     }
 
@@ -139,12 +155,17 @@ private:
         if (!blocks.empty() && queue.newest_run_bytes < chunk_bytes_) block_bytes_ += queue.newest_run_bytes;
     }
 
-    /// Asks for snapshots of the queues that pin too old a segment. Where snapshots of all are shorter than the
-    /// segment, they replace it, and values that went into blocks are written only once.
+    /// Of the segment's records and fences, which the stored journal does not need.
+    [[nodiscard]] static std::size_t transient_bytes(store_state& from) noexcept {
+        std::size_t bytes = from.log().fence_bytes();
+        for (const record_write& record : from.records()) bytes += record.body_bytes();
+        return std::min(bytes, from.log().size());
+    }
+
+    /// Asks for snapshots of the queues that pin too old a segment, or of all in place of the segment.
     void demand_snapshots(store_state& from) {
-        const std::size_t queue_bytes = segment_bytes_ - std::min(segment_bytes_, transient_bytes_);
-        const bool replaces_segment = queue_bytes >= from.snapshot_bytes();
-        if (replaces_segment) segment_bytes_ = 0;
+        const std::size_t queue_bytes = from.log().size() - transient_bytes_;
+        const bool replaces_segment = !segment_;
         const std::uint64_t allowed_age = from.limits().journal_bytes(from.snapshot_bytes());
         // Enough to outrun the journal's growth.
         const std::size_t allowance = 2 * (queue_bytes + chunk_bytes_);
@@ -216,8 +237,8 @@ private:
     stored_journal after_;
     std::uint64_t commit_;
     std::uint64_t version_;
-    std::size_t segment_bytes_;
-    /// Of the segment's records and fences, which the stored journal does not need.
+    /// Nothing if snapshots replace it.
+    std::optional<std::string> segment_;
     std::size_t transient_bytes_;
     std::size_t chunk_bytes_;
     journal_place start_;
@@ -229,6 +250,7 @@ private:
     std::string piece_;
     std::vector<flush> flushes_;
     std::vector<record_write> records_;
+    bool found_damage_ = false;
     bool is_built_ = false;
 };
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <duraq/core/statistics.hpp>
+#include <duraq/detail/engine/commit/checkpoint_rules.hpp>
 #include <duraq/detail/engine/commit/commit_history.hpp>
 #include <duraq/detail/engine/commit/commit_plan.hpp>
+#include <duraq/detail/engine/commit/log_syncer.hpp>
 #include <duraq/detail/engine/commit/synced_versions.hpp>
 #include <duraq/detail/engine/space/space_keeper.hpp>
 #include <duraq/detail/engine/state/ageing.hpp>
@@ -18,8 +20,9 @@
 
 namespace duraq::detail {
 
-/// Moves a store's changes to disk. Its callers must not hold the store's lock, which it takes only briefly.
-/// Lock order: syncing_, committing_, the store's.
+/// Moves a store's changes to disk: make_durable() syncs the log, and checkpoint() writes them to the storage.
+/// Its callers must not hold the store's lock, which it takes only briefly.
+/// Lock order: committing_, the log syncer's, the store's.
 class committer {
 public:
     committer(store_mutex& store_lock, store_state& state, space_keeper& space, pending_restores& restores,
@@ -28,30 +31,29 @@ public:
           storage_{&storage}, options_{&options}, history_{*log_, refused, options.quota_bytes} {}
 
     void resume(const stored_journal& stored, std::optional<commit_plan> unfinished) {
-        const mutex_guard no_sync{syncing_};
         const mutex_guard turn{committing_};
+        log_->open_session();
+        plan_ = std::move(unfinished);
         {
             const mutex_guard guard{*lock_};
             stored_ = stored;
-            if (unfinished) planned_version_ = unfinished->version();
+            if (plan_) in_flight_ = &*plan_;
+            // Or a process that never runs for an hour would never make that checkpoint.
+            if (plan_ || log_->size() != 0) planned_at_ -= longest_checkpoint_wait;
             history_.show();
         }
-        plan_ = std::move(unfinished);
-        const bool confirms_later = storage_->confirmations() != nullptr;
-        const bool waits_in_apply = log_->on_disk() && !confirms_later && storage_->get_unchecked(waits_in_apply_key);
-        side_files_sync_ = log_->on_disk() && options_->commits == commit_mode::background && !waits_in_apply;
-        may_erase_ahead_ = log_->on_disk() && !confirms_later && !waits_in_apply;
         // Without side files, only storage can tell the next run that this one was under way. A shared storage also
         // learns from this write who its writer is.
         if (!log_->on_disk()) return write_closed_flag(false);
+        for (const char* name : synced_copy_names) os::remove(storage_->directory() + name);
         // An older release must refuse the store before the side files hold anything new. On a full disk, the next
-        // commit sees to that.
+        // checkpoint sees to that.
         if (stored.format != format_version)
-            attempt([&] { committing_.assert_held(), write_closed_flag(stored.last.closed); });
+            tolerate(errc::no_space, [&] { committing_.assert_held(), write_closed_flag(stored.last.closed); });
     }
 
-    /// Comes before the first change, so that side files which get lost are missed. A full disk does not stop the
-    /// store.
+    /// Comes before the first change, so that side files which get lost are missed. If it fails, the next sync is a
+    /// checkpoint, which reports the cause.
     void note_in_use() noexcept {
         const mutex_guard turn{committing_};
         if (!closed_ && !plan_ && is_flagged_closed())
@@ -60,21 +62,53 @@ public:
 
     [[nodiscard]] const synced_versions& versions() const noexcept { return versions_; }
 
+    /// Makes every change so far survive a power cut on this machine, or throws.
+    void make_durable() { make_durable(false); }
+
+    /// The same, but a failure is kept for the next sync().
+    void try_make_durable() noexcept {
+        quietly([this] { make_durable(false); });
+    }
+
+    /// As make_durable(). It also waits for a confirmation, and reports a failure that no caller has seen.
+    void sync() {
+        std::exception_ptr unseen = take_unreported();
+        make_durable();
+        if (versions_.waits_for_confirmation()) {
+            const std::uint64_t version = versions_.committed();
+            storage_->confirmations()->await_confirmation();
+            if (!versions_.is_synced(version)) versions_.announce(version);
+        }
+        if (const std::exception_ptr later = take_unreported()) unseen = later;
+        if (unseen) commit_history::report(unseen);
+    }
+
+    // The background thread's two tasks.
+    void end_interval() noexcept {
+        quietly([this] { make_durable(true); });
+    }
+
+    void keep_up() noexcept {
+        if (const auto reason = checkpoint_due(facts(false), checkpoint_kind::upkeep)) try_checkpoint(*reason);
+    }
+
     /// Writes every change so far to storage, or throws.
-    void commit() {
+    void checkpoint(checkpoint_reason reason) {
         const mutex_guard turn{committing_};
         if (closed_) return;
         try {
             note_confirmation_lag();
-            write_plan();
-            // Restores that lack room in the side file get more with each commit.
+            write_plan(reason);
+            // Restores that lack room in the side file get more with each checkpoint.
             for (std::size_t fewest = SIZE_MAX, tries = 0;;) {
                 const planning outcome = make_plan();
-                write_plan();
+                write_plan(reason);
+                syncer_.note_mended(outcome.log_faults);
                 // Versions also count changes that were undone, or made in memory only.
                 if (outcome.version > versions_.committed()) versions_.announce_commit(outcome.version);
                 if (!outcome.restore_failure) return;
-                tries = outcome.restores_left < std::exchange(fewest, outcome.restores_left) ? 0 : tries + 1;
+                tries = outcome.restores_left < fewest ? 0 : tries + 1;
+                fewest = outcome.restores_left;
                 if (tries == 2) std::rethrow_exception(outcome.restore_failure);
             }
         } catch (...) {
@@ -83,24 +117,16 @@ public:
         }
     }
 
-    /// As commit(), but a failure is kept for the next sync().
-    bool commit_quietly() noexcept {
-        try {
-            commit();
-            return true;
-        } catch (...) {
-            const mutex_guard guard{*lock_};
-            history_.keep_unreported(std::current_exception());
-            return false;
-        }
+    /// The same, but a failure is kept for the next sync().
+    bool try_checkpoint(checkpoint_reason reason) noexcept {
+        return quietly([&] { checkpoint(reason); });
     }
 
-    [[nodiscard]] std::vector<record_write> uncommitted_records(function_ref<bool(const record_write&)> wanted) {
-        const mutex_guard turn{committing_};
-        const mutex_guard guard{*lock_};
+    /// Unlike the others, it needs the store's lock.
+    [[nodiscard]] std::vector<record_write> uncommitted_records(function_ref<bool(const record_write&)> wanted) const {
+        lock_->assert_held();
         std::vector<record_write> found;
-        // A commit that has failed keeps its plan.
-        if (plan_) std::ranges::copy_if(plan_->records(), std::back_inserter(found), wanted);
+        if (in_flight_ != nullptr) std::ranges::copy_if(in_flight_->records(), std::back_inserter(found), wanted);
         std::ranges::copy_if(state_->records(), std::back_inserter(found), wanted);
         return found;
     }
@@ -112,67 +138,25 @@ public:
         return state_->log().segment().commit != segment;
     }
 
-    void sync_locally() { versions_.waits_for_confirmation() ? commit() : sync(); }
-
-    /// Makes every change so far survive a power cut.
-    void sync() {
-        const mutex_guard turn{syncing_};
-        std::exception_ptr earlier;
-        bool needs_commit = false;
-        {
-            const mutex_guard guard{*lock_};
-            earlier = history_.take_unreported();
-            const std::uint64_t total = state_->log().total_size();
-            const bool is_bulk =
-                total - std::exchange(size_at_sync_, total) >= budget::bulk_bytes(state_->snapshot_bytes());
-            needs_commit = earlier || is_bulk;
-        }
-        if (versions_.waits_for_confirmation()) {
-            commit();
-            const std::uint64_t version = versions_.committed();
-            storage_->confirmations()->await_confirmation();
-            if (!versions_.is_synced(version)) versions_.announce(version);
-        } else if (needs_commit || !sync_side_files()) {
-            commit();
-        }
-        if (earlier) commit_history::report(earlier);
-    }
-
-    /// For the background thread. A storage that confirms later gets the changes at once, by a commit.
-    void sync_quietly() noexcept {
-        if (storage_->confirmations() == nullptr) {
-            const mutex_guard turn{syncing_};
-            if (sync_side_files()) return;
-        }
-        commit_quietly();
-    }
-
-    /// For the background thread. The side file takes the interval's changes, and storage gets many intervals at once.
-    void end_interval() noexcept {
-        if (storage_->confirmations() != nullptr || is_commit_due() || !log_interval()) commit_quietly();
-    }
-
-    /// The last commit.
     void close() {
-        const mutex_guard no_sync{syncing_};
         std::exception_ptr failure;
         try {
-            commit();
+            checkpoint(checkpoint_reason::closing);
             const mutex_guard turn{committing_};
+            syncer_.stop();
             release_room();
             if (!log_->is_distrusted() && !is_flagged_closed()) write_closed_flag(true);
             if (!log_->is_distrusted()) log_->close_session();
         } catch (...) {
             failure = std::current_exception();
         }
-        // The side files keep what storage refused, and the next open commits it.
-        if (failure && (versions_.waits_for_confirmation() || !sync_side_files()) && log_->on_disk())
-            attempt([this] { log_->sync_files(); });
+        // The side files keep what storage refused, and the next run commits it.
+        if (failure) sync_log();
         const mutex_guard turn{committing_};
+        syncer_.stop();
         const mutex_guard guard{*lock_};
         DURAQ_ASSERT(state_->is_closed());
         closed_ = true;
-        side_files_sync_ = false;
         state_->log().detach();
         if (failure) std::rethrow_exception(failure);
         // On a disk that is filling up, the next run may need their room to drain the store.
@@ -184,19 +168,108 @@ public:
         lock_->assert_held();
         store_statistics result = history_.totals();
         result.journal_bytes = stored_.end_offset - stored_.first_offset;
-        result.uncommitted_bytes = std::min<std::uint64_t>(log_->size(), log_->total_size() - size_at_interval_);
+        result.uncommitted_bytes = std::min<std::uint64_t>(log_->size(), log_->total_size() - size_when_synced_);
         return result;
     }
 
 private:
-    /// This many bytes for one sync, or in a tenth of a second, are a flood to segment_syncer.
-    static constexpr std::uint64_t flood_bytes = 96U << 10U;
-
     struct planning {
         std::exception_ptr restore_failure;
         std::size_t restores_left;
         std::uint64_t version;
+        /// Those that this plan makes up for.
+        std::uint64_t log_faults;
     };
+
+    void make_durable(bool is_background_thread) {
+        const bool leaves_upkeep = options_->commits == commit_mode::background && !is_background_thread;
+        const auto only = leaves_upkeep ? std::optional{checkpoint_kind::urgent} : std::nullopt;
+        const auto reason = checkpoint_due(facts(!is_background_thread), only);
+        if (!reason && sync_log(!leaves_upkeep)) return;
+        try {
+            checkpoint(reason.value_or(checkpoint_reason::log_in_doubt));
+        } catch (...) {
+            // A storage that fails must not keep changes out of a log that is healthy.
+            if (!sync_log()) throw;
+            keep_unreported();
+        }
+    }
+
+    [[nodiscard]] checkpoint_facts facts(bool for_caller) noexcept {
+        const bool waits_for_confirmation = versions_.waits_for_confirmation();
+        const mutex_guard guard{*lock_};
+        if (!state_->is_closed()) ageing::update_all(*state_);
+        const std::uint64_t new_bytes = for_caller ? log_->total_size() - size_when_asked_ : 0;
+        size_when_asked_ += new_bytes;
+        return {.has_log = log_->on_disk(),
+                .confirms_later = storage_->confirmations() != nullptr,
+                .waits_for_confirmation = waits_for_confirmation,
+                .log_in_doubt = syncer_.is_in_doubt(),
+                .stored_as_closed = stored_.last.closed,
+                .restore_waits = restores_->size() != 0,
+                .last_failed = history_.is_failing(),
+                .space_is_tight = space_->level() != space_level::roomy,
+                .disk_is_low = space_->is_cramped(),
+                .new_bytes = new_bytes,
+                .snapshot_bytes = state_->snapshot_bytes(),
+                .log_bytes = log_->size(),
+                .consumed_bytes = state_->reclaimable_bytes(),
+                .log_limit = state_->segment_limit(),
+                .since_checkpoint = std::chrono::steady_clock::now() - planned_at_};
+    }
+
+    /// Says whether every change so far is durable now.
+    bool sync_log(bool measures_space = false) noexcept {
+        bool holds_all = !versions_.waits_for_confirmation();
+        std::uint64_t version = 0;
+        std::uint64_t total_size = 0;
+        const auto fence = [&] {
+            lock_->assert_held();
+            holds_all = holds_all && restores_->size() == 0;
+            version = state_->version();
+            const log_syncer::extent unsynced = fence_log();
+            total_size = log_->total_size();
+            return unsynced;
+        };
+        if (!syncer_.sync(fence) || !holds_all) return false;
+        {
+            const mutex_guard guard{*lock_};
+            if (total_size > size_when_synced_ && !state_->is_closed()) {
+                size_when_synced_ = total_size;
+                history_.note_log_sync();
+                if (measures_space) space_->measure();
+            }
+        }
+        if (!versions_.is_synced(version)) versions_.announce(version);
+        return true;
+    }
+
+    [[nodiscard]] log_syncer::extent fence_log() const noexcept {
+        lock_->assert_held();
+        log_->fence(stored_.format == format_version);
+        return {log_->segment().commit, log_->size(), in_flight_ != nullptr ? log_->previous_size() : 0};
+    }
+
+    bool quietly(function_ref<void()> action) noexcept {
+        try {
+            action();
+            return true;
+        } catch (...) {
+            keep_unreported();
+            return false;
+        }
+    }
+
+    /// Called while the failure is being handled.
+    void keep_unreported() noexcept {
+        const mutex_guard guard{*lock_};
+        history_.keep_unreported(std::current_exception());
+    }
+
+    [[nodiscard]] std::exception_ptr take_unreported() noexcept {
+        const mutex_guard guard{*lock_};
+        return history_.take_unreported();
+    }
 
     /// At close: the counters of this run go, and with the next batch so does most of what the storage has set aside.
     void release_room() const noexcept {
@@ -214,33 +287,15 @@ private:
         history_.note_confirmation_lag(*lag);
     }
 
-    [[nodiscard]] bool is_commit_due() noexcept {
-        // That bounds what is lost with the side files, as when someone copies only the data file.
-        constexpr std::chrono::hours longest_wait{1};
-        const mutex_guard guard{*lock_};
-        ageing::update_all(*state_);
-        return history_.is_failing() || planned_version_ || space_->is_cramped() ||
-               std::max<std::uint64_t>(log_->size(), state_->reclaimable_bytes()) >= state_->segment_limit() / 2 ||
-               std::chrono::steady_clock::now() - planned_at_ >= longest_wait;
-    }
-
-    [[nodiscard]] bool log_interval() noexcept {
-        const mutex_guard turn{syncing_};
-        const auto tenths = static_cast<std::uint64_t>(options_->commit_interval.count() / 100);
-        if (!sync_side_files(flood_bytes * std::max<std::uint64_t>(tenths, 1))) return false;
-        const mutex_guard guard{*lock_};
-        if (std::exchange(size_at_interval_, size_when_synced_) == size_when_synced_) return true;
-        history_.note_logged_interval();
-        space_->measure();
-        return true;
-    }
-
     planning make_plan() DURAQ_LOCKING(requires_capability(committing_)) {
+        DURAQ_ASSERT(!plan_);
         const mutex_guard guard{*lock_};
+        segment_copy copy;
+        if (commit_plan::needs_segment(*state_)) copy.read_ahead(*state_);
         ageing::update_all(*state_);
         planned_at_ = std::chrono::steady_clock::now();
         history_.show();
-        planning outcome{restores_->apply_all(), restores_->size(), state_->version()};
+        planning outcome{restores_->apply_all(), restores_->size(), state_->version(), syncer_.faults()};
         journal& log = state_->log();
         if (log.size() == 0 && state_->queues().scheduled().empty()) {
             // Someone may have freed disk space.
@@ -248,7 +303,8 @@ private:
             return outcome;
         }
         log.fence();
-        planned_version_ = plan_.emplace(*state_, stored_).version();
+        in_flight_ = &plan_.emplace(*state_, stored_, std::move(copy));
+        if (in_flight_->found_damage()) outcome.log_faults = syncer_.note_fault();
         log.rotate();
         history_.show();
         space_->set_in_flight(log.previous_size());
@@ -256,7 +312,7 @@ private:
         return outcome;
     }
 
-    void write_plan() DURAQ_LOCKING(requires_capability(committing_)) {
+    void write_plan(checkpoint_reason reason) DURAQ_LOCKING(requires_capability(committing_)) {
         if (!plan_) return;
         commit_plan& plan = *plan_;
         const auto start = std::chrono::steady_clock::now();
@@ -264,7 +320,7 @@ private:
             const mutex_guard guard{*lock_};
             plan.collect_snapshots(*state_);
         }
-        plan.build(batch_, *log_, *storage_);
+        plan.build(batch_, *storage_);
         apply(batch_);
         std::size_t usual_bytes = 0;
         bool was_failing = false;
@@ -272,20 +328,28 @@ private:
             const mutex_guard guard{*lock_};
             plan.complete(*state_);
             stored_ = plan.after();
-            planned_version_.reset();
+            DURAQ_ASSERT(stored_.last.next_segment.commit == log_->segment().commit);
+            in_flight_ = nullptr;
+            size_when_synced_ = std::max(size_when_synced_, log_->total_size() - log_->size());
             shrink_idle_side_file();
             space_->note_commit();
             usual_bytes = 3 * state_->segment_limit();
-            was_failing = history_.note_commit(batch_.bytes(), std::chrono::steady_clock::now() - start);
+            was_failing = history_.note_checkpoint(reason, batch_.bytes(), std::chrono::steady_clock::now() - start);
         }
         const std::uint64_t version = plan.version();
+        if (plan.found_damage()) {
+            write_log(
+                options_->log, log_level::error,
+                "a side file of store '{}' was damaged, and its changes were written anew from memory; check the disk",
+                storage_->name());
+        }
         plan_.reset();
         batch_.clear(usual_bytes);
         if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
         versions_.announce_commit(version);
     }
 
-    /// Gives back what one large change took.
+    /// Gives back what one large change took. If that fails, the next checkpoint tries again.
     void shrink_idle_side_file() noexcept DURAQ_LOCKING(requires_capability(committing_, lock_)) {
         const side_file& idle = log_->files().of(log_->segment().commit + 1);
         const std::size_t usual = state_->side_file_bytes();
@@ -312,11 +376,8 @@ private:
                 if (end > queue->reclaimed + 1)
                     batch.erase(keys::block(queue->number, 0), keys::block(queue->number, end));
             }
-            if (batch.bytes() == 0) return false;
-            log_->fence();
-            if (log_->is_distrusted()) return false;
         }
-        log_->sync_files();
+        if (batch.bytes() == 0 || !syncer_.sync([this] { return fence_log(); })) return false;
         storage_->apply(batch);
         erased_at_ = version;
         return true;
@@ -332,7 +393,7 @@ private:
                 space_->note_commit_without_room();
             }
             // A storage that confirms later keeps a copy, where no side files would explain the missing blocks.
-            if (!may_erase_ahead_ || !erase_consumed_blocks()) throw;
+            if (storage_->confirmations() != nullptr || !erase_consumed_blocks()) throw;
             storage_->apply(batch);
         }
     }
@@ -358,49 +419,6 @@ private:
         stored_ = changed;
     }
 
-    /// One sequential write in place of a storage transaction. A commit may go on meanwhile.
-    bool sync_side_files(std::uint64_t flood = flood_bytes) noexcept DURAQ_LOCKING(requires_capability(syncing_)) {
-        std::uint64_t commit = 0;
-        std::uint64_t total_size = 0;
-        std::size_t size = 0;
-        std::size_t previous_size = 0;
-        std::uint64_t version = 0;
-        {
-            const mutex_guard guard{*lock_};
-            // While storage says "closed", nothing there would reveal that side files had been lost.
-            if (!side_files_sync_ || stored_.last.closed || restores_->size() != 0) return false;
-            // Room that was freed counts only once it is committed.
-            if (space_->level() != space_level::roomy) return false;
-            version = state_->version();
-            if (versions_.is_synced(version)) return true;
-            journal& log = state_->log();
-            log.fence(stored_.format == format_version);
-            if (log.is_distrusted()) return false;
-            total_size = log.total_size();
-            commit = log.segment().commit;
-            size = log.size();
-            if (planned_version_ && !versions_.is_synced(*planned_version_)) previous_size = log.previous_size();
-            // A copy of one large change would keep its disk space.
-            if (std::max(size, previous_size) > state_->side_file_bytes()) return false;
-        }
-        try {
-            if (previous_size != 0) log_->sync(commit - 1, previous_size, flood);
-            log_->sync(commit, size, flood);
-        } catch (const error& failure) {
-            if (failure.code() == errc::no_space) return false;
-            // After one failed sync, a later success proves nothing.
-            side_files_sync_ = false;
-            write_log(options_->log, log_level::warning, "{}; sync() will commit to storage from now on",
-                      failure.what());
-            return false;
-        } catch (...) {
-            return false;
-        }
-        size_when_synced_ = total_size;
-        versions_.announce(version);
-        return true;
-    }
-
     /// Called while the failure is being handled. A run of equal failures is logged once.
     void note_failure() noexcept {
         const char* text = current_failure();
@@ -414,9 +432,6 @@ private:
     }
 
     store_mutex* lock_;
-    ordered_mutex<std::mutex> committing_{lock_};
-    ordered_mutex<std::mutex> syncing_{&committing_};
-
     store_state* state_ DURAQ_POINTEE_GUARDED_BY(lock_);
     space_keeper* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
     pending_restores* restores_ DURAQ_POINTEE_GUARDED_BY(lock_);
@@ -426,20 +441,20 @@ private:
     const store_options* options_;
     synced_versions versions_{*storage_, *options_};
 
-    bool side_files_sync_ DURAQ_GUARDED_BY(syncing_) = false;
-    /// The journal's total size at the latest sync of the side files, at the latest interval, and at the latest sync().
-    std::uint64_t size_when_synced_ DURAQ_GUARDED_BY(syncing_) = 0;
-    std::uint64_t size_at_interval_ DURAQ_GUARDED_BY(lock_) = 0;
-    std::uint64_t size_at_sync_ DURAQ_GUARDED_BY(syncing_) = 0;
-    bool may_erase_ahead_ DURAQ_GUARDED_BY(committing_) = false;
+    log_syncer syncer_{*lock_, *log_, options_->log};
+    ordered_mutex<std::mutex> committing_{&syncer_.turn()};
+
+    /// The journal's total size that is on disk, and that at the latest call which asked for that.
+    std::uint64_t size_when_synced_ DURAQ_GUARDED_BY(lock_) = 0;
+    std::uint64_t size_when_asked_ DURAQ_GUARDED_BY(lock_) = 0;
     /// The version at which erase_consumed_blocks() last ran.
     std::uint64_t erased_at_ DURAQ_GUARDED_BY(committing_) = 0;
     bool closed_ DURAQ_GUARDED_BY(committing_) = false;
-    /// The commit under way, or the one that failed.
+    /// The checkpoint under way, or the one that failed.
     std::optional<commit_plan> plan_ DURAQ_GUARDED_BY(committing_);
     write_batch batch_ DURAQ_GUARDED_BY(committing_);
-    /// Its version, until storage has it.
-    std::optional<std::uint64_t> planned_version_ DURAQ_GUARDED_BY(lock_);
+    /// That plan, until storage has it. Without committing_, only its records may be read.
+    const commit_plan* in_flight_ DURAQ_GUARDED_BY(lock_) = nullptr;
     std::chrono::steady_clock::time_point planned_at_ DURAQ_GUARDED_BY(lock_) = std::chrono::steady_clock::now();
     stored_journal stored_ DURAQ_GUARDED_BY(lock_);
     commit_history history_ DURAQ_GUARDED_BY(lock_);

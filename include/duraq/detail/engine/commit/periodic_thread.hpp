@@ -2,6 +2,7 @@
 
 #include <duraq/detail/start_thread.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -11,42 +12,39 @@
 
 namespace duraq::detail {
 
-/// A thread that runs a task at an interval, and others on request.
+/// A thread that runs each of two tasks at its own interval, and sooner on request.
 class periodic_thread {
 public:
+    struct task {
+        std::chrono::milliseconds interval{};
+        std::function<void()> run;
+    };
+
     periodic_thread() = default;
     periodic_thread(const periodic_thread&) = delete;
     periodic_thread& operator=(const periodic_thread&) = delete;
     ~periodic_thread() { stop(); }
 
-    struct tasks {
-        std::function<void()> each_interval;
-        std::function<void()> when_woken;
-        /// It comes before the others, since someone is waiting for it.
-        std::function<void()> urgent;
-    };
-
-    void start(std::chrono::milliseconds interval, tasks given) {
-        thread_ = start_thread([this, interval, work = std::move(given)] {
-            std::unique_lock guard{mutex_};
-            for (auto due = clock::now() + interval;; guard.lock()) {
-                changed_.wait_until(guard, due, [this] { return woken_ || wants_urgent_ || stopping_; });
+    /// `sync` comes first, since someone may be waiting for it.
+    void start(task sync, task upkeep) {
+        thread_ = start_thread([this, sync = std::move(sync), upkeep = std::move(upkeep)] {
+            auto sync_due = clock::now() + sync.interval;
+            auto upkeep_due = clock::now() + upkeep.interval;
+            for (std::unique_lock guard{mutex_};; guard.lock()) {
+                changed_.wait_until(guard, std::min(sync_due, upkeep_due),
+                                    [this] { return wants_sync_ || wants_upkeep_ || stopping_; });
                 if (stopping_) return;
-                const bool is_urgent = std::exchange(wants_urgent_, false);
-                const bool is_woken = std::exchange(woken_, false);
-                const bool is_due = clock::now() >= due;
-                // From start to start, so that the task's own time does not stretch the interval.
-                if (is_due) due = clock::now() + interval;
+                const bool syncs = take_turn(wants_sync_, sync_due, sync.interval);
+                const bool keeps_up = take_turn(wants_upkeep_, upkeep_due, upkeep.interval);
                 guard.unlock();
-                if (is_urgent) work.urgent();
-                if (is_woken) work.when_woken();
-                if (is_due) work.each_interval();
+                if (syncs) sync.run();
+                if (keeps_up) upkeep.run();
             }
         });
     }
 
-    void wake() noexcept { signal(woken_); }
-    void ask_for_urgent() noexcept { signal(wants_urgent_); }
+    void ask_for_sync() noexcept { signal(wants_sync_); }
+    void ask_for_upkeep() noexcept { signal(wants_upkeep_); }
 
     void stop() noexcept {
         signal(stopping_);
@@ -55,6 +53,14 @@ public:
 
 private:
     using clock = std::chrono::steady_clock;
+
+    /// An interval counts from start to start, so that the task's own time does not stretch it.
+    static bool take_turn(bool& wanted, clock::time_point& due, std::chrono::milliseconds interval) noexcept {
+        if (!wanted && clock::now() < due) return false;
+        wanted = false;
+        due = clock::now() + interval;
+        return true;
+    }
 
     void signal(bool& flag) noexcept {
         {
@@ -66,8 +72,8 @@ private:
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    bool woken_ = false;
-    bool wants_urgent_ = false;
+    bool wants_sync_ = false;
+    bool wants_upkeep_ = false;
     bool stopping_ = false;
     std::thread thread_;
 };

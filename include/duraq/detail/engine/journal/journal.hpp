@@ -1,15 +1,13 @@
 #pragma once
 
 #include <duraq/core/limits.hpp>
-#include <duraq/detail/engine/journal/segment_syncer.hpp>
 #include <duraq/detail/format/keys.hpp>
+#include <duraq/detail/function_ref.hpp>
 #include <duraq/detail/stored/side_files.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,117 +16,82 @@ namespace duraq::detail {
 /// The uncommitted end of the journal. One side file takes operations while the other's segment is being committed.
 class journal {
 public:
-    /// What a side file holds of a segment.
-    struct remains {
-        std::string_view bytes;
-        std::uint32_t crc = 0;
-        /// The length that the writer published last agrees with the bytes.
-        bool confirmed = false;
-        /// The bytes are those of the synced copy, and the side file lacks some.
-        bool from_copy = false;
-    };
-
     /// To undo what was not yet published.
     struct position {
         std::size_t size = 0;
         operation_writer writer;
+        segment_prefix summed;
     };
 
     /// Without a directory the segments are kept in memory.
     void attach(const std::string& directory) {
-        if (directory.empty()) return;
-        directory_ = directory;
-        files_ = side_files{directory};
-        syncers_ = {segment_syncer{directory + side_file_names[2]}, segment_syncer{directory + side_file_names[3]}};
-        found_copies_ = side_files{directory, 2};
+        if (!directory.empty()) files_ = side_files{directory};
+        on_disk_ = !directory.empty();
     }
 
-    [[nodiscard]] bool on_disk() const noexcept { return !directory_.empty(); }
+    [[nodiscard]] bool on_disk() const noexcept { return on_disk_; }
     [[nodiscard]] const side_files& files() const noexcept { return files_; }
 
-    [[nodiscard]] std::optional<remains> find(segment_id wanted) const {
-        const side_file& file = files_.of(wanted.commit);
-        const auto published =
-            file.get(side_file::field::commit) == wanted.commit ? file.published(wanted.seed) : std::nullopt;
-        auto best = published && files_.are_current() ? published : file.fenced(wanted.seed);
-        if (published && (!best || published->size > best->size)) best = published;
-        const side_file& copy = found_copies_.of(wanted.commit);
-        if (const auto synced = copy.fenced(wanted.seed); synced && (!best || synced->size > best->size))
-            return remains{{copy.data(), synced->size}, synced->crc, false, true};
-        if (!best) return std::nullopt;
-        return remains{{file.data(), best->size}, best->crc, published.has_value()};
-    }
-
-    /// Puts back into a side file what only its synced copy had kept, since commits read the side files.
-    void repair(std::uint64_t commit, std::string_view bytes) {
-        side_file& file = files_.of(commit);
-        const bool creates = !file.is_mapped();
-        file.reserve(bytes.size() + reserved_bytes);
-        if (creates) os::file::directory(directory_).sync_all();
-        file.restore(bytes);
+    /// For recovery: writes the start of a segment anew.
+    void rewrite(std::uint64_t commit, std::string_view bytes) {
+        reserve_file(commit, bytes.size());
+        files_.of(commit).restore(bytes);
     }
 
     /// Takes the position after `found`, and writes nothing.
     void stand_at(segment_id segment, segment_prefix found, operation_writer writer) noexcept {
         segment_ = segment;
-        published_ = found;
-        size_ = found.size;
+        summed_ = found;
+        size_ = published_size_ = found.size;
         fenced_size_ = fence_bytes_ = 0;
         writer_ = writer;
     }
 
     /// Creates what is missing, and goes on with a segment of which `found` is there. Views into the files die.
     void resume(segment_id segment, segment_prefix found, operation_writer writer) {
-        if (files_.of(0).is_mapped() && !files_.are_current())
-            files_.of(0).set(side_file::field::session, side_files::unknown_session);
-        const bool creates = on_disk() && !files_.found_both();
-        files_.of(segment.commit).reserve(found.size + reserved_bytes);
-        files_.of(segment.commit + 1).reserve(reserved_bytes);
-        if (creates) os::file::directory(directory_).sync_all();
+        const bool is_stale = files_.of(0).is_mapped() && !files_.are_current();
+        // First, since a write to a file without disk space of its own can raise SIGBUS.
+        if (files_.of(0).is_mapped()) reserve_file(0, 0);
+        if (is_stale) files_.forget_session();
+        reserve_file(segment.commit, found.size);
+        reserve_file(segment.commit + 1, 0);
         start(segment, found, writer);
-        found_copies_ = {};
-        if (!on_disk()) return;
-        // A later segment of an abandoned history would look like a sign of loss at every start.
-        const side_file& other = files_.of(segment.commit + 1);
-        if (other.get(side_file::field::commit) > segment.commit) other.set(side_file::field::commit, 0);
     }
 
     /// From here a power cut is detected. Any mark for an earlier loss must be in the journal first.
-    void open_session() { set_session(side_files::this_session()); }
-    /// Something could not be journalled. From here the next start marks a gap, as after a power cut.
-    DURAQ_COLD void distrust() noexcept {
-        distrusted_ = true;
-        if (on_disk() && active_ != nullptr) files_.of(0).set(side_file::field::session, side_files::unknown_session);
+    void open_session() {
+        change_session([this] { files_.begin_session(); });
     }
-    [[nodiscard]] bool is_distrusted() const noexcept { return distrusted_; }
 
     /// Everything must be committed.
     void close_session() {
-        set_session(side_files::closed_session);
-        if (!on_disk()) return;
-        for (const segment_syncer& syncer : syncers_) os::remove(syncer.copy_path());
+        DURAQ_ASSERT(size_ == 0 && !distrusted_);
+        change_session([this] { files_.end_session(); });
     }
 
-    /// Makes the first `size` bytes of a segment, which end in a fence, survive a power cut.
-    /// It needs no lock, but only one thread may call it at a time.
-    void sync(std::uint64_t commit, std::size_t size, std::uint64_t flood_bytes) {
-        syncers_[commit % 2].sync(files_.of(commit), commit, size, flood_bytes);
+    /// After a fault of the side files, once the storage has all that they held: a kill leaves no mark again.
+    void renew_session() {
+        if (distrusted_) return;
+        write_header();
+        files_.begin_session();
     }
 
-    /// Slower than sync(), but it needs no new disk space.
-    void sync_files() const {
-        files_.of(0).sync();
-        files_.of(1).sync();
+    /// Something could not be journalled. From here the next start marks a gap, as after a power cut.
+    DURAQ_COLD void distrust() noexcept {
+        distrusted_ = true;
+        if (on_disk() && active_ != nullptr) files_.forget_session();
     }
+    [[nodiscard]] bool is_distrusted() const noexcept { return distrusted_; }
 
     void detach() noexcept {
         files_ = {};
-        syncers_ = {};
         active_ = nullptr;
     }
 
     [[nodiscard]] segment_id segment() const noexcept { return segment_; }
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
+    /// As the side file has them now, which only segment_copy may rely on.
+    [[nodiscard]] std::string_view bytes() const noexcept { return {data_, size_}; }
     /// What either side file holds without growing.
     [[nodiscard]] std::size_t least_capacity() const noexcept {
         return std::min(files_.of(0).capacity(), files_.of(1).capacity());
@@ -137,7 +100,7 @@ public:
     [[nodiscard]] std::size_t previous_size() const noexcept { return previous_size_; }
     /// Of all segments since the store was opened.
     [[nodiscard]] std::uint64_t total_size() const noexcept { return earlier_sizes_ + size_; }
-    [[nodiscard]] std::uint32_t crc() const noexcept { return published_.crc; }
+    [[nodiscard]] std::uint32_t crc() const noexcept { return summed_.crc; }
     [[nodiscard]] operation_writer writer() const noexcept { return writer_; }
 
     /// Whether the side file should grow before `bytes` more, so that reserve() need not grow it under the lock.
@@ -189,30 +152,36 @@ public:
 
     /// Makes everything written so far survive a kill, as one step. Says whether there was anything new.
     DURAQ_ALWAYS_INLINE bool publish() noexcept {
-        if (published_.size == size_) return false;
-        if (on_disk()) {
-            published_.crc = crc32c_padded(published_.crc, {data_ + published_.size, size_ - published_.size});
-            if (!active_->publish({size_, published_.crc})) [[unlikely]]
-                distrust();
-        }
-        published_.size = size_;
+        if (published_size_ == size_) return false;
+        published_size_ = size_;
+        if (!on_disk()) return true;
+        add_to_checksum();
+        if (!active_->publish(summed_)) [[unlikely]]
+            distrust();
         return true;
+    }
+
+    /// Bytes must not wait in the file without a checksum, as they would while a group runs the host's code.
+    DURAQ_ALWAYS_INLINE void add_to_checksum() noexcept {
+        if (on_disk() && summed_.size != size_)
+            summed_ = {size_, crc32c_padded(summed_.crc, {data_ + summed_.size, size_ - summed_.size})};
     }
 
     /// Puts the checksum into the segment itself, so that this much can be proved intact after a power cut.
     /// With `may_pad`, it fills up the page if as many bytes again would cross into the next: a sync writes whole
     /// pages.
     void fence(bool may_pad = false) noexcept {
+        DURAQ_ASSERT(published_size_ == size_);
         if (size_ == fenced_size_ || !on_disk()) return;
         constexpr std::size_t page = 4096;
-        constexpr std::size_t least = 2 + sizeof published_.crc;
+        constexpr std::size_t least = 2 + sizeof summed_.crc;
         const std::size_t added = size_ - fenced_size_ + least;
         const std::size_t left = page - ((side_file::header_bytes + size_) % page);
         const bool pads = may_pad && added <= page && left > least && left < added + least && has_ample_room(left);
-        const std::size_t bytes = pads ? left - 1 - varint_bytes(left - 2) : sizeof published_.crc;
+        const std::size_t bytes = pads ? left - 1 - varint_bytes(left - 2) : sizeof summed_.crc;
         char* body = begin(opcode::fence, writer_.previous_queue(), bytes);
         std::memset(body, 0, bytes);
-        store_little(body, published_.crc);
+        store_little(body, summed_.crc);
         publish();
         fenced_size_ = size_;
         fence_bytes_ += bytes;
@@ -221,20 +190,21 @@ public:
     /// Of this segment.
     [[nodiscard]] std::size_t fence_bytes() const noexcept { return fence_bytes_; }
 
-    [[nodiscard]] position tell() const noexcept { return {size_, writer_}; }
+    [[nodiscard]] position tell() const noexcept { return {size_, writer_, summed_}; }
 
     void rewind(const position& to) noexcept {
-        DURAQ_ASSERT(published_.size <= to.size && to.size <= size_);
+        DURAQ_ASSERT(published_size_ <= to.size && to.size <= size_);
         size_ = to.size;
         writer_ = to.writer;
+        summed_ = to.summed;
     }
 
     /// Starts the next segment in the other file, whose own segment must be in storage by now.
     void rotate() noexcept {
-        DURAQ_ASSERT(published_.size == size_);
+        DURAQ_ASSERT(published_size_ == size_);
         previous_size_ = size_;
         earlier_sizes_ += size_;
-        const segment_id following = segment_.next(published_.crc);
+        const segment_id following = segment_.next(summed_.crc);
         start(following, {0, following.seed}, operation_writer{});
     }
 
@@ -242,27 +212,51 @@ private:
     /// Room for the headers of a few operations, a fence, and the overrun of an entry_encoding or a checksum.
     static constexpr std::size_t reserved_bytes = 160;
 
-    void set_session(std::uint64_t session) {
+    void reserve_file(std::uint64_t commit, std::size_t bytes) {
+        const bool creates = on_disk() && !files_.of(commit).is_mapped();
+        files_.of(commit).reserve(bytes + reserved_bytes);
+        if (creates) os::file::directory(files_.directory()).sync_all();
+    }
+
+    void change_session(function_ref<void()> change) {
         if (!on_disk()) return;
-        // In this order, so that the disk never calls the files current before they are.
-        sync_files();
-        files_.write_session(session);
+        write_header();
+        try {
+            // In this order, so that the disk never calls the files current before they are.
+            files_.of(0).sync();
+            files_.of(1).sync();
+        } catch (const error&) {
+            // The kernel reports a failed write once, and may drop its pages.
+            files_.break_seal();
+            throw;
+        }
+        change();
+        files_.of(0).sync();
     }
 
     void start(segment_id segment, segment_prefix found, operation_writer writer) noexcept {
         stand_at(segment, found, writer);
         active_ = &files_.of(segment.commit);
         note_mapping();
-        if (!active_->publish(found)) distrust();
-        active_->set(side_file::field::commit, segment.commit);
+        write_header();
+    }
+
+    void write_header() noexcept {
+        DURAQ_ASSERT(published_size_ == size_);
+        if (!active_->publish(summed_)) distrust();
+        active_->set(side_file::field::commit, segment_.commit);
+        // A later segment of an abandoned history would look like a sign of loss at every start.
+        const side_file& other = files_.of(segment_.commit + 1);
+        if (other.get(side_file::field::commit) > segment_.commit) other.set(side_file::field::commit, 0);
     }
 
     DURAQ_NOINLINE void grow(std::size_t bytes) {
-        if (bytes - published_.size > max_atomic_bytes || bytes > 3 * max_atomic_bytes) {
+        if (bytes - published_size_ > max_atomic_bytes || bytes > 3 * max_atomic_bytes) {
             fail(errc::too_large, "one atomic change may write at most {} bytes; split it", max_atomic_bytes);
         }
         // Doubling may not fit on a disk that still has room for this one change.
-        if (!attempt([&] { active_->reserve(std::max(bytes, std::min(2 * capacity_, max_atomic_bytes))); }))
+        if (!tolerate(errc::no_space,
+                      [&] { active_->reserve(std::max(bytes, std::min(2 * capacity_, max_atomic_bytes))); }))
             active_->reserve(bytes);
         note_mapping();
     }
@@ -278,9 +272,11 @@ private:
     std::size_t capacity_ = 0;
     std::size_t grow_from_ = std::numeric_limits<std::size_t>::max();
     operation_writer writer_;
-    segment_prefix published_;
+    /// The bytes that the running checksum covers. It is never read back from the file.
+    segment_prefix summed_;
+    std::size_t published_size_ = 0;
     side_file* active_ = nullptr;
-    std::string directory_;
+    bool on_disk_ = false;
     bool distrusted_ = false;
     std::size_t fenced_size_ = 0;
     std::size_t fence_bytes_ = 0;
@@ -288,9 +284,6 @@ private:
     std::uint64_t earlier_sizes_ = 0;
     segment_id segment_;
     side_files files_;
-    std::array<segment_syncer, 2> syncers_;
-    /// The copies that the last run left, mapped until recovery ends.
-    side_files found_copies_;
 };
 
 } // namespace duraq::detail

@@ -24,7 +24,7 @@ public:
     /// Where a queue's key was used again and both descriptions have turned up, the later queue counts.
     [[nodiscard]] std::vector<queue_image> run() {
         for_each_intact(keys::queues, [&](std::string_view key, std::string_view value) {
-            attempt([&] { replay_.describe_queue(key, value); });
+            tolerate(errc::damaged, [&] { replay_.describe_queue(key, value); });
         });
         std::optional<std::uint64_t> expected;
         for_each_intact(keys::journal_chunks, [&](std::string_view key, std::string_view chunk) {
@@ -34,7 +34,7 @@ public:
         });
         replay_chunks();
         std::optional<commit_record> last;
-        attempt([&] { last = commit_record::load(storage_->get(keys::last_commit).value_or("")); });
+        tolerate(errc::damaged, [&] { last = commit_record::load(storage_->get(keys::last_commit).value_or("")); });
         if (!last || last->end_chunk != expected) note_hole();
         if (last && last->queue_count > state_.queues().size()) {
             found_(
@@ -68,7 +68,7 @@ private:
                 for (std::size_t next = first; next < end; ++next) segment += chunks_[next];
                 replay_.committed(std::string_view{segment}.substr(4), {});
             };
-            const bool replayed = length != 0 && total == length && attempt(replay_segment);
+            const bool replayed = length != 0 && total == length && tolerate(errc::damaged, replay_segment);
             if (!replayed) forget_states();
             first = replayed ? end : first + 1;
         }

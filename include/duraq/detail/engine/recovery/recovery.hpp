@@ -23,7 +23,7 @@ struct recovered_store {
 };
 
 /// Opens a store: checks its format, replays the stored journal, then what the side files add to it.
-/// An existing store is not written to until all of that has succeeded.
+/// An existing store is not written to until all of that has succeeded. The caller then opens the journal's session.
 class recovery {
 public:
     recovery(checked_storage& storage, store_state& into) noexcept : storage_{&storage}, state_{&into}, replay_{into} {}
@@ -39,7 +39,10 @@ public:
             if (!is_malformed(failure)) throw;
             storage_->fail_damaged(fmt::format("its journal or a queue's description has {}", failure.what()));
         }
-        for (const auto& [commit, bytes] : repairs_) log.repair(commit, bytes);
+        // After a failed write the kernel may show pages that the disk lacks, and would never write them again.
+        for (const auto& [commit, bytes] : taken_) {
+            if (possible_loss_ && !bytes.empty()) log.rewrite(commit, bytes);
+        }
         for (queue_record* queue : state_->queues().oldest_first()) {
             const block& tail = queue->state().tail;
             if (tail.empty() || tail.bytes.size() <= state_->limits().block_bytes(state_->queues().size())) continue;
@@ -55,11 +58,18 @@ public:
             state_->mark_loss();
             state_->end_change();
         }
-        log.open_session();
         return {stored_, std::move(unfinished_), possible_loss_};
     }
 
 private:
+    /// What the files hold of a segment.
+    struct remains {
+        std::string bytes;
+        std::uint32_t crc = 0;
+        /// The length that the writer published last agrees with the bytes.
+        bool confirmed = false;
+    };
+
     [[nodiscard]] bool has_format() {
         const auto record = storage_->get_unchecked(keys::format);
         if (!record) return false;
@@ -144,26 +154,54 @@ private:
 
     void load_side_files() {
         journal& log = state_->log();
+        const side_files& files = log.files();
         segment_ = stored_.last.next_segment;
         found_ = {0, segment_.seed};
-        bool confirmed = take(log.find(segment_));
-        if (const segment_id following = segment_.next(found_.crc); const auto more = log.find(following)) {
+        bool confirmed = take(find(segment_));
+        const segment_id following = segment_.next(found_.crc);
+        if (auto more = find(following)) {
             log.stand_at(segment_, found_, writer_);
-            unfinished_.emplace(*state_, stored_).collect_snapshots(*state_);
+            segment_copy copy{taken_.empty() ? std::string{} : taken_.back().second};
+            unfinished_.emplace(*state_, stored_, std::move(copy)).collect_snapshots(*state_);
             segment_ = following;
-            confirmed = take(more);
+            confirmed = take(std::move(more));
         }
-        const bool whole = confirmed && log.files().are_current() && log.files().newest_commit() == segment_.commit;
-        possible_loss_ = log.files().found_none() ? !stored_.last.closed || !repairs_.empty() : !whole;
+        // The storage is told of a close first, and of a start last. Format 1 did not always tell it.
+        const bool of_one_run = !files.were_closed() || stored_.last.closed || stored_.format == 1;
+        const bool whole = confirmed && of_one_run && files.are_current() && files.newest_commit() == segment_.commit;
+        possible_loss_ = files.found_none() ? !stored_.last.closed || !taken_.empty() : !whole;
     }
 
-    bool take(const std::optional<journal::remains>& remains) {
-        if (!remains) return false;
-        writer_ = replay_.uncommitted(remains->bytes);
-        found_ = {remains->bytes.size(), remains->crc};
-        if (remains->from_copy) repairs_.emplace_back(segment_.commit, remains->bytes);
+    [[nodiscard]] std::optional<remains> find(segment_id wanted) const {
+        const journal& log = state_->log();
+        if (!log.on_disk()) return std::nullopt;
+        const side_file& file = log.files().of(wanted.commit);
+        const auto published =
+            file.get(side_file::field::commit) == wanted.commit ? file.published(wanted.seed) : std::nullopt;
+        auto best = published && log.files().are_current() ? published : file.fenced(wanted.seed);
+        if (published && (!best || published->size > best->size)) best = published;
+        const side_file copy{storage_->directory() + synced_copy_names.at(wanted.commit % 2)};
+        if (const auto synced = copy.fenced(wanted.seed); synced && (!best || synced->size > best->size))
+            return copied(copy, *synced, wanted.seed, false);
+        if (!best) return std::nullopt;
+        return copied(file, *best, wanted.seed, published.has_value());
+    }
+
+    /// Replay gets only bytes that passed their checksum after they had left the file.
+    [[nodiscard]] remains copied(const side_file& file, segment_prefix part, std::uint32_t seed, bool confirmed) const {
+        remains result{{file.data(), part.size}, part.crc, confirmed};
+        if (crc32c(seed, result.bytes) != part.crc)
+            fail(errc::in_use, "a side file of store '{}' changed while it was read; try again", storage_->name());
+        return result;
+    }
+
+    bool take(std::optional<remains> found) {
+        if (!found) return false;
+        writer_ = replay_.uncommitted(found->bytes);
+        found_ = {found->bytes.size(), found->crc};
+        taken_.emplace_back(segment_.commit, std::move(found->bytes));
         state_->count_replayed_segment();
-        return remains->confirmed;
+        return found->confirmed;
     }
 
     checked_storage* storage_;
@@ -175,7 +213,8 @@ private:
     segment_id segment_;
     segment_prefix found_;
     operation_writer writer_;
-    std::vector<std::pair<std::uint64_t, std::string_view>> repairs_;
+    /// The segments that were replayed, by their commits.
+    std::vector<std::pair<std::uint64_t, std::string>> taken_;
 };
 
 } // namespace duraq::detail

@@ -37,6 +37,11 @@ inline constexpr std::string_view path_separators = "/";
 inline constexpr mode_t private_file = 0600;
 inline constexpr mode_t private_directory = 0700;
 
+// Values of file::file_system().
+inline constexpr std::uint32_t btrfs = 0x9123'683E;
+inline constexpr std::uint32_t overlayfs = 0x794C'7630;
+inline constexpr std::uint32_t tmpfs = 0x0102'1994;
+
 [[noreturn]] inline void fail_call(int number, const char* action, const std::string& path) {
     const std::string cause = std::generic_category().message(number);
     if (number == ENOSPC || number == EDQUOT || number == EFBIG) {
@@ -98,12 +103,14 @@ public:
         ::syscall(SYS_ioctl, descriptor_, _IOW('f', 2, long), &flags);
     }
 
-    /// False on btrfs. When that is full, a store across two mapped pages never ends: each fault cleans the other page.
-    [[nodiscard]] bool can_be_written_through_mapping() const noexcept {
-        constexpr std::uint32_t btrfs = 0x9123'683E;
+    /// 0 if it does not say.
+    [[nodiscard]] std::uint32_t file_system() const noexcept {
         struct statfs found{};
-        return ::fstatfs(descriptor_, &found) != 0 || static_cast<std::uint32_t>(found.f_type) != btrfs;
+        return ::fstatfs(descriptor_, &found) == 0 ? static_cast<std::uint32_t>(found.f_type) : 0;
     }
+
+    /// False on btrfs. When that is full, a store across two mapped pages never ends: each fault cleans the other page.
+    [[nodiscard]] bool can_be_written_through_mapping() const noexcept { return file_system() != btrfs; }
 
     /// Gives the first `bytes` disk space of their own, so that a write through a mapping cannot meet a full disk.
     /// If it throws, it has taken none. Only one thread may call it at a time.
@@ -130,7 +137,8 @@ public:
 
     /// Asks for disk space up to `end`, without changing the length. allocated_bytes() says what was given.
     void set_aside(std::uint64_t start, std::uint64_t end) const noexcept {
-        attempt([&] { reserve_range(FALLOC_FL_KEEP_SIZE, start, end); });
+        std::ignore =
+            ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(start), static_cast<off_t>(end - start));
     }
 
     /// It also gives back what was set aside.
@@ -186,13 +194,13 @@ public:
 
     [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
-private:
     [[nodiscard]] struct stat status() const {
         struct stat found{};
         if (::fstat(descriptor_, &found) != 0) fail_call(errno, "measure", path_);
         return found;
     }
 
+private:
     /// False if the file system does not know `mode`.
     bool reserve_range(int mode, std::uint64_t start, std::uint64_t end) const { // NOLINT(*-use-nodiscard)
         while (::fallocate(descriptor_, mode, static_cast<off_t>(start), static_cast<off_t>(end - start)) != 0) {
@@ -266,6 +274,10 @@ public:
         void* address = ::mmap(nullptr, bytes, how == access::read ? PROT_READ : PROT_READ | PROT_WRITE, flags,
                                source.descriptor(), 0);
         if (address == MAP_FAILED) fail_to_map(errno, source.is_open() ? source.path() : "memory", bytes);
+        if (source.is_open() && !fill_holes(source, address, bytes)) {
+            ::munmap(address, bytes);
+            fail_call(ENOSPC, "fill the holes of", source.path());
+        }
         data_ = static_cast<char*>(address);
     }
     mapping(mapping&& other) noexcept { *this = std::move(other); }
@@ -285,6 +297,21 @@ public:
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
 private:
+    /// On tmpfs even reading a hole takes room, and raises SIGBUS if there is none. A sparse copy has such holes.
+    static bool fill_holes(const file& source, void* address, std::size_t bytes) noexcept {
+        constexpr int populate_read = 22; // MADV_POPULATE_READ
+        struct stat found{};
+        if (::fstat(source.descriptor(), &found) != 0 || found.st_blocks * 512 >= found.st_size) return true;
+        if (source.file_system() != tmpfs && source.file_system() != overlayfs) return true;
+        const auto length = std::min<std::uint64_t>(bytes, static_cast<std::uint64_t>(found.st_size));
+        if (::madvise(address, static_cast<std::size_t>(length), populate_read) == 0) return true;
+        // Linux before 5.14 cannot try it.
+        struct statvfs disk{};
+        return errno == EINVAL && ::fstatvfs(source.descriptor(), &disk) == 0 &&
+               std::uint64_t{disk.f_bavail} * disk.f_frsize >=
+                   static_cast<std::uint64_t>(found.st_size - (found.st_blocks * 512));
+    }
+
     char* data_ = nullptr;
     std::size_t size_ = 0;
 };

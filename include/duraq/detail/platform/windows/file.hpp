@@ -109,6 +109,13 @@ public:
         return {found.dwVolumeSerialNumber, (std::uint64_t{found.nFileIndexHigh} << 32U) | found.nFileIndexLow};
     }
 
+    /// Of its contents or attributes. 0 if the file system does not say.
+    [[nodiscard]] std::int64_t change_time() const noexcept {
+        FILE_BASIC_INFO found{};
+        ::GetFileInformationByHandleEx(handle_, FileBasicInfo, &found, sizeof found);
+        return found.ChangeTime.QuadPart;
+    }
+
     void sync_data() const { sync_range(0, SIZE_MAX); }
 
     /// As sync_data(), but it leaves the other pages of a mapped file alone.

@@ -40,9 +40,19 @@ namespace duraq::detail::os {
     return fmt::format("{} {} {}", boots, made.dwHighDateTime, made.dwLowDateTime);
 }
 
-/// Text that differs for another disk. It stays the same when this one is taken out and put back.
-[[nodiscard]] inline std::string disk_id(const file& place) {
-    return std::to_string(place.identity().first);
+/// Text that a file keeps when it is renamed, and that no copy has.
+[[nodiscard]] inline std::string file_id(const file& which) {
+    return fmt::format("{};", which.identity().second);
+}
+
+/// For a file that nothing writes to: text that changes when a copy is written over it.
+[[nodiscard]] inline std::string overwrite_stamp(const file& which) {
+    return std::to_string(which.change_time());
+}
+
+/// It differs for another disk, but stays the same when this one is taken out and put back.
+[[nodiscard]] inline std::array<std::string, 2> mount_ids(const file& place) {
+    return {std::to_string(place.identity().first), ""};
 }
 
 /// Windows sends no signals to a thread.

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace duraq {
+
+/// Why changes went to the storage, which costs several pages, and not only to the log, which costs one.
+enum class checkpoint_reason : std::uint8_t {
+    no_log,       ///< The storage has no directory.
+    confirmation, ///< A change counts as synced only once the storage has confirmed it.
+    log_in_doubt, ///< The log has failed to take a change, to sync, or to pass its checksum.
+    first_change, ///< The storage still says that the store is closed.
+    restore,      ///< A committed restore has found no room in the log.
+    retry,        ///< The last checkpoint failed.
+    tight_space,  ///< Room that was freed counts only after a checkpoint.
+    bulk,         ///< One sync has so many changes that writing them once is cheaper.
+    mirror,       ///< A storage that confirms later gets each interval's changes.
+    low_disk,     ///< The log may be unable to grow.
+    log_size,     ///< The log is half full.
+    consumed,     ///< As much has been consumed, and its space can be given back.
+    hourly,       ///< An hour has passed, or the last run left changes in the log.
+    requested,    ///< By commit(), or by a call that reads the storage.
+    closing,
+};
+
+inline constexpr std::size_t checkpoint_reason_count = static_cast<std::size_t>(checkpoint_reason::closing) + 1;
+
+[[nodiscard]] constexpr std::string_view to_string(checkpoint_reason reason) noexcept {
+    constexpr std::array<std::string_view, checkpoint_reason_count> names{
+        "no_log", "confirmation", "log_in_doubt", "first_change", "restore", "retry",     "tight_space", "bulk",
+        "mirror", "low_disk",     "log_size",     "consumed",     "hourly",  "requested", "closing"};
+    const auto index = static_cast<std::size_t>(reason);
+    return index < names.size() ? names[index] : "unknown";
+}
+
+} // namespace duraq
