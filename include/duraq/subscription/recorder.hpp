@@ -146,6 +146,7 @@ public:
             next_sweep_ = time + ticks_per_second;
             for (auto& named : users_) logging_failure([&] { review_and_follow(named.second); });
             sweep_some();
+            logging_failure([this] { erase_user_without_recordings(); });
         }
         parts_.clock.note_running();
     }
@@ -217,7 +218,10 @@ private:
                                               .encoded_filter = item.settings.encoded_filter,
                                               .host_data = item.settings.host_data},
                                  .mode = monitoring_mode::disabled};
-        return add(user, record, parts_.store->create_item(record, true));
+        // As one change, so that a failure leaves no second recording of this target in the store.
+        parts_.records().engine_for(true)->atomically(
+            [&] { add(user, record, parts_.store->create_item(record, true)); }, false);
+        return recordings_.at(record.id);
     }
 
     /// The user's recordings are sampled with the rights of the latest identity that the rule admitted.
@@ -250,8 +254,14 @@ private:
     }
 
     recording& add(detail::kept_user& user, const item_record& record, const typename Store::item_queue& queue) {
-        user.recordings.insert_or_assign(detail::recording_key(record), record.id);
-        return recordings_.try_emplace(record.id, parts_, user, record, queue).first->second;
+        recording& added = recordings_.try_emplace(record.id, parts_, user, record, queue).first->second;
+        try {
+            user.recordings.insert_or_assign(detail::recording_key(record), record.id);
+        } catch (...) {
+            recordings_.erase(record.id);
+            throw;
+        }
+        return added;
     }
 
     /// Asks the rule again, and says whether the answer has changed.
@@ -294,6 +304,14 @@ private:
                 erase_if_ended(*one);
             });
         }
+    }
+
+    /// A failure or a kill can come between a user's record and its first recording.
+    void erase_user_without_recordings() {
+        const auto found = std::ranges::find_if(users_, [](const auto& one) { return one.second.recordings.empty(); });
+        if (found == users_.end()) return;
+        parts_.store->erase_subscription(found->second.id);
+        users_.erase(found);
     }
 
     /// With its user, if it was the last.

@@ -145,6 +145,7 @@ private:
         try {
             target.kept->modify(changed.settings);
         } catch (...) {
+            owner_->link.check_again();
             attempt([&] { owner_->save(target.record); });
             throw;
         }

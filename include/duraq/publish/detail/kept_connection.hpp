@@ -53,6 +53,9 @@ public:
         parts_->feeds.claim(one);
     }
 
+    /// An item may have lost its bookmark to a failure.
+    void check_again() noexcept { is_complete_ = false; }
+
     void close(item_set<Store>& items) noexcept {
         if (!is_open()) return;
         session_.reset();

@@ -24,12 +24,6 @@ inline constexpr unsigned notification_kind_bits = 3;
     return kind <= notification_kind::status_only ? queue_kind::data : queue_kind::event;
 }
 
-/// Whether reading the same bytes again would fail again.
-[[nodiscard]] inline bool is_lasting(const error& failure) noexcept {
-    return failure.code() == errc::damaged || failure.code() == errc::unsupported_format ||
-           failure.code() == errc::serializer_failure;
-}
-
 class message_writer {
 public:
     explicit message_writer(ticks publish_time) {

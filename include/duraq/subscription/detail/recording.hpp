@@ -58,7 +58,7 @@ public:
 
     /// During a restore. Clients that were connected left when the server stopped.
     void load(ticks stopped_at) {
-        attempt([this] {
+        unless_damaged([this] {
             const auto stored = parts_->records().engine_for(true)->storage().get(bookmarks_key());
             if (stored) bookmarks_ = decode_record<bookmark_list>(*stored);
         });

@@ -68,7 +68,7 @@ private:
         engine& source = *records_->engine_for(true);
         ticks latest = 0;
         // The queues' own times must do if the note is damaged.
-        attempt([&] {
+        unless_damaged([&] {
             if (const auto time = source.storage().get(keys::last_running)) latest = decode_record<ticks>(*time);
         });
         for (const queue_image& queue : transaction{source}.queues({1, 0})) {

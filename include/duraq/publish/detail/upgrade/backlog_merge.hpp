@@ -38,7 +38,7 @@ struct owned_entry {
 /// One old item's backlog: what was sent and never acknowledged, and then its queue.
 class old_backlog {
 public:
-    explicit old_backlog(const queue_handle& queue) noexcept : queue_{&queue} {}
+    explicit old_backlog(const queue_handle& queue) : queue_{&queue} {}
 
     /// It has had the value that was merged last.
     bool has_last = false;

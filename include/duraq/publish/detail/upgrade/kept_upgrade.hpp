@@ -155,7 +155,7 @@ private:
             for (const auto& [id, backlog] : wanting) backlog->add_gap();
         };
         const auto load = [&](std::string_view key, std::string_view bytes, std::optional<std::uint32_t> item) {
-            const bool is_whole = attempt([&] {
+            const bool is_whole = unless_damaged([&] {
                 stored_message{storage.verified(key, bytes)}.for_each([&](notification_kind kind, item_handles handles,
                                                                           const entry& value) {
                     const bool has_value = kind == notification_kind::data_change || kind == notification_kind::event;
