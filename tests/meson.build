@@ -9,6 +9,7 @@ programs = {
   ],
   'subscription_tests': [
     'maintenance/damage', 'maintenance/maintenance', 'maintenance/page_damage',
+    'maintenance/recording_copies', 'maintenance/recording_metrics',
     'publish/publish', 'publish/simulation', 'publish/transfer',
     'publish/downtime', 'publish/keep', 'publish/keep_simulation', 'publish/operator_log', 'publish/resend',
     'publish/bookmarks', 'publish/feeds', 'publish/kept_losses', 'publish/pace', 'subscription/recorder',

@@ -74,14 +74,14 @@ TEST_CASE("a client that cannot prove who it is, or whose data cannot be stored,
 TEST_CASE("another user gets nothing, also on a session that changes its user") {
     keeping_server at;
     at.start();
-    const duraq::identity bob{token_type::user_name, "bob", alice.application_uri, security_mode::sign};
+    const duraq::identity other_user{token_type::user_name, "bob", alice.application_uri, security_mode::sign};
     const client first = at.watching("a");
     at.write("a", 1, 3);
-    CHECK(at.visit("a", bob) == "");
+    CHECK(at.visit("a", other_user) == "");
     CHECK(at.visit("a", {token_type::certificate, "alice", alice.application_uri}) == "");
     CHECK(at.visit("a", {token_type::anonymous, "", "alice", security_mode::sign}) == "");
-    CHECK(at->transfer(at->open_session(bob), first.id, false).status == status::bad_user_access_denied);
-    REQUIRE(at->update_session(first.session, bob) == 0);
+    CHECK(at->transfer(at->open_session(other_user), first.id, false).status == status::bad_user_access_denied);
+    REQUIRE(at->update_session(first.session, other_user) == 0);
     CHECK(at.publish(first.session).message.status_change == status::bad_timeout);
     CHECK(at->find_subscription(first.id) == nullptr);
     CHECK(at.visit("a") == "1 2 3");
