@@ -14,12 +14,14 @@
 #include <open62541/server_config_default.h>
 
 #include <algorithm>
+#include <cctype>
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -38,13 +40,23 @@ struct settings {
     std::string address = "127.0.0.1";
     std::vector<std::pair<std::string, std::string>> users;
     std::set<std::string> kept_users;
+    bool keep_anonymous = false;
+    duraq::keep_terms terms;
     std::set<std::string> administrators;
     std::vector<std::string> trusted;
     std::uint64_t quota_mebibytes = 0;
+    std::chrono::milliseconds commit_interval = duraq::store_options{}.commit_interval;
     std::string mirror;
     duraq::mirror_options mirroring{.on_fenced = [] { stopping = true; }};
     bool allow_insecure = false;
     bool report_downtime = false;
+
+    [[nodiscard]] bool keeps_anyone() const { return keep_anonymous || !kept_users.empty(); }
+
+    [[nodiscard]] bool keeps(const duraq::identity& who) const {
+        if (who.token == duraq::token_type::anonymous) return keep_anonymous;
+        return std::ranges::any_of(kept_users, [&](const std::string& name) { return duraq::names_user(name, who); });
+    }
 };
 
 void enable_durability(UA_Server* server, const settings& chosen) {
@@ -57,12 +69,11 @@ void enable_durability(UA_Server* server, const settings& chosen) {
         fmt::print(stderr, "duraq: {}: {}\n", duraq::to_string(level), text);
     };
     options.store.quota_bytes = chosen.quota_mebibytes << 20U;
+    options.store.commit_interval = chosen.commit_interval;
     options.report_downtime = chosen.report_downtime;
-    if (!chosen.kept_users.empty()) {
-        options.keep = [users = chosen.kept_users](const duraq::identity& owner) -> std::optional<duraq::keep_terms> {
-            if (owner.token != duraq::token_type::user_name || !users.contains(owner.user_id)) return std::nullopt;
-            return duraq::keep_terms{.lifetime = std::chrono::hours{max_lifetime_hours},
-                                     .min_queue_size = max_queue_size};
+    if (chosen.keeps_anyone()) {
+        options.keep = [chosen](const duraq::identity& who) {
+            return chosen.keeps(who) ? std::optional{chosen.terms} : std::nullopt;
         };
     }
     if (chosen.mirror.empty()) return duraq::open62541::enable_durable_subscriptions(server, chosen.store, options);
@@ -82,10 +93,31 @@ std::pair<std::string, std::string> parse_user(const std::string& text) {
     return {text.substr(0, colon), text.substr(colon + 1)};
 }
 
-void require_users(const settings& chosen, std::string_view flag, const std::set<std::string>& names) {
-    for (const std::string& name : names) {
-        if (std::ranges::none_of(chosen.users, [&](const auto& user) { return user.first == name; }))
-            throw usage_error{fmt::format("{} '{}' needs a --user of that name", flag, name)};
+/// Whether a certificate could have that name.
+bool is_thumbprint(std::string_view name) {
+    constexpr std::size_t sha1_digits = 40;
+    // openssl prints a label before the digits.
+    const std::size_t label_end = name.find('=');
+    duraq::identity holder{.token = duraq::token_type::certificate};
+    for (const unsigned char letter : name.substr(label_end == std::string_view::npos ? 0 : label_end + 1)) {
+        if (std::isxdigit(letter) != 0 && holder.user_id.size() < sha1_digits)
+            holder.user_id += static_cast<char>(std::toupper(letter));
+    }
+    return holder.user_id.size() == sha1_digits && duraq::names_user(name, holder);
+}
+
+/// A misspelt name would keep nothing, and nobody would notice before the first outage.
+void check_names(const settings& chosen) {
+    const auto is_user = [&](const std::string& name) {
+        return std::ranges::any_of(chosen.users, [&](const auto& user) { return user.first == name; });
+    };
+    for (const std::string& name : chosen.kept_users) {
+        if (!is_user(name) && !is_thumbprint(name))
+            throw usage_error{fmt::format(
+                "--keep-for '{}' needs a --user of that name, or must be a certificate's SHA-1 thumbprint", name)};
+    }
+    for (const std::string& name : chosen.administrators) {
+        if (!is_user(name)) throw usage_error{fmt::format("--admin '{}' needs a --user of that name", name)};
     }
 }
 
@@ -102,14 +134,24 @@ std::optional<settings> parse(int count, char** words) {
         "NAME:PASSWORD of a user who may log in, beside anonymous ones; repeatable");
     line.add_repeatable(
         "--keep-for", [&](const std::string& name) { chosen.kept_users.insert(name); },
-        "keep that user's data while their client is away, though it does not ask; repeatable");
+        "keep a user's data while their client is away, though it does not ask. The name of a --user, or the SHA-1 "
+        "thumbprint of a user's certificate; repeatable");
+    line.add_flag("--keep-anonymous", chosen.keep_anonymous,
+                  "the same for anonymous clients, each by the ApplicationUri that its signed channel proves");
+    line.add_number("--keep-seconds", chosen.terms.lifetime, 1, UINT32_MAX,
+                    "how long kept data waits for a client; by default 30 days");
+    line.add_number("--keep-values", chosen.terms.min_queue_size, 1, UINT32_MAX,
+                    "how many values are kept for each user and node; by default 1,000,000");
     line.add_repeatable(
         "--admin", [&](const std::string& name) { chosen.administrators.insert(name); },
         "let that user list and erase everyone's durable subscriptions; repeatable");
     line.add_number("--quota", chosen.quota_mebibytes, 4, 1U << 30U,
                     "the most MiB that the store may take; by default its disk's room");
+    line.add_number("--commit-interval", chosen.commit_interval, 1, 86'400'000,
+                    "the most ms of values that a power cut may take; a longer one writes less to the disk");
     line.add_flag("--report-downtime", chosen.report_downtime,
-                  "after a restart, give each data item a Bad status for the time that nothing was sampled");
+                  "after a restart, give each durable data item a Bad status for the time that nothing was sampled, as "
+                  "kept items always get");
     line.add_flag("--allow-insecure", chosen.allow_insecure,
                   "permit passwords and anonymous transfer on an unsecured channel, for trials");
     line.add_option("--listen", chosen.address, "an address instead of 127.0.0.1");
@@ -129,8 +171,9 @@ std::optional<settings> parse(int count, char** words) {
     if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
     if (chosen.mirror.empty() && (chosen.mirroring.promote || chosen.mirroring.sync_waits))
         throw usage_error{"--promote and --mirror-wait need --mirror"};
-    require_users(chosen, "--keep-for", chosen.kept_users);
-    require_users(chosen, "--admin", chosen.administrators);
+    if (!chosen.keeps_anyone() && line.count("--keep-seconds") + line.count("--keep-values") != 0)
+        throw usage_error{"--keep-seconds and --keep-values need --keep-for or --keep-anonymous"};
+    check_names(chosen);
     return chosen;
 }
 
