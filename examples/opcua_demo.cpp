@@ -1,4 +1,5 @@
-// An unchanged client and the server are both killed while readings come in, and a keep rule delivers every one.
+// While readings come in, an unchanged client unsubscribes and leaves, and the server is killed. The client returns
+// under another ApplicationUri, and a keep rule delivers every reading.
 
 #include "support/command_line.hpp"
 #include "support/open62541_client.hpp"
@@ -21,10 +22,13 @@ namespace {
 
 using namespace examples;
 
-/// durable_server's largest queue.
+/// What a keep rule holds of one node by default.
 constexpr std::size_t max_readings = 1'000'000;
 /// Readings are stamped a millisecond apart from here, so that a source timestamp tells which one it is.
 constexpr UA_DateTime first_time = UA_DATETIME_UNIX_EPOCH;
+/// Some collectors put their container's host name into their ApplicationUri.
+constexpr const char* first_uri = "urn:container-1:collector";
+constexpr const char* second_uri = "urn:container-2:collector";
 
 std::vector<double> wave() {
     std::vector<double> readings(10'000);
@@ -143,7 +147,7 @@ void print_outcome(std::span<const double> readings, const checker& received) {
     fmt::print("All {} readings ({} to {}) arrived, exact and in order, and so did their {} alarms.\n",
                received.readings, least, most, received.alarms);
     fmt::print("   {} equal the one before. They came because this client asks for each new timestamp.\n", repeats);
-    fmt::print("   {} came twice, as the killed client had not acknowledged them.\n", received.readings_again);
+    fmt::print("   {} came twice, as the client left before it had acknowledged them.\n", received.readings_again);
     for (const std::string& status : received.statuses)
         fmt::print("   {} marks the time while the server was down.\n", status);
 }
@@ -158,15 +162,20 @@ std::unique_ptr<child_server> start_server(const temporary_directory& scratch) {
                                            "historian:secret",
                                            "--keep-for",
                                            "historian",
-                                           "--report-downtime",
                                            "--allow-insecure"};
     return std::make_unique<child_server>(command, scratch / "server.log");
 }
 
 std::unique_ptr<child_process> start_client(const temporary_directory& scratch, const std::string& url,
-                                            checker& received) {
-    const std::vector<std::string> command{sibling_program("stock_client"), url, "historian", "secret",
-                                           "--every-write"};
+                                            const std::string& application_uri, checker& received) {
+    const std::vector<std::string> command{sibling_program("stock_client"),
+                                           url,
+                                           "historian",
+                                           "secret",
+                                           "--every-write",
+                                           "--unsubscribe",
+                                           "--application-uri",
+                                           application_uri};
     auto client = std::make_unique<child_process>(command, scratch / "client.out", scratch / "client.log");
     const std::size_t before = received.subscriptions;
     received.wait_for(*client, [&] { return received.subscriptions > before; });
@@ -179,13 +188,13 @@ int tell_story(std::span<const double> readings) {
     checker received{source, scratch / "client.out"};
     auto server = start_server(scratch);
     fmt::print("1. An open62541 server listens on {}, with --keep-for historian.\n", server->url());
-    auto client = start_client(scratch, server->url(), received);
-    fmt::print("2. An ordinary client logs in as historian, and subscribes with a queue of 1.\n");
+    auto client = start_client(scratch, server->url(), first_uri, received);
+    fmt::print("2. An ordinary client, {}, logs in as historian and subscribes with a queue of 1.\n", first_uri);
     source.write_quarter(*server, 1);
     received.wait_for(*client, [&] { return received.readings > 0; });
 
-    fmt::print("3. kill -9 {}, the client.\n", client->pid());
-    client.reset();
+    fmt::print("3. The client deletes its items and its subscription, and leaves.\n");
+    if (!client->stop()) throw std::runtime_error{"the client could not unsubscribe"};
     source.write_quarter(*server, 2);
 
     fmt::print("4. kill -9 {}, the server. It starts again.\n", server->pid());
@@ -194,9 +203,10 @@ int tell_story(std::span<const double> readings) {
     source.is_high = false;
     source.write_quarter(*server, 3);
 
-    fmt::print("5. The client starts again. It remembers nothing, and subscribes as before.\n");
-    client = start_client(scratch, server->url(), received);
+    fmt::print("5. The client returns as {}. It remembers nothing, and subscribes as before.\n", second_uri);
+    client = start_client(scratch, server->url(), second_uri, received);
     source.write_quarter(*server, 4);
+    fmt::print("   The server paces the backlog, so that a client with a small buffer can take it.\n");
     received.wait_for(*client, [&] {
         return received.readings == readings.size() && received.alarms == source.alarms.size() &&
                !received.statuses.empty();
@@ -211,8 +221,10 @@ int tell_story(std::span<const double> readings) {
 int main(int count, char** words) {
     return run_main("opcua_demo", [&] {
         std::string file;
-        command_line line{"opcua_demo", "Kills an ordinary open62541 client and durable_server while readings come in, "
-                                        "and checks what the client prints."};
+        command_line line{
+            "opcua_demo",
+            "While readings come in, an ordinary open62541 client unsubscribes, durable_server "
+            "is killed, and the client returns under another ApplicationUri. Checks what the client prints."};
         line.add_option("--values", file, "a file of up to 1,000,000 recorded readings, one a line, instead of a wave");
         if (!line.read(count, words)) return 0;
         const std::vector<double> readings = line.count("--values") != 0 ? load_readings(file) : wave();
