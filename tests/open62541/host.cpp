@@ -15,6 +15,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <filesystem>
 #include <set>
 #include <thread>
 #include <vector>
@@ -27,7 +28,7 @@ struct settings {
     /// Each is tried in turn. The last also holds the certificate.
     std::vector<std::string> stores;
     std::vector<std::string> namespaces;
-    /// Nodes that are not added, users who have been removed, and hooks that are not set.
+    /// Nodes that are not added, users who have been removed, and hooks and terms that are not set.
     std::set<std::string, std::less<>> missing;
     bool count = false;
     /// X has callbacks for reading and writing.
@@ -37,6 +38,9 @@ struct settings {
     /// The users whom the keep rule names; an anonymous one has the empty name.
     std::set<std::string, std::less<>> kept;
     std::chrono::seconds keep_for{3600};
+    bool live_first = false;
+    /// While a file with a user's name exists in this directory, that user has been removed.
+    std::filesystem::path removed;
     bool report_downtime = false;
     /// The server's limits. 0 is none.
     UA_UInt32 subscriptions = 0;
@@ -164,7 +168,8 @@ void enable_durability([[maybe_unused]] UA_Server* server, const settings& chose
     options.store.log = [](duraq::log_level, std::string_view line) { fmt::print(stderr, "duraq: {}\n", line); };
     if (!chosen.missing.contains("session_context")) {
         options.session_context = [&chosen](const duraq::identity& owner) -> std::shared_ptr<void> {
-            if (chosen.missing.contains(owner.user_id)) throw std::runtime_error{"no such user"};
+            const bool is_removed = !chosen.removed.empty() && is_regular_file(chosen.removed / owner.user_id);
+            if (is_removed || chosen.missing.contains(owner.user_id)) throw std::runtime_error{"no such user"};
             return std::make_shared<std::string>(owner.user_id);
         };
     }
@@ -174,7 +179,10 @@ void enable_durability([[maybe_unused]] UA_Server* server, const settings& chose
     if (!chosen.kept.empty()) {
         options.keep = [&chosen](const duraq::identity& who) -> std::optional<duraq::keep_terms> {
             if (!chosen.kept.contains(who.user_id)) return std::nullopt;
-            return duraq::keep_terms{.lifetime = chosen.keep_for, .min_queue_size = 5000};
+            duraq::keep_terms terms{
+                .lifetime = chosen.keep_for, .min_queue_size = 5000, .live_first = chosen.live_first};
+            if (chosen.missing.contains("pace")) terms.pace.reset();
+            return terms;
         };
     }
     for (const std::string& directory : chosen.stores) {
@@ -218,6 +226,8 @@ settings parse(int count, char** words) {
     line.add_flag("--callbacks", chosen.callbacks);
     line.add_option("--writes", chosen.writes);
     line.add_number("--keep-seconds", chosen.keep_for, 0, UINT32_MAX);
+    line.add_flag("--live-first", chosen.live_first);
+    line.add_option("--removed", chosen.removed);
     line.add_flag("--report-downtime", chosen.report_downtime);
     line.add_number("--subscriptions", chosen.subscriptions, 0, UINT32_MAX);
     line.add_number("--subscriptions-per-session", chosen.subscriptions_per_session, 0, UINT32_MAX);

@@ -1,13 +1,18 @@
 """Keep rules. These clients never call SetSubscriptionDurable, and come back with no memory."""
 
 import asyncio
+import json
+import os
 import random
 import re
+import subprocess
 
 from asyncua import ua
-from rig import PRESS, Case, Mode, Received, Security, X, Y, deadband, every_event, names, outcome
+from rig import PRESS, Case, Received, Security, X, Y, deadband, every_event, names, outcome
 
 SUMMARY = ua.ObjectIds.Server_ServerDiagnostics_ServerDiagnosticsSummary
+DOWNTIME = "BadNoCommunication"
+DENIED = "BadUserAccessDenied"
 
 
 class KeepCase(Case):
@@ -32,19 +37,21 @@ class KeepCase(Case):
         await session.monitor(subscription, X, size=1, only=only)
         return session, subscription
 
+    async def receive(self, session, subscription):
+        """All up to the value that X has now."""
+        return (await session.drain(subscription, until=lambda got: self.last_value in got.values())).values()
+
     async def fetch(self, *arguments, **login):
-        """What a newly arrived client gets. It deletes its item, and so leaves nothing behind."""
+        """What a newly arrived client gets. It acknowledges that, and leaves."""
         session, subscription = await self.arrive(*arguments, **login)
-        values = (await session.drain(subscription, until=Received.values)).values()
-        (items, _) = await session.call(ua.ObjectIds.Server_GetMonitoredItems, subscription)
-        await session.ask("DeleteMonitoredItems", SubscriptionId=subscription, MonitoredItemIds=items)
+        values = await self.receive(session, subscription)
         await session.close(delete_subscriptions=True)
         return values
 
     async def leave_backlog(self, *values, user="alice", **channel):
         """The client has acknowledged the first value, and gone."""
         session, subscription = await self.arrive(user, **channel)
-        await session.drain(subscription)
+        await self.receive(session, subscription)
         await session.close(delete_subscriptions=True)
         await self.write(*values)
         return subscription
@@ -54,12 +61,20 @@ class KeepCase(Case):
             line for line in self.server.log().splitlines() if line.startswith("duraq: ") and re.search(pattern, line)
         ]
 
-    async def stored_subscriptions(self):
+    async def until_logged(self, pattern):
+        async def is_logged():
+            return self.lines(pattern)
+
+        await self.eventually(is_logged)
+
+    async def stored(self):
+        """How many subscriptions and queues a restart leaves. A user's recordings count as one subscription."""
         await self.crash()
-        return int(re.findall(r"restored \d+ of (\d+) subscriptions", self.server.log())[-1])
+        info = json.loads(subprocess.check_output([os.environ["DURAQ"], "info", self.server.store, "--json"]))
+        return len(info["subscriptions"]), len(info["queues"])
 
 
-class TakingOver(KeepCase):
+class Returning(KeepCase):
     async def test_nothing_is_kept_by_default_or_for_a_user_whom_the_rule_does_not_name(self):
         for flags in ((), ("--keep", "bob")):
             await self.start(*flags)
@@ -67,19 +82,24 @@ class TakingOver(KeepCase):
             self.assertEqual(await self.fetch(), [3])
             session, subscription = await self.arrive()
             self.assertEqual((await session.try_monitor(subscription, X, size=1)).RevisedQueueSize, 1)
-            self.assertEqual(await self.stored_subscriptions(), 0)
+            self.assertEqual(await self.stored(), (0, 0))
 
     async def test_every_way_of_leaving_keeps_values_and_events(self):
         await self.start("--keep", "alice")
+        expected = [0], []
         for turn, way in enumerate(["delete", "close and delete", "close", "vanish", "crash", None]):
             session = await self.connect("alice")
             subscription = await session.subscribe(durable=False)
             data, events = 10 + turn, 20 + turn
             await session.monitor(subscription, X, handle=data, size=1)
             await session.monitor(subscription, PRESS, handle=events, size=0, only=every_event())
-            received = await session.drain(subscription, until=lambda got, data=data: got[data])
-            expected = ([turn - 0.5, turn], ["one", "two"]) if turn else ([0], [])
+
+            def has_newest(got, data=data, events=events, turn=turn):
+                return turn in got.values(data) and (turn == 0 or "two" in got.alarms(events))
+
+            received = await session.drain(subscription, until=has_newest)
             self.assertEqual((received.values(data), received.alarms(events)), expected, turn)
+            expected = [turn + 0.5, turn + 1], ["one", "two"]
             if way == "delete":
                 self.assertEqual(names(await session.services.delete_subscriptions([subscription])), ["Good"])
                 await self.assert_fails("BadNoSubscription", session.publish())
@@ -88,6 +108,7 @@ class TakingOver(KeepCase):
                 session.vanish()
             elif way == "crash":
                 await self.crash()
+                expected = [DOWNTIME, turn, *expected[0]], ["OVF", *expected[1]]
             else:
                 await session.close(delete_subscriptions=way != "close")
             await self.write(turn + 0.5, turn + 1)
@@ -106,15 +127,31 @@ class TakingOver(KeepCase):
         session, subscription = await self.arrive()
         received = await session.drain(subscription, until=Received.values)
         self.assertEqual((received.values(), received[1][:2]), ([0, 1, 2], sent[1]))
+        self.assertEqual(received.messages[0].SequenceNumber, 1)
 
-    async def test_only_the_same_user_of_the_same_application_takes_an_equal_item_over(self):
-        await self.start("--keep", "alice", "--keep", "bob", "--keep", "")
+    async def test_the_last_value_is_repeated_once_if_nothing_waits(self):
+        await self.start("--keep", "alice")
+        await self.leave_backlog(1, 2)
+        self.assertEqual([await self.fetch() for _ in range(3)], [[1, 2], [2], [2]])
+
+    async def test_another_user_gets_nothing_of_it(self):
+        await self.start("--keep", "alice", "--keep", "bob", "--keep", "carol", "--keep", "")
         await self.leave_backlog(1, 2, 3)
-        for stage in ("running", "restarted"):
-            for other in ({"user": "bob"}, {"user": None}, {"uri": "urn:elsewhere"}, {"only": deadband(0.5)}):
-                self.assertEqual(await self.fetch(**other), [3], (stage, other))
-            await self.crash()
-        self.assertEqual(await self.fetch(), [1, 2, 3])
+        for other in ("bob", None, "dave"):
+            self.assertEqual(await self.fetch(other), [3], other)
+        await self.crash()
+        self.assertEqual(await self.fetch("carol"), [3])
+        self.assertEqual(await self.fetch(), [1, 2, 3, DOWNTIME, 3])
+
+    async def test_a_deadband_thins_only_the_view_of_the_client_that_asks_for_it(self):
+        await self.start("--keep", "alice")
+        fine, coarse = {"uri": "urn:fine"}, {"uri": "urn:coarse", "only": deadband(5)}
+        for client in fine, coarse:
+            self.assertEqual(await self.fetch(**client), [0])
+        await self.write(10, 11, 12, 20, 21, 30)
+        self.assertEqual(await self.fetch(**coarse), [10, 20, 30])
+        self.assertEqual(await self.fetch(**fine), [10, 11, 12, 20, 21, 30])
+        self.assertEqual((await self.stored())[1], 1)
 
     async def test_an_anonymous_owner_needs_the_proof_of_a_signed_channel(self):
         await self.start("--keep", "", "--without", "insecure_transfer")
@@ -139,48 +176,67 @@ class TakingOver(KeepCase):
                 await session.close(delete_subscriptions=True)
             await self.plant.write([1, 2], node)
 
-    async def test_nothing_is_taken_from_a_client_that_is_still_publishing(self):
+    async def test_nothing_is_recorded_for_a_user_who_is_removed_while_the_server_runs(self):
+        await self.start("--keep", "alice", "--removed", self.directory)
+        await self.leave_backlog(1, 2)
+        (self.directory / "alice").touch()
+        await self.until_logged("'alice'.*no longer")
+        await self.write(3, 4, 5)
+        (self.directory / "alice").unlink()
+        self.assertEqual(await self.fetch(), [1, 2, DENIED, 5])
+
+    async def test_a_second_client_takes_nothing_from_one_that_is_still_there(self):
         await self.start("--keep", "alice")
-        first = await self.connect("alice")
-        subscription = await first.subscribe(durable=False)
-        await first.monitor(subscription, X, mode=Mode.Reporting)
+        first, subscription = await self.arrive()
+        await self.receive(first, subscription)
         await first.ask("SetPublishingMode", PublishingEnabled=False, SubscriptionIds=[subscription])
         await self.write(1, 2)
-
-        async def go_on_publishing():
-            while not second.done():
-                await first.publish()
-
-        second = asyncio.create_task(self.fetch())
-        await go_on_publishing()
-        self.assertEqual(await second, [2])
+        self.assertEqual(await self.fetch(), [1, 2])
         await first.ask("SetPublishingMode", PublishingEnabled=True, SubscriptionIds=[subscription])
-        self.assertEqual((await first.drain(subscription, until=Received.values)).values(), [0, 1, 2])
+        self.assertEqual(await self.receive(first, subscription), [1, 2])
 
-    async def test_a_client_that_transfers_gets_the_standard_behaviour(self):
-        await self.start("--keep", "alice")
-        _, subscription = await self.arrive()
-        await self.write(1, 2)
-        await self.crash()
-        self.assertEqual((await (await self.connect("alice")).take_over(subscription)).values(), [0, 1, 2])
+    async def test_a_client_may_transfer_after_a_restart(self):
+        for asks in (False, True):
+            await self.start("--keep", "alice")
+            session = await self.connect("alice")
+            subscription = await session.subscribe(durable=asks)
+            await session.monitor(subscription, X, size=1)
+            while not (await session.publish()).NotificationMessage.NotificationData:
+                pass  # One message is left unacknowledged.
+            await self.write(1, 2)
+            await self.crash()
+            back = await self.connect("alice")
+            (result,) = await back.transfer(subscription)
+            # Only a client that has asked for it gets its messages stored.
+            self.assertEqual(result.AvailableSequenceNumbers or [], [1] if asks else [])
+            received = await back.take_over(subscription, until=lambda got: got.values()[-2:] == [DOWNTIME, 2])
+            self.assertEqual(received.values(), [0, 1, 2, DOWNTIME, 2], asks)
 
-    async def test_delete_monitored_items_really_deletes(self):
+    async def test_delete_monitored_items_ends_only_that_item(self):
         await self.start("--keep", "alice")
         session = await self.connect("alice")
         subscription = await session.subscribe(durable=False)
         item = await session.monitor(subscription, X)
-        await session.monitor(subscription, Y, handle=2)
-        await self.write(1)
-        await session.publish()
+        await self.receive(session, subscription)
         await session.ask("DeleteMonitoredItems", SubscriptionId=subscription, MonitoredItemIds=[item])
-        await session.close(delete_subscriptions=True)
-        await self.write(2, 3)
-        self.assertEqual(await self.fetch(), [3])
-        await self.crash()
-        await self.write(4, 5)
-        self.assertEqual(await self.fetch(), [5])
+        await self.write(1, 2)
+        self.assertEqual((await session.drain(subscription)).values(), [])
+        await session.monitor(subscription, X)
+        self.assertEqual(await self.receive(session, subscription), [1, 2])
 
-    async def test_kills_around_a_take_over_lose_nothing(self):
+    async def test_the_terms_can_put_live_values_first(self):
+        await self.start("--keep", "alice", "--live-first")
+        backlog, live = list(range(1, 2001)), 9999
+        await self.leave_backlog(*backlog)
+        session, subscription = await self.arrive()
+        await self.write(live)
+        received = await session.drain(subscription, until=lambda got: {live, backlog[-2]} <= set(got.values()))
+        await session.drain(subscription, received, until=lambda got: len(set(got.values())) > len(backlog))
+        values = received.values()
+        self.assertLess(values.index(live), values.index(backlog[-2]))
+        self.assertEqual(sorted(values), [*backlog, live])
+
+    async def test_kills_around_a_return_lose_nothing(self):
         await self.start("--keep", "alice")
         numbers = random.Random(12)
         await self.leave_backlog(1)
@@ -198,26 +254,25 @@ class TakingOver(KeepCase):
             await self.crash()
             await asyncio.gather(taking, return_exceptions=True)
             await self.write(value)
-        self.assertEqual(await self.fetch(), list(range(1, 14)))
-        self.assertEqual(await self.stored_subscriptions(), 0)
+        # After each mark, X's value is sampled again.
+        restarts = [one for value in range(2, 14) for one in (DOWNTIME, value - 1, value)]
+        self.assertEqual(await self.fetch(), [1, *restarts])
+        self.assertEqual((await self.stored())[1], 1)
 
 
 class Limits(KeepCase):
-    async def test_kept_items_expire(self):
+    async def test_a_recording_ends_after_its_lifetime(self):
         await self.start("--keep", "alice", "--keep-seconds", "1")
         session = await self.connect("alice")
         brief = {"RequestedPublishingInterval": 1000, "RequestedLifetimeCount": 3, "RequestedMaxKeepAliveCount": 1}
-        subscription = (await session.ask("CreateSubscription", **brief)).SubscriptionId
-        await session.monitor(subscription, X)
-        await session.close(delete_subscriptions=True)
+        await session.monitor((await session.ask("CreateSubscription", **brief)).SubscriptionId, X)
         await self.write(1, 2)
-
-        async def has_expired():
-            return self.lines(f"subscription {subscription} .*expired")
-
-        await self.eventually(has_expired)
-        self.assertEqual(await self.fetch(), [2])
-        self.assertEqual(await self.stored_subscriptions(), 0)
+        await session.close(delete_subscriptions=True)
+        await self.until_logged("'alice'.* has lost 3 values of ns=1;s=X .*no client came within the lifetime")
+        await self.crash()
+        await self.write(3, 4)
+        session, subscription = await self.arrive()
+        self.assertEqual((await session.drain(subscription, until=Received.values)).values(), ["4*"])
 
     async def test_the_rule_raises_the_lifetime_and_the_queue_size(self):
         await self.start("--keep", "alice")
@@ -232,22 +287,23 @@ class Limits(KeepCase):
     async def test_the_servers_limits_do_not_lock_out_a_returning_owner(self):
         await self.start("--keep", "alice", "--subscriptions", "1", "--items", "1")
         await self.leave_backlog(1, 2)
-        for expected, leave in (([1, 2], "vanish"), ([3, 4], "crash"), ([5, 6], "close")):
+        for expected, leave in (([1, 2], "vanish"), ([3, 4], "crash"), ([DOWNTIME, 4, 5, 6], "close")):
             session, subscription = await self.arrive()
-            self.assertEqual((await session.drain(subscription, until=Received.values)).values(), expected)
+            self.assertEqual(await self.receive(session, subscription), expected)
             self.assertEqual(names([await session.try_monitor(subscription, Y)]), ["BadTooManyMonitoredItems"])
             session.vanish() if leave == "vanish" else await (self.crash() if leave == "crash" else session.close())
-            await self.write(*[value + 2 for value in expected])
+            await self.write(expected[-1] + 1, expected[-1] + 2)
 
-    async def test_a_kept_owner_cannot_pile_up_items_beyond_the_servers_limits(self):
+    async def test_a_kept_owner_cannot_pile_up_recordings_beyond_the_servers_limits(self):
         await self.start("--keep", "alice", "--subscriptions", "3", "--items", "3")
         accepted = 0
         for size in range(1, 21):
             session = await self.connect("alice")
             if not isinstance(subscription := await outcome(session.subscribe(durable=False)), str):
-                accepted += (await session.try_monitor(subscription, X, only=deadband(size))).StatusCode.is_good()
+                accepted += (await session.try_monitor(subscription, X, index_range=f"0:{size}")).StatusCode.is_good()
             await session.close(delete_subscriptions=True)
-        self.assertEqual((accepted, await self.stored_subscriptions()), (3, 3))
+        # With open62541 1.4 the host raises the limit by one, for an item of its own.
+        self.assertIn((accepted, (await self.stored())[1]), [(3, 3), (4, 4)])
 
     async def test_a_thousand_reconnections_leave_no_pile(self):
         await self.start("--keep", "", "--subscriptions", "3", "--items", "3")
@@ -268,9 +324,25 @@ class Limits(KeepCase):
                 await session.client.activate_session()
             await self.write(value)
         self.assertEqual(values, set(range(1000)))
-        self.assertEqual((await self.plant.client.get_node(SUMMARY).read_value()).CurrentSubscriptionCount, 1)
+        self.assertLessEqual((await self.plant.client.get_node(SUMMARY).read_value()).CurrentSubscriptionCount, 3)
         self.assertLess(len(self.lines("")), 400)
-        self.assertEqual(await self.stored_subscriptions(), 1)
+        subscriptions, queues = await self.stored()
+        self.assertEqual(queues, 1)
+        self.assertLessEqual(subscriptions, 4)
+
+    async def test_a_thousand_application_uris_leave_no_pile(self):
+        await self.start("--keep", "alice")
+        session = await self.connect("alice")
+        for value in range(1, 1001):
+            await session.monitor(await session.subscribe(durable=False), X, size=1)
+            await session.services.close_session(True)
+            await self.write(value)
+            session.client.application_uri = f"urn:container:{value}"
+            await session.client.create_session()
+            await session.client.activate_session("alice", "-")
+        self.assertEqual(await self.fetch(uri="urn:container:last"), list(range(1001)))
+        self.assertLess(len(self.lines("")), 400)
+        self.assertEqual(await self.stored(), (1, 1))
 
 
 class Log(KeepCase):
@@ -282,8 +354,9 @@ class Log(KeepCase):
         self.assertEqual(len(self.lines(f"subscription {first} .*'alice'.*restored")), 1)
         self.assertEqual(names(await (await self.connect("bob")).transfer(first)), ["BadUserAccessDenied"])
         self.assertEqual(len(self.lines(f"transfer of subscription {first} .*'bob'.*refused.*another owner")), 1)
-        _, second = await self.arrive()
-        self.assertEqual(len(self.lines(f"subscription {second} takes over .*subscription {first}.*'alice'")), 1)
+        await self.arrive()
+        self.assertEqual(len(self.lines("'alice'.* starts to record ns=1;s=X")), 1)
+        self.assertEqual(len(self.lines("'alice'.* returns to 3 values of ns=1;s=X")), 1)
         self.assertEqual(self.lines("queue of 1"), [])
 
         session = await self.connect("bob")

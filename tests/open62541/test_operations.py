@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from asyncua import ua
-from rig import PLANT, Case, Received, alarm_filter, outcome
+from rig import PLANT, Case, alarm_filter, names, outcome
 from test_values import every_type
 
 ROOT = Path(__file__).parent.parent.parent
@@ -92,7 +92,7 @@ class Info(Operations):
         self.assertGreaterEqual((await self.until_connected(False))["last_seen"], away["last_seen"])
 
     async def test_metrics_have_the_backlog_and_pass_promtool(self):
-        await (await self.fill("--quota", "64")).close()
+        await (await self.fill("--quota", "64", "--keep-for", "bob")).close()
         await self.until_connected(False)
         found = self.metrics()
         worst = f'{{queue="{self.id}/{self.items[2]}",name="ns=1;s=Input"}}'
@@ -108,6 +108,12 @@ class Info(Operations):
         }
         self.assertEqual({name: found[name] for name in expected}, expected)
         self.assertGreater(found["duraq_oldest_value_age_seconds"], 0)
+
+        # Some metrics exist only with a kept user.
+        kept = await self.connect("bob")
+        await kept.monitor(await kept.subscribe(durable=False))
+        await kept.close(delete_subscriptions=True)
+        found = self.metrics()
         self.promtool("check", "metrics", input=self.duraq("info", "--prometheus"))
 
         rules = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)[1]
@@ -238,21 +244,61 @@ class Administration(Operations):
         self.assertEqual((self.info()["subscriptions"], self.info()["queues"]), ([], []))
         self.assertIn(f"subscription {self.id} is erased by the host", self.server.log())
 
-    async def test_a_kept_item_goes_and_the_others_stay(self):
+    async def recordings(self, admin):
+        """The id under which alice's recordings are listed, and each one's id by its node."""
+        text = "\n".join(await self.call(admin, "ListSubscriptions"))
+        listed = re.findall(r"subscription (\d+) of 'alice', kept: .*((?:\nitem .*)*)", text)
+        ((subscription, items),) = [one for one in listed if int(one[0]) != self.id]
+        return int(subscription), {node: int(item) for item, node in re.findall(r"item (\d+) on ns=1;s=(\w+)", items)}
+
+    async def values_at_return(self, last):
+        back = await self.connect("alice")
+        subscription = await back.subscribe(durable=False)
+        await back.monitor(subscription)
+        return (await back.drain(subscription, until=lambda got: last in got.values())).values()
+
+    async def test_a_recording_goes_and_the_others_stay(self):
+        owner = await self.fill("--keep-for", "alice")
+        admin = await self.connect("root")
+        subscription, items = await self.recordings(admin)
+        # Both items on Input read one recording.
+        self.assertEqual(len(self.info()["queues"]), 2)
+        self.assertEqual(await self.call(admin, "EraseKeptItem", subscription, items["Plant"]), "BadInvalidState")
+        await owner.close(delete_subscriptions=True)
+        self.assertRegex((await self.call(admin, "ListSubscriptions"))[0], "'alice', kept: expires 2")
+        for answer in None, "BadMonitoredItemIdInvalid":
+            self.assertEqual(await self.call(admin, "EraseKeptItem", subscription, items["Plant"]), answer)
+        await admin.write([99])
+        self.assertEqual([one["name"] for one in self.info()["queues"]], ["ns=1;s=Input"])
+        self.assertEqual(await self.values_at_return(99), [0, 1.5, 95, 20.25, 99])
+        self.assertEqual(self.duraq("verify"), "the store is intact\n")
+
+    async def test_all_recordings_of_a_user_go_together(self):
+        await (await self.fill("--keep-for", "alice")).close(delete_subscriptions=True)
+        admin = await self.connect("root")
+        subscription, _ = await self.recordings(admin)
+        self.assertIsNone(await self.call(admin, "EraseSubscription", subscription))
+        await admin.write([3, 4])
+        self.assertEqual((self.info()["subscriptions"], self.info()["queues"]), ([], []))
+        self.assertEqual(await self.values_at_return(4), [4])
+
+    async def test_an_absent_clients_item_goes_and_the_other_backlogs_stay(self):
         owner = await self.fill("--keep-for", "alice")
         admin = await self.connect("root")
         self.assertEqual(await self.call(admin, "EraseKeptItem", self.id, self.items[1]), "BadInvalidState")
         await owner.close()
-        self.assertRegex((await self.call(admin, "ListSubscriptions"))[0], "'alice', kept: expires 2")
-        for item in self.items[1:]:
-            self.assertIsNone(await self.call(admin, "EraseKeptItem", self.id, item))
-        self.assertEqual(await self.call(admin, "EraseKeptItem", self.id, self.items[1]), "BadMonitoredItemIdInvalid")
+        for answer in None, "BadMonitoredItemIdInvalid":
+            self.assertEqual(await self.call(admin, "EraseKeptItem", self.id, self.items[1]), answer)
+        self.assertEqual([one["name"] for one in self.info()["queues"]], ["ns=1;s=Input"])
+        # After a transfer the client would not notice that an item is gone.
+        self.assertEqual(names(await (await self.connect("alice")).transfer(self.id)), ["BadSubscriptionIdInvalid"])
         await admin.write([99])
-        self.assertEqual([one["queue"] for one in self.info()["queues"]], [f"{self.id}/{self.items[0]}"])
+        self.assertEqual(await self.values_at_return(99), [0, 1.5, 95, 20.25, 99])
 
-        back = await self.connect("alice")
-        subscription = await back.subscribe(durable=False)
-        await back.monitor(subscription)
-        received = await back.drain(subscription, until=Received.values)
-        self.assertEqual(received.values(), [0, 1.5, 95, 20.25, 99])
-        self.assertEqual(self.duraq("verify"), "the store is intact\n")
+    async def test_an_absent_clients_backlog_goes_with_its_subscription(self):
+        await (await self.fill("--keep-for", "alice")).close()
+        admin = await self.connect("root")
+        self.assertIsNone(await self.call(admin, "EraseSubscription", self.id))
+        await admin.write([3, 4])
+        self.assertEqual(self.info()["queues"], [])
+        self.assertEqual(await self.values_at_return(4), [4])

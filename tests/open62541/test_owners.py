@@ -139,7 +139,7 @@ class Rights(Case):
         await (await self.connect()).write([2, 3])
         received = await (await self.connect(name)).take_over(subscription)
         self.assertEqual(received.values(), [0, DENIED, 3])
-        self.assertIn(r"without the rights of 'mallory\x1b[2J': no such user", self.server.log())
+        self.assertRegex(self.server.log(), r"'mallory\\x1b\[2J'.* is no longer admitted.*: no such user")
         self.assertNotIn("\x1b", self.server.log())
 
     async def test_a_session_context_needs_the_hook(self):

@@ -81,6 +81,10 @@ class Upgrade(CollectorCase):
         # These are the handles that asyncua gave the two items.
         values, alarms = 201, 202
         session = await self.connect(user)
+        await session.transfer(SUBSCRIPTIONS[user])
+        # The test ends at a keep-alive, which asyncua has set to be rare.
+        often = {"RequestedPublishingInterval": 20, "RequestedLifetimeCount": 15_000, "RequestedMaxKeepAliveCount": 3}
+        await session.ask("ModifySubscription", SubscriptionId=SUBSCRIPTIONS[user], **often)
         got = await session.take_over(
             SUBSCRIPTIONS[user], until=lambda got: LIVE in got.values(values) and ALARMS[-1] in got.alarms(alarms)
         )

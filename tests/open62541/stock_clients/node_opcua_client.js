@@ -1,4 +1,4 @@
-// usage: node node_opcua_client.js URL USER PASSWORD [--session-timeout MS]
+// usage: node node_opcua_client.js URL USER PASSWORD [--session-timeout MS] [--application-name NAME]
 // An ordinary node-opcua client. It prints the values of Input and the plant's events until SIGTERM.
 "use strict";
 
@@ -7,12 +7,15 @@ const { parseArgs } = require("node:util");
 const { AttributeIds, OPCUAClient, TimestampsToReturn, UserTokenType, constructEventFilter } = require("node-opcua-client");
 
 async function main() {
-    const { positionals, values } = parseArgs({ options: { "session-timeout": { type: "string" } }, allowPositionals: true });
+    const options = { "session-timeout": { type: "string" }, "application-name": { type: "string" } };
+    const { positionals, values } = parseArgs({ options, allowPositionals: true });
     const [url, userName, password] = positionals;
     const stopping = once(process, "SIGTERM");
 
     const requestedSessionTimeout = Number(values["session-timeout"]) || undefined;
-    const client = OPCUAClient.create({ endpointMustExist: false, requestedSessionTimeout });
+    // Its ApplicationUri is made of the host's name and this one.
+    const applicationName = values["application-name"];
+    const client = OPCUAClient.create({ endpointMustExist: false, requestedSessionTimeout, applicationName });
     await client.connect(url);
     const session = await client.createSession({ type: UserTokenType.UserName, userName, password });
     const subscription = await session.createSubscription2({ publishingEnabled: true });

@@ -7,6 +7,7 @@ import dataclasses
 import itertools
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -86,7 +87,7 @@ class Trial:
         self.other_lines[SUBSCRIBED] = 0
         with (self.directory / "client.log").open("a") as log:
             # node-opcua makes itself a certificate in the user's configuration.
-            environment = os.environ | {"XDG_CONFIG_HOME": str(self.directory)}
+            environment = os.environ | {"XDG_CONFIG_HOME": str(self.directory / "config")}
             command = [*self.client_command, self.proxy.url, *LOGIN, *flags]
             self.client = await asyncio.create_subprocess_exec(
                 *command, stdout=subprocess.PIPE, stderr=log, env=environment
@@ -215,6 +216,17 @@ class Trial:
         await self.stop_client(signal.SIGTERM)
         await self.write_backlog()
         await self.start_client()
+
+    async def client_moves(self):
+        """It returns under another ApplicationUri. open62541's client also deletes each item before it leaves."""
+        is_node = self.client_command == CLIENTS["node-opcua"]
+        flags = ("--application-name",) if is_node else ("--unsubscribe", "--application-uri")
+        await self.begin(*flags, "container-1")
+        await self.stop_client(signal.SIGTERM)
+        await self.write_backlog()
+        # A new container has no certificate yet.
+        shutil.rmtree(self.directory / "config", ignore_errors=True)
+        await self.start_client(*flags, "container-2")
 
     async def run(self, case):
         program, *flags = self.server_command
