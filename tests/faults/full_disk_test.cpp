@@ -238,7 +238,7 @@ TEST_CASE("a commit that finds no room gets it from what is drained meanwhile, a
         auto queue = store.event_queue<std::string>(1);
         for (std::uint32_t number = 0; number < 700; ++number) {
             queue.push(value_for(number));
-            if (number % 50 == 0 && number < 600) store.sync();
+            if (number % 50 == 0 && number < 600) store.commit();
         }
         disk.crowd_out();
         expect(!store.commit(), "the commit found room");

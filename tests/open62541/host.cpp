@@ -13,12 +13,43 @@
 #include <open62541/plugin/accesscontrol_default.h>
 #include <open62541/server_config_default.h>
 
+#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <set>
 #include <thread>
 #include <vector>
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace {
+
+/// While a file of this name exists, the disk refuses every sync.
+std::string& refusal_marker() {
+    static std::string path;
+    return path;
+}
+
+template <class... Arguments>
+int sync_unless_refused(long call, Arguments... arguments) {
+    if (access(refusal_marker().c_str(), F_OK) != 0) return static_cast<int>(syscall(call, arguments...));
+    errno = EIO;
+    return -1;
+}
+
+} // namespace
+
+// They take the place of the C library's.
+extern "C" int fdatasync(int descriptor) { // NOLINT(readability-inconsistent-declaration-parameter-name)
+    return sync_unless_refused(SYS_fdatasync, descriptor);
+}
+
+extern "C" int msync(void* address, size_t bytes, int flags) { // NOLINT(readability-inconsistent-declaration-parameter-name)
+    return sync_unless_refused(SYS_msync, address, bytes, flags);
+}
 
 namespace {
 
@@ -228,6 +259,7 @@ settings parse(int count, char** words) {
     line.add_number("--keep-seconds", chosen.keep_for, 0, UINT32_MAX);
     line.add_flag("--live-first", chosen.live_first);
     line.add_option("--removed", chosen.removed);
+    line.add_option("--refuse-syncs-while", refusal_marker());
     line.add_flag("--report-downtime", chosen.report_downtime);
     line.add_number("--subscriptions", chosen.subscriptions, 0, UINT32_MAX);
     line.add_number("--subscriptions-per-session", chosen.subscriptions_per_session, 0, UINT32_MAX);

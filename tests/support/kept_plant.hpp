@@ -93,7 +93,10 @@ public:
     }
 
     /// Leaves at `path` what a kill would leave now.
-    void copy_to(const std::string& path) const { std::filesystem::copy(path_, path); }
+    void copy_to(const std::string& path) const {
+        std::filesystem::copy(path_, path);
+        duraq::detail::side_files::vouch_for_copies(path, path_);
+    }
 
     [[nodiscard]] std::string metrics() { return duraq::prometheus_metrics(store()); }
     [[nodiscard]] store_type::store_type& store() { return store_.store(); }

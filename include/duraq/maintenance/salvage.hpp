@@ -81,7 +81,7 @@ inline void salvage(const snapshot_storage& snapshot, const std::string& target_
         const std::unique_ptr<engine> whole = open_snapshot(snapshot);
         // A running store may have moved on while its side files were copied, and loses nothing by that.
         if (whole->statistics().opened_after_possible_loss && !is_running)
-            report.found("the side files lack the latest changes");
+            report.found("the side files may lack the latest changes");
         queues = queues_of(*whole);
     } catch (const error& failure) {
         if (failure.code() != errc::damaged && failure.code() != errc::not_a_store) throw;

@@ -89,7 +89,10 @@ public:
     }
 
     void keep_up() noexcept {
-        if (const auto reason = checkpoint_due(facts(false), checkpoint_kind::upkeep)) try_checkpoint(*reason);
+        checkpoint_facts now = facts(false);
+        // A mirror gets its changes at the commit interval, however long that is.
+        now.confirms_later = false;
+        if (const auto reason = checkpoint_due(now, checkpoint_kind::upkeep)) try_checkpoint(*reason);
     }
 
     /// Writes every change so far to storage, or throws.

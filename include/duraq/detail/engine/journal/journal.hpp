@@ -32,6 +32,14 @@ public:
     [[nodiscard]] bool on_disk() const noexcept { return on_disk_; }
     [[nodiscard]] const side_files& files() const noexcept { return files_; }
 
+    /// For recovery: until open_session(), the next start finds the same loss.
+    void forget_session() {
+        if (!files_.of(0).is_mapped()) return;
+        // A write to a file without disk space of its own can raise SIGBUS.
+        reserve_file(0, 0);
+        files_.forget_session();
+    }
+
     /// For recovery: writes the start of a segment anew.
     void rewrite(std::uint64_t commit, std::string_view bytes) {
         reserve_file(commit, bytes.size());
@@ -49,10 +57,6 @@ public:
 
     /// Creates what is missing, and goes on with a segment of which `found` is there. Views into the files die.
     void resume(segment_id segment, segment_prefix found, operation_writer writer) {
-        const bool is_stale = files_.of(0).is_mapped() && !files_.are_current();
-        // First, since a write to a file without disk space of its own can raise SIGBUS.
-        if (files_.of(0).is_mapped()) reserve_file(0, 0);
-        if (is_stale) files_.forget_session();
         reserve_file(segment.commit, found.size);
         reserve_file(segment.commit + 1, 0);
         start(segment, found, writer);

@@ -39,6 +39,7 @@ public:
             if (!is_malformed(failure)) throw;
             storage_->fail_damaged(fmt::format("its journal or a queue's description has {}", failure.what()));
         }
+        if (possible_loss_) log.forget_session();
         // After a failed write the kernel may show pages that the disk lacks, and would never write them again.
         for (const auto& [commit, bytes] : taken_) {
             if (possible_loss_ && !bytes.empty()) log.rewrite(commit, bytes);
