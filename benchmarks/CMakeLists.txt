@@ -60,6 +60,9 @@ endif()
 add_executable(duraq_subscription_bench subscriptions.cpp)
 target_link_libraries(duraq_subscription_bench PRIVATE duraq::duraq)
 
+add_executable(duraq_scaling_bench scaling.cpp)
+target_link_libraries(duraq_scaling_bench PRIVATE duraq::duraq)
+
 if(TARGET duraq::open62541)
     add_subdirectory(open62541)
 endif()

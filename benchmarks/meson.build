@@ -41,3 +41,4 @@ if google_benchmark.found()
 endif
 
 executable('duraq_subscription_bench', 'subscriptions.cpp', dependencies: [duraq_dep, cli11_dep])
+executable('duraq_scaling_bench', 'scaling.cpp', dependencies: [duraq_dep, cli11_dep])

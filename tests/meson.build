@@ -5,6 +5,7 @@ programs = {
     'queue/change_bits', 'queue/model', 'queue/queue', 'serializer/boost_containers', 'serializer/serializer',
     'storage/host_process', 'storage/open', 'store',
     'age', 'log_first', 'names', 'packing', 'waiting',
+    'bytes', 'counters', 'undo',
     'positions', 'read_limit', 'readers', 'readers_damage', 'readers_kill', 'readers_model', 'readers_thread',
   ],
   'subscription_tests': [

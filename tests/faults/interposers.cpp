@@ -30,12 +30,14 @@ int recorded_sync(long call, int descriptor) {
     return 0;
 }
 
+bool is_in_lmdb(const void* caller) {
+    Dl_info owner{};
+    return dladdr(caller, &owner) != 0 && std::strstr(owner.dli_fname, "liblmdb") != nullptr;
+}
+
 /// Only LMDB's calls may fail: the C++ runtime allocates its exceptions through the same functions.
 bool fails_for(const void* caller) {
-    Dl_info owner{};
-    if (!testing::allocation_fault::armed || dladdr(caller, &owner) == 0 ||
-        std::strstr(owner.dli_fname, "liblmdb") == nullptr || !testing::allocation_fault::strikes())
-        return false;
+    if (!testing::allocation_fault::armed || !is_in_lmdb(caller) || !testing::allocation_fault::strikes()) return false;
     ++testing::allocation_fault::strikes_in_lmdb;
     errno = ENOMEM;
     return true;
@@ -61,6 +63,15 @@ extern "C" int fallocate(int descriptor, int mode, off_t start, off_t length) {
 extern "C" int fstatvfs(int descriptor, struct statvfs* found) noexcept {
     static const auto real = reinterpret_cast<decltype(&fstatvfs)>(dlsym(RTLD_NEXT, "fstatvfs"));
     return odd_disk() == "silent" ? *found = {}, 0 : real(descriptor, found);
+}
+
+extern "C" long __sysconf(int name) noexcept;
+
+// SYSTEM_PAGE_BYTES is the size of a page of memory, as far as LMDB knows.
+extern "C" long sysconf(int name) noexcept {
+    const char* bytes = name == _SC_PAGESIZE ? std::getenv("SYSTEM_PAGE_BYTES") : nullptr;
+    return bytes != nullptr && is_in_lmdb(__builtin_return_address(0)) ? std::strtol(bytes, nullptr, 10)
+                                                                       : __sysconf(name);
 }
 
 // glibc's allocator under its other names.

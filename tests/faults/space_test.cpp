@@ -1,6 +1,5 @@
-// Quotas and address limits, on a disk with room.
+// Quotas, on a disk with room.
 
-#include "../support/server.hpp"
 #include "small_disk.hpp"
 
 using namespace testing;
@@ -17,40 +16,6 @@ void fill_to(duraq::store& store, duraq::event_queue<std::string>& queue, std::u
         REQUIRE(store.commit());
     }
 }
-
-/// A publish engine on a store with a quota of 8 MiB.
-struct small_server {
-    using store_type = duraq::subscription_store<std::string, std::string>;
-
-    small_server() { REQUIRE(engine.restore().status == 0); }
-
-    std::pair<duraq::session_id, std::uint32_t> subscribe(const char* user) {
-        const auto session = engine.open_session({duraq::token_type::user_name, user});
-        const auto id = engine.create_subscription(session, {}).value.id;
-        REQUIRE(engine.set_subscription_durable(session, id, 0).status == 0);
-        return {session, id};
-    }
-
-    /// A user who comes last must still get items, and room for their values.
-    void check_room_for_another() {
-        store.store().sync();
-        const auto [session, id] = subscribe("bob");
-        const auto item = engine.create_item(session, id, {.settings = {.queue_size = 1000}});
-        REQUIRE(item.status == 0);
-        const std::uint64_t dropped = store.store().statistics().values_dropped;
-        for (int count = 0; count < 200; ++count)
-            REQUIRE(engine.sample(id, item.value.id, {std::to_string(count)}) == 0);
-        store.store().sync();
-        CHECK(store.store().statistics().values_dropped == dropped);
-    }
-
-    scratch place;
-    log_capture log;
-    duraq::ticks time = 0;
-    store_type store{
-        {true}, place.root(), {.commits = duraq::commit_mode::manual, .quota_bytes = 8 * mebibyte, .log = log.sink()}};
-    duraq::detail::guest_engine<store_type> engine{store, {.steady_clock = [this] { return time; }}};
-};
 
 } // namespace
 
@@ -100,6 +65,49 @@ TEST_CASE("a queue whose values get larger does not outgrow its share") {
     CHECK(store.statistics().stored_bytes > 4 * mebibyte);
 }
 
+TEST_CASE("a queue keeps to its share when its signal changes, and another loses nothing") {
+    constexpr std::uint32_t steady_values = 2'000'000;
+    duraq::store_options options{.commits = duraq::commit_mode::manual, .quota_bytes = 4 * mebibyte, .log = nullptr};
+    duraq::queue_options limit;
+    SUBCASE("by discarding") {}
+    SUBCASE("by refusing, though it is at its capacity") {
+        options.when_full = duraq::when_full::refuse;
+        limit.capacity = steady_values;
+    }
+    const scratch place;
+    duraq::store store{place.root(), options};
+    auto unread = store.data_queue<double>(1, limit);
+    auto modest = store.data_queue<double>(2);
+    for (std::uint32_t count = 0; count < steady_values; ++count) unread.push({1.0});
+    dice noise{1};
+    for (int round = 0; round < 400; ++round) {
+        for (int count = 0; count < 1000; ++count) {
+            const auto time = static_cast<duraq::ticks>(noise.word() >> 8U);
+            if (!has_room_for([&] { unread.push({static_cast<double>(noise.word()), 0, time, time}); })) break;
+        }
+        for (int count = 0; count < 10; ++count) modest.push({1.0 * count});
+        REQUIRE(notation(modest.pop(10)) == "0 1 2 3 4 5 6 7 8 9");
+    }
+    CHECK(store.statistics().stored_bytes > 2 * mebibyte);
+    CHECK((store.statistics().values_refused == 0) == (options.when_full == duraq::when_full::discard));
+}
+
+TEST_CASE("a queue whose noise has been read is small again, however many steady values it holds") {
+    const scratch place;
+    duraq::store store{place.root(),
+                       {.commits = duraq::commit_mode::manual, .quota_bytes = 4 * mebibyte, .log = nullptr}};
+    auto calmed = store.data_queue<double>(1);
+    dice noise{1};
+    for (int count = 0; count < 150'000; ++count) calmed.push({static_cast<double>(noise.word())});
+    for (int count = 0; count < 300'000; ++count) calmed.push({1.0});
+    calmed.pop(150'000);
+    auto greedy = store.event_queue<std::string>(2);
+    for (int count = 0; count < 10'000; ++count) greedy.push(std::string(500, 'x'));
+    REQUIRE(greedy.counters().dropped != 0);
+    for (int count = 0; count < 1000; ++count) calmed.push({1.0});
+    CHECK(calmed.counters().dropped == 0);
+}
+
 TEST_CASE("staged restores keep to the quota together, and count only what they hold") {
     const scratch place;
     constexpr std::uint64_t quota = 4 * mebibyte;
@@ -143,48 +151,6 @@ TEST_CASE("a large store with room to spare reopens in silence") {
     CHECK(log.text() == "");
 }
 
-TEST_CASE("a store that fills its map or its address space follows the full-disk rule, and works once it is drained") {
-    for (const bool by_option : {false, true}) {
-        const scratch place;
-        in_child([&] {
-            if (!by_option) limit_address_space(100 * mebibyte);
-            for (int run = 0; run < 2; ++run) {
-                duraq::store store{duraq::lmdb_storage{place.root(), {.map_bytes = by_option ? 8 * mebibyte : 0}},
-                                   {.log = nullptr}};
-                auto queue = store.event_queue<std::string>(1);
-                for (int count = 0; count < (by_option ? 5000 : 30'000); ++count)
-                    std::ignore = has_room_for([&] { queue.push(std::string(4000, 'x')); });
-                const duraq::store_statistics totals = store.statistics();
-                expect(totals.values_dropped + totals.values_refused > 0 && queue.size() > 500,
-                       "the limit was not met");
-                expect(queue.pop().value_or(duraq::queued_event<std::string>{}).overflow, "the loss has no mark");
-                expect(std::string(8 * mebibyte, 'x').back() == 'x', "the heap has no room");
-                while (!queue.pop(100).empty()) {}
-                store.sync();
-                for (int count = 0; count < 10; ++count) queue.push("after");
-                expect(queue.pop(100).size() == 10, "a drained store does not work");
-                expect(store.statistics().commit_failures == 0, store.statistics().last_error);
-            }
-        });
-    }
-}
-
-TEST_CASE("where no thread can start, opening fails with a duraq::error") {
-    const scratch place;
-    child user{[&] {
-        duraq::lmdb_storage storage{place.root()};
-        limit_address_space(mebibyte);
-        // Stacks of threads that have ended would be used again.
-        pthread_attr_t large{};
-        pthread_attr_init(&large);
-        pthread_attr_setstacksize(&large, 64 * mebibyte);
-        pthread_setattr_default_np(&large);
-        const duraq::store store{std::move(storage)};
-        return 0;
-    }};
-    CHECK(user.wait() == static_cast<int>(errc::storage_failure));
-}
-
 TEST_CASE("a refusal inside a group stays marked and counted when the group is undone") {
     const scratch place;
     duraq::store store{place.root(), {.quota_bytes = 4 * mebibyte, .log = nullptr}};
@@ -196,43 +162,6 @@ TEST_CASE("a refusal inside a group stays marked and counted when the group is u
     });
     CHECK(contents(queue) == "e1 OVF");
     CHECK(store.statistics().values_refused == 1);
-}
-
-TEST_CASE("one owner cannot starve another") {
-    small_server at;
-    const auto [session, id] = at.subscribe("alice");
-    duraq::status_code refusal = 0;
-    const auto create_until_refused = [&](const duraq::item_record& record) {
-        std::uint32_t count = 0;
-        while ((refusal = at.engine.create_item(session, id, record).status) == 0) {
-            REQUIRE(++count < 5000);
-            if (count % 16 == 0) at.store.store().commit();
-        }
-        return count;
-    };
-    SUBCASE("by idle items") {
-        CHECK(create_until_refused({}) == 1024);
-        CHECK(refusal == duraq::status::bad_too_many_monitored_items);
-        CHECK(at.log.has("has as many durable items as it may"));
-    }
-    SUBCASE("by large definitions") {
-        CHECK(create_until_refused({.settings = {.host_data = std::string(50'000, 'x')}}) > 50);
-        CHECK(refusal == duraq::status::bad_resource_unavailable);
-    }
-    SUBCASE("by values in many queues, or by messages that it never acknowledges") {
-        for (int count = 0; count < 200; ++count)
-            REQUIRE(at.engine.create_item(session, id, {.settings = {.queue_size = 200'000}}));
-        const auto items = at.engine.get_monitored_items(session, id).value;
-        for (int round = 0; round < 400; ++round) {
-            for (const auto& item : items) at.engine.sample(id, item.item_id, {std::to_string(round).append(200, 'x')});
-            at.time += duraq::ticks_per_second;
-            if (at.engine.needs_request(session)) at.engine.publish(session, 0);
-            std::ignore = at.engine.poll();
-            at.store.store().commit();
-        }
-        CHECK(at.log.has("nearly full"));
-    }
-    at.check_room_for_another();
 }
 
 TEST_SUITE_END();

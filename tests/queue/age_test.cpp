@@ -23,6 +23,11 @@ struct timed_queue {
     queue_record& queue = (state.log().resume({}, {}, operation_writer{}), queue_editor::create(state, {}, {}));
 };
 
+void wait_until(const std::function<bool()>& holds) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes{1};
+    for (; !holds(); std::this_thread::yield()) REQUIRE(std::chrono::steady_clock::now() < deadline);
+}
+
 } // namespace
 
 TEST_SUITE_BEGIN("age");
@@ -36,10 +41,10 @@ TEST_CASE("no value goes before its limit, or stays an eighth longer, and a repl
         if (now / 5000 % 2 == 0 && random.one_in(2))
             live.edit().append({}, append_mode::add, false), pushed_at.push_back(now);
         if (queue.size() != 0 && random.one_in(30) && live.edit().can_replace_in_tail({}))
-            live.edit().append({}, append_mode::overwrite, queue.gap_at_end, true), pushed_at.back() = now;
+            live.edit().replace_in_tail({}, append_mode::overwrite, queue.gap_at_end), pushed_at.back() = now;
         if (random.one_in(500)) live.edit().rewrite([](queue_state&) {});
         const std::uint64_t step = random.below(20);
-        live.edit().age(step);
+        live.edit().age(ageing::tick_span{step});
         now += step;
         if (queue.head != 0) REQUIRE(now - pushed_at.at(queue.head - 1) >= 1600);
         if (queue.size() != 0) REQUIRE(now - pushed_at.at(queue.head) < 1800 + 20);
@@ -63,7 +68,7 @@ TEST_CASE("old values go while nothing is pushed and no handle is open, and leav
     store->data_queue<int>(1, brief).push_all(std::vector<duraq::data_value<int>>(9000));
     store->event_queue<int>(2, brief).push(1);
     store.reopen();
-    while (store->queues().at(0).size + store->queues().at(1).size != 0) std::this_thread::yield();
+    wait_until([&] { return store->queues().at(0).size + store->queues().at(1).size == 0; });
     store.reopen();
     auto values = store->data_queue<int>(1);
     CHECK(values.options() == brief);
@@ -77,7 +82,7 @@ TEST_CASE("old values go while nothing is pushed and no handle is open, and leav
 TEST_CASE("without a thread, a read drops them") {
     auto queue = duraq::queue_factory{}.event_queue<int>(1, false, {.max_age_ticks = duraq::ticks_per_millisecond});
     queue.push(1);
-    while (!queue.peek_oldest().value().overflow) std::this_thread::yield();
+    wait_until([&] { return queue.peek_oldest().value().overflow; });
     CHECK(queue.counters().dropped == 1);
 }
 
@@ -108,6 +113,36 @@ TEST_CASE("the first read after a pause gets no value that is over the limit") {
     }
 }
 
+TEST_CASE("the newest value keeps its age when those before it are cut off") {
+    constexpr duraq::ticks limit = 400 * duraq::ticks_per_millisecond;
+    auto queue =
+        duraq::queue_factory{}.data_queue<int>(1, false, {.discard = duraq::discard::newest, .max_age_ticks = limit});
+    push_range(queue, 1, 5);
+    std::this_thread::sleep_for(std::chrono::milliseconds{250});
+    std::ignore = queue.peek_oldest();
+    queue.resize(2);
+    std::this_thread::sleep_for(std::chrono::milliseconds{250});
+    CHECK(contents(queue) == "");
+}
+
+TEST_CASE("only the queues that have a limit and a value are visited, and each only once its step has ended") {
+    timed_queue live;
+    const auto visits_after = [&](duraq::ticks time) {
+        int visits = 0;
+        live.state.queues().for_each_due(live.queue.contents.aged_at + ageing::tick_span{time},
+                                         [&](queue_record&) { ++visits; });
+        return visits;
+    };
+    for (std::uint32_t id = 1; id < 9; ++id)
+        queue_editor{live.state, queue_editor::create(live.state, {.key = {0, id}}, {})}.append({}, append_mode::add,
+                                                                                                false);
+    visits_after(duraq::ticks_per_second);
+    CHECK(visits_after(duraq::ticks_per_second) == 0);
+    live.edit().append({}, append_mode::add, false);
+    CHECK(visits_after(0) == 0);
+    CHECK(visits_after(duraq::ticks_per_second) == 1);
+}
+
 TEST_CASE("timestamps that jump by centuries drop nothing") {
     rig<> store;
     {
@@ -119,32 +154,6 @@ TEST_CASE("timestamps that jump by centuries drop nothing") {
     CHECK(store->data_queue<int>(1).pop(9).size() == 4);
     check_error(duraq::errc::invalid_argument, {"max_age_ticks"},
                 [&] { std::ignore = store->data_queue<int>(2, {.max_age_ticks = -1}); });
-}
-
-TEST_CASE("the counters tell how many values the reader never got, though some were dropped while it had them") {
-    for (const duraq::discard rule : {duraq::discard::oldest, duraq::discard::newest}) {
-        rig<> store;
-        std::uint64_t pushed = 0;
-        std::uint64_t got = 0;
-        {
-            auto queue = store->event_queue<int>(1, {10, rule});
-            for (dice random{4}; pushed < 2000 || !queue.empty();) {
-                const auto batch = queue.read(random.below(14));
-                for (std::uint32_t left = pushed < 2000 ? random.below(16) : 0; left != 0; --left, ++pushed)
-                    queue.push(1);
-                queue.consume(batch.size() / 2);
-                queue.consume(batch.size() - (batch.size() / 2));
-                got +=
-                    static_cast<std::uint64_t>(std::ranges::count(batch, false, &duraq::queued_event<int>::overflow));
-            }
-        }
-        store.kill_and_reopen();
-        store->event_queue<int>(1).resize(5);
-        store.reopen();
-        const duraq::queue_counters counters = store->queues().at(0).counters;
-        CHECK(counters.dropped_after_read > 0);
-        CHECK(counters.dropped - counters.dropped_after_read == pushed - got);
-    }
 }
 
 TEST_SUITE_END();

@@ -46,7 +46,7 @@ struct queue_image {
     queue_status status;
     /// What the keys of its blocks hold.
     std::uint64_t number = 0;
-    /// An estimate.
+    /// Its records in storage as of the last commit, and its entries in memory. 0 if it is empty.
     std::uint64_t backlog_bytes = 0;
     block tail;
     /// From a damaged journal: the stored blocks may be newer than all of this.

@@ -27,7 +27,7 @@ class observed_store;
 
 struct queue_report {
     queue_info info;
-    /// An estimate.
+    /// Its blocks as they are stored, and its newest values, which are not packed yet. 0 if it is empty.
     std::uint64_t stored_bytes = 0;
     /// Of the oldest value: its server time, or else its source time. Nothing if the queue is empty or that is damaged.
     std::optional<ticks> oldest_time;

@@ -45,7 +45,7 @@ public:
             const mutex_guard guard{lock_};
             space_.measure();
             state_.watch().set_callback(options_.on_data);
-            ageing::update_all(state_);
+            state_.end_replay();
         }
         possible_loss_ = found.possible_loss;
         if (possible_loss_) {
@@ -80,7 +80,7 @@ public:
     [[nodiscard]] store_state& state() noexcept { return lock_.assert_held(), state_; }
     [[nodiscard]] space_keeper& space() noexcept { return lock_.assert_held(), space_; }
     [[nodiscard]] block_reader& blocks() noexcept { return lock_.assert_held(), blocks_; }
-    [[nodiscard]] pending_restores& restores() noexcept { return lock_.assert_held(), restores_; }
+    [[nodiscard]] staged_restores& restores() noexcept { return lock_.assert_held(), restores_; }
     [[nodiscard]] refusals& refused() noexcept { return lock_.assert_held(), refused_; }
 
     /// Stands in for a queue where there is no memory for one.
@@ -96,7 +96,7 @@ public:
     /// The queue with this key, or null. A committed restore that is still waiting comes first.
     [[nodiscard]] queue_record* find(queue_key key) {
         queue_record* queue = state().queues().find(key);
-        if (queue == nullptr || !queue->release_due) return queue;
+        if (queue == nullptr || !queue->restore.is_waiting()) return queue;
         if (in_own_group())
             fail(errc::in_use, "{} is still being restored; try again after atomically()", to_string(key));
         restores().apply(*queue);
@@ -106,7 +106,10 @@ public:
     /// During `changes`, this thread's transactions join the one that holds the lock.
     void as_group(function_ref<void()> changes) {
         const auto set_owner = [this](std::thread::id owner) {
-            if (owner == std::thread::id{}) restores().apply_all(), refused().end_group();
+            if (owner == std::thread::id{}) {
+                restores().apply_all();
+                refused().end_group();
+            }
             state().set_in_group(owner != std::thread::id{});
             group_owner_.store(owner, std::memory_order_relaxed);
         };
@@ -210,11 +213,11 @@ public:
     void require_staging_room(queue_record& queue, std::size_t bytes) {
         // So that a host can start on a full disk, and say what it found.
         constexpr std::size_t always_allowed = std::size_t{8} << 10U;
-        if (state().staged_bytes() + bytes > always_allowed || !space().gauge().is_within_quota()) {
-            require_room(bytes, state().staged_bytes());
-            state().log().reserve(state().staged_bytes() + bytes);
+        if (restores().bytes() + bytes > always_allowed || !space().gauge().is_within_quota()) {
+            require_room(bytes, restores().bytes());
+            state().log().reserve(restores().bytes() + bytes);
         }
-        if (queue.staged_copy) space().count_staged(queue, bytes);
+        space().count_staged(queue, bytes);
     }
 
     /// Takes the disk space and the mapping with the lock let go. If that fails, the journal tries when it must.
@@ -255,8 +258,8 @@ private:
     unsigned repeated_pops_ = 0;
     store_state state_ DURAQ_GUARDED_BY(
         lock_){lock_, budget{space_keeper::memory_budget(*storage_, options_), storage_->ideal_value_bytes()}};
-    space_keeper space_ DURAQ_GUARDED_BY(lock_){state_, *storage_, options_};
-    pending_restores restores_ DURAQ_GUARDED_BY(lock_){state_};
+    staged_restores restores_ DURAQ_GUARDED_BY(lock_){state_};
+    space_keeper space_ DURAQ_GUARDED_BY(lock_){state_, restores_, *storage_, options_};
     refusals refused_ DURAQ_GUARDED_BY(lock_){state_};
     block_reader blocks_ DURAQ_GUARDED_BY(lock_){state_, *storage_};
     std::uint64_t woken_for_ = 0;

@@ -102,8 +102,11 @@ DURAQ_DEFINE std::vector<std::uint32_t> engine::wait_for_data(std::chrono::durat
     const transaction held{*this};
     data_watch& watch = core_->state().watch();
     std::vector<std::uint32_t> ids;
-    watch.wait(core_->lock(), timeout, stop,
-               [&] { return core_->require_open(), !(ids = watch.ids_with_data()).empty(); });
+    watch.wait(core_->lock(), nullptr, timeout, stop, [&] {
+        core_->require_open();
+        ids = watch.ids_with_data();
+        return !ids.empty();
+    });
     return ids;
 }
 
@@ -194,9 +197,8 @@ DURAQ_DEFINE void transaction::on_rollback(std::function<void()> revert) const {
 
 DURAQ_DEFINE std::vector<queue_image> transaction::queues(queue_key first, queue_key last, bool with_tails) const {
     std::vector<queue_image> images;
-    core_->state().queues().for_each(first, last, [&](queue_record& queue) {
-        if (!queue.state().erased) images.push_back(queue.image(with_tails));
-    });
+    core_->state().queues().for_each(first, last,
+                                     [&](queue_record& queue) { images.push_back(queue.image(with_tails)); });
     return images;
 }
 
@@ -218,8 +220,10 @@ DURAQ_DEFINE bool transaction::erase_queue(queue_key key) const {
 
 DURAQ_DEFINE void transaction::erase_queues(queue_key first, queue_key last) const {
     core_->state().queues().for_each(first, last, [this](queue_record& queue) {
-        if (!queue.state().erased) queue_editor{core_->state(), queue}.erase();
-        core_->state().drop_staged_copy(queue);
+        core_->state().as_one_change([&] {
+            if (queue.restore.copy) queue_editor{core_->state(), *queue.restore.copy}.erase();
+            queue_editor{core_->state(), queue}.erase();
+        });
     });
 }
 

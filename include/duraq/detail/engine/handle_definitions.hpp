@@ -17,12 +17,24 @@ inline void make_ordinary(queue_record& queue, queue_key key, queue_kind kind, c
 inline void end_claim(engine_core& core, queue_record& queue) noexcept {
     queue.open = false;
     core.state().watch().remove(queue);
-    if (!queue.release_due) core.state().drop_staged_copy(queue);
+    core.restores().abandon(queue);
+}
+
+/// A new handle has read nothing and has seen no key, even if a rollback brings back what an earlier one had.
+inline void begin_claim(store_state& state, queue_record& queue) {
+    const auto forget = [&queue] {
+        queue.contents.receipt = {};
+        queue.contents.keys_seen = 0;
+    };
+    if (state.can_roll_back()) state.on_rollback(forget);
+    if (queue.about.key.stands_alone()) state.watch().add(queue);
+    queue.open = true;
+    forget();
 }
 
 inline queue_record& create_queue(engine_core& core, descriptor wanted, const queue_options* options) {
     if (options == nullptr) core.storage().fail_damaged(to_string(wanted.key) + " is missing");
-    if (const catalog& queues = core.state().queues(); queues.size() >= max_queues && queues.live_count() >= max_queues)
+    if (core.state().queues().live_count() >= max_queues)
         fail(errc::too_large, "store '{}' has its limit of {} queues; erase some", core.storage().name(), max_queues);
     return queue_editor::create(core.state(), std::move(wanted), *options);
 }
@@ -48,9 +60,7 @@ inline void reopen_queue(engine_core& core, queue_record& queue, const descripto
             name(), stored.revision, stored.serializer, stored.value_type, wanted.revision);
     }
     if (queue.open) fail(errc::in_use, "{} is already open; share that handle, or destroy it first", name());
-    if (stored.revision == wanted.revision) return;
-    queue_editor{core.state(), queue}.write_descriptor(wanted);
-    queue.about.revision = wanted.revision;
+    if (stored.revision != wanted.revision) queue_editor{core.state(), queue}.describe(wanted);
 }
 
 DURAQ_DEFINE queue_handle::queue_handle(std::shared_ptr<engine> owner, descriptor wanted, const queue_options* options)
@@ -71,10 +81,7 @@ DURAQ_DEFINE queue_handle::queue_handle(std::shared_ptr<engine> owner, descripto
     } else {
         queue = &create_queue(core, std::move(wanted), options);
     }
-    if (queue->about.key.stands_alone()) core.state().watch().add(*queue);
-    queue->open = true;
-    queue->contents.receipt = {};
-    queue->contents.keys_seen = 0;
+    begin_claim(core.state(), *queue);
     record_ = queue->shared_from_this();
     core.begin_use();
     held.finish_quietly();
@@ -213,7 +220,11 @@ DURAQ_DEFINE void queue_handle::mark_gap() const {
 }
 
 DURAQ_DEFINE void queue_handle::rename(queue_key key) const {
-    change([&](const queue_writer& writer) { writer.edit().rename(key); });
+    change([&](const queue_writer& writer) {
+        descriptor renamed = writer.queue().about;
+        renamed.key = key;
+        writer.edit().describe(renamed);
+    });
 }
 
 DURAQ_DEFINE void queue_handle::skip(std::size_t count) const {
@@ -253,25 +264,13 @@ DURAQ_DEFINE void queue_handle::copy_status(const queue_status& source) const {
 DURAQ_DEFINE void queue_handle::hold_writes() {
     const transaction held{owner()};
     if (held.in_group()) fail(errc::invalid_state, "a restore cannot begin inside atomically(); begin it before");
-    if (record_->release_due) held.core_->restores().apply(*record_);
-    if (!record_->visible().journalled) return;
-    held.core_->restores().prepare();
-    auto copy = std::make_shared<queue_record>();
-    copy->number = record_->number;
-    copy->about = record_->about;
-    copy->watched = record_->watched;
-    copy->contents = record_->contents;
-    copy->state().cut_at = no_index;
-    record_->staged_copy = std::move(copy);
+    held.core_->restores().begin(*record_);
 }
 
 DURAQ_DEFINE void queue_handle::release_writes() noexcept {
     transaction held{*engine_, std::nothrow};
-    store_state& state = held.core_->state();
-    if (!record_->staged_copy || state.is_closed()) return;
-    // A group may yet be undone, and a committed restore may not.
-    if (state.can_roll_back()) return held.core_->restores().add(*record_);
-    if (!attempt([&] { held.core_->restores().apply(*record_); })) held.core_->commit_for_restores();
+    if (!record_->restore.copy || held.core_->state().is_closed()) return;
+    if (!held.core_->restores().commit(*record_)) held.core_->commit_for_restores();
     held.finish_quietly();
 }
 
@@ -280,7 +279,7 @@ DURAQ_DEFINE void queue_handle::detach() noexcept {
     attempt([&] { blank = std::make_shared<queue_record>(); });
     const transaction held{*engine_, std::nothrow};
     if (!record_->journalled) return;
-    const queue_record& seen = record_->staged_copy ? *record_->staged_copy : *record_;
+    const queue_record& seen = record_->seen();
     if (blank) make_ordinary(*blank, seen.about.key, seen.about.kind, seen.state().options);
     end_claim(*held.core_, *record_);
     record_ = blank ? std::move(blank) : std::shared_ptr<queue_record>{engine_, &held.core_->erased_queue()};

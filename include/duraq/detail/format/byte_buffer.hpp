@@ -13,6 +13,8 @@
 namespace duraq::detail {
 
 /// Bytes with exact capacity and unchecked appends, which std::string and std::vector do not offer.
+/// A copy shares the bytes and has no room, so it costs O(1) and the original can go on appending. Appending touches
+/// the overrun of a copy, so a copy for another thread must be made from view().
 class byte_buffer {
 public:
     byte_buffer() = default;
@@ -20,12 +22,12 @@ public:
         : size_{static_cast<std::uint32_t>(bytes.size())},
           capacity_{static_cast<std::uint32_t>(std::max(capacity, bytes.size()))} {
         if (capacity_ == 0) return;
-        data_ = std::make_unique_for_overwrite<storage>(capacity_ + entry_encoding::overrun_bytes);
+        data_ = std::make_shared_for_overwrite<storage>(capacity_ + entry_encoding::overrun_bytes);
         bytes.copy(data_.get(), bytes.size());
     }
-    byte_buffer(const byte_buffer& other) : byte_buffer{other.view(), other.capacity_} {}
+    byte_buffer(const byte_buffer& other) noexcept : data_{other.data_}, size_{other.size_}, capacity_{other.size_} {}
     byte_buffer(byte_buffer&& other) noexcept { swap(other); }
-    byte_buffer& operator=(const byte_buffer& other) { return *this = byte_buffer{other}; }
+    byte_buffer& operator=(const byte_buffer& other) noexcept { return *this = byte_buffer{other}; }
     byte_buffer& operator=(byte_buffer&& other) noexcept {
         byte_buffer{std::move(other)}.swap(*this);
         return *this;
@@ -45,12 +47,18 @@ public:
         size_ += static_cast<std::uint32_t>(count);
     }
 
+    /// Comes before truncate().
+    void unshare() {
+        if (data_.use_count() > 1) *this = byte_buffer{view(), capacity_};
+    }
+
     void truncate(std::size_t count) noexcept {
-        DURAQ_ASSERT(count <= size_);
+        DURAQ_ASSERT(count <= size_ && data_.use_count() <= 1);
         size_ = static_cast<std::uint32_t>(count);
     }
 
-    void remove_prefix(std::size_t count) noexcept {
+    void remove_prefix(std::size_t count) {
+        unshare();
         truncate(size_ - count);
         if (size_ != 0) std::memmove(data_.get(), data_.get() + count, size_);
     }
@@ -64,7 +72,7 @@ private:
         std::swap(capacity_, other.capacity_);
     }
 
-    std::unique_ptr<storage> data_;
+    std::shared_ptr<storage> data_;
     std::uint32_t size_ = 0;
     std::uint32_t capacity_ = 0;
 };

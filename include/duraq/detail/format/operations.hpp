@@ -34,10 +34,11 @@ enum class opcode : std::uint8_t {
     add_reader,
     move_reader,
     erase_reader,
+    stored_sizes,
 };
 
 [[nodiscard]] constexpr bool changes_one_queue(opcode code) noexcept {
-    return code <= opcode::erase_queue || code >= opcode::age;
+    return code <= opcode::erase_queue || (code >= opcode::age && code <= opcode::erase_reader);
 }
 
 inline constexpr unsigned opcode_bits = 5;
@@ -106,7 +107,7 @@ public:
     DURAQ_ALWAYS_INLINE operation next() {
         const std::uint64_t tag = in_.varint();
         const auto code = static_cast<opcode>(tag & ((1U << opcode_bits) - 1));
-        if (code > opcode::erase_reader) malformed("a journal operation is unknown");
+        if (code > opcode::stored_sizes) malformed("a journal operation is unknown");
         queue_ += unzigzag(tag >> opcode_bits);
         return {code, queue_, in_.sized()};
     }

@@ -89,8 +89,7 @@ private:
             add(fmt::format("{}{}", prefix, name), fmt::format("{}, of {}.", help, scope), samples);
         };
         column("backlog_values", "Values that wait", [](const backlog_total& one) { return one.values; });
-        column("backlog_bytes", "An estimate of the bytes that wait",
-               [](const backlog_total& one) { return one.bytes; });
+        column("backlog_bytes", "The bytes that wait", [](const backlog_total& one) { return one.bytes; });
         column("fill_ratio", "The highest share of a capacity in use",
                [](const backlog_total& one) { return one.fill; });
         column("oldest_value_age_seconds", "The age of the oldest value",

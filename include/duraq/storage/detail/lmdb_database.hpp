@@ -164,6 +164,18 @@ private:
         naming_damage(path_, [&] { page_check::check_long_value(present, page, value.size()); });
     }
 
+    /// Before 0.9.30, LMDB can fail to split a large page for a value below a sixteenth of it. So a longer value makes
+    /// the room first.
+    void put(transaction& batch, std::string_view key, std::string_view value) const {
+        const bool needs_padding = page_bytes_ > 4096 && value.size() <= page_bytes_ / 16;
+        const std::string padding(needs_padding ? (page_bytes_ / 16) + 1 : 0, '\0');
+        if (const std::string_view first = needs_padding ? padding : value; !batch.put(key, first, MDB_NOOVERWRITE)) {
+            check_before_freeing(batch.value());
+            batch.put(key, first);
+        }
+        if (needs_padding) batch.put(key, value);
+    }
+
     void write(std::span<const storage_write> writes, std::uint64_t batch_bytes) const {
         transaction batch{opened(), 0};
         for (const storage_write& step : writes) {
@@ -172,9 +184,8 @@ private:
                 // Seeks anew each time: a cursor's place after a delete differs between LMDB releases.
                 while (batch.seek(step.key) && batch.key() < step.end_key)
                     check_before_freeing(batch.value()), batch.erase();
-            } else if (!batch.put(step.key, step.value, MDB_NOOVERWRITE)) {
-                check_before_freeing(batch.value());
-                batch.put(step.key, step.value);
+            } else {
+                put(batch, step.key, step.value);
             }
         }
         try {

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <mutex>
 #include <set>
 #include <string>
@@ -20,6 +21,24 @@ inline void write_marker(const environment& database) {
     transaction only{database, 0};
     only.put(marker_key, "duraq");
     only.commit();
+}
+
+/// Makes an empty file an empty database with pages of 4 KiB. LMDB would take the system's size, but follows a file's.
+/// Each commit copies a page for each queue, so large pages fill a small disk, and before 0.9.30 they can fail to
+/// split.
+inline void start_with_small_pages(const std::string& path) {
+    constexpr std::uint32_t small_page = 4096;
+    if constexpr (!knows_pages) return;
+    const std::size_t system_page = environment{path, MDB_NOSUBDIR | MDB_NOLOCK, small_map_bytes}.page_bytes();
+    if (system_page <= small_page) return;
+    const os::file data = os::file::existing(path);
+    std::string page(small_page, '\0');
+    for (const std::uint64_t number : {0U, 1U}) {
+        data.read_at(number * system_page, page);
+        std::memcpy(page.data() + page_file::page_size_offset, &small_page, sizeof small_page);
+        data.write_at(number * small_page, page);
+    }
+    data.truncate(2 * std::uint64_t{small_page});
 }
 
 inline void refuse_missing_data_file(const std::string& path) {
@@ -113,6 +132,7 @@ public:
         os::remove(draft);
         try {
             os::file::created(draft).forbid_copy_on_write();
+            start_with_small_pages(draft);
             fill(draft);
         } catch (...) {
             attempt([&] { os::remove(draft); });

@@ -21,6 +21,8 @@ public:
 
     /// The page's number, two unused bytes, its flags, and four bytes that depend on its kind.
     static constexpr std::size_t header_bytes = sizeof(std::size_t) + 8;
+    /// In pages 0 and 1: after the magic number, the version, and the address and size of the map.
+    static constexpr std::size_t page_size_offset = header_bytes + 8 + (2 * sizeof(std::size_t));
 
     struct tree {
         std::uint16_t flags = 0;

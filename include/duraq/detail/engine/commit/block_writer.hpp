@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/engine/space/stored_size.hpp>
 #include <duraq/detail/format/block_packer.hpp>
 #include <duraq/detail/format/block_record.hpp>
 #include <duraq/detail/format/write_batch.hpp>
@@ -22,8 +23,13 @@ struct block_changes {
     std::vector<shared_block> added;
     /// Of the queue's newest stored run, or 0 if that is not known. The writer updates it.
     std::size_t newest_run_bytes = 0;
+    stored_size stored_before{};
+    /// The values from this index on are not in storage.
+    std::uint64_t stored_end = 0;
     /// The writer sets it: what the newest added block takes in its run.
     std::size_t packed_bytes = 0;
+    /// The writer sets it.
+    stored_size stored_after{};
 };
 
 /// Packs blocks into runs, and adds those to a batch. A local storage gets records that fill one page each: small
@@ -32,12 +38,12 @@ class block_writer {
 public:
     block_writer(const checked_storage& storage, write_batch& batch, std::uint64_t commit) noexcept
         : storage_{&storage}, batch_{&batch}, commit_{static_cast<std::uint32_t>(commit)},
-          page_bytes_{storage.ideal_value_bytes() - run_piece::header_bytes - checksum_bytes},
-          has_pages_{!storage.directory().empty()} {}
+          page_bytes_{storage.ideal_value_bytes() - piece_overhead}, has_pages_{!storage.directory().empty()} {}
 
     /// It reads storage, which must not have had this commit yet.
     void write(block_changes& changes) {
         queue_ = changes.queue_number;
+        stored_bytes_ = bytes_that_stay(changes);
         if (changes.erases_consumed) batch_->erase(keys::block(queue_, 0), keys::block(queue_, changes.kept_from + 1));
         const bool cuts = changes.erase_after != no_index;
         if (cuts) {
@@ -57,15 +63,30 @@ public:
         }
         if (cuts || !run_.empty()) changes.newest_run_bytes = run_.size();
         put_run();
+        changes.stored_after = {stored_bytes_, changes.kept_from};
     }
 
 private:
+    static constexpr std::size_t piece_overhead = run_piece::header_bytes + checksum_bytes;
+
+    [[nodiscard]] std::uint64_t bytes_that_stay(const block_changes& changes) const {
+        if (changes.kept_from >= changes.stored_end) return 0;
+        const block_counter counter{*storage_, queue_};
+        const std::uint64_t bytes = changes.erases_consumed
+                                        ? counter.bytes_after(changes.kept_from, changes.stored_before)
+                                        : changes.stored_before.bytes;
+        if (changes.erase_after == no_index) return bytes;
+        return bytes - std::min(bytes, counter.bytes_after(std::max(changes.erase_after, changes.kept_from)));
+    }
+
     void join_newest_run(const block_changes& changes) {
         const std::uint64_t end = changes.added.front()->first;
         if (!has_pages_ || end <= changes.kept_from || changes.newest_run_bytes + member_.size() > page_bytes_) return;
         reopen_run(end, end);
         if (run_.size() + member_.size() > page_bytes_) run_.clear();
-        if (!run_.empty()) batch_->erase(keys::block(queue_, run_end_), keys::after(keys::block(queue_, run_end_)));
+        if (run_.empty()) return;
+        batch_->erase(keys::block(queue_, run_end_), keys::after(keys::block(queue_, run_end_)));
+        stored_bytes_ -= std::min<std::uint64_t>(stored_bytes_, run_.size() + piece_overhead);
     }
 
     /// Takes the blocks that end at or before `end` from the first run that ends at or after `from`.
@@ -89,6 +110,7 @@ private:
             const run_piece piece{run_end_, commit_, static_cast<std::uint32_t>(run_.size()),
                                   static_cast<std::uint32_t>(offset), std::string_view{run_}.substr(offset, step)};
             batch_->put(piece.key(queue_), [&](std::string& out) { piece.save(out); });
+            stored_bytes_ += piece.bytes.size() + piece_overhead;
         }
         run_.clear();
     }
@@ -100,6 +122,7 @@ private:
     std::size_t page_bytes_;
     bool has_pages_;
     std::uint64_t queue_ = 0;
+    std::uint64_t stored_bytes_ = 0;
     std::string run_;
     std::uint64_t run_end_ = 0;
     block_packer packer_;

@@ -87,9 +87,12 @@ public:
         result.clear();
         result.reserve((segment.size() + snapshots_.size() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
         block_writer blocks{storage, result, commit_};
-        for (flush& one : flushes_) blocks.write(one.changes);
+        for (flush& one : flushes_) {
+            blocks.write(one.changes);
+            sizes_.change(one.changes.queue_number, one.changes.stored_after);
+        }
         if (after_.format != format_version) result.put(keys::format, format_record());
-        add_segment(result, segment);
+        add_segment(result, segment, sizes_.as_operation());
         if (trim_from_ < after_.last.first_chunk) {
             result.erase(keys::numbered(keys::journal_chunks, trim_from_),
                          keys::numbered(keys::journal_chunks, after_.last.first_chunk));
@@ -104,6 +107,9 @@ public:
     /// Once the batch is stored: lets go of its blocks.
     void complete(store_state& into) const noexcept {
         for (const auto& [queue, done] : flushes_) {
+            if (queue == nullptr) continue;
+            queue->stored = done.stored_after;
+            queue->counted_as_freed = 0;
             if (done.added.empty()) continue;
             queue->newest_run_bytes = static_cast<std::uint32_t>(done.newest_run_bytes);
             into.note_packing(*queue, done.added.back()->bytes.size(), done.packed_bytes);
@@ -116,24 +122,28 @@ public:
 
 private:
     struct flush {
+        /// Null for an erased one, which the catalog lets go of.
         queue_record* queue;
         block_changes changes;
     };
 
     void plan_flush(queue_record& queue) {
+        if (queue.contents.has_new_snapshot) sizes_.repeat(queue.number, queue.stored);
         queue_state& state = queue.state();
         state.drop_consumed_blocks();
         const auto blocks = state.sealed.view();
         const bool erases_consumed = state.kept_from() > queue.reclaimed;
         const std::uint64_t erase_after = state.erased ? 0 : state.cut_at;
         if (blocks.empty() && !erases_consumed && erase_after == no_index) return;
-        flushes_.push_back({&queue,
+        flushes_.push_back({state.erased ? nullptr : &queue,
                             {queue.number,
                              state.kept_from(),
                              erases_consumed,
                              erase_after,
                              {blocks.begin(), blocks.end()},
-                             queue.newest_run_bytes}});
+                             queue.newest_run_bytes,
+                             queue.stored,
+                             state.first_in_memory()}});
         for (const shared_block& sealed : blocks) block_bytes_ += sealed->bytes.size() + 96;
         // The newest run may be written again with them.
         if (!blocks.empty() && queue.newest_run_bytes < chunk_bytes_) block_bytes_ += queue.newest_run_bytes;
@@ -156,6 +166,7 @@ private:
             if (!replaces_segment && (start_.offset - queue->pin.offset <= allowed_age || bytes >= allowance)) break;
             bytes += queue->state().tail.bytes.size() + block::header_bytes + 24;
             chosen.push_back(queue);
+            sizes_.repeat(queue->number, queue->stored);
         }
         for (queue_record* queue : chosen) from.queues().pin(*queue, start_);
         from.snapshots().demand(std::move(chosen), replaces_segment ? operation_writer{} : from.log().writer());
@@ -187,8 +198,8 @@ private:
     }
 
     /// A stored segment is its length, then its operations, cut into chunks.
-    void add_segment(write_batch& batch, std::string_view segment) {
-        const std::size_t operations = segment.size() + snapshots_.size();
+    void add_segment(write_batch& batch, std::string_view segment, std::string_view sizes) {
+        const std::size_t operations = segment.size() + snapshots_.size() + sizes.size();
         const std::size_t stream_bytes = operations == 0 ? 0 : sizeof(std::uint32_t) + operations;
         const std::uint64_t chunks = (stream_bytes + chunk_bytes_ - 1) / chunk_bytes_;
         after_.last.end_chunk = start_.chunk + chunks;
@@ -199,7 +210,7 @@ private:
 
         std::string length;
         put_little(length, static_cast<std::uint32_t>(operations));
-        std::array<std::string_view, 3> parts{length, segment, snapshots_};
+        std::array<std::string_view, 4> parts{length, segment, snapshots_, sizes};
         for (std::uint64_t chunk = start_.chunk; chunk < after_.last.end_chunk; ++chunk) {
             batch.put(keys::numbered(keys::journal_chunks, chunk), [&](std::string& out) {
                 std::size_t room = chunk_bytes_;
@@ -228,6 +239,7 @@ private:
     std::string snapshots_;
     std::string piece_;
     std::vector<flush> flushes_;
+    stored_sizes sizes_;
     std::vector<record_write> records_;
     bool is_built_ = false;
 };

@@ -6,7 +6,7 @@
 #include <duraq/detail/engine/commit/synced_versions.hpp>
 #include <duraq/detail/engine/space/space_keeper.hpp>
 #include <duraq/detail/engine/state/ageing.hpp>
-#include <duraq/detail/engine/state/pending_restores.hpp>
+#include <duraq/detail/engine/state/staged_restores.hpp>
 
 #include <algorithm>
 #include <chrono>
@@ -22,7 +22,7 @@ namespace duraq::detail {
 /// Lock order: syncing_, committing_, the store's.
 class committer {
 public:
-    committer(store_mutex& store_lock, store_state& state, space_keeper& space, pending_restores& restores,
+    committer(store_mutex& store_lock, store_state& state, space_keeper& space, staged_restores& restores,
               const refusals& refused, checked_storage& storage, const store_options& options)
         : lock_{&store_lock}, state_{&state}, space_{&space}, restores_{&restores}, log_{&state.log()},
           storage_{&storage}, options_{&options}, history_{*log_, refused, options.quota_bytes} {}
@@ -419,7 +419,7 @@ private:
 
     store_state* state_ DURAQ_POINTEE_GUARDED_BY(lock_);
     space_keeper* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
-    pending_restores* restores_ DURAQ_POINTEE_GUARDED_BY(lock_);
+    staged_restores* restores_ DURAQ_POINTEE_GUARDED_BY(lock_);
     /// The state's journal, for those of its members that need no lock.
     journal* log_;
     checked_storage* storage_;

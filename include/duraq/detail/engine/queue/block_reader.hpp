@@ -96,6 +96,27 @@ public:
         return end;
     }
 
+    /// The index before which about `bytes` of the queue lie. It lets go of the store's lock, as preload() does.
+    [[nodiscard]] std::uint64_t index_after_bytes(const queue_record& queue, std::uint64_t bytes) const {
+        std::uint64_t index = queue.state().head;
+        // The values of one block or run are taken to be alike.
+        const auto pass = [&](std::uint64_t end, std::uint64_t size) {
+            if (end > index && size != 0) index += (end - index) * std::min(bytes, size) / size;
+            bytes -= std::min(bytes, size);
+            return bytes != 0;
+        };
+        if (index < queue.state().first_in_memory()) {
+            state_->unlocked([&, counter = block_counter{*storage_, queue.number}] {
+                counter.scan_after(index,
+                                   [&](std::uint64_t end, std::string_view run) { return pass(end, run.size()); });
+            });
+            return index;
+        }
+        for (const shared_block& sealed : queue.state().sealed.view()) pass(sealed->end, sealed->bytes.size());
+        pass(queue.state().end(), queue.state().tail.bytes.size());
+        return index;
+    }
+
     /// Keeps the one of `loaded` that holds `index`, at the cost of the blocks kept longest.
     void keep_block_of(std::uint64_t index, queue_record& queue, loaded_blocks& loaded) noexcept {
         drop_obsolete(loaded);
@@ -103,7 +124,11 @@ public:
         // Blocks from the first in memory on may be obsolete.
         if (found == nullptr || (*found)->end > queue.state().first_in_memory()) return;
         const std::size_t bytes = (*found)->bytes.size() + sizeof(block);
-        if (!attempt([&] { kept_.push_back({queue.weak_from_this(), found->get(), bytes}); })) return;
+        try {
+            kept_.push_back({queue.weak_from_this(), found->get(), bytes});
+        } catch (const std::bad_alloc&) {
+            return;
+        }
         queue.cached = *found;
         for (kept_bytes_ += bytes; kept_bytes_ > state_->limits().cache_bytes() && kept_.size() > 1;
              kept_.pop_front()) {
@@ -121,7 +146,7 @@ private:
     };
 
     void drop_obsolete(loaded_blocks& loaded) const noexcept {
-        if (std::exchange(loaded.cuts, state_->cuts()) != state_->cuts()) loaded.blocks.clear(), loaded.packed.clear();
+        if (loaded.cuts != state_->cuts()) loaded = {{}, {}, state_->cuts()};
     }
 
     void load(std::uint64_t queue_number, std::uint64_t from, std::uint64_t to, loaded_blocks& into,

@@ -10,11 +10,11 @@ inline bool wait_for_queue(engine_core& core, const std::shared_ptr<queue_record
                            std::chrono::duration<double> timeout, const std::stop_token& stop,
                            function_ref<bool(queue_record&)> has_data) {
     if (core.in_own_group()) fail(errc::invalid_state, "waiting cannot happen inside atomically(); do it before");
-    return core.state().watch().wait(core.lock(), timeout, stop, [&] {
+    return core.state().watch().wait(core.lock(), claim, timeout, stop, [&] {
         core.require_open();
         queue_record& queue = claim->visible();
         if (queue.state().options.max_age_ticks != 0) ageing::update(core.state(), queue, ageing::clock::now());
-        data_watch::watch(*claim);
+        claim->watched = true;
         return has_data(queue);
     });
 }

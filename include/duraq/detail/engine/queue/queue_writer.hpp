@@ -15,7 +15,7 @@ public:
     DURAQ_ALWAYS_INLINE void push(const entry& value) const {
         queue_record& target = queue();
         const placement where = rules::place(target.state(), value, target.state().full());
-        const bool is_plain = !(*claim_)->staged_copy && !where.replaces() && !target.state().gap_at_end &&
+        const bool is_plain = !(*claim_)->restore.copy && !where.replaces() && !target.state().gap_at_end &&
                               target.state().options.max_age_ticks == 0 && !core_->space().needs_check();
         if (!is_plain) [[unlikely]]
             return queue_writer{*this}.put(copy_of(value), false);
@@ -36,13 +36,13 @@ public:
         if (!state().options.keep_diagnostics) value.diagnostics = {};
         const std::size_t bytes = value.payload.size() + value.diagnostics.size();
         if (queue().journalled) core_->require_room(bytes);
-        if ((*claim_)->staged_copy) core_->require_staging_room(**claim_, bytes + entry_encoding::overrun_bytes);
-        if ((*claim_)->journalled) skip(core_->space().excess_of(queue()));
+        if ((*claim_)->restore.copy) core_->require_staging_room(**claim_, bytes + entry_encoding::overrun_bytes);
+        if ((*claim_)->journalled && core_->space().must_shrink(queue())) shrink();
         if (state().options.max_age_ticks != 0) ageing::update(core_->state(), queue(), ageing::clock::now());
         const auto place = [&] {
             if (overwrites && state().size() != 0) return rules::overwrite(state());
-            return rules::place(state(), value,
-                                state().full() || ((*claim_)->journalled && core_->space().must_discard(queue())));
+            const bool lacks_space = (*claim_)->journalled && core_->space().must_discard(queue());
+            return rules::place(state(), value, lacks_space || state().full());
         };
         loaded_blocks loaded;
         if (state().tail.empty() && place().replaces()) preload(state().end() - 1, loaded);
@@ -58,7 +58,12 @@ public:
         for (const entry& value : values) bytes += value.payload.size() + entry_encoding::overrun_bytes;
         // Ahead of the change, inside which the lock cannot be let go.
         finish_restore();
-        if (queue().journalled) attempt([&] { core_->require_room(bytes); });
+        try {
+            if (queue().journalled) core_->require_room(bytes);
+        } catch (const error& failure) {
+            // That count is generous, and each push decides for itself.
+            if (failure.code() != errc::no_space) throw;
+        }
         core_->require_open();
         core_->state().as_one_change([&] {
             for (const entry& value : values) push(value);
@@ -95,10 +100,17 @@ private:
     /// A value must not join a committed restore that is only in memory, where a kill would take it.
     void finish_restore() const {
         queue_record& stored = **claim_;
-        if (!stored.release_failed) return;
+        if (stored.restore.state != restore_state::short_of_room) return;
         if (core_->state().can_roll_back())
             fail(errc::no_space, "the restore of {} is waiting for room; free disk space", to_string(stored.about.key));
         core_->restores().apply(stored);
+    }
+
+    /// Drops the oldest eighth of the queue's bytes, however many values that is.
+    void shrink() const {
+        const std::uint64_t index = core_->blocks().index_after_bytes(queue(), queue().backlog_bytes() / 8);
+        core_->require_open();
+        skip(index - std::min(index, state().head));
     }
 
     void preload(std::uint64_t index, loaded_blocks& loaded) const {
@@ -116,7 +128,7 @@ private:
         const std::uint64_t newest = state().end() - 1;
         const bool shows_its_gap = state().gap_before(newest, value.gap) == value.gap;
         if (shows_its_gap && edit().can_replace_in_tail(value))
-            return edit().append(value, where.mode, where.gap_after, true);
+            return edit().replace_in_tail(value, where.mode, where.gap_after);
         core_->state().as_one_change([&] {
             edit().rewrite([&](queue_state& changed) {
                 changed.step_readers_back(where.mode);
@@ -142,8 +154,10 @@ private:
             reader.follow(shrinking{first_lost, newest_index, state().kind == queue_kind::event, gap_before_lost,
                                     newest.gap, state().gap_at_end});
         }
+        age_marks ages;
         edit().rewrite([&](queue_state& changed) {
             edit().set_options(options);
+            ages = changed.ages;
             edit().truncate(first_lost, holder);
             // A reader that has had the newest value has no place until that value is back.
             changed.readers = {};
@@ -152,10 +166,13 @@ private:
         });
         newest.gap = where.gap_before;
         newest.status |= state().changes.within(first_lost, newest_index);
-        edit().append(newest, append_mode::add, gap_after);
-        if (!readers.empty()) edit().rewrite([&](queue_state& changed) { changed.readers = std::move(readers); });
-        // That append was no push. The sum wraps.
-        core_->state().count({.pushed = ~std::uint64_t{0}});
+        edit().put_back(newest, gap_after);
+        if (readers.empty() && options.max_age_ticks == 0) return;
+        ages.close_up(first_lost, newest_index);
+        edit().rewrite([&](queue_state& changed) {
+            changed.readers = std::move(readers);
+            changed.ages = std::move(ages);
+        });
     }
 
     static entry entry_at(const block& holder, std::uint64_t index) {

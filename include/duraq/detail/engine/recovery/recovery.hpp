@@ -110,9 +110,13 @@ private:
         if (state_->queues().size() != stored_.last.queue_count)
             storage_->fail_damaged("a queue's description is missing");
         load_journal();
-        for (const queue_record* queue : state_->queues().oldest_first()) {
+        for (queue_record* queue : state_->queues().oldest_first()) {
             if (queue->state().erased)
                 storage_->fail_damaged(fmt::format("the journal lacks {}", to_string(queue->about.key)));
+            // The journals of formats 1 and 2 have no sizes.
+            if (const std::uint64_t kept = queue->state().kept_from();
+                queue->stored.bytes == 0 && kept < queue->state().tail.first)
+                queue->stored = {block_counter{*storage_, queue->number}.bytes_after(kept), kept};
         }
         if (state_->queues().size() != 0) stored_.first_offset = state_->queues().oldest_first().front()->pin.offset;
     }

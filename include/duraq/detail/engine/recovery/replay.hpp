@@ -113,6 +113,11 @@ private:
     /// Returns the queue, if something other than an append changed one.
     queue_record* apply(const operation& next) {
         if (next.code == opcode::mark_loss) state_->mark_loss();
+        if (next.code == opcode::stored_sizes) {
+            stored_sizes::load(next.body, [this](std::uint64_t number, stored_size size) {
+                if (replay_lane* known = find(number)) known->end_run().stored = size;
+            });
+        }
         replay_lane* lane = changes_one_queue(next.code) ? find(next.queue) : nullptr;
         if (lane == nullptr) return nullptr;
         if (lane->extend(next, false)) return nullptr;

@@ -27,7 +27,8 @@ public:
     [[nodiscard]] std::size_t cache_bytes() const noexcept { return total_ / 8 * 3; }
     [[nodiscard]] std::size_t chunk_bytes() const noexcept { return ideal_ - checksum_bytes; }
 
-    /// Entry bytes in a full block: what fills one ideal value, or a half or a quarter of one if there are many queues.
+    /// Entry bytes in a full block: what fills one ideal value, or a half, a quarter or less of one if there are many
+    /// queues.
     [[nodiscard]] std::size_t block_bytes(std::size_t queues) const noexcept {
         constexpr std::size_t key_allowance = 32;
         const std::size_t part = ideal_ / blocks_per_ideal(queues);
@@ -103,8 +104,10 @@ private:
     }
 
     [[nodiscard]] std::size_t blocks_per_ideal(std::size_t queues) const noexcept {
-        const std::size_t share = tail_share(queues);
-        return share >= ideal_ ? 1 : share >= ideal_ / 2 ? 2 : 4;
+        constexpr std::size_t small_block = 1024;
+        std::size_t parts = 1;
+        while (tail_share(queues) < ideal_ / parts && (parts < 4 || ideal_ / parts > small_block)) parts *= 2;
+        return parts;
     }
 
     std::size_t total_;

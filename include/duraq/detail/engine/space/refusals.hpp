@@ -19,7 +19,12 @@ public:
     void note(const std::shared_ptr<queue_record>& queue, std::size_t values) noexcept {
         total_ += values;
         mark(*queue);
-        if (state_->can_roll_back()) attempt([&] { in_group_.push_back(queue); });
+        try {
+            if (state_->can_roll_back()) in_group_.push_back(queue);
+        } catch (const std::bad_alloc&) {
+            // A rollback would take the mark, so the next start marks all queues.
+            state_->log().distrust();
+        }
     }
 
     /// After a rollback, which has taken back the marks from number `first` on.
@@ -31,7 +36,7 @@ public:
 
 private:
     void mark(queue_record& queue) const noexcept {
-        if (!state_->is_closed()) queue_editor{*state_, queue.staged_copy ? *queue.staged_copy : queue}.mark_loss();
+        if (!state_->is_closed()) queue_editor{*state_, queue.seen()}.mark_loss();
     }
 
     store_state* state_;

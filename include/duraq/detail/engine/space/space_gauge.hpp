@@ -29,6 +29,8 @@ public:
         std::uint64_t tail_bytes = 0;
         /// The side files, which count against the quota. Their synced copies come on top.
         std::uint64_t side_file_bytes = 0;
+        /// What a page for each queue takes beyond the usual 4 KiB.
+        std::uint64_t large_page_bytes = 0;
     };
 
     explicit space_gauge(std::uint64_t quota_bytes = 0) noexcept : quota_{quota_bytes == 0 ? unlimited : quota_bytes} {}
@@ -78,9 +80,9 @@ private:
         return whole - std::min(whole, part);
     }
 
-    /// Erasing needs room too, for copies of the index pages.
+    /// Erasing needs room too, for copies of the index pages. Those of two commits are in use at a time.
     [[nodiscard]] std::uint64_t margin(overhead needs) const noexcept {
-        return least_margin + needs.tail_bytes + (used_ / 64);
+        return least_margin + needs.tail_bytes + (used_ / 64) + (2 * std::min(used_, needs.large_page_bytes));
     }
 
     std::uint64_t quota_;

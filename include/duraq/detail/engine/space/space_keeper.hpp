@@ -2,7 +2,7 @@
 
 #include <duraq/core/store_options.hpp>
 #include <duraq/detail/engine/space/space_gauge.hpp>
-#include <duraq/detail/engine/state/store_state.hpp>
+#include <duraq/detail/engine/state/staged_restores.hpp>
 #include <duraq/detail/platform/files.hpp>
 #include <duraq/detail/stored/checked_storage.hpp>
 
@@ -19,8 +19,9 @@ namespace duraq::detail {
 /// outgrow its last answer, and before it refuses. Guarded by the store's lock, which it lets go of while it asks.
 class space_keeper {
 public:
-    space_keeper(store_state& state, const checked_storage& storage, const store_options& options) noexcept
-        : state_{&state}, storage_{&storage}, options_{&options}, gauge_{options.quota_bytes} {}
+    space_keeper(store_state& state, staged_restores& restores, const checked_storage& storage,
+                 const store_options& options) noexcept
+        : state_{&state}, restores_{&restores}, storage_{&storage}, options_{&options}, gauge_{options.quota_bytes} {}
 
     /// Scaled down for a small quota or disk, so that the journal and the commits under way are a small part of it.
     [[nodiscard]] static std::size_t memory_budget(const checked_storage& storage, const store_options& options) {
@@ -47,9 +48,14 @@ public:
     [[nodiscard]] std::size_t commit_from() const noexcept { return commit_from_; }
 
     /// The size of the segment that is being committed.
-    void set_in_flight(std::size_t bytes) noexcept { in_flight_ = bytes, set_thresholds(); }
+    void set_in_flight(std::size_t bytes) noexcept {
+        in_flight_ = bytes;
+        set_thresholds();
+    }
+
     void count_staged(queue_record& queue, std::size_t bytes) noexcept {
-        state_->count_staged(queue, bytes), set_thresholds();
+        restores_->count(queue, bytes);
+        set_thresholds();
     }
 
     /// A commit knows better than the gauge. But where the host commits only by making changes, or the storage cannot
@@ -73,8 +79,10 @@ public:
         const std::uint64_t expected = std::max<std::uint64_t>({uncommitted() + bytes, usual, 16U << 10U});
         const std::uint64_t ahead = expected + std::min<std::uint64_t>(expected, state_->segment_limit());
         const space_gauge::overhead needs{state_->snapshot_bytes(),
-                                          state_->log().on_disk() ? 2 * std::uint64_t{state_->side_file_bytes()} : 0};
+                                          state_->log().on_disk() ? 2 * std::uint64_t{state_->side_file_bytes()} : 0,
+                                          large_page_bytes()};
         std::optional<storage_space> answer;
+        // A storage that has really failed says so at the next commit.
         if (const std::uint64_t wanted = gauge_.to_reserve(ahead, needs); storage_->measures_space())
             state_->unlocked([&] { attempt([&] { answer = storage_->reserve(wanted); }); });
         if (question < latest_answered_) return;
@@ -100,7 +108,7 @@ public:
     [[nodiscard]] bool commit_may_help(std::size_t bytes) const noexcept {
         if (full_from_ != no_limit || state_->log().size() + in_flight_ == 0) return false;
         return bytes > state_->segment_limit() / 4 ||
-               (level() != space_level::full && state_->staged_bytes() + bytes <= gauge_.covered());
+               (level() != space_level::full && restores_->bytes() + bytes <= gauge_.covered());
     }
 
     /// Throws unless `bytes` more fit. It takes no disk space for a change that is refused.
@@ -125,27 +133,27 @@ public:
 
     /// Says whether the queue must give up a value for a new one, or throws if that is refused.
     [[nodiscard]] bool must_discard(const queue_record& queue) const {
-        if (queue.state().full() || !is_over_share(queue.state())) return false;
+        if (!is_over_share(queue)) return false;
+        // At its capacity it gives one up anyway. Where it may not shrink, only a refusal stops it from growing.
+        if (queue.state().full() && !(options_->when_full == when_full::refuse && may_outgrow_share(queue)))
+            return false;
         if (options_->when_full == when_full::discard) return true;
         // A refusal would fail the restore, and without that the store could not be drained.
         if (!queue.journalled) return false;
         refuse("it is nearly full, and this queue has more than its share");
     }
 
-    /// How many of its oldest values a queue must give up besides. One for one is not enough if the new ones are
-    /// larger.
-    [[nodiscard]] std::uint64_t excess_of(queue_record& queue) const noexcept {
-        const bool keeps_growing = used_when_tight_ && gauge_.used() > *used_when_tight_ + (gauge_.whole() / 32);
-        const queue_state& now = queue.state();
-        if (!keeps_growing || options_->when_full == when_full::refuse || now.options.discard != discard::oldest ||
-            !is_over_share(now))
-            return 0;
+    /// Whether a queue must give up more of its oldest values now, which it does once in a segment.
+    [[nodiscard]] bool must_shrink(queue_record& queue) const noexcept {
         const std::uint64_t segment = state_->log().segment().commit;
-        return std::exchange(queue.shrunk_in, segment) == segment ? 0 : now.size() / 8;
+        if (options_->when_full == when_full::refuse || queue.shrunk_in == segment || !may_outgrow_share(queue))
+            return false;
+        queue.shrunk_in = segment;
+        return true;
     }
 
     [[nodiscard]] room_report report() const noexcept {
-        room_report room{.whole_bytes = gauge_.whole(), .queues = state_->queues().size()};
+        room_report room{.whole_bytes = gauge_.whole(), .queues = state_->queues().live_count()};
         if (level() != space_level::roomy) room.share_bytes = gauge_.share(room.queues);
         if (level() == space_level::roomy && !is_cramped()) return room;
         constexpr std::uint64_t allowance = space_gauge::least_margin / (2 * space_gauge::growth);
@@ -161,12 +169,27 @@ private:
         "half of the address space, and by default 1 GiB in a 32-bit program";
 
     [[nodiscard]] std::uint64_t uncommitted() const noexcept {
-        return std::uint64_t{state_->log().size()} + in_flight_ + state_->staged_bytes();
+        return std::uint64_t{state_->log().size()} + in_flight_ + restores_->bytes();
     }
 
-    [[nodiscard]] bool is_over_share(const queue_state& queue) const noexcept {
-        return level() != space_level::roomy && queue.size() != 0 &&
-               queue.backlog_bytes() > gauge_.share(state_->queues().size());
+    /// Releases up to 0.2 gave a data file the pages of its system. A few are the journal's and the index's.
+    [[nodiscard]] std::uint64_t large_page_bytes() const noexcept {
+        constexpr std::size_t usual = 4096;
+        if (!state_->log().on_disk() || storage_->ideal_value_bytes() <= usual) return 0;
+        return std::uint64_t{storage_->ideal_value_bytes() - usual} * (state_->queues().size() + 8);
+    }
+
+    [[nodiscard]] bool is_over_share(const queue_record& queue) const noexcept {
+        return level() != space_level::roomy && queue.state().size() != 0 &&
+               queue.stored.bytes - queue.freed_bytes() + queue.state().bytes_in_memory() >
+                   gauge_.share(state_->queues().live_count());
+    }
+
+    /// Giving one value for one is not enough if the new ones are larger.
+    [[nodiscard]] bool may_outgrow_share(const queue_record& queue) const noexcept {
+        const bool keeps_growing = used_when_tight_ && gauge_.used() > *used_when_tight_ + (gauge_.whole() / 32);
+        const queue_options& options = queue.state().options;
+        return keeps_growing && options.discard == discard::oldest && options.capacity > 1 && is_over_share(queue);
     }
 
     void report_level() noexcept {
@@ -198,12 +221,13 @@ private:
 
     void set_thresholds() noexcept {
         const std::uint64_t known = level() == space_level::roomy ? std::min(gauge_.covered(), asked_for_) : 0;
-        const std::uint64_t left = known - std::min(known, std::uint64_t{in_flight_} + state_->staged_bytes());
+        const std::uint64_t left = known - std::min(known, std::uint64_t{in_flight_} + restores_->bytes());
         check_from_ = static_cast<std::size_t>(std::min<std::uint64_t>(left, full_from_));
         commit_from_ = is_cramped() ? state_->log().least_capacity() / 4 * 3 : no_limit;
     }
 
     store_state* state_;
+    staged_restores* restores_;
     const checked_storage* storage_;
     const store_options* options_;
     space_gauge gauge_;

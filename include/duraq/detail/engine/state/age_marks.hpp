@@ -4,6 +4,7 @@
 #include <duraq/detail/bytes.hpp>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -39,6 +40,11 @@ public:
         for (std::uint64_t& end : ends_) end = std::min(end, index);
     }
 
+    /// The values from `first_lost` up to `newest` go, and the newest keeps its age at the index `first_lost`.
+    void close_up(std::uint64_t first_lost, std::uint64_t newest) noexcept {
+        for (std::uint64_t& end : ends_) end = end > newest ? first_lost + 1 : std::min(end, first_lost);
+    }
+
     void save(std::string& out) const {
         put_varint(out, progress_);
         for (std::size_t age = 0; age <= slices; ++age) put_varint(out, ends_.empty() ? 0 : ends_[age]);
@@ -59,5 +65,21 @@ private:
     /// Into the present slice.
     std::uint64_t progress_ = 0;
 };
+
+namespace ageing {
+
+using clock = std::chrono::steady_clock;
+using tick_span = std::chrono::duration<ticks, std::ratio<1, ticks_per_second>>;
+
+[[nodiscard]] inline tick_span slice_of(ticks limit) noexcept {
+    return tick_span{static_cast<ticks>(age_marks::slice_of(limit))};
+}
+
+/// How often a queue is told the time. A kill forgets the time since then.
+[[nodiscard]] inline tick_span step_of(ticks limit) noexcept {
+    return std::clamp<tick_span>(slice_of(limit), std::chrono::milliseconds{1}, std::chrono::minutes{10});
+}
+
+} // namespace ageing
 
 } // namespace duraq::detail

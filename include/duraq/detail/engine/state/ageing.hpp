@@ -8,43 +8,29 @@
 // Tells the queues with an age limit how much time has passed, by the steady clock.
 namespace duraq::detail::ageing {
 
-using clock = std::chrono::steady_clock;
-using tick_span = std::chrono::duration<ticks, std::ratio<1, ticks_per_second>>;
-
-[[nodiscard]] inline tick_span slice_of(const queue_record& queue) noexcept {
-    return tick_span{static_cast<ticks>(age_marks::slice_of(queue.state().options.max_age_ticks))};
-}
-
-/// How often a queue is told. A kill forgets the time since then.
-[[nodiscard]] inline tick_span step_of(const queue_record& queue) noexcept {
-    return std::clamp<tick_span>(slice_of(queue), std::chrono::milliseconds{1}, std::chrono::minutes{10});
-}
-
 /// It comes before each push, so the queue's values are all from before the end of the first step.
-/// If the journal has no room, the time is told later.
 inline void update(store_state& store, queue_record& queue, clock::time_point now) noexcept {
-    if (queue.state().size() == 0) queue.aged_at = now;
-    const auto tell = [&](tick_span time) {
-        queue_editor{store, queue}.age(static_cast<std::uint64_t>(time.count()));
-        queue.aged_at += std::chrono::duration_cast<clock::duration>(time);
-    };
-    const auto elapsed = std::chrono::duration_cast<tick_span>(now - queue.aged_at);
-    if (elapsed < (store.is_closed() ? tick_span{1} : step_of(queue))) return;
+    const ticks limit = queue.state().options.max_age_ticks;
+    if (queue.state().size() == 0) queue.contents.aged_at = now;
+    const auto elapsed = std::chrono::duration_cast<tick_span>(now - queue.contents.aged_at);
+    if (elapsed < (store.is_closed() ? tick_span{1} : step_of(limit))) return;
     // New values count their age only from the end of what is told first.
-    const tick_span first = std::max(step_of(queue), slice_of(queue));
-    attempt([&] { elapsed > first ? (tell(first), tell(elapsed - first)) : tell(elapsed); });
+    const tick_span first = std::min(elapsed, std::max(step_of(limit), slice_of(limit)));
+    // If the journal cannot grow, the time is told later.
+    attempt([&] {
+        queue_editor{store, queue}.age(first);
+        if (elapsed != first) queue_editor{store, queue}.age(elapsed - first);
+    });
 }
 
+/// Visits only the queues whose step has ended, or at close all that have values.
 inline void update_all(store_state& store) noexcept {
+    DURAQ_ASSERT(!store.is_mid_change());
     const clock::time_point now = clock::now();
-    if (now < store.ageing_due() && !store.is_closed()) return;
-    clock::time_point due = clock::time_point::max();
-    for (queue_record* queue : store.queues().oldest_first()) {
-        if (queue->state().options.max_age_ticks == 0 || queue->state().erased) continue;
-        if (!queue->staged_copy) update(store, *queue, now);
-        due = std::min(due, now + std::chrono::duration_cast<clock::duration>(step_of(*queue) / 4));
-    }
-    store.set_ageing_due(due);
+    store.queues().for_each_due(store.is_closed() ? clock::time_point::max() : now, [&](queue_record& queue) {
+        // A staged copy needs the queue's stored blocks. The queue catches up when the restore ends.
+        if (queue.is_ageing() && queue.restore.state == restore_state::none) update(store, queue, now);
+    });
 }
 
 } // namespace duraq::detail::ageing

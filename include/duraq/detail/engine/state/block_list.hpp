@@ -11,6 +11,8 @@ namespace duraq::detail {
 class block_list {
 public:
     [[nodiscard]] bool empty() const noexcept { return begin_ == end_; }
+    /// Of their entries.
+    [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
 
     [[nodiscard]] std::span<const shared_block> view() const noexcept {
         return empty() ? std::span<const shared_block>{} : std::span{*shared_}.subspan(begin_, end_ - begin_);
@@ -24,7 +26,7 @@ public:
             begin_ = 0;
         }
         shared_->push_back(std::move(added));
-        ++end_;
+        bytes_ += (*shared_)[end_++]->bytes.size();
     }
 
     /// Drops the blocks that end at or before `index`.
@@ -41,11 +43,13 @@ public:
 
 private:
     void release(std::size_t position) noexcept {
+        bytes_ -= (*shared_)[position]->bytes.size();
         if (shared_.use_count() == 1) (*shared_)[position].reset();
     }
 
     std::size_t begin_ = 0;
     std::size_t end_ = 0;
+    std::size_t bytes_ = 0;
     std::shared_ptr<std::vector<shared_block>> shared_;
 };
 

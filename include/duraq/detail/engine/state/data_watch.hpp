@@ -1,12 +1,13 @@
 #pragma once
 
-#include <duraq/detail/engine/state/catalog.hpp>
+#include <duraq/detail/engine/state/queue_record.hpp>
 
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <map>
 #include <stop_token>
 #include <vector>
 
@@ -17,13 +18,12 @@ namespace duraq::detail {
 /// Guarded by the store's lock.
 class data_watch {
 public:
-    explicit data_watch(const catalog& queues) : queues_{&queues} {}
-
     /// It must outlive this object.
     void set_callback(const std::function<void()>& on_data) noexcept { on_data_ = on_data ? &on_data : nullptr; }
 
     /// For a queue that is opened directly, until remove().
     void add(queue_record& queue) {
+        DURAQ_ASSERT(!queue.watch_position);
         queue.watch_position = empty_.insert(empty_.end(), &queue);
         queue.watched = queue.listed_as_empty = true;
         note_change(queue);
@@ -33,71 +33,96 @@ public:
         if (queue.watch_position) (queue.listed_as_empty ? empty_ : changed_).erase(*queue.watch_position);
         queue.watch_position.reset();
         queue.listed_as_empty = false;
-        woken_.notify_all();
+        wake(&queue);
     }
 
-    /// For a watched queue, or its staged copy.
+    /// For a queue, or its staged copy.
     DURAQ_NOINLINE void note_change(queue_record& changed) noexcept {
-        if (!changed.state().has_data() && !changed.state().erased) return;
-        changed.watched = false;
-        woken_.notify_all();
-        queue_record* stored = changed.journalled ? &changed : queues_->find(changed.about.key);
-        if (stored == nullptr || !stored->watch_position) return;
-        if (std::exchange(stored->listed_as_empty, false))
-            changed_.splice(changed_.end(), empty_, *stored->watch_position);
-        if (std::exchange(wants_call_, false)) call();
-    }
-
-    /// Has each waiter look again.
-    void wake() noexcept { woken_.notify_all(); }
-
-    void note_close() noexcept {
-        woken_.notify_all();
+        queue_record& queue = changed.whole();
+        const queue_state& seen = queue.seen().state();
+        if (!queue.watched || (!seen.has_data() && !seen.erased)) return;
+        queue.watched = false;
+        wake(&queue);
+        if (!queue.watch_position) return;
+        if (queue.listed_as_empty) changed_.splice(changed_.end(), empty_, *queue.watch_position);
+        queue.listed_as_empty = false;
+        wake(any_queue);
+        if (!wants_call_) return;
+        wants_call_ = false;
         call();
     }
 
-    /// Comes with each look at a queue, since whoever looks may drain it and then rely on being woken. Returns what
-    /// its handle sees.
-    static queue_record& watch(queue_record& queue) noexcept {
-        queue_record& seen = queue.staged_copy ? *queue.staged_copy : queue;
-        queue.watched = seen.watched = true;
-        return seen;
+    /// Has those who wait for this queue look again.
+    void wake(const queue_record* queue) noexcept {
+        for (auto [next, end] = waiters_.equal_range(queue); next != end; ++next) next->second->notify_one();
     }
 
+    void note_close() noexcept {
+        for (const auto& waiter : waiters_) waiter.second->notify_one();
+        call();
+    }
+
+    /// Whoever looks may drain the queues and then rely on being woken, so all are watched afterwards.
     [[nodiscard]] std::vector<std::uint32_t> ids_with_data() {
         std::vector<std::uint32_t> ids;
         for (auto next = changed_.begin(); next != changed_.end();) {
             const auto present = next++;
             queue_record& queue = **present;
-            queue.listed_as_empty = !watch(queue).state().has_data();
+            queue.watched = true;
+            queue.listed_as_empty = !queue.seen().state().has_data();
             queue.listed_as_empty ? empty_.splice(empty_.end(), changed_, present) : ids.push_back(queue.about.key.id);
         }
         wants_call_ = true;
         return ids;
     }
 
-    /// Lets go of `lock` until `is_done`, and says whether it is.
+    /// Lets go of `lock` until `is_done`, and says whether it is. It looks again when the queue of `claim` changes, or
+    /// any listed one if `claim` is empty. Another thread may redirect `claim` meanwhile.
     template <class Mutex, std::predicate Done>
-    bool wait(Mutex& lock, std::chrono::duration<double> timeout, const std::stop_token& stop, const Done& is_done) {
+    bool wait(Mutex& lock, const std::shared_ptr<queue_record>& claim, std::chrono::duration<double> timeout,
+              const std::stop_token& stop, const Done& is_done) {
         // Longer ones would overflow the clock.
         constexpr std::chrono::duration<double> longest = std::chrono::years{100};
-        if (!(timeout.count() > 0)) return is_done();
+        if (const bool done = is_done(); done || !(timeout.count() > 0)) return done;
         const auto limit = std::chrono::ceil<std::chrono::steady_clock::duration>(std::min(timeout, longest));
-        return woken_.wait_for(lock, stop, limit, is_done);
+        waiter self{waiters_, claim.get()};
+        return self.woken.wait_for(lock, stop, limit, [&] {
+            self.follow(claim.get());
+            return is_done();
+        });
     }
 
 private:
+    using waiter_map = std::multimap<const queue_record*, std::condition_variable_any*>;
+
+    static constexpr const queue_record* any_queue = nullptr;
+
+    struct waiter {
+        waiter(waiter_map& all, const queue_record* queue) : map{&all}, place{all.emplace(queue, &woken)} {}
+        waiter(const waiter&) = delete;
+        waiter& operator=(const waiter&) = delete;
+        ~waiter() { map->erase(place); }
+
+        void follow(const queue_record* queue) noexcept {
+            if (place->first != queue) place = with_key(*map, place, queue);
+        }
+
+        std::condition_variable_any woken;
+        waiter_map* map;
+        waiter_map::iterator place;
+    };
+
     void call() const noexcept {
+        // The host's callback may throw anything, and the change that it reports has been made.
         if (on_data_ != nullptr) attempt(*on_data_);
     }
 
-    const catalog* queues_;
     const std::function<void()>* on_data_ = nullptr;
     bool wants_call_ = true;
     /// Each queue is on one of these.
     std::list<queue_record*> empty_;
     std::list<queue_record*> changed_;
-    std::condition_variable_any woken_;
+    waiter_map waiters_;
 };
 
 } // namespace duraq::detail

@@ -11,16 +11,18 @@ public:
 
     [[nodiscard]] static queue_record& create(store_state& store, descriptor about, const queue_options& options) {
         queue_record& queue = store.add_queue(store.next_queue_number(), std::move(about));
-        store.queues().schedule(queue);
+        store.queues().refile(queue);
+        store.schedule(queue);
         queue_editor{store, queue}.rewrite([&](queue_state& created) {
             created.erased = false;
+            store.queues().refile(queue);
             queue_editor{store, queue}.set_options(options);
             queue_editor{store, queue}.write_descriptor(queue.about);
         });
         return queue;
     }
 
-    /// Whether append() can replace the newest value by `value` where it lies.
+    /// Whether replace_in_tail() can take `value`.
     [[nodiscard]] bool can_replace_in_tail(const entry& value) const noexcept {
         return state().newest_offset < state().tail.bytes.size() &&
                state().newest_offset + entry_encoding{state().before_last, value}.entry_bytes() <= block_bytes();
@@ -48,37 +50,20 @@ public:
         return true;
     }
 
-    /// For a mode that replaces, the newest value must be gone already unless `retract` is set.
-    DURAQ_NOINLINE void append(const entry& value, append_mode mode, bool gap_at_end, bool retract = false) const {
-        DURAQ_ASSERT(!state().erased && (mode == append_mode::evict || retract || !state().full()));
-        store_->touch(*queue_);
-        queue_state& queue = state();
-        const entry_encoding encoded{retract ? queue.before_last : queue.last, value};
-        const std::size_t bytes = encoded.entry_bytes();
-        const bool needs_room = bytes > queue.tail.bytes.room();
-        if (needs_room) [[unlikely]]
-            make_room(bytes, retract);
-        if (queue_->journalled) log().reserve(bytes);
-
-        if (retract) {
-            queue.retract(mode);
-            note_rewrite_from(queue.end());
-            // Only named readers tell a loss from an overwrite at this step.
-            const bool names_loss = mode == append_mode::displace && !queue.readers.empty();
-            if (queue_->journalled) log().put(opcode::retract, queue_->number, names_loss ? "\1" : "");
-        }
-        encoded.write(queue.place_for(bytes), value);
-        queue.append(bytes, encoded.after(), mode);
-        if (queue_->journalled) {
-            encoded.write(log().begin(static_cast<opcode>(mode), queue_->number, bytes), value);
-            store_->queues().note_push(*queue_);
-        }
-        if (gap_at_end != queue.gap_at_end) apply_advance(0, queue.front, gap_at_end);
+    /// For a mode that replaces, the newest value must be gone already.
+    DURAQ_NOINLINE void append(const entry& value, append_mode mode, bool gap_at_end) const {
+        add_entry(value, mode, gap_at_end, position::after_newest);
         count_push(mode);
-        end_change();
+    }
 
-        // A value larger than a block must not stay in memory. If this fails, the next append seals it.
-        if (needs_room && bytes > block_bytes()) attempt([this] { seal(); });
+    DURAQ_NOINLINE void replace_in_tail(const entry& value, append_mode mode, bool gap_at_end) const {
+        add_entry(value, mode, gap_at_end, position::over_newest);
+        count_push(mode);
+    }
+
+    /// For a value that the queue has had, and that truncate() took out. This is no push.
+    void put_back(const entry& value, bool gap_at_end) const {
+        add_entry(value, append_mode::add, gap_at_end, position::after_newest);
     }
 
     /// Consumes the `count` oldest values and sets the gap marks.
@@ -126,15 +111,15 @@ public:
         store_->touch(*queue_);
         write_number(opcode::erase_reader, slot);
         state().erase_reader(slot);
-        store_->watch().wake();
+        store_->watch().wake(&queue_->whole());
         consume_passed();
     }
 
-    /// As mark_gap(). If the journal has no room even for that, the next start marks all queues.
+    /// As mark_gap(). If that fails, for whatever reason, the next start marks all queues.
     void mark_loss() const noexcept {
         if (state().erased || attempt([this] { mark_gap(); })) return;
         state().mark_gap();
-        queue_->changed = true;
+        queue_->contents.changed = true;
         log().distrust();
         store_->watch().note_change(*queue_);
     }
@@ -144,6 +129,7 @@ public:
         store_->as_one_change([&] {
             store_->touch(*queue_);
             change(state());
+            store_->queues().plan_ageing(*queue_);
             snapshot();
         });
     }
@@ -161,25 +147,30 @@ public:
 
     /// Inside rewrite(). Ages count anew under another limit.
     void set_options(const queue_options& options) const noexcept {
-        if (options.max_age_ticks != std::exchange(state().options, options).max_age_ticks) {
+        DURAQ_ASSERT(is_rewriting());
+        if (options.max_age_ticks != state().options.max_age_ticks) {
             state().ages = {};
-            queue_->aged_at = std::chrono::steady_clock::now();
-            store_->set_ageing_due({});
+            queue_->contents.aged_at = ageing::clock::now();
         }
+        state().options = options;
     }
 
     /// Inside rewrite().
     void drop_oldest(std::uint64_t count) const noexcept {
+        DURAQ_ASSERT(is_rewriting());
         state().drop_oldest(count);
-        count_loss(count);
+        store_->count({.dropped = count});
     }
 
-    /// Lets `elapsed` ticks pass for a queue with an age limit.
-    void age(std::uint64_t elapsed) const {
+    /// Lets time pass for a queue with an age limit.
+    void age(ageing::tick_span elapsed) const {
         store_->touch(*queue_);
         state().ages.prepare();
-        write_number(opcode::age, elapsed);
-        if (const std::uint64_t count = state().age(elapsed); count != 0) count_loss(count), schedule();
+        write_number(opcode::age, static_cast<std::uint64_t>(elapsed.count()));
+        queue_->contents.aged_at += std::chrono::duration_cast<ageing::clock::duration>(elapsed);
+        const std::uint64_t count = state().age(static_cast<std::uint64_t>(elapsed.count()));
+        store_->count({.dropped = count});
+        if (count != 0) schedule();
         end_change();
     }
 
@@ -200,7 +191,7 @@ public:
     /// Inside rewrite(): removes the values from `index` on. `holder` is the block that holds it.
     /// The caller sees to the named readers that are past `index`.
     void truncate(std::uint64_t index, const block& holder) const {
-        DURAQ_ASSERT(store_->can_roll_back() && !store_->needs_touch(*queue_) && holder.holds(index));
+        DURAQ_ASSERT(is_rewriting() && holder.holds(index));
         cursor place;
         place.seek(holder, index);
         block kept{byte_buffer{holder.bytes.view().substr(0, place.offset)}, index, holder.first, holder.base};
@@ -214,30 +205,28 @@ public:
         note_rewrite_from(index);
     }
 
-    /// Makes the queue what its staged copy has become, and drops the copy.
-    void apply_staged_copy() const {
-        DURAQ_ASSERT(queue_->staged_copy && !store_->can_roll_back());
-        queue_contents& staged = queue_->staged_copy->contents;
-        if (queue_->staged_copy->changed)
-            staged.state.erased ? erase() : rewrite([&](queue_state&) { take_over(staged); });
+    /// Makes the queue what its staged copy has become. If it throws, the copy is as it was.
+    void become(queue_contents& staged) const {
+        if (staged.state.erased) return erase();
+        if (staged.changed) return rewrite([&](queue_state&) { take_over(staged); });
+        // Only what the handle and the readers have seen differs.
         queue_->contents.receipt = std::move(staged.receipt);
         queue_->contents.keys_seen = staged.keys_seen;
-        // For their receipts.
-        queue_->state().readers = std::move(staged.state.readers);
-        if (queue_->staged_copy->changed) queue_->aged_at = queue_->staged_copy->aged_at;
-        store_->drop_staged_copy(*queue_);
+        state().readers = std::move(staged.state.readers);
     }
 
-    void write_descriptor(const descriptor& about) const { store_->write({descriptor_key(), about.save(), {}}); }
-
-    void rename(queue_key key) const {
-        DURAQ_ASSERT(queue_->journalled && store_->queues().find(key) == nullptr);
-        store_->as_one_change([&] {
-            descriptor renamed = queue_->about;
-            renamed.key = key;
-            write_descriptor(renamed);
-            store_->on_rollback([*this, before = queue_->about.key] { store_->queues().rename(*queue_, before); });
+    /// Stores another description, which may differ in its key and its revision.
+    void describe(const descriptor& about) const {
+        DURAQ_ASSERT(queue_->journalled && (about.key == queue_->about.key || !store_->queues().find(about.key)));
+        const auto set = [*this](queue_key key, std::uint32_t revision) {
+            queue_->about.revision = revision;
             store_->queues().rename(*queue_, key);
+        };
+        store_->as_one_change([&] {
+            write_descriptor(about);
+            store_->on_rollback(
+                [set, key = queue_->about.key, revision = queue_->about.revision] { set(key, revision); });
+            set(about.key, about.revision);
         });
     }
 
@@ -246,36 +235,74 @@ public:
             store_->touch(*queue_);
             write(opcode::erase_queue);
             if (queue_->journalled) store_->write({descriptor_key(), {}, keys::after(descriptor_key())});
-            store_->count_reclaimable(state().backlog_bytes());
             queue_->contents = {};
             state().erased = true;
             queue_->cached.reset();
+            store_->queues().refile(*queue_);
             schedule();
             end_change();
         });
     }
 
 private:
+    enum class position : std::uint8_t { after_newest, over_newest };
+
     [[nodiscard]] queue_state& state() const noexcept { return queue_->state(); }
     [[nodiscard]] journal& log() const noexcept { return store_->log(); }
     [[nodiscard]] std::size_t block_bytes() const noexcept { return store_->block_bytes(*queue_); }
     [[nodiscard]] std::string descriptor_key() const { return keys::numbered(keys::queues, queue_->number); }
-    void schedule() const noexcept { store_->queues().schedule(*queue_); }
+    void schedule() const noexcept { store_->schedule(*queue_); }
+    [[nodiscard]] bool is_rewriting() const noexcept {
+        return store_->can_roll_back() && !store_->needs_touch(*queue_);
+    }
+    void write_descriptor(const descriptor& about) const { store_->write({descriptor_key(), about.save(), {}}); }
+
+    DURAQ_ALWAYS_INLINE void add_entry(const entry& value, append_mode mode, bool gap_at_end, position where) const {
+        const bool retracts = where == position::over_newest;
+        DURAQ_ASSERT(!state().erased && (mode == append_mode::evict || retracts || !state().full()));
+        store_->touch(*queue_);
+        queue_state& queue = state();
+        if (queue.options.max_age_ticks != 0) [[unlikely]]
+            store_->queues().plan_ageing(*queue_);
+        const entry_encoding encoded{retracts ? queue.before_last : queue.last, value};
+        const std::size_t bytes = encoded.entry_bytes();
+        const bool needs_room = bytes > queue.tail.bytes.room();
+        if (needs_room) [[unlikely]]
+            make_room(bytes, where);
+        if (retracts) queue.tail.bytes.unshare();
+        if (queue_->journalled) log().reserve(bytes);
+
+        if (retracts) {
+            queue.retract(mode);
+            note_rewrite_from(queue.end());
+            // Only named readers tell a loss from an overwrite at this step.
+            const bool names_loss = mode == append_mode::displace && !queue.readers.empty();
+            if (queue_->journalled) log().put(opcode::retract, queue_->number, names_loss ? "\1" : "");
+        }
+        encoded.write(queue.place_for(bytes), value);
+        queue.append(bytes, encoded.after(), mode);
+        if (queue_->journalled) {
+            encoded.write(log().begin(static_cast<opcode>(mode), queue_->number, bytes), value);
+            store_->queues().note_push(*queue_);
+        }
+        if (gap_at_end != queue.gap_at_end) apply_advance(0, queue.front, gap_at_end);
+        end_change();
+
+        // A value larger than a block must not stay in memory. The push has happened, so a failure to grow the journal
+        // or to allocate must not reach the caller. The next append then seals the value.
+        if (needs_room && bytes > block_bytes()) attempt([this] { seal(); });
+    }
 
     DURAQ_ALWAYS_INLINE void count_push(append_mode mode) const noexcept {
         store_->count({.pushed = 1, .dropped = mode == append_mode::evict || mode == append_mode::displace ? 1U : 0U});
     }
 
     DURAQ_ALWAYS_INLINE void end_change() const noexcept {
-        queue_->changed = true;
+        DURAQ_ASSERT(state().is_consistent() || store_->can_roll_back());
+        queue_->contents.changed = true;
         store_->end_change();
         if (queue_->watched) [[unlikely]]
             store_->watch().note_change(*queue_);
-    }
-
-    void count_loss(std::uint64_t count) const noexcept {
-        store_->count({.dropped = count});
-        store_->count_reclaimable(count * state().mean_size / 16);
     }
 
     void write_number(opcode code, std::uint64_t number) const {
@@ -310,9 +337,10 @@ private:
     /// Ends a change to the readers. Replay derives this step, so it is not journalled.
     void consume_passed() const noexcept {
         if (const std::uint64_t count = state().readers.passed_from(state().head); count != 0) {
-            // The cached block follows whichever reader read last, so consume() cannot tell that blocks are free.
-            if (state().head < state().first_in_memory()) schedule();
+            const bool from_storage = state().head < state().first_in_memory();
             consume(count, front_gap::as_stored, state().gap_at_end);
+            // The cached block follows whichever reader read last, so consume() cannot tell that blocks are free.
+            if (from_storage) schedule();
             store_->count({.consumed = count});
         }
         end_change();
@@ -322,7 +350,6 @@ private:
         queue_state& queue = state();
         const bool from_storage = queue.head < queue.tail.first && queue.head < queue.first_in_memory();
         queue.consume(count, front, gap_at_end);
-        if (from_storage) store_->count_reclaimable(count * queue.mean_size / 16);
         if (from_storage && count != 0 && !(queue_->cached && queue_->cached->holds(queue.head))) {
             queue_->cached.reset();
             schedule();
@@ -338,7 +365,8 @@ private:
     }
 
     // No step here changes what the queue holds, so each may fail by itself.
-    DURAQ_NOINLINE void make_room(std::size_t bytes, bool replaces) const {
+    DURAQ_NOINLINE void make_room(std::size_t bytes, position where) const {
+        const bool replaces = where == position::over_newest;
         queue_state& queue = state();
         queue.compact_tail(queue_->contents.place);
         if (store_->limits().is_large_entry(bytes)) store_->widen(*queue_);
@@ -354,8 +382,8 @@ private:
 
     void seal() const {
         if (queue_->journalled) log().reserve(0);
-        queue_->in_second_block = state().tail.first == 0;
-        state().seal(queue_->packing);
+        queue_->contents.in_second_block = state().tail.first == 0;
+        state().seal();
         write(opcode::seal);
         schedule();
         end_change();
@@ -369,7 +397,8 @@ private:
         store_->count_cut();
     }
 
-    void take_over(const queue_contents& staged) const {
+    void take_over(queue_contents& staged) const {
+        staged.state.flush_waiting();
         const std::uint64_t shared_end = std::min(staged.state.cut_at, state().tail.first);
         if (staged.state.cut_at != no_index) cut(shared_end);
         for (const shared_block& added : staged.state.sealed.view()) {
@@ -383,7 +412,6 @@ private:
         taken.state.sealed = state().sealed;
         taken.state.cut_at = state().cut_at;
         queue_->contents = std::move(taken);
-        store_->set_ageing_due({});
     }
 
     store_state* store_;

@@ -1,27 +1,74 @@
 #pragma once
 
+#include <duraq/detail/engine/space/stored_size.hpp>
 #include <duraq/detail/engine/state/queue_state.hpp>
 #include <duraq/detail/queue_view.hpp>
 
 #include <chrono>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
 #include <vector>
 
 namespace duraq::detail {
 
-/// All of a queue that a rollback restores and a staged restore copies.
+struct queue_record;
+
+/// What a queue is. A rollback restores all of it, and a staged restore copies all of it.
 struct queue_contents {
+    /// For a staged copy: it differs from its original.
+    bool changed = false;
+    /// The tail is the queue's second block.
+    bool in_second_block = false;
+    /// The current segment holds a snapshot, so older segments are not needed for this queue.
+    bool has_new_snapshot = false;
     queue_state state;
     /// Where the latest read began, or the next one will.
     cursor place;
     read_receipt receipt;
     /// How many event keys the handle has remembered.
     std::uint64_t keys_seen = 0;
-    /// The current segment holds a snapshot, so older segments are not needed for this queue.
-    bool has_new_snapshot = false;
+    /// When it was last told the time, if it has an age limit.
+    ageing::clock::time_point aged_at = ageing::clock::now();
 };
+
+enum class restore_state : std::uint8_t {
+    none,
+    open,          ///< The handle's changes go to the copy.
+    committed,     ///< Inside a group, which may yet be undone. The copy is applied when that ends.
+    short_of_room, ///< The journal could not take the copy. Each commit, and each push to the queue, tries again.
+};
+
+/// Only staged_restores changes it.
+struct staged_restore {
+    restore_state state = restore_state::none;
+    std::shared_ptr<queue_record> copy{};
+    /// About what the copy will add to the journal.
+    std::size_t bytes = 0;
+
+    [[nodiscard]] bool is_waiting() const noexcept { return state > restore_state::open; }
+};
+
+/// Where a stored queue is in the catalog. The first half of a key says whether the queue is erased.
+struct catalog_place {
+    using key_map = std::multimap<std::pair<bool, queue_key>, std::shared_ptr<queue_record>>;
+    using name_map = std::multimap<std::pair<bool, std::string_view>, queue_record*>;
+    using due_map = std::multimap<ageing::clock::time_point, queue_record*>;
+
+    key_map::iterator by_key;
+    std::optional<name_map::iterator> by_name;
+    std::optional<due_map::iterator> by_due;
+    std::list<queue_record*>::iterator by_age;
+};
+
+/// Gives an element of a multimap another key, without allocating.
+template <class Map>
+[[nodiscard]] Map::iterator with_key(Map& map, typename Map::iterator place, typename Map::key_type key) noexcept {
+    auto node = map.extract(place);
+    node.key() = key;
+    return map.insert(std::move(node));
+}
 
 /// Where a segment starts in the stored journal.
 struct journal_place {
@@ -29,34 +76,29 @@ struct journal_place {
     std::uint64_t offset = 0;
 };
 
-/// One queue in the engine. Guarded by the store's lock.
+/// One queue in the engine. Guarded by the store's lock. What lies outside `contents` is derived from it, or is a fact
+/// about the storage or the handle, or only tunes the speed; so no rollback needs to restore that.
 struct queue_record : std::enable_shared_from_this<queue_record> {
-    /// While a restore is staged, the copy that takes the changes.
-    std::shared_ptr<queue_record> staged_copy;
+    staged_restore restore;
     /// Never reused in a store, unlike the user's id.
     std::uint64_t number = 0;
     /// False for ordinary queues and staged copies.
     bool journalled = false;
     bool scheduled = false;
     bool open = false;
-    /// Its restore has been committed, but the staged copy has yet to be applied; and a try at that has failed.
-    bool release_due = false;
-    bool release_failed = false;
-    /// For a staged copy: it differs from its original.
-    bool changed = false;
     /// It holds large entries, so its blocks are wide.
     bool wide = false;
-    /// The tail is the queue's second block.
-    bool in_second_block = false;
     /// The commit under way needs its state as it is now, so a change must first take that snapshot.
     bool owes_snapshot = false;
     /// Its next change goes to data_watch.
     bool watched = false;
     queue_contents contents;
 
-    /// About what the staged copy will add to the journal, and that figure when it was last counted exactly.
-    std::size_t staged_bytes = 0;
-    std::size_t staged_bytes_counted = 0;
+    /// For a staged copy.
+    queue_record* original = nullptr;
+    stored_size stored;
+    /// The part of that which the store has counted as reclaimable.
+    std::uint64_t counted_as_freed = 0;
     /// The segment in which the queue last gave up values because the store kept growing.
     std::uint64_t shrunk_in = 0;
     /// Rises when a value is replaced, so that a pop notices what changed while it decoded.
@@ -74,22 +116,49 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     std::uint64_t reclaimed = 0;
     /// The segment with the latest stored snapshot.
     journal_place pin;
-    std::list<queue_record*>::iterator age_position;
+    catalog_place filed;
     /// Its place on one of the lists of data_watch.
     std::optional<std::list<queue_record*>::iterator> watch_position;
     bool listed_as_empty = false;
-    /// When it was last told the time, if it has an age limit.
-    std::chrono::steady_clock::time_point aged_at = std::chrono::steady_clock::now();
+    /// queue_editor::describe() undoes a change to it.
     descriptor about;
 
     [[nodiscard]] queue_state& state() noexcept { return contents.state; }
     [[nodiscard]] const queue_state& state() const noexcept { return contents.state; }
 
-    /// What the handle sees. It throws if that has been erased.
+    /// What the handle sees.
+    [[nodiscard]] queue_record& seen() noexcept { return restore.copy ? *restore.copy : *this; }
+    /// For a staged copy its original, and otherwise itself.
+    [[nodiscard]] queue_record& whole() noexcept { return original != nullptr ? *original : *this; }
+
+    /// As seen(), but it throws if that has been erased.
     [[nodiscard]] queue_record& visible() {
-        queue_record& seen = staged_copy ? *staged_copy : *this;
-        if (seen.state().erased) seen.fail_erased();
-        return seen;
+        if (seen().state().erased) fail_erased();
+        return seen();
+    }
+
+    /// It shares the bytes of the tail, which must all be in place for that.
+    [[nodiscard]] queue_contents copy_of_contents() {
+        state().flush_waiting();
+        return contents;
+    }
+
+    [[nodiscard]] bool is_ageing() const noexcept { return state().options.max_age_ticks != 0 && state().size() != 0; }
+
+    /// Its records in storage, unless it has no value there, and its entries in memory.
+    [[nodiscard]] std::uint64_t backlog_bytes() const noexcept {
+        if (state().size() == 0) return 0;
+        return (state().head < state().first_in_memory() ? stored.bytes : 0) + state().bytes_in_memory();
+    }
+
+    /// About how much of `stored` has been consumed since the last commit. The next commit counts that exactly.
+    [[nodiscard]] std::uint64_t freed_bytes() const noexcept {
+        const std::uint64_t kept = state().kept_from();
+        const std::uint64_t end = state().first_in_memory();
+        if (kept >= end) return stored.bytes;
+        if (kept <= stored.from) return 0;
+        const double part = static_cast<double>(kept - stored.from) / static_cast<double>(end - stored.from);
+        return static_cast<std::uint64_t>(part * static_cast<double>(stored.bytes));
     }
 
     [[nodiscard]] queue_status status() const noexcept {
@@ -108,7 +177,9 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
 
     [[nodiscard]] queue_image image(bool with_tail) {
         state().flush_waiting();
-        return {about, status(), number, state().backlog_bytes(), with_tail ? state().tail : block{}, false, readers()};
+        block tail = with_tail ? state().tail : block{};
+        tail.bytes.unshare();
+        return {about, status(), number, backlog_bytes(), std::move(tail), false, readers()};
     }
 
     /// It throws if the reader has been erased.

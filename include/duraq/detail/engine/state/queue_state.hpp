@@ -60,8 +60,6 @@ struct queue_state {
     /// While there are any, the head follows the slowest, and `front` only tells a new one of earlier losses.
     reader_list readers;
     age_marks ages;
-    /// The mean stored size of the values before the tail, in sixteenths of a byte.
-    std::uint32_t mean_size = 0;
     /// Full blocks that are not known to be in storage.
     block_list sealed;
     /// Stored blocks that end after this index are obsolete.
@@ -110,11 +108,15 @@ struct queue_state {
         return sealed.empty() ? tail.first : sealed.view().front()->first;
     }
 
-    /// An estimate, since the sizes of dropped values are not known.
-    [[nodiscard]] std::uint64_t backlog_bytes() const noexcept {
-        return (values_before_tail() * mean_size / 16) + tail.bytes.size();
+    [[nodiscard]] std::size_t bytes_in_memory() const noexcept { return sealed.bytes() + tail.bytes.size(); }
+
+    /// What holds between any two changes.
+    [[nodiscard]] bool is_consistent() const noexcept {
+        const auto is_in_queue = [this](const reader_state& reader) { return reader.at.index <= end(); };
+        return head <= end() && end() - head <= options.capacity && tail.first <= end() &&
+               waiting_size <= tail.bytes.size() && !(keeps_last && end() == 0) &&
+               (sealed.empty() || sealed.view().back()->end <= tail.first) && std::ranges::all_of(readers, is_in_queue);
     }
-    [[nodiscard]] std::uint64_t values_before_tail() const noexcept { return tail.first - std::min(head, tail.first); }
 
     /// Where to write an entry of `bytes`, which append() must then add.
     [[nodiscard]] DURAQ_ALWAYS_INLINE char* place_for(std::size_t bytes) noexcept {
@@ -167,7 +169,7 @@ struct queue_state {
         }
     }
 
-    /// Takes back the newest value. An append in this mode must follow.
+    /// Takes back the newest value, from a tail that no copy shares. An append in this mode must follow.
     void retract(append_mode mode) noexcept {
         DURAQ_ASSERT(size() != 0 && newest_offset < tail.bytes.size());
         flush_waiting();
@@ -258,17 +260,11 @@ struct queue_state {
         tail.bytes = byte_buffer{tail.bytes.view(), std::max(doubled, tail.bytes.size() + bytes)};
     }
 
-    void seal(packed_share share = unpacked) {
+    void seal() {
         flush_waiting();
         drop_consumed_blocks();
         if (kept_from() < end() && !tail.empty()) {
-            auto full_block = std::make_shared<block>();
-            sealed.push_back(full_block);
-            const std::uint64_t total =
-                (values_before_tail() * mean_size) + (std::uint64_t{tail.bytes.size()} * 16 * share / unpacked);
-            mean_size = std::max(static_cast<std::uint32_t>(total / (values_before_tail() + end() - tail.first)), 1U);
-            *full_block = std::move(tail);
-            tail.end = full_block->end;
+            sealed.push_back(std::make_shared<block>(tail));
         }
         tail = {.bytes = {}, .end = end(), .first = end(), .base = last};
     }
@@ -304,15 +300,17 @@ struct queue_state {
               static_cast<std::uint64_t>(options.keep_diagnostics),
               static_cast<std::uint64_t>(options.sampling_interval_ticks), static_cast<std::uint64_t>(front),
               static_cast<std::uint64_t>(gap_at_end), std::uint64_t{flags}, static_cast<std::uint64_t>(window_start),
-              counters.dropped, counters.overwritten, counters.duplicates, std::uint64_t{mean_size}}) {
+              counters.dropped, counters.overwritten, counters.duplicates, std::uint64_t{0}}) {
             put_varint(out, field);
         }
         if (changes.bits != 0) {
             put_varint(out, changes.first);
             put_varint(out, changes.last);
         }
-        if (options.max_age_ticks != 0)
-            put_varint(out, static_cast<std::uint64_t>(options.max_age_ticks)), ages.save(out);
+        if (options.max_age_ticks != 0) {
+            put_varint(out, static_cast<std::uint64_t>(options.max_age_ticks));
+            ages.save(out);
+        }
         if (counters.dropped_after_read != 0) put_varint(out, counters.dropped_after_read);
         if (!readers.empty()) {
             put_varint(out, end());
@@ -339,7 +337,7 @@ struct queue_state {
         window_start = static_cast<ticks>(in.varint());
         for (std::uint64_t* count : {&counters.dropped, &counters.overwritten, &counters.duplicates})
             *count = in.varint();
-        mean_size = in.varint<std::uint32_t>();
+        in.varint(); // Formats 1 and 2 have a mean size here.
         changes = {flags & change_bits::mask};
         if (changes.bits != 0) changes = {changes.bits, in.varint(), in.varint()};
         options.max_age_ticks = (flags & has_age_flag) != 0 ? static_cast<ticks>(in.varint(no_index / 2)) : 0;

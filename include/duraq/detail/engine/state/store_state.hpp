@@ -67,7 +67,11 @@ public:
         try {
             changes();
         } catch (...) {
-            undo_.roll_back(start);
+            undo_.roll_back(start, [this](queue_record& queue) {
+                queue.cached.reset();
+                queues_.refile(queue);
+                watch_.note_change(queue);
+            });
             records_.resize(record_count);
             totals_ = totals_before;
             log_.rewind(log_start);
@@ -113,35 +117,12 @@ public:
         totals_ = {totals_.pushed + more.pushed, totals_.consumed + more.consumed, totals_.dropped + more.dropped};
     }
 
-    /// What all staged restores will add to the journal when they end.
-    [[nodiscard]] std::size_t staged_bytes() const noexcept { return staged_bytes_; }
-
-    void count_staged(queue_record& queue, std::size_t bytes) noexcept {
-        staged_bytes_ -= queue.staged_bytes;
-        // Now and then it is counted anew, since the copy may have discarded much of it.
-        if (queue.staged_bytes > 2 * queue.staged_bytes_counted) {
-            queue_state& copy = queue.staged_copy->state();
-            std::size_t held = copy.tail.bytes.size();
-            for (const shared_block& sealed : copy.sealed.view())
-                held += sealed->end > copy.kept_from() ? sealed->bytes.size() : 0;
-            queue.staged_bytes_counted = queue.staged_bytes = std::min(queue.staged_bytes, held);
-        }
-        staged_bytes_ += queue.staged_bytes += bytes;
-    }
-
-    void drop_staged_copy(queue_record& queue) noexcept {
-        staged_bytes_ -= std::exchange(queue.staged_bytes, 0);
-        queue.staged_bytes_counted = 0;
-        queue.staged_copy.reset();
-        queue.release_due = queue.release_failed = false;
-    }
-
     void count_cut() noexcept { ++cuts_; }
-    void close() noexcept { closed_ = true, watch_.note_close(); }
 
-    /// When the queues with an age limit must next be told the time.
-    [[nodiscard]] std::chrono::steady_clock::time_point ageing_due() const noexcept { return ageing_due_; }
-    void set_ageing_due(std::chrono::steady_clock::time_point due) noexcept { ageing_due_ = due; }
+    void close() noexcept {
+        closed_ = true;
+        watch_.note_close();
+    }
 
     /// Journals a record, which the next commit passes to storage.
     void write(record_write record) {
@@ -170,6 +151,14 @@ public:
     void add_replayed(record_write record) { records_.push_back(std::move(record)); }
     void count_replayed_segment() noexcept { ++version_; }
 
+    /// Replay changes only the queues' contents. This brings the catalog up to date.
+    void end_replay() {
+        for (queue_record* queue : queues_.oldest_first()) {
+            queues_.refile(*queue);
+            if (queue->is_ageing()) queues_.plan_ageing(*queue);
+        }
+    }
+
     /// Gives every queue a gap after its newest value. The caller journals it.
     void mark_loss() const noexcept {
         for (queue_record* queue : queues_.oldest_first()) queue->state().mark_gap();
@@ -178,11 +167,14 @@ public:
     [[nodiscard]] std::size_t block_bytes(const queue_record& queue) const noexcept {
         const std::size_t bytes = queue.wide ? limits_.wide_block_bytes(queues_.size())
                                              : limits_.packed_block_bytes(queues_.size(), queue.packing);
-        return queue.state().tail.first == 0 || queue.in_second_block ? budget::staggered(bytes, queue.number) : bytes;
+        return queue.state().tail.first == 0 || queue.contents.in_second_block ? budget::staggered(bytes, queue.number)
+                                                                               : bytes;
     }
 
     void widen(queue_record& queue) noexcept {
-        if (queue.journalled && !std::exchange(queue.wide, true)) ++wide_queues_;
+        if (!queue.journalled || queue.wide) return;
+        queue.wide = true;
+        ++wide_queues_;
     }
 
     /// A block of `bytes` took `packed_bytes` in storage. The queue's next blocks are sized by that.
@@ -195,8 +187,16 @@ public:
 
     /// About how many bytes of consumed blocks the next commit can erase.
     [[nodiscard]] std::uint64_t reclaimable_bytes() const noexcept { return reclaimable_bytes_; }
-    void count_reclaimable(std::uint64_t bytes) noexcept { reclaimable_bytes_ += bytes; }
     void forget_reclaimable() noexcept { reclaimable_bytes_ = 0; }
+
+    /// The next commit has blocks of this queue to write or to erase.
+    void schedule(queue_record& queue) noexcept {
+        if (!queue.journalled) return;
+        queues_.schedule(queue);
+        const std::uint64_t freed = std::max(queue.freed_bytes(), queue.counted_as_freed);
+        reclaimable_bytes_ += freed - queue.counted_as_freed;
+        queue.counted_as_freed = freed;
+    }
 
     [[nodiscard]] std::uint64_t snapshot_bytes() const noexcept {
         return limits_.snapshot_bytes(queues_.size(), wide_queues_, stretched_queues_);
@@ -214,13 +214,11 @@ private:
     undo_log undo_;
     journal log_;
     catalog queues_;
-    data_watch watch_{queues_};
-    std::chrono::steady_clock::time_point ageing_due_;
+    data_watch watch_;
     owed_snapshots snapshots_;
     std::vector<record_write> records_;
     std::uint64_t next_queue_number_ = 0;
     std::uint64_t cuts_ = 0;
-    std::size_t staged_bytes_ = 0;
     std::uint64_t reclaimable_bytes_ = 0;
     /// Erased ones stay in these counts.
     std::size_t wide_queues_ = 0;
