@@ -6,10 +6,12 @@ programs = {
     'storage/host_process', 'storage/open', 'store',
     'age', 'log_first', 'names', 'packing', 'waiting',
     'bytes', 'counters', 'undo',
+    'bit_flips', 'checkpoint', 'storage/own_files',
     'positions', 'read_limit', 'readers', 'readers_damage', 'readers_kill', 'readers_model', 'readers_thread',
   ],
   'subscription_tests': [
     'maintenance/damage', 'maintenance/maintenance', 'maintenance/page_damage',
+    'maintenance/recording_copies', 'maintenance/recording_metrics',
     'publish/publish', 'publish/simulation', 'publish/transfer',
     'publish/downtime', 'publish/keep', 'publish/keep_simulation', 'publish/operator_log', 'publish/resend',
     'publish/bookmarks', 'publish/feeds', 'publish/kept_losses', 'publish/pace', 'subscription/recorder',
