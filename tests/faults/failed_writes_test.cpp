@@ -28,6 +28,8 @@ TEST_CASE("a sync that fails is logged, and its changes are written anew from me
         for (const char* name : {"side.0", "side.1"}) disk.fail_writeback(name, number);
         store->sync();
         CHECK(store.log.has("written anew"));
+        CHECK(store->statistics().checkpoints.at(static_cast<std::size_t>(duraq::checkpoint_reason::log_in_doubt)) ==
+              1);
         push(101, 110);
         store->sync();
         const std::uint64_t batches = store.spy.batches;

@@ -47,7 +47,8 @@ extern "C" int fdatasync(int descriptor) { // NOLINT(readability-inconsistent-de
     return sync_unless_refused(SYS_fdatasync, descriptor);
 }
 
-extern "C" int msync(void* address, size_t bytes, int flags) { // NOLINT(readability-inconsistent-declaration-parameter-name)
+extern "C" int msync(void* address, size_t bytes,
+                     int flags) { // NOLINT(readability-inconsistent-declaration-parameter-name)
     return sync_unless_refused(SYS_msync, address, bytes, flags);
 }
 

@@ -138,7 +138,8 @@ TEST_CASE("only a writer takes a store to the present format, and its backlog st
     CHECK(duraq::verify_store(path).empty());
     CHECK_FALSE(duraq::store_reader{path}.queues().empty());
     duraq::export_store(path, place / "archive");
-    CHECK(duraq::salvage_store(path, place / "salvaged") == golden::words{"the side files may lack the latest changes"});
+    CHECK(duraq::salvage_store(path, place / "salvaged") ==
+          golden::words{"the side files may lack the latest changes"});
     CHECK((files_in(path) == files));
     duraq::compact_store(path);
     CHECK(golden::format_at(path) == 1);

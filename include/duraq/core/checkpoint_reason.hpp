@@ -17,7 +17,7 @@ enum class checkpoint_reason : std::uint8_t {
     retry,        ///< The last checkpoint failed.
     tight_space,  ///< Room that was freed counts only after a checkpoint.
     bulk,         ///< One sync has so many changes that writing them once is cheaper.
-    mirror,       ///< A storage that confirms later gets each interval's changes.
+    remote_copy,  ///< A storage that confirms later gets each interval's changes.
     low_disk,     ///< The log may be unable to grow.
     log_size,     ///< The log is half full.
     consumed,     ///< As much has been consumed, and its space can be given back.
@@ -30,8 +30,8 @@ inline constexpr std::size_t checkpoint_reason_count = static_cast<std::size_t>(
 
 [[nodiscard]] constexpr std::string_view to_string(checkpoint_reason reason) noexcept {
     constexpr std::array<std::string_view, checkpoint_reason_count> names{
-        "no_log", "confirmation", "log_in_doubt", "first_change", "restore", "retry",     "tight_space", "bulk",
-        "mirror", "low_disk",     "log_size",     "consumed",     "hourly",  "requested", "closing"};
+        "no_log",      "confirmation", "log_in_doubt", "first_change", "restore", "retry",     "tight_space", "bulk",
+        "remote_copy", "low_disk",     "log_size",     "consumed",     "hourly",  "requested", "closing"};
     const auto index = static_cast<std::size_t>(reason);
     return index < names.size() ? names[index] : "unknown";
 }

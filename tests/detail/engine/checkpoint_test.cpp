@@ -1,9 +1,12 @@
 // When changes go to the storage, and not only to the log.
 
+#include "support/child.hpp"
 #include "support/rig.hpp"
 
 #include <atomic>
 #include <set>
+
+#include <sys/resource.h>
 
 using namespace testing;
 
@@ -13,9 +16,10 @@ namespace {
 using duraq::checkpoint_reason;
 
 /// Such as "hourly=1 requested=2".
-std::string checkpoints_of(rig<>& store) {
+template <class Store>
+std::string checkpoints_of(const Store& store) {
     std::string text;
-    const duraq::store_statistics figures = store->statistics();
+    const duraq::store_statistics figures = store.statistics();
     for (std::size_t index = 0; index < figures.checkpoints.size(); ++index) {
         if (const std::uint64_t count = figures.checkpoints.at(index); count != 0)
             text += fmt::format("{}{}={}", text.empty() ? "" : " ", to_string(static_cast<checkpoint_reason>(index)),
@@ -23,6 +27,30 @@ std::string checkpoints_of(rig<>& store) {
     }
     return text;
 }
+
+std::uint64_t count_of(const duraq::store_statistics& figures, checkpoint_reason reason) {
+    return figures.checkpoints.at(static_cast<std::size_t>(reason));
+}
+
+class at_once final : public duraq::storage_confirmations {
+public:
+    explicit at_once(bool delays) : delays_{delays} {}
+
+    [[nodiscard]] bool delays_sync() const noexcept override { return delays_; }
+    void when_confirmed(std::function<void()> done) override { done(); }
+    void await_confirmation() override {}
+
+private:
+    bool delays_;
+};
+
+struct pretending_storage : duraq::lmdb_storage {
+    [[nodiscard]] duraq::storage_space reserve(std::uint64_t /*bytes*/) const { return space; }
+    [[nodiscard]] std::shared_ptr<duraq::storage_confirmations> confirmations() const { return later; }
+
+    duraq::storage_space space;
+    std::shared_ptr<at_once> later;
+};
 
 void push_bytes(rig<>& store, std::size_t bytes) {
     auto queue = store->event_queue<std::string>(1);
@@ -33,65 +61,91 @@ void push_bytes(rig<>& store, std::size_t bytes) {
 
 TEST_SUITE_BEGIN("checkpoint");
 
-TEST_CASE("each rule of the table holds by itself, and not just short of its limit") {
-    using namespace duraq::detail;
-    using enum checkpoint_reason;
-    constexpr auto urgent = checkpoint_kind::urgent;
-    constexpr auto upkeep = checkpoint_kind::upkeep;
+TEST_CASE("each reason has a name of its own") {
+    std::set<std::string> names;
+    for (std::size_t index = 0; index < duraq::checkpoint_reason_count; ++index)
+        names.insert(fmt::format("{}", static_cast<checkpoint_reason>(index)));
+    CHECK(names.size() == duraq::checkpoint_reason_count);
+    CHECK(to_string(checkpoint_reason::closing) == "closing");
+}
+
+TEST_CASE("what a storage says of itself brings a checkpoint, and a caller leaves the upkeep to the thread") {
     struct row {
-        checkpoint_reason reason;
-        checkpoint_kind kind;
-        checkpoint_facts due;
-        checkpoint_facts not_due{};
+        std::string reason;
+        bool is_upkeep;
+        duraq::storage_space space{0, 1U << 30U, 1U << 30U};
+        std::optional<bool> delays_sync{};
     };
     const std::vector<row> rows{
-        {no_log, urgent, {.has_log = false}},
-        {confirmation, urgent, {.waits_for_confirmation = true}},
-        {log_in_doubt, urgent, {.log_in_doubt = true}},
-        {first_change, urgent, {.stored_as_closed = true}},
-        {restore, urgent, {.restore_waits = true}},
-        {retry, urgent, {.last_failed = true}},
-        {tight_space, urgent, {.space_is_tight = true}},
-        {bulk, urgent, {.new_bytes = 2U << 20U}, {.new_bytes = 3U << 20U, .snapshot_bytes = 2U << 20U}},
-        {mirror, upkeep, {.confirms_later = true}},
-        {low_disk, upkeep, {.disk_is_low = true}},
-        {log_size, upkeep, {.log_bytes = 50, .log_limit = 100}, {.log_bytes = 49, .log_limit = 100}},
-        {consumed, upkeep, {.consumed_bytes = 50, .log_limit = 100}, {.consumed_bytes = 49, .log_limit = 100}},
-        {hourly, upkeep, {.since_checkpoint = std::chrono::hours{1}}, {.since_checkpoint = std::chrono::minutes{59}}},
+        {.reason = "confirmation", .is_upkeep = false, .delays_sync = true},
+        {.reason = "remote_copy", .is_upkeep = true, .delays_sync = false},
+        {.reason = "tight_space", .is_upkeep = false, .space = {1U << 30U, 0, 1U << 27U}},
+        {.reason = "low_disk", .is_upkeep = true, .space = {0, 1U << 30U, 0}},
     };
-    std::set<std::string_view> names{to_string(requested), to_string(closing)};
     for (const row& one : rows) {
-        CAPTURE(to_string(one.reason));
-        names.insert(to_string(one.reason));
-        CHECK(checkpoint_due(one.due) == one.reason);
-        CHECK(checkpoint_due(one.due, one.kind) == one.reason);
-        CHECK_FALSE(checkpoint_due(one.due, one.kind == urgent ? upkeep : urgent));
-        CHECK_FALSE(checkpoint_due(one.not_due));
+        CAPTURE(one.reason);
+        const scratch place;
+        duraq::basic_store<duraq::policies<pretending_storage>> store{
+            pretending_storage{duraq::lmdb_storage{place.root()}, one.space,
+                               one.delays_sync ? std::make_shared<at_once>(*one.delays_sync) : nullptr},
+            {.commit_interval = std::chrono::hours{24}, .log = nullptr}};
+        auto queue = store.event_queue<int>(1);
+        store.sync();
+        CHECK(checkpoints_of(store) == (one.is_upkeep ? "" : one.reason + "=1"));
+        queue.push(1);
+        store.request_commit();
+        REQUIRE(eventually([&] { return store.is_synced(store.last_change()); }));
+        CHECK(checkpoints_of(store) == one.reason + (one.is_upkeep ? "=1" : "=2"));
     }
-    CHECK(rows.size() == checkpoint_rules.size());
-    CHECK(names.size() == duraq::checkpoint_reason_count);
+}
+
+TEST_CASE("a restore that found no room in the log is not called synced before its checkpoint") {
+    rig<> store;
+    store.close();
+    child host{[&] {
+        store.reopen();
+        auto queue = store->event_queue<std::string>(1);
+        queue.begin_restore();
+        for (int count = 0; count < 500; ++count) queue.push(std::string(1000, 'x'));
+        // The other side file, which takes over here, cannot grow.
+        store->commit();
+        std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+        rlimit limit{100'000, RLIM_INFINITY};
+        setrlimit(RLIMIT_FSIZE, &limit);
+        store.spy.fail_writes = true;
+        queue.commit_restore();
+        if (duraq::detail::attempt([&] { store->sync(); }) || store->is_synced(store->last_change())) return 50;
+        store.spy.fail_writes = false;
+        limit.rlim_cur = RLIM_INFINITY;
+        setrlimit(RLIMIT_FSIZE, &limit);
+        store->sync();
+        return count_of(store->statistics(), checkpoint_reason::restore) != 0 ? 0 : 51;
+    }};
+    CHECK(host.wait() == 0);
+    store.reopen();
+    CHECK(store->event_queue<std::string>(1).size() == 500);
 }
 
 TEST_CASE("the statistics count each checkpoint under its reason") {
     rig<> store;
     push_bytes(store, 1000);
     store->sync();
-    CHECK(checkpoints_of(store).empty());
+    CHECK(checkpoints_of(*store).empty());
     store->commit();
     CHECK_MESSAGE(store->commit(), "one that has nothing to write does not count");
-    CHECK(checkpoints_of(store) == "requested=1");
+    CHECK(checkpoints_of(*store) == "requested=1");
 
     push_bytes(store, 3U << 20U);
     store->sync();
-    CHECK(checkpoints_of(store) == "bulk=1 requested=1");
+    CHECK(checkpoints_of(*store) == "bulk=1 requested=1");
     for (int step = 0; step < 5; ++step) {
         push_bytes(store, 1U << 20U);
         store->sync();
     }
-    CHECK(checkpoints_of(store) == "bulk=1 log_size=1 requested=1");
+    CHECK(checkpoints_of(*store) == "bulk=1 log_size=1 requested=1");
     store->event_queue<std::string>(1).skip(7000);
     store->sync();
-    CHECK(checkpoints_of(store) == "bulk=1 log_size=1 consumed=1 requested=1");
+    CHECK(checkpoints_of(*store) == "bulk=1 log_size=1 consumed=1 requested=1");
 
     store.reopen();
     push_bytes(store, 1000);
@@ -99,7 +153,7 @@ TEST_CASE("the statistics count each checkpoint under its reason") {
     CHECK_FALSE(store->commit());
     store.spy.fail_writes = false;
     CHECK_THROWS(store->sync());
-    CHECK(checkpoints_of(store) == "retry=1");
+    CHECK(checkpoints_of(*store) == "retry=1");
 
     store.close();
     store.spy.fail_writes = true;
@@ -107,12 +161,12 @@ TEST_CASE("the statistics count each checkpoint under its reason") {
     push_bytes(store, 1000);
     store.spy.fail_writes = false;
     store->sync();
-    CHECK(checkpoints_of(store) == "first_change=1");
+    CHECK(checkpoints_of(*store) == "first_change=1");
 
     rig<> in_memory{{.on = medium::memory}};
     push_bytes(in_memory, 1000);
     in_memory->sync();
-    CHECK(checkpoints_of(in_memory) == "no_log=1");
+    CHECK(checkpoints_of(*in_memory) == "no_log=1");
 }
 
 TEST_CASE("a store that is killed more often than hourly still makes its hourly checkpoint") {
@@ -121,10 +175,10 @@ TEST_CASE("a store that is killed more often than hourly still makes its hourly 
     store->sync();
     store.kill_and_reopen();
     store->sync();
-    CHECK(checkpoints_of(store) == "hourly=1");
+    CHECK(checkpoints_of(*store) == "hourly=1");
     push_bytes(store, 1000);
     store->sync();
-    CHECK(checkpoints_of(store) == "hourly=1");
+    CHECK(checkpoints_of(*store) == "hourly=1");
 }
 
 TEST_CASE("the background thread looks for a due checkpoint however long the commit interval is") {

@@ -53,8 +53,9 @@ public:
                       storage_->name());
         }
         if (options_.commits == commit_mode::background)
-            background_.start({options_.commit_interval, [this] { committer_.end_interval(); }},
-                              {std::chrono::minutes{1}, [this] { committer_.keep_up(); }});
+            background_.start(
+                {options_.commit_interval, [this] { committer_.try_make_durable(committer::occasion::interval); }},
+                {std::chrono::minutes{1}, [this] { committer_.keep_up(); }});
         if (storage_->confirmations() != nullptr) opening_steps::end(*storage_->confirmations());
     }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <duraq/core/statistics.hpp>
-#include <duraq/detail/engine/commit/checkpoint_rules.hpp>
 #include <duraq/detail/engine/commit/commit_history.hpp>
 #include <duraq/detail/engine/commit/commit_plan.hpp>
 #include <duraq/detail/engine/commit/log_syncer.hpp>
@@ -11,6 +10,7 @@
 #include <duraq/detail/engine/state/staged_restores.hpp>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -25,6 +25,12 @@ namespace duraq::detail {
 /// Lock order: committing_, the log syncer's, the store's.
 class committer {
 public:
+    enum class occasion : std::uint8_t {
+        call,     ///< The host asks, or a change that must be durable ends.
+        interval, ///< The background thread's commit interval ends, or the host asks for that.
+        upkeep,   ///< The background thread looks in between, and syncs nothing.
+    };
+
     committer(store_mutex& store_lock, store_state& state, space_keeper& space, staged_restores& restores,
               const refusals& refused, checked_storage& storage, const store_options& options)
         : lock_{&store_lock}, state_{&state}, space_{&space}, restores_{&restores}, log_{&state.log()},
@@ -39,7 +45,7 @@ public:
             stored_ = stored;
             if (plan_) in_flight_ = &*plan_;
             // Or a process that never runs for an hour would never make that checkpoint.
-            if (plan_ || log_->size() != 0) planned_at_ -= longest_checkpoint_wait;
+            if (plan_ || log_->size() != 0) planned_at_ -= longest_wait;
             history_.show();
         }
         // Without side files, only storage can tell the next run that this one was under way. A shared storage also
@@ -63,11 +69,21 @@ public:
     [[nodiscard]] const synced_versions& versions() const noexcept { return versions_; }
 
     /// Makes every change so far survive a power cut on this machine, or throws.
-    void make_durable() { make_durable(false); }
+    void make_durable(occasion now = occasion::call) {
+        const std::optional<checkpoint_reason> reason = checkpoint_due(now);
+        if (!reason && sync_log()) return;
+        try {
+            checkpoint(reason.value_or(checkpoint_reason::log_in_doubt));
+        } catch (...) {
+            // A storage that fails must not keep changes out of a log that is healthy.
+            if (!sync_log()) throw;
+            keep_unreported();
+        }
+    }
 
     /// The same, but a failure is kept for the next sync().
-    void try_make_durable() noexcept {
-        quietly([this] { make_durable(false); });
+    void try_make_durable(occasion now = occasion::call) noexcept {
+        quietly([&] { make_durable(now); });
     }
 
     /// As make_durable(). It also waits for a confirmation, and reports a failure that no caller has seen.
@@ -83,16 +99,8 @@ public:
         if (unseen) commit_history::report(unseen);
     }
 
-    // The background thread's two tasks.
-    void end_interval() noexcept {
-        quietly([this] { make_durable(true); });
-    }
-
     void keep_up() noexcept {
-        checkpoint_facts now = facts(false);
-        // A mirror gets its changes at the commit interval, however long that is.
-        now.confirms_later = false;
-        if (const auto reason = checkpoint_due(now, checkpoint_kind::upkeep)) try_checkpoint(*reason);
+        if (const auto reason = checkpoint_due(occasion::upkeep)) try_checkpoint(*reason);
     }
 
     /// Writes every change so far to storage, or throws.
@@ -176,6 +184,9 @@ public:
     }
 
 private:
+    /// Bounds what is lost with the side files, as when someone copies only the data file.
+    static constexpr std::chrono::hours longest_wait{1};
+
     struct planning {
         std::exception_ptr restore_failure;
         std::size_t restores_left;
@@ -184,45 +195,42 @@ private:
         std::uint64_t log_faults;
     };
 
-    void make_durable(bool is_background_thread) {
-        const bool leaves_upkeep = options_->commits == commit_mode::background && !is_background_thread;
-        const auto only = leaves_upkeep ? std::optional{checkpoint_kind::urgent} : std::nullopt;
-        const auto reason = checkpoint_due(facts(!is_background_thread), only);
-        if (!reason && sync_log(!leaves_upkeep)) return;
-        try {
-            checkpoint(reason.value_or(checkpoint_reason::log_in_doubt));
-        } catch (...) {
-            // A storage that fails must not keep changes out of a log that is healthy.
-            if (!sync_log()) throw;
-            keep_unreported();
-        }
-    }
-
-    [[nodiscard]] checkpoint_facts facts(bool for_caller) noexcept {
+    /// The reasons for a checkpoint, in the order in which they count.
+    [[nodiscard]] std::optional<checkpoint_reason> checkpoint_due(occasion now) noexcept {
         const bool waits_for_confirmation = versions_.waits_for_confirmation();
         const mutex_guard guard{*lock_};
         if (!state_->is_closed()) ageing::update_all(*state_);
-        const std::uint64_t new_bytes = for_caller ? log_->total_size() - size_when_asked_ : 0;
+        const std::uint64_t new_bytes = now == occasion::call ? log_->total_size() - size_when_asked_ : 0;
         size_when_asked_ += new_bytes;
-        return {.has_log = log_->on_disk(),
-                .confirms_later = storage_->confirmations() != nullptr,
-                .waits_for_confirmation = waits_for_confirmation,
-                .log_in_doubt = syncer_.is_in_doubt(),
-                .stored_as_closed = stored_.last.closed,
-                .restore_waits = restores_->size() != 0,
-                .last_failed = history_.is_failing(),
-                .space_is_tight = space_->level() != space_level::roomy,
-                .disk_is_low = space_->is_cramped(),
-                .new_bytes = new_bytes,
-                .snapshot_bytes = state_->snapshot_bytes(),
-                .log_bytes = log_->size(),
-                .consumed_bytes = state_->reclaimable_bytes(),
-                .log_limit = state_->segment_limit(),
-                .since_checkpoint = std::chrono::steady_clock::now() - planned_at_};
+        const bool syncs = now != occasion::upkeep;
+        // A caller does not wait for what the background thread can do.
+        const bool keeps_up = now != occasion::call || options_->commits != commit_mode::background;
+        const std::size_t half = state_->segment_limit() / 2;
+
+        using enum checkpoint_reason;
+        const auto table = std::to_array<std::pair<checkpoint_reason, bool>>({
+            {no_log, syncs && !log_->on_disk()},
+            {confirmation, syncs && waits_for_confirmation},
+            {log_in_doubt, syncs && syncer_.is_in_doubt()},
+            {first_change, syncs && stored_.last.closed},
+            {restore, syncs && restores_->size() != 0},
+            {retry, syncs && history_.is_failing()},
+            {tight_space, syncs && space_->level() != space_level::roomy},
+            {bulk, new_bytes >= budget::bulk_bytes(state_->snapshot_bytes())},
+            {remote_copy, syncs && keeps_up && storage_->confirmations() != nullptr},
+            {low_disk, keeps_up && space_->is_cramped()},
+            {log_size, keeps_up && log_->size() >= half},
+            {consumed, keeps_up && state_->reclaimable_bytes() >= half},
+            {hourly, keeps_up && std::chrono::steady_clock::now() - planned_at_ >= longest_wait},
+        });
+        for (const auto& [reason, holds] : table) {
+            if (holds) return reason;
+        }
+        return std::nullopt;
     }
 
     /// Says whether every change so far is durable now.
-    bool sync_log(bool measures_space = false) noexcept {
+    bool sync_log() noexcept {
         bool holds_all = !versions_.waits_for_confirmation();
         std::uint64_t version = 0;
         std::uint64_t total_size = 0;
@@ -240,7 +248,7 @@ private:
             if (total_size > size_when_synced_ && !state_->is_closed()) {
                 size_when_synced_ = total_size;
                 history_.note_log_sync();
-                if (measures_space) space_->measure();
+                space_->measure();
             }
         }
         if (!versions_.is_synced(version)) versions_.announce(version);
