@@ -153,6 +153,37 @@ class Returning(KeepCase):
         self.assertEqual(await self.fetch(**fine), [10, 11, 12, 20, 21, 30])
         self.assertEqual((await self.stored())[1], 1)
 
+    async def test_a_new_item_starts_with_the_present_value_though_its_deadband_hid_that(self):
+        await self.start("--keep", "alice")
+        self.assertEqual(await self.fetch(only=deadband(10)), [0])
+        await self.write(5)
+        self.assertEqual(await self.fetch(only=deadband(10)), [5])
+
+    async def test_a_deadband_applies_to_each_type_of_number_and_to_arrays(self):
+        await self.start("--keep", "alice")
+        kinds = ["SByte", "Byte", "Int16", "UInt16", "Int32", "UInt32", "Int64", "UInt64", "Float", "Double"]
+        for kind in kinds:
+            steps = [ua.Variant(value, ua.VariantType[kind]) for value in (10, 15, 16, 12, 10, [1, 2], [6, 2], [1, 8])]
+            await self.plant.write(steps[:1], Y)
+            session = await self.connect("alice")
+            subscription = await session.subscribe(durable=False)
+            await session.monitor(subscription, Y, only=deadband(5))
+            await self.plant.write(steps[1:], Y)
+            got = await session.drain(subscription, until=lambda got: [1, 8] in got.values())
+            self.assertEqual(got.values(), [10, 16, 10, [1, 2], [1, 8]], kind)
+            await session.close(delete_subscriptions=True)
+
+    async def test_a_node_with_a_read_callback_is_still_polled_after_a_visitor_asked_for_interval_0(self):
+        await self.start("--keep", "alice")
+        sessions = ua.NodeId(ua.ObjectIds.Server_ServerDiagnostics_ServerDiagnosticsSummary_CurrentSessionCount)
+        historian, visitor = await self.connect("alice"), await self.connect("alice", uri="urn:laptop")
+        subscription = await historian.subscribe(durable=False)
+        await historian.monitor(subscription, sessions, interval=100)
+        await visitor.monitor(await visitor.subscribe(durable=False), sessions, interval=0)
+        await self.connect("bob")
+        got = await historian.drain(subscription, until=lambda got: 4 in got.values())
+        self.assertEqual(got.values(), [3, 4])
+
     async def test_an_anonymous_owner_needs_the_proof_of_a_signed_channel(self):
         await self.start("--keep", "", "--without", "insecure_transfer")
         await self.leave_backlog(1, 2, 3, user=None, security=Security.Sign)
@@ -230,11 +261,12 @@ class Returning(KeepCase):
         await self.leave_backlog(*backlog)
         session, subscription = await self.arrive()
         await self.write(live)
-        received = await session.drain(subscription, until=lambda got: {live, backlog[-2]} <= set(got.values()))
-        await session.drain(subscription, received, until=lambda got: len(set(got.values())) > len(backlog))
-        values = received.values()
-        self.assertLess(values.index(live), values.index(backlog[-2]))
-        self.assertEqual(sorted(values), [*backlog, live])
+        received = await session.drain(subscription, until=lambda got: got.values()[-2:] == [backlog[-1], live])
+        # The live value comes again at the end, so that a client is not left with an old one.
+        early = received.values()[:-2]
+        self.assertIn(live, early)
+        early.remove(live)
+        self.assertEqual(early, backlog[:-1])
 
     async def test_kills_around_a_return_lose_nothing(self):
         await self.start("--keep", "alice")
