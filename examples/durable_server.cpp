@@ -99,7 +99,8 @@ bool is_thumbprint(std::string_view name) {
     // openssl prints a label before the digits.
     const std::size_t label_end = name.find('=');
     duraq::identity holder{.token = duraq::token_type::certificate};
-    for (const unsigned char letter : name.substr(label_end == std::string_view::npos ? 0 : label_end + 1)) {
+    for (const char typed : name.substr(label_end == std::string_view::npos ? 0 : label_end + 1)) {
+        const auto letter = static_cast<unsigned char>(typed);
         if (std::isxdigit(letter) != 0 && holder.user_id.size() < sha1_digits)
             holder.user_id += static_cast<char>(std::toupper(letter));
     }

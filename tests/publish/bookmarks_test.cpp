@@ -164,6 +164,60 @@ TEST_CASE("a laptop that looks at a node, coarsely, takes nothing from the colle
     CHECK(at.visit("a", alice_at("urn:new-container")) == "3 4 5 6 7 8 9");
 }
 
+TEST_CASE("nor does one that has had the whole backlog") {
+    collecting at;
+    at.leave(at.who);
+    at.write("a", 3, 4);
+    CHECK(at.visit("a", alice_at("urn:laptop"), {.filter = {.trigger = duraq::data_change_trigger::every_sample}}) ==
+          "3 4");
+    CHECK(at.visit("a", alice_at("urn:new-container")) == "3 4");
+}
+
+TEST_CASE("a client that makes its item finer after subscribing gets its whole backlog, under any ApplicationUri") {
+    keeping_server at;
+    at.start();
+    for (int run = 0; run < 300; ++run) {
+        const client who = at.connect({}, alice_at(fmt::format("urn:container-{}", run)));
+        const auto item = at.watch(who, at.item_for("a", {.sampling_interval_ms = 1000}));
+        REQUIRE(at.drain(who) == (run == 0 ? "" : "1 2 3"));
+        REQUIRE(at->modify_item(who.session, who.id, item, {}));
+        at.leave(who);
+        at.write("a", 1, 3);
+    }
+    CHECK(at.disk->store().queues().at(0).readers.size() == 8);
+}
+
+TEST_CASE("visitors with ever other deadbands leave no pile") {
+    collecting at;
+    at.leave(at.who);
+    at.write("a", 3, 4);
+    for (int visit = 1; visit < 300; ++visit) at.visit("a", alice_at("urn:laptop"), with_deadband(visit));
+    CHECK(at.disk->store().queues().at(0).readers.size() == 32);
+    CHECK(at.visit("a") == "3 4");
+}
+
+TEST_CASE("a client whose bookmark has given way gets a mark") {
+    collecting at;
+    at.leave(at.who);
+    at.write("a", 3, 4);
+    for (int visit = 0; visit < 8; ++visit) at.visit("a", alice_at(fmt::format("urn:container-{}", visit)));
+    at.write("a", 5);
+    CHECK(at.visit("a") == "5*");
+}
+
+TEST_CASE("a new item gets the present value, though the filter kept that out of the recording") {
+    keeping_server at;
+    at.start();
+    at.visit("a", alice, with_deadband(10));
+    at.write("a", 1, 5);
+    CHECK(at.visit("a", alice, with_deadband(10)) == "1");
+    const client back = at.watching("a", alice, with_deadband(10));
+    // What a host answers to on_sampling.
+    at.write("a", 5);
+    at.write("a", 6);
+    CHECK(at.drain(back) == "5");
+}
+
 TEST_CASE("programs with different hints each get everything") {
     keeping_server at;
     at.start();

@@ -80,6 +80,18 @@ TEST_CASE("of several items on a node, only the finest is recorded") {
     CHECK((at.items.size() == 1 && at.left == 0));
 }
 
+TEST_CASE("a finer item takes over from one that has become coarser, or that stood in") {
+    sampling_items at;
+    const client fine = at.subscribe_to_node({.sampling_interval_ms = 100});
+    const std::uint32_t fine_item = at.last_item;
+    const client other = at.subscribe_to_node({.sampling_interval_ms = 100}, alice_at("urn:other"));
+    REQUIRE(at->modify_item(other.session, other.id, at.last_item, {.sampling_interval_ms = 1000}));
+    at.sample(other.id, at.last_item, {1});
+    at.sample(fine.id, fine_item, {2, 3});
+    at.sample(other.id, at.last_item, {4});
+    CHECK(at.drain(fine) == "1 2 3");
+}
+
 TEST_CASE("after a restart the host samples the recording itself, until a new item feeds it") {
     sampling_items at;
     at.leave(at.subscribe_to_node());

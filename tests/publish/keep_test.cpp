@@ -187,6 +187,20 @@ TEST_CASE("at a limit of subscriptions, an absent one of the same user gives way
     CHECK(at.visit("a") == "1 2");
 }
 
+TEST_CASE("a durable subscription that has no bookmark yet can be transferred, whatever its user creates meanwhile") {
+    keeping_server at;
+    at.start();
+    const client first = at.connect();
+    REQUIRE(at->set_subscription_durable(first.session, first.id, 0));
+    SUBCASE("without items") {}
+    SUBCASE("with a disabled one") {
+        at.watch(first, {.target = {.node = "a"}, .mode = duraq::monitoring_mode::disabled});
+    }
+    at->close_session(first.session, false);
+    at.visit("a");
+    CHECK(at->transfer(at.connect().session, first.id, false));
+}
+
 TEST_CASE("a user has a limit of recordings, and a node a limit of items") {
     keeping_server at;
     at.limits.max_recordings_per_user = 1;

@@ -74,6 +74,40 @@ TEST_CASE("what a bookmark misses that another client has had is marked for its 
     CHECK(at.lost() == lost_values{});
 }
 
+TEST_CASE("a visitor's overflow is logged under its name, and ends its claim to a faster recording") {
+    keeping_server at;
+    at.terms.min_queue_size = 3;
+    at.start();
+    const client steady = at.watching("a", alice, {.sampling_interval_ms = 1000});
+    const client visitor = at.watching("a", alice_at("urn:laptop"), {.sampling_interval_ms = 50});
+    at.leave(visitor);
+    at.watch(steady, "b");
+    for (int value = 1; value <= 4; ++value) {
+        CHECK(at.recordings_of("a").at(0).settings.sampling_interval_ms == 50);
+        at.write("a", value);
+        CHECK(at.drain(steady) == std::to_string(value));
+    }
+    CHECK(at.disk.log.has("'urn:laptop' has lost 1 values of a"));
+    CHECK(at.recordings_of("a").at(0).settings.sampling_interval_ms == 1000);
+    // Its subscription is gone, but the operator can still name it.
+    CHECK(at->erase_for_host(visitor.id));
+    CHECK(at.disk->store().queues().at(0).size == 0);
+    CHECK_FALSE(at->erase_for_host(visitor.id));
+}
+
+TEST_CASE("shorter terms for one of a user's programs do not cut those of another") {
+    keeping_server at;
+    at.limits.keep = [](const duraq::identity& who) {
+        return who == alice ? duraq::keep_terms{} : duraq::keep_terms{60s, 2};
+    };
+    at.start();
+    at.visit("a");
+    at.visit("a", alice_at("urn:laptop"), {.sampling_interval_ms = 50});
+    at.write("a", 1, 4);
+    at.run_for(29 * 24h);
+    CHECK(at.visit("a") == "1 2 3 4");
+}
+
 TEST_CASE("an expiry") {
     keeping_server at;
     at.terms.lifetime = 72h;

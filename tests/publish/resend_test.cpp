@@ -56,6 +56,18 @@ TEST_CASE("a republished message comes again unless a later one is acknowledged"
     CHECK(at.visit("a") == "1 2 3 4");
 }
 
+TEST_CASE("one acknowledgement that never comes costs one repeat, and holds nothing back") {
+    bool asks_for_durability = false;
+    SUBCASE("with messages in memory") {}
+    SUBCASE("with stored messages") {
+        asks_for_durability = true;
+    }
+    cut_off at{asks_for_durability};
+    for (const std::uint32_t number : {1U, 3U}) at->acknowledge(at.who.session, {at.who.id, number});
+    CHECK(at.drain(at.who) == "4 2 4");
+    CHECK(at.disk->store().queues().at(0).size == 0);
+}
+
 TEST_CASE("the present value comes last, also when an older one had to be repeated") {
     cut_off at;
     at.publish(at.who.session);
@@ -67,7 +79,8 @@ TEST_CASE("the present value comes last, also when an older one had to be repeat
 TEST_CASE("nothing is repeated on the same channel, or for a subscription that is not kept") {
     cut_off same_channel;
     same_channel->update_session(same_channel.who.session, alice);
-    CHECK(same_channel.drain(same_channel.who) == "4");
+    CHECK(notation(same_channel.publish(same_channel.who.session)) == "4");
+    CHECK(same_channel.next_message(same_channel.who).message.is_keep_alive());
 
     keeping_server at;
     at.limits.keep = {};
@@ -150,9 +163,9 @@ TEST_CASE("a message that retention has dropped is still in the recording") {
 
 TEST_CASE("for a stack, a transfer to the session that has the subscription is Good") {
     cut_off at;
-    at.drain(at.who);
+    at.publish(at.who.session);
     CHECK(at->transfer(at.who.session, at.who.id, true).status == status::bad_nothing_to_do);
-    CHECK(at->transfer_or_confirm(at.who.session, at.who.id, true).value == sent_numbers{1, 2, 3});
+    CHECK(at->transfer_or_confirm(at.who.session, at.who.id, true).value == sent_numbers{1, 2, 3, 4});
     CHECK(at.drain(at.who) == "");
     const auto stranger = at->open_session({duraq::token_type::user_name, "bob"});
     CHECK(at->transfer_or_confirm(stranger, at.who.id, true).status == status::bad_user_access_denied);

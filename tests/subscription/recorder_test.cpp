@@ -20,6 +20,7 @@ struct own_stack {
                                         [this](const duraq::identity& owner, const duraq::item_record& one) {
                                             CHECK(owner == alice);
                                             sampled.push_back(one);
+                                            if (when_told) when_told();
                                         },
                                     .steady_clock = [this] { return time; }});
         REQUIRE(duraq::restore(*disk, *this));
@@ -50,6 +51,7 @@ struct own_stack {
     site<> disk;
     duraq::ticks time = 0;
     std::vector<duraq::item_record> sampled;
+    std::function<void()> when_told;
     std::optional<duraq::recorder<subscriptions>> recordings;
 };
 
@@ -83,7 +85,7 @@ TEST_CASE("an item reads on from what was acknowledged, in any order of receipts
 TEST_CASE("the host is told of each change in what it has to sample, and of no other") {
     own_stack at;
     const auto slow = at.connect({.settings = {.sampling_interval_ms = 1000}});
-    at.connect({.settings = {.sampling_interval_ms = 2000}});
+    slow->modify({.sampling_interval_ms = 1000, .queue_size = 5});
     REQUIRE(at.sampled.size() == 1);
     slow->modify({.sampling_interval_ms = 100, .diagnostics_mask = 1});
     CHECK(at.sampled.at(1).settings.sampling_interval_ms == 100);
@@ -96,6 +98,23 @@ TEST_CASE("the host is told of each change in what it has to sample, and of no o
     CHECK(at.sampled.at(2).mode == duraq::monitoring_mode::disabled);
     CHECK((at.recordings->find_recording(id) == nullptr && !at.recordings->sample(id, {})));
     CHECK_FALSE(at.recordings->next_deadline());
+}
+
+TEST_CASE("the host is asked for the present value once a new item is connected, and may give it at once") {
+    own_stack at;
+    at.connect();
+    at.write({1});
+    duraq::kept_item item{*at.recordings, {.subscription_id = 100, .id = 1}};
+    at.when_told = [&] {
+        CHECK(item.connected());
+        at.write({2});
+    };
+    item.connect(std::make_shared<duraq::kept_session>(duraq::kept_session{alice}));
+    CHECK(at.disk->store().queues().at(0).size == 2);
+    duraq::kept_item twin{*at.recordings, item.record()};
+    check_error(duraq::errc::in_use, {"ids of its own"},
+                [&] { twin.connect(std::make_shared<duraq::kept_session>(duraq::kept_session{alice})); });
+    check_error(duraq::errc::invalid_argument, {"needs a session"}, [&] { twin.connect(nullptr); });
 }
 
 TEST_CASE("events come with their overflow events, and a receipt from nowhere changes nothing") {

@@ -69,11 +69,11 @@ inline std::string recording_json(const duraq::detail::queue_overview& recording
     const duraq::queue_info& info = recording.info;
     const std::string readers = json_list(recording.readers, [&](const duraq::detail::reader_overview& reader) {
         return fmt::format(R"({{"name":{},"application_uri":{},"state":"{}","behind":{},"missed":{},"last_seen":{},)"
-                           R"("expires":{},"lifetime_left_seconds":{}}})",
+                           R"("expires":{},"lifetime_left_seconds":{},"item":"{}/{}"}})",
                            json_string(reader.info.name), json_string(reader.application_uri),
                            to_string(reader.standing), reader.info.size, reader.info.missed,
                            time_text(reader.last_seen, true), time_text(store.expiry_after(reader.lifetime_left), true),
-                           seconds_or_null(reader.lifetime_left));
+                           seconds_or_null(reader.lifetime_left), reader.item.subscription, reader.item.id);
     });
     return fmt::format(
         R"({{"queue":"{}","subscription":{},"name":{},"values":{},"capacity":{},"oldest_time":{},"readers":{}}})",

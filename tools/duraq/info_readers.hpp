@@ -74,6 +74,7 @@ inline void print_recordings(const overview& store, std::size_t most) {
             if (reader.standing != reader_standing::connected && reader.last_seen > 0)
                 more += ", last seen " + seen_text(false, reader.last_seen);
             if (reader.lifetime_left) more += ", expires in " + span_text(*reader.lifetime_left);
+            if (reader.item.id != 0) more += fmt::format(", item {}/{}", reader.item.subscription, reader.item.id);
             fmt::print("{:>12} {:<9} {:>10} behind: \"{}\"{}\n", "", to_string(reader.standing), reader.info.size,
                        shortened(reader.application_uri), more);
         });

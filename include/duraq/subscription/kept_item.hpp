@@ -35,8 +35,8 @@ struct kept_batch {
 template <detail::any_subscription_store Store>
 class kept_item {
 public:
-    /// It is not connected yet. `record` has the ids by which the host knows it, and revised settings. `lifetime`
-    /// counts where it is longer than that of the terms.
+    /// It is not connected yet. `record` has revised settings, and ids that no other item has had in any run.
+    /// `lifetime` counts where it is longer than that of the terms.
     kept_item(recorder<Store>& source, item_record record, std::chrono::seconds lifetime = {})
         : recorder_{&source}, record_{std::move(record)}, lifetime_{detail::lifetime_ticks(lifetime)},
           hints_{{}, wish().interval_ms, wish().filter}, client_{{record_.subscription_id, record_.id}} {}
@@ -50,6 +50,9 @@ public:
     /// Call it when the item is created or enabled, and when its client has a new channel or session.
     /// It throws errc::too_large at a limit, and errc::not_supported if the user could not be recognised again.
     void connect(std::shared_ptr<kept_session> session) {
+        if (record_.subscription_id == 0 || record_.id == 0 || !session)
+            detail::fail(errc::invalid_argument,
+                         "a kept item needs a session, and an id and a subscription_id that are not 0");
         disconnect();
         recording& source = access::open(*recorder_, session->who, record_);
         const bool was_sampled = source.is_sampled();
@@ -60,14 +63,19 @@ public:
         client_.session = session.get();
         detail::bookmark wanted{.hints = hints_, .wish = wish(), .item = client_.item};
         wanted.hints.application_uri = session->who.application_uri.substr(0, 256);
-        const detail::read_position start = source.attach(client_, std::move(wanted));
+        const bool is_resampled = source.attach(client_, std::move(wanted));
         hints_.order = source.bookmarks().of_item(client_.item)->hints.order;
         source_ = &source;
         session_ = std::move(session);
         thinner_.reset();
         waits_.reset();
         repeats_last_ = is_new && was_sampled;
-        detail::attempt([&] { log_start(was_sampled, end - std::min(end, start.index)); });
+        detail::attempt([&] { log_start(was_sampled, end - std::min(end, client_.progress.bookmark().index)); });
+        if (repeats_last_ && record_.kind() == queue_kind::data) {
+            source.sample_anew();
+        } else if (is_resampled) {
+            source.tell_host();
+        }
     }
 
     /// Gives the bookmark back, and the recording goes on. Call it when the item is disabled, and when its client has
@@ -171,11 +179,19 @@ private:
 
     [[nodiscard]] bool is_held() const {
         constexpr ticks hold_time = 500 * ticks_per_millisecond;
-        return held_since_ && (!*held_since_ || options().steady_clock() < **held_since_ + hold_time);
+        if (!held_since_) return false;
+        const std::optional<ticks> since = *held_since_;
+        return !since || options().steady_clock() < *since + hold_time;
     }
 
     void store_wish() {
-        source_->change([this](detail::bookmark_list& list) { list.of_item(client_.item)->wish = wish(); });
+        source_->change([this](detail::bookmark_list& list) {
+            detail::sampling_wish& stored = list.of_item(client_.item)->wish;
+            const detail::sampling_wish before = std::exchange(stored, wish());
+            // What has been granted stays.
+            stored.queue_size = std::max(stored.queue_size, before.queue_size);
+            stored.lifetime = std::max(stored.lifetime, before.lifetime);
+        });
     }
 
     void log_start(bool was_sampled, std::uint64_t backlog) const {
@@ -217,28 +233,36 @@ private:
 
     void start_pace(const detail::queue_status& status) {
         const keep_terms& terms = source_->user().terms;
-        const std::uint64_t first = std::min(client_.progress.first_to_send() / 2, status.end);
+        const std::uint64_t first = std::min(detail::index_at(client_.progress.first_to_send()), status.end);
         backlog_end_ = status.end;
-        if (terms.live_first && status.end - first > 1) client_.progress.put_off_until(2 * (status.end - 1));
+        if (terms.live_first && status.end - first > 1)
+            client_.progress.put_off_until(detail::place_before(status.end - 1));
         if (!terms.pace || status.end - first <= 1) return void(pace_.emplace());
         const ticks oldest = source_->time_at(first).value_or(status.last_server_time);
         const ticks recorded_in = oldest > 0 && status.last_server_time > oldest ? status.last_server_time - oldest : 0;
         pace_.emplace(*terms.pace, status.end - first, recorded_in, options().steady_clock(), session_->paced_until);
     }
 
-    [[nodiscard]] detail::span next_span(const detail::queue_status& status) const {
+    /// The place at which the pace stops a read of values that end at the index `end`.
+    [[nodiscard]] std::uint64_t pace_limit(std::uint64_t end) const {
         // In steps, or each request would fetch a few more values.
         constexpr ticks step = 100 * ticks_per_millisecond;
         const std::uint64_t held = pace_ ? pace_->held_back(options().steady_clock() / step * step) : 0;
-        const bool live_first = source_->user().terms.live_first;
-        const std::uint64_t all = (2 * status.end) + 1;
-        const std::uint64_t paced_end = live_first ? backlog_end_ : status.end;
-        const std::uint64_t allowed = held == 0 ? all : 2 * (paced_end - std::min(paced_end, held));
+        return held == 0 ? detail::place_after_mark(end) : detail::place_before(end - std::min(end, held));
+    }
+
+    [[nodiscard]] detail::span next_span(const detail::queue_status& status) const {
         const std::uint64_t next = client_.progress.next();
         const std::optional<detail::span> due = client_.progress.due();
-        if (has_live(status) && (!due || live_first)) return {next, live_first ? all : allowed};
-        if (!due) return {};
-        return {due->from, due->to == next && !live_first ? allowed : std::min(due->to, allowed)};
+        if (source_->user().terms.live_first) {
+            if (has_live(status)) return {next, detail::place_after_mark(status.end)};
+            if (!due) return {};
+            return {due->from, due->from < detail::place_before(backlog_end_)
+                                   ? std::min(due->to, pace_limit(backlog_end_))
+                                   : due->to};
+        }
+        if (!due) return has_live(status) ? detail::span{next, pace_limit(status.end)} : detail::span{};
+        return {due->from, due->to == next ? pace_limit(status.end) : std::min(due->to, pace_limit(status.end))};
     }
 
     /// Passes the next entries to `sink`, but no value from the index `until` on.
@@ -261,8 +285,10 @@ private:
             client_.sent_time = detail::time_of(value);
             return ++count, true;
         };
-        const std::uint64_t last = std::min({until, (wanted.to + 1) / 2, status.end});
-        const detail::span covered{wanted.from, is_thinned()
+        const bool is_unthinned_part = detail::index_at(wanted.from) < client_.whole_until;
+        const std::uint64_t last = std::min(
+            {until, is_unthinned_part ? client_.whole_until : until, detail::index_at(wanted.to + 1), status.end});
+        const detail::span covered{wanted.from, is_thinned() && !is_unthinned_part
                                                     ? read_thinned(wanted.from, last, status.end, counting_sink)
                                                     : read_whole(wanted.from, last, limit, counting_sink)};
         if (covered.to <= covered.from) return {};
@@ -288,7 +314,7 @@ private:
             std::uint64_t index = view.first();
             view.walk([&](const detail::entry& value, bool marker) {
                 if (!sink(value, marker)) return false;
-                reached = marker ? (2 * index) + 1 : 2 * ++index;
+                reached = marker ? detail::place_after_mark(index) : detail::place_before(++index);
                 return true;
             });
         });
@@ -299,7 +325,7 @@ private:
     std::uint64_t read_thinned(std::uint64_t from, std::uint64_t until, std::uint64_t end, const Sink& sink) {
         constexpr read_limit scanned{16'384, 4U << 20U};
         if (from != thinned_until_) thinner_.reset();
-        typename detail::thinner<Store>::outcome result{from / 2};
+        typename detail::thinner<Store>::outcome result{detail::index_at(from)};
         std::exception_ptr failure;
         source_->handle().read_from(client_.progress.position_of(from), until, scanned, [&](detail::queue_view& view) {
             try {
@@ -308,9 +334,9 @@ private:
                 failure = std::current_exception();
             }
         });
-        if (failure && result.reached == from / 2) std::rethrow_exception(failure);
+        if (failure && result.reached == detail::index_at(from)) std::rethrow_exception(failure);
         if (result.waits_until) waits_ = open_interval{end, *result.waits_until};
-        thinned_until_ = 2 * result.reached;
+        thinned_until_ = detail::place_before(result.reached);
         return thinned_until_;
     }
 
@@ -361,7 +387,7 @@ struct kept_item_access {
 
     template <any_subscription_store Store>
     [[nodiscard]] static std::uint64_t first_to_send(const kept_item<Store>& item) noexcept {
-        return item.client_.progress.first_to_send() / 2;
+        return detail::index_at(item.client_.progress.first_to_send());
     }
 };
 

@@ -100,8 +100,7 @@ public:
     /// ended. If the store refuses it this throws, and the loss is marked, counted and logged.
     bool sample(std::uint32_t recording_id, const sample_type& value) {
         recording* target = find(recording_id, queue_kind::data);
-        return target != nullptr &&
-               target->offer([&](auto& feed) { return feed.sample(target->record().settings.filter, value); });
+        return target != nullptr && target->sample(value);
     }
 
     /// As sample(), for an event that has passed the recording's where clause.
@@ -163,6 +162,24 @@ public:
         return found != recordings_.end() ? &found->second.record() : nullptr;
     }
 
+    /// Erases the bookmarks that a subscription's items had last, or one item's, with the values that only they wanted.
+    /// Says whether there were any. It leaves those that are in use.
+    bool erase_bookmarks(std::uint32_t subscription_id, std::optional<std::uint32_t> item_id = {}) {
+        const auto is_unwanted = [&](const detail::bookmark& one) {
+            return one.item.subscription == subscription_id && one.item.id == item_id.value_or(one.item.id) &&
+                   one.state != detail::bookmark_state::in_use;
+        };
+        std::vector<std::uint32_t> ids;
+        for (auto& [id, one] : recordings_) {
+            if (std::ranges::any_of(one.bookmarks().all, is_unwanted)) ids.push_back(id);
+        }
+        for (const std::uint32_t id : ids) {
+            recordings_.at(id).change([&](detail::bookmark_list& list) { std::erase_if(list.all, is_unwanted); });
+            erase_if_ended(recordings_.at(id));
+        }
+        return !ids.empty();
+    }
+
     /// With its backlog and bookmarks. Says whether there was one, and throws errc::in_use if a client reads it.
     bool erase_recording(std::uint32_t recording_id) {
         recording* unwanted = find(recording_id);
@@ -199,7 +216,7 @@ private:
 
     [[nodiscard]] detail::connected_item* reader_of(const kept_receipt& receipt) {
         const recording* source = find(receipt.recording_id);
-        if (source == nullptr || receipt.to > (2 * source->handle().status().end) + 1) return nullptr;
+        if (source == nullptr || receipt.to > detail::place_after_mark(source->handle().status().end)) return nullptr;
         return source->find_connected({receipt.subscription_id, receipt.item_id});
     }
 
@@ -234,6 +251,8 @@ private:
         if (found != users_.end()) {
             if (!terms) return found->second;
             detail::kept_user changed{found->second.id, owner, found->second.terms};
+            if (terms->lifetime < changed.terms.lifetime || terms->min_queue_size < changed.terms.min_queue_size)
+                keep_terms_in_bookmarks(found->second);
             parts_.store->save_subscription(changed.record());
             found->second.owner = std::move(changed.owner);
             review_and_follow(found->second);
@@ -251,6 +270,18 @@ private:
             throw;
         }
         return user;
+    }
+
+    /// A rule may give two programs of one user different terms, and the later must not cut those of the earlier.
+    void keep_terms_in_bookmarks(const detail::kept_user& user) {
+        for (const auto& [key, id] : user.recordings) {
+            recordings_.at(id).change([&](detail::bookmark_list& list) {
+                for (detail::bookmark& one : list.all) {
+                    one.wish.lifetime = std::max(one.wish.lifetime, user.lifetime());
+                    one.wish.queue_size = std::max(one.wish.queue_size, user.terms.min_queue_size);
+                }
+            });
+        }
     }
 
     recording& add(detail::kept_user& user, const item_record& record, const typename Store::item_queue& queue) {

@@ -48,6 +48,8 @@ struct reader_overview {
     std::optional<ticks> lifetime_left{};
     /// From 0 to 1.
     double lifetime_used = 0;
+    /// The client's item that has the bookmark, or had it last. The operator erases it by these ids.
+    queue_key item{};
 };
 
 /// The readers of one recording, or of several. Spare and expired readers do not count.
@@ -119,7 +121,8 @@ private:
                              .application_uri = one.hints.application_uri,
                              .standing = standing_of(one),
                              .is_at_risk = one.has_reader() && one.given != given::whole,
-                             .last_seen = seen.last_seen};
+                             .last_seen = seen.last_seen,
+                             .item = one.item};
         if (one.state != bookmark_state::absent) return made;
         const ticks left = seen.expires - time_;
         const ticks lifetime = one.ends_at(user_lifetime) - one.left_at;

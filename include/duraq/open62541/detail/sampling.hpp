@@ -207,7 +207,16 @@ private:
             owned<UA_MonitoredItemModifyResult, UA_TYPES_MONITOREDITEMMODIFYRESULT> ignored;
             one.stack.modify_sampler({record.id, parameters}, ignored);
         }
-        return apply_mode(one, record, last);
+        status_code outcome = apply_mode(one, record, last);
+        if (outcome != status::good || !one.holds_recordings || settings.sampling_interval_ms != 0) return outcome;
+
+        // At interval 0 open62541 sees only writes, and another client may rely on reads of a node that has a callback.
+        parameters.samplingInterval = duraq::detail::recorder_access::find(state_->engine.recordings(), record.id)
+                                          ->bookmarks()
+                                          .polling_interval_ms();
+        if (parameters.samplingInterval != 0) outcome = one.stack.add_poller(record.id, request);
+        if (outcome != status::good) one.stack.remove_sampler(record.id);
+        return outcome;
     }
 
     /// A first sample that repeats `last`, or is within its deadband, is not queued. If it fails, the sampler is gone.

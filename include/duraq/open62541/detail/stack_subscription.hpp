@@ -42,7 +42,7 @@ public:
 
     [[nodiscard]] bool has_sampler(std::uint32_t item_id) const noexcept { return samplers_.contains(item_id); }
 
-    [[nodiscard]] std::size_t sampler_count() const noexcept { return samplers_.size(); }
+    [[nodiscard]] std::size_t sampler_count() const noexcept { return samplers_.size() + pollers_.size(); }
 
     [[nodiscard]] std::vector<std::uint32_t> sampler_ids() const {
         std::vector<std::uint32_t> ids;
@@ -66,6 +66,15 @@ public:
         return outcome;
     }
 
+    /// A second sampler of the same item, which starts at once.
+    [[nodiscard]] UA_StatusCode add_poller(std::uint32_t item_id, const UA_MonitoredItemCreateRequest& item) {
+        duraq_ua_item*& place = pollers_[item_id];
+        const UA_StatusCode outcome = duraq_ua_restore_item(own_.get(), item_id, &item, &place);
+        if (outcome == UA_STATUSCODE_GOOD) return duraq_ua_enable_item(own_.get(), place, true, nullptr);
+        pollers_.erase(item_id);
+        return outcome;
+    }
+
     void modify_sampler(const UA_MonitoredItemModifyRequest& item, UA_MonitoredItemModifyResult& result) noexcept {
         duraq_ua_modify_item(own_.get(), &item, &result);
     }
@@ -81,7 +90,9 @@ public:
     }
 
     void remove_sampler(std::uint32_t item_id) noexcept {
-        if (const auto removed = samplers_.extract(item_id)) duraq_ua_remove_item(own_.get(), removed.mapped());
+        for (auto* from : {&samplers_, &pollers_}) {
+            if (const auto removed = from->extract(item_id)) duraq_ua_remove_item(own_.get(), removed.mapped());
+        }
     }
 
 private:
@@ -95,6 +106,7 @@ private:
     std::shared_ptr<void> context_;
     std::unique_ptr<duraq_ua_subscription, remove> own_;
     std::unordered_map<std::uint32_t, duraq_ua_item*> samplers_;
+    std::unordered_map<std::uint32_t, duraq_ua_item*> pollers_;
 };
 
 } // namespace duraq::open62541::detail

@@ -299,7 +299,11 @@ private:
         const subscription_record& record = one.own.record();
         one.idle_intervals += static_cast<std::uint64_t>(intervals);
         connect(one);
-        one.own.start_interval(time);
+        try {
+            one.own.start_interval(time);
+        } catch (const error& failure) {
+            one.own.log_once(failure.what());
+        }
         if (!one.due) one.served_at = time;
         if (one.own.has_notifications() || !one.greeted || one.idle_intervals >= record.settings.keep_alive_count)
             make_due(one);

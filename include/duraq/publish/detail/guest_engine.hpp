@@ -109,8 +109,7 @@ public:
 
     /// Erases a durable subscription without an owner check, restored or not. Says whether there was one.
     bool erase_for_host(std::uint32_t subscription_id) {
-        if (!parts().records().is_stored(subscription_id)) return false;
-        this->services_.keeping.erase_with_data(subscription_id);
+        if (!this->services_.keeping.erase_with_data(subscription_id)) return false;
         log().write(log_topic::erased, "subscription {} is erased by the host", subscription_id);
         return true;
     }

@@ -81,7 +81,10 @@ public:
         target.record.mode = mode;
         if (mode == monitoring_mode::disabled) stop(target);
         // A client expects a value from an item that it has enabled.
-        if (target.kept && was_disabled) target.kept->repeat_last_value();
+        if (target.kept && was_disabled && target.kept->connected()) {
+            target.kept->repeat_last_value();
+            kept_item_access::source(*target.kept)->sample_anew();
+        }
         target.withhold();
         items_->refresh(target);
         return status::good;

@@ -28,11 +28,13 @@ public:
     /// Before a kept client creates a subscription: ends its absent ones whose bookmarks have all gone to newer items.
     void end_superseded(const identity& who) const {
         for (scheduled* one : absent_of(who)) {
-            const bool has_bookmark = one->own.items.any_of([&](const auto& item) {
+            const bool has_asked = one->own.stores_messages();
+            const bool is_of_use = one->own.items.any_of([&](const auto& item) {
                 auto* source = recorder_access::find(parts_->recordings, who, item.record);
+                if (item.record.mode == monitoring_mode::disabled && (has_asked || source == nullptr)) return true;
                 return source != nullptr && source->bookmarks().of_item({one->id(), item.record.id}) != nullptr;
             });
-            if (!has_bookmark) end(*one, status::bad_timeout);
+            if (!is_of_use && !(has_asked && one->own.items.size() == 0)) end(*one, status::bad_timeout);
         }
     }
 
@@ -70,14 +72,16 @@ public:
     }
 
     /// For the operator. A user's recordings take all its kept subscriptions with them.
-    void erase_with_data(std::uint32_t subscription_id) const {
-        if (scheduled* one = find(subscription_id)) {
-            one->own.disconnect();
-            one->own.items.for_each([&](const auto& item) { erase_bookmark(one->own.record().owner, item); });
-            return schedule_->erase(*one, status::bad_timeout);
-        }
+    /// Says whether there was one, or a bookmark that it left.
+    [[nodiscard]] bool erase_with_data(std::uint32_t subscription_id) const {
+        const bool is_stored = parts_->records().is_stored(subscription_id);
         const kept_user* user = parts_->find_user(subscription_id);
-        if (user == nullptr) return parts_->store->erase_subscription(subscription_id);
+        if (is_stored && user == nullptr) {
+            scheduled* one = find(subscription_id);
+            one != nullptr ? schedule_->erase(*one, status::bad_timeout)
+                           : parts_->store->erase_subscription(subscription_id);
+        }
+        if (user == nullptr) return parts_->recordings.erase_bookmarks(subscription_id) || is_stored;
         std::vector<scheduled*> readers;
         for (auto& [id, one] : schedule_->subscriptions) {
             if (one.own.record().kept && same_owner(one.own.record().owner, user->owner)) readers.push_back(&one);
@@ -85,6 +89,7 @@ public:
         for (scheduled* one : readers) schedule_->erase(*one, status::bad_timeout);
         // A copy, since the user goes with its last recording.
         for (const auto& [key, id] : kept_user{*user}.recordings) parts_->recordings.erase_recording(id);
+        return true;
     }
 
     /// For the operator: a recording, or an absent client's bookmark. Says whether there was one.
@@ -92,7 +97,7 @@ public:
         if (parts_->find_recording(ids) != nullptr) return parts_->recordings.erase_recording(ids.id);
         scheduled* one = find(ids.subscription);
         const auto* item = one != nullptr ? one->own.items.find(ids.id) : nullptr;
-        if (item == nullptr) return false;
+        if (item == nullptr) return parts_->recordings.erase_bookmarks(ids.subscription, ids.id);
         if (!item->kept)
             fail(errc::invalid_argument, "no keep rule applies to subscription {}; erase it as a whole",
                  ids.subscription);
@@ -101,7 +106,7 @@ public:
                  "the client of subscription {} is connected; have it delete the item, or erase the subscription",
                  ids.subscription);
         }
-        erase_bookmark(one->own.record().owner, *item);
+        parts_->recordings.erase_bookmarks(ids.subscription, ids.id);
         // A client that transferred it would not notice that the item is gone.
         end(*one, status::bad_timeout);
         return true;
@@ -121,13 +126,6 @@ private:
                 found.push_back(&one);
         }
         return found;
-    }
-
-    void erase_bookmark(const identity& owner, const monitored_item<Store>& item) const {
-        auto* source = item.kept ? recorder_access::find(parts_->recordings, owner, item.record) : nullptr;
-        if (source == nullptr) return;
-        source->erase_bookmark({item.record.subscription_id, item.record.id});
-        recorder_access::erase_if_ended(parts_->recordings, *source);
     }
 
     shared_parts<Store>* parts_;

@@ -6,7 +6,6 @@
 
 #include <exception>
 #include <memory>
-#include <optional>
 #include <utility>
 
 namespace duraq::detail {
@@ -38,10 +37,7 @@ public:
                 failure = std::current_exception();
             }
         }
-        if (is_new) {
-            receipts.begin_connection(will_fetch);
-            fetching_ends_ = parts_->options.steady_clock() + time_to_fetch;
-        }
+        if (is_new) receipts.begin_connection(will_fetch, parts_->options.steady_clock());
         for (monitored_item<Store>* one : in_order) items.refresh(*one);
         if (failure) std::rethrow_exception(failure);
         is_complete_ = true;
@@ -60,27 +56,16 @@ public:
         if (!is_open()) return;
         session_.reset();
         is_complete_ = false;
-        fetching_ends_.reset();
         items.for_each([&](monitored_item<Store>& one) {
             one.kept->disconnect();
             items.refresh(one);
         });
     }
 
-    /// True once for each connection, when its client is not going to ask for any more old messages.
-    [[nodiscard]] bool ends_fetching(ticks time) noexcept {
-        if (!fetching_ends_ || time < *fetching_ends_) return false;
-        fetching_ends_.reset();
-        return true;
-    }
-
 private:
-    static constexpr ticks time_to_fetch = 10 * ticks_per_second;
-
     shared_parts<Store>* parts_;
     std::shared_ptr<kept_session> session_;
     bool is_complete_ = false;
-    std::optional<ticks> fetching_ends_;
 };
 
 } // namespace duraq::detail

@@ -47,9 +47,11 @@ public:
     }
 
     /// The items have just gone back to their bookmarks. If the client `will_fetch` the messages, they skip those.
-    void begin_connection(bool will_fetch) {
+    void begin_connection(bool will_fetch, ticks time) {
         for (auto& [number, message] : by_number_) {
-            message.is_old = true;
+            message.passed_over_at = time;
+            message.is_superseded = !will_fetch;
+            message.is_resent = false;
             message.republished_before.reset();
             if (will_fetch) each_receipt(message, &recorder<Store>::note_sent);
         }
@@ -57,18 +59,15 @@ public:
 
     /// Clients do not acknowledge what they got by Republish. But a channel keeps its order, so a message that followed
     /// the answer proves it.
-    void acknowledge(std::uint32_t number) {
-        if (const auto found = by_number_.find(number); found != by_number_.end())
-            each_receipt(found->second, &recorder<Store>::acknowledge);
-        if (!has_republished_) return;
-        has_republished_ = false;
+    void acknowledge(std::uint32_t number, ticks time) {
+        const auto is_before = [number](std::uint32_t other) { return number - other < 0x8000'0000U; };
         for (auto& [other, message] : by_number_) {
-            if (message.republished_before && number - *message.republished_before < 0x8000'0000U) {
+            if (other == number || (message.republished_before && is_before(*message.republished_before))) {
                 each_receipt(message, &recorder<Store>::acknowledge);
                 message.receipts.clear();
-                message.republished_before.reset();
+            } else if (is_before(other) && !message.passed_over_at) {
+                message.passed_over_at = time;
             }
-            has_republished_ = has_republished_ || message.republished_before;
         }
     }
 
@@ -78,26 +77,40 @@ public:
         if (found == by_number_.end()) return;
         each_receipt(found->second, &recorder<Store>::note_sent);
         found->second.republished_before = next_number;
-        has_republished_ = true;
     }
 
-    /// The messages from before this connection that the client has not fetched.
-    [[nodiscard]] std::vector<std::uint32_t> passed_over() const {
+    /// The messages that the client is not going to fetch any more, each only once.
+    [[nodiscard]] std::vector<std::uint32_t> passed_over(ticks time) const {
+        constexpr ticks time_to_fetch = 10 * ticks_per_second;
         std::vector<std::uint32_t> numbers;
         for (const auto& [number, message] : by_number_) {
-            if (message.is_old && !message.republished_before) numbers.push_back(number);
+            if (is_in_doubt(message) && time - *message.passed_over_at >= time_to_fetch) numbers.push_back(number);
         }
         return numbers;
     }
 
-    void send_again(std::uint32_t number) { each_receipt(by_number_.at(number), &recorder<Store>::send_again); }
+    /// Has the items send a message's values again, if the client has passed it over.
+    void send_again(std::uint32_t number) {
+        const auto found = by_number_.find(number);
+        if (found == by_number_.end() || !is_in_doubt(found->second)) return;
+        if (!found->second.is_superseded) each_receipt(found->second, &recorder<Store>::send_again);
+        found->second.is_resent = true;
+    }
 
 private:
     struct sent_message {
         std::vector<kept_receipt> receipts{};
-        bool is_old = false;
+        /// When its connection ended, or a later message was acknowledged.
+        std::optional<ticks> passed_over_at{};
+        /// Its items went back to their bookmarks without it, so they are sending its values already.
+        bool is_superseded = false;
+        bool is_resent = false;
         std::optional<std::uint32_t> republished_before{};
     };
+
+    [[nodiscard]] static bool is_in_doubt(const sent_message& message) noexcept {
+        return message.passed_over_at && !message.republished_before && !message.is_resent;
+    }
 
     void each_receipt(const sent_message& message, void (recorder<Store>::*action)(const kept_receipt&)) const {
         for (const kept_receipt& receipt : message.receipts) (recordings_->*action)(receipt);
@@ -105,7 +118,6 @@ private:
 
     recorder<Store>* recordings_;
     std::map<std::uint32_t, sent_message> by_number_;
-    bool has_republished_ = false;
 };
 
 } // namespace duraq::detail

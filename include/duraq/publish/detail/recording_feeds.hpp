@@ -19,9 +19,14 @@ public:
     /// Items that no longer feed anything. The host need not sample them unless a client has them.
     std::vector<queue_key> spare;
 
-    /// Whether a sample from these ids goes into the recording.
-    [[nodiscard]] bool accepts(queue_key source, std::uint32_t recording_id) {
-        return !is_used_ || set_if_none(recording_id, source) == source;
+    /// Whether a sample from this item or recording goes into the recording. A finer source takes over.
+    [[nodiscard]] bool accepts(const item_record& source, std::uint32_t recording_id) {
+        if (!is_used_) return true;
+        const feed& present = set_if_none(recording_id, source);
+        if (present.source == key_of(source)) return true;
+        if (source.settings.sampling_interval_ms >= present.interval_ms) return false;
+        replace(recording_id, source);
+        return true;
     }
 
     [[nodiscard]] bool has_feeds_in(std::uint32_t subscription_id) const noexcept {
@@ -30,7 +35,7 @@ public:
 
     /// The host samples a restored recording under the recording's own ids.
     void add_restored(const item_record& recording) {
-        if (is_used_) set_if_none(recording.id, {recording.subscription_id, recording.id});
+        if (is_used_) set_if_none(recording.id, recording);
     }
 
     /// A restored item of a client feeds its recording if nothing else does.
@@ -38,11 +43,11 @@ public:
         const recording<Store>* fed = is_used_ ? recorder_access::find(*recordings_, owner, item.record) : nullptr;
         if (fed == nullptr || item.record.mode == monitoring_mode::disabled) return;
         item.feeds = fed->record().id;
-        set_if_none(item.feeds, {item.record.subscription_id, item.record.id});
+        set_if_none(item.feeds, item.record);
     }
 
     void forget(std::uint32_t subscription_id) noexcept {
-        std::erase_if(sources_, [&](const auto& one) { return one.second.subscription == subscription_id; });
+        std::erase_if(sources_, [&](const auto& one) { return one.second.source.subscription == subscription_id; });
         counts_.erase(subscription_id);
     }
 
@@ -52,18 +57,20 @@ public:
         const item_record& recording = kept_item_access::source(*item.kept)->record();
         if (item.feeds != recording.id) release(item);
         item.feeds = recording.id;
-        const queue_key own{item.record.subscription_id, item.record.id};
-        const bool is_enough =
-            item.kept->record().settings.sampling_interval_ms <= recording.settings.sampling_interval_ms;
-        if (set_if_none(recording.id, own) == own || !is_enough) return;
-        spare.push_back(remove(recording.id));
-        set_if_none(recording.id, own);
+        const item_record& own = item.kept->record();
+        feed& present = set_if_none(recording.id, own);
+        if (present.source == key_of(own)) {
+            present.interval_ms = own.settings.sampling_interval_ms;
+        } else if (own.settings.sampling_interval_ms <=
+                   std::max(present.interval_ms, recording.settings.sampling_interval_ms)) {
+            replace(recording.id, own);
+        }
     }
 
     /// For an item that the host stops sampling. The next item that offers a sample takes its place.
     void release(const monitored_item<Store>& item) noexcept {
         const auto found = sources_.find(item.feeds);
-        if (found == sources_.end() || found->second != queue_key{item.record.subscription_id, item.record.id}) return;
+        if (found == sources_.end() || found->second.source != key_of(item.record)) return;
         remove(item.feeds);
         recording<Store>* fed = recorder_access::find(*recordings_, item.feeds);
         if (fed != nullptr && !fed->is_in_use()) attempt([fed] { fed->mark_gap(); });
@@ -78,16 +85,29 @@ public:
     }
 
 private:
-    queue_key set_if_none(std::uint32_t recording_id, queue_key source) {
+    struct feed {
+        queue_key source;
+        double interval_ms;
+    };
+
+    [[nodiscard]] static queue_key key_of(const item_record& item) noexcept { return {item.subscription_id, item.id}; }
+
+    feed& set_if_none(std::uint32_t recording_id, const item_record& source) {
         if (const auto found = sources_.find(recording_id); found != sources_.end()) return found->second;
-        std::size_t& count = counts_[source.subscription];
-        sources_.emplace(recording_id, source);
+        std::size_t& count = counts_[source.subscription_id];
+        feed& added =
+            sources_.emplace(recording_id, feed{key_of(source), source.settings.sampling_interval_ms}).first->second;
         ++count;
-        return source;
+        return added;
+    }
+
+    void replace(std::uint32_t recording_id, const item_record& source) {
+        spare.push_back(remove(recording_id));
+        set_if_none(recording_id, source);
     }
 
     queue_key remove(std::uint32_t recording_id) noexcept {
-        const queue_key source = sources_.extract(recording_id).mapped();
+        const queue_key source = sources_.extract(recording_id).mapped().source;
         const auto count = counts_.find(source.subscription);
         if (--count->second == 0) counts_.erase(count);
         return source;
@@ -96,7 +116,7 @@ private:
     recorder<Store>* recordings_;
     bool is_used_;
     /// By recording.
-    std::unordered_map<std::uint32_t, queue_key> sources_;
+    std::unordered_map<std::uint32_t, feed> sources_;
     /// How many of those each subscription has.
     std::unordered_map<std::uint32_t, std::size_t> counts_;
 };

@@ -109,12 +109,12 @@ public:
             if (recording == nullptr || recording->kind() != kind)
                 return this->find_user(ids.subscription) != nullptr ? status::bad_monitored_item_id_invalid
                                                                     : status::bad_subscription_id_invalid;
-            return feed(ids, ids.id, for_recording);
+            return feed(*recording, ids.id, for_recording);
         }
         item* found = one->own.items.find_sampled(ids.id);
         if (found == nullptr || found->record.kind() != kind) return status::bad_monitored_item_id_invalid;
         if (found->record.mode == monitoring_mode::disabled) return status::good;
-        if (found->kept) return found->feeds != 0 ? feed(ids, found->feeds, for_recording) : status::good;
+        if (found->kept) return found->feeds != 0 ? feed(found->record, found->feeds, for_recording) : status::good;
         try {
             if (for_item(*found)) one->own.items.note_queued(*found);
             return status::good;
@@ -128,7 +128,7 @@ public:
 
 private:
     template <std::invocable<std::uint32_t> Action>
-    status_code feed(queue_key source, std::uint32_t recording_id, const Action& action) {
+    status_code feed(const item_record& source, std::uint32_t recording_id, const Action& action) {
         try {
             if (this->feeds.accepts(source, recording_id)) action(recording_id);
             return status::good;

@@ -103,10 +103,11 @@ public:
     void start_interval(ticks time) {
         if (!link.is_open()) return;
         items.refresh_delayed();
-        if (!link.ends_fetching(time)) return;
         // The values of messages that the client has passed over must reach it in new ones.
-        for (const std::uint32_t number : link.receipts.passed_over()) {
-            if (is_available(number)) stores_messages() ? link.receipts.send_again(number) : release(number);
+        for (const std::uint32_t number : link.receipts.passed_over(time)) {
+            if (!is_available(number)) continue;
+            link.receipts.send_again(number);
+            if (!stores_messages()) release(number);
         }
     }
 
@@ -210,7 +211,7 @@ public:
 
         const std::size_t count = built.count();
         const std::size_t unsent_before = unsent_.size();
-        std::size_t evicted = 0;
+        std::vector<std::uint32_t> evicted;
         try {
             std::string bytes = built.stored.take();
             unsent_.push_back({std::move(built.message), parts_->decodes_messages ? std::string{} : bytes});
@@ -232,11 +233,15 @@ public:
         }
         items.rotate(shares);
         if (stores_messages()) owner().request_sync();
-        totals.messages_evicted += evicted;
-        counted.messages_evicted += evicted;
+        totals.messages_evicted += evicted.size();
+        counted.messages_evicted += evicted.size();
         counted.overflow_events += built.overflow_events;
         ++totals.messages;
         totals.notifications += count;
+        for (const std::uint32_t number : evicted) {
+            link.receipts.send_again(number);
+            link.receipts.forget(number);
+        }
         if (built.oversized != 0) log_once("a notification was over the client's size limit, and was reported as such");
         return true;
     }
@@ -268,7 +273,7 @@ public:
 
     bool acknowledge(std::uint32_t number) {
         if (!is_available(number)) return false;
-        link.receipts.acknowledge(number);
+        if (record_.kept) link.receipts.acknowledge(number, parts_->options.steady_clock());
         release(number);
         return true;
     }
@@ -382,9 +387,9 @@ private:
         link.receipts.forget(number);
     }
 
-    /// Adds the newest unsent message to the record, and returns how many sent ones had to go. The newest `spared`
+    /// Adds the newest unsent message to the record, and returns the sent ones that had to go. The newest `spared`
     /// of those stay, whatever the limits.
-    std::size_t retain(std::string bytes, std::size_t spared, std::uint64_t most_bytes) {
+    std::vector<std::uint32_t> retain(std::string bytes, std::size_t spared, std::uint64_t most_bytes) {
         if (durable_ && !stores_messages()) reserve_number();
         std::vector<std::uint32_t> evicted;
         change_messages([&](subscription_record& changed, auto& bodies) {
@@ -401,8 +406,7 @@ private:
                 release_message(changed, bodies, number);
             }
         });
-        for (const std::uint32_t number : evicted) link.receipts.forget(number);
-        return evicted.size();
+        return evicted;
     }
 
     shared_parts<Store>* parts_;

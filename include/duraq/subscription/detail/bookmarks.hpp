@@ -2,6 +2,7 @@
 
 #include <duraq/core/limits.hpp>
 #include <duraq/core/time.hpp>
+#include <duraq/detail/crc32c.hpp>
 #include <duraq/detail/format/gaps.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
 
@@ -49,6 +50,7 @@ struct sampling_wish {
         if (filter != other.filter) filter = {std::max(filter.trigger, other.filter.trigger)};
         queue_size = std::max(queue_size, other.queue_size);
         diagnostics_mask |= other.diagnostics_mask;
+        lifetime = std::max(lifetime, other.lifetime);
     }
 
     friend bool operator==(const sampling_wish&, const sampling_wish&) = default;
@@ -61,6 +63,17 @@ struct bookmark_hints {
     data_change_filter filter{};
     /// Among one session's items that are otherwise equal.
     std::uint32_t order = 0;
+
+    /// Whether this may be the same program in a new container.
+    [[nodiscard]] bool has_settings_of(const bookmark_hints& other) const noexcept {
+        return interval_ms == other.interval_ms && filter == other.filter;
+    }
+
+    [[nodiscard]] std::uint32_t checksum() const {
+        field_writer out;
+        out(application_uri, interval_ms, filter.trigger, filter.deadband, filter.deadband_value, order);
+        return crc32c(0, out.bytes);
+    }
 
     friend bool operator==(const bookmark_hints&, const bookmark_hints&) = default;
 };
@@ -93,6 +106,7 @@ struct bookmark {
         /// The queue's end at that time.
         std::uint64_t end = 0;
         bool has_same_hints = false;
+        bool has_same_settings = false;
         given got = given::whole;
     };
 
@@ -104,10 +118,14 @@ struct bookmark {
     queue_key item{};
     bookmark_state state = bookmark_state::in_use;
     detail::given given = given::no;
+    /// The client that it was given to may be its own, under another name.
+    bool given_to_alike = false;
     /// Its client has come back before, and so will probably come again.
     bool returned_to = false;
     /// A client with the same hints seems to have taken its place.
     bool replaced = false;
+    /// Its client is away, and has lost values to a full queue.
+    bool overflowed = false;
     /// By the server's running time, and by the wall clock.
     ticks left_at = 0;
     ticks last_seen = 0;
@@ -138,6 +156,8 @@ struct bookmark_list {
     bool seen_overlap = false;
     /// Two programs with equal hints have run side by side for long.
     bool seen_sharing = false;
+    /// Checksums of the hints of the latest bookmarks that gave way, so that their clients get a mark.
+    std::vector<std::uint32_t> evicted{};
 
     [[nodiscard]] bookmark* of_item(queue_key item) noexcept {
         const auto found =
@@ -153,19 +173,34 @@ struct bookmark_list {
     [[nodiscard]] std::optional<sampling_wish> finest_wish() const {
         std::optional<sampling_wish> finest;
         for (const bookmark& one : all) {
-            if (one.has_reader()) finest ? finest->add(one.wish) : void(finest = one.wish);
+            if (sets_rate(one)) finest ? finest->add(one.wish) : void(finest = one.wish);
         }
         return finest;
     }
 
+    /// The shortest interval above 0 that a bookmark asks for, or 0.
+    [[nodiscard]] double polling_interval_ms() const noexcept {
+        double shortest = 0;
+        for (const bookmark& one : all) {
+            const double own = one.wish.interval_ms;
+            if (sets_rate(one) && own > 0 && (shortest == 0 || own < shortest)) shortest = own;
+        }
+        return shortest;
+    }
+
     /// Gives the item that `wanted` describes a bookmark: its own, if that is still there. `end` is the queue's.
-    void attach(bookmark wanted, std::uint64_t end, ticks time) {
+    /// Says whether it must get its backlog unthinned, as its client may be about to make it finer, as it did before.
+    bool attach(bookmark wanted, std::uint64_t end, ticks time) {
         bookmark* own = of_item(wanted.item);
+        const bool was_finer =
+            own == nullptr && std::ranges::any_of(all, [&](const bookmark& one) {
+                return one.has_reader() && one.hints.has_settings_of(wanted.hints) && !wanted.wish.covers(one.wish);
+            });
         if (own != nullptr) {
             wanted.hints = own->hints;
             wanted.at = own->at;
         } else {
-            const bool has_lost = take_expiry_for(wanted.hints);
+            const bool has_lost = take_loss_for(wanted.hints);
             own = newest_absent(wanted.hints);
             wanted.at = start_for(wanted, own, end, time);
             if (has_lost || may_be_anothers_place(wanted)) wanted.at.front = front_gap::present;
@@ -178,6 +213,7 @@ struct bookmark_list {
             all.push_back(std::move(wanted));
             make_room();
         }
+        return was_finer;
     }
 
     /// `one` may be gone afterwards.
@@ -190,6 +226,7 @@ struct bookmark_list {
         const bool was_dead = one.at.index <= next->end;
         if (!was_dead && (time - next->since > soon || (seen_sharing && next->has_same_hints))) return;
         one.given = next->got;
+        one.given_to_alike = next->has_same_settings;
         if (!next->has_same_hints) return;
         // The first overlap may as well be two programs that started together, so that bookmark stays for a while.
         one.replaced = true;
@@ -206,6 +243,7 @@ struct bookmark_list {
         if (goes_on) one.followed.reset();
         seen_sharing = seen_sharing || shows_sharing;
         one.given = given::no;
+        one.given_to_alike = false;
         return changes;
     }
 
@@ -227,6 +265,7 @@ private:
     /// Beyond the first count, given bookmarks that were used once go. Beyond the second, so do the other given ones.
     static constexpr std::size_t usual_count = 8;
     static constexpr std::size_t large_count = 32;
+    static constexpr std::size_t most_evicted = 64;
 
     [[nodiscard]] static bool is_before(read_position left, read_position right) noexcept {
         const auto rank = [](read_position at) {
@@ -249,11 +288,20 @@ private:
         return newest;
     }
 
-    /// Whether a backlog has expired that may have been this client's.
-    bool take_expiry_for(const bookmark_hints& hints) {
+    /// A client that came only once, and has overflowed since, must not go on filling the queue at the others' cost.
+    [[nodiscard]] bool sets_rate(const bookmark& one) const noexcept {
+        const auto is_regular = [](const bookmark& any) {
+            return any.has_reader() && (any.returned_to || !any.overflowed);
+        };
+        return is_regular(one) || (one.has_reader() && std::ranges::none_of(all, is_regular));
+    }
+
+    /// Whether a backlog has expired or given way that may have been this client's.
+    bool take_loss_for(const bookmark_hints& hints) {
         const bool is_stranger = !knows(hints);
         bool found =
             std::erase_if(all, [&](const bookmark& one) { return !one.has_reader() && one.hints == hints; }) != 0;
+        if (is_stranger && std::erase(evicted, hints.checksum()) != 0) found = true;
         for (bookmark& one : all) {
             if (!is_stranger || one.has_reader() || one.given == given::whole) continue;
             one.given = given::whole;
@@ -276,14 +324,18 @@ private:
         for (bookmark& one : all) {
             if (!one.has_reader() || (is_known && one.hints != wanted.hints)) continue;
             if (has_counterpart && !is_counterpart(one)) continue;
-            const given got = is_known || wanted.wish.covers(one.wish) ? given::whole : given::thinned;
-            std::optional<read_position>& oldest = one.given >= got ? oldest_given : start;
+            const bool is_alike = wanted.hints.has_settings_of(one.hints);
+            const given got = is_alike || wanted.wish.covers(one.wish) ? given::whole : given::thinned;
+            // What a visitor with other settings has had is still due to this bookmark's own program.
+            const bool is_dealt_with = one.given >= got && (one.given_to_alike || !is_alike);
+            std::optional<read_position>& oldest = is_dealt_with ? oldest_given : start;
             if (!oldest || is_before(one.at, *oldest)) oldest = one.at;
-            if (one.given >= got) continue;
+            if (is_dealt_with) continue;
             one.given = got;
+            one.given_to_alike = is_alike;
             // An earlier follower keeps its place, or a string of them would hide that this client goes on.
             if (one.state == bookmark_state::in_use && (!one.followed || is_known))
-                one.followed = {time, end, is_known, got};
+                one.followed = {time, end, is_known, is_alike, got};
         }
         return start.value_or(oldest_given.value_or(read_position{end}));
     }
@@ -296,7 +348,7 @@ private:
     }
 
     void make_room() {
-        while (erase_spare(usual_count, false) || erase_spare(large_count, true)) {}
+        while (erase_spare(usual_count, false) || erase_spare(large_count, true) || join_two_absent()) {}
         if (all.size() > max_readers)
             fail(errc::too_large, "one user has {} items on one node, which is the limit", max_readers);
     }
@@ -309,7 +361,25 @@ private:
             if (may_go && (oldest == nullptr || one.left_at < oldest->left_at)) oldest = &one;
         }
         if (all.size() <= most || oldest == nullptr) return false;
+        if (evicted.size() >= most_evicted) evicted.erase(evicted.begin());
+        evicted.push_back(oldest->hints.checksum());
         erase(*oldest);
+        return true;
+    }
+
+    /// Beyond the large count, two bookmarks that were given to coarser clients become one, which wants all that either
+    /// did.
+    bool join_two_absent() {
+        const auto is_thinned = [](const bookmark& one) {
+            return one.state == bookmark_state::absent && one.given == given::thinned;
+        };
+        const auto first = std::ranges::find_if(all, is_thinned);
+        const auto second = first == all.end() ? first : std::find_if(first + 1, all.end(), is_thinned);
+        if (all.size() <= large_count || second == all.end()) return false;
+        first->wish.add(second->wish);
+        if (is_before(second->at, first->at)) first->at = second->at;
+        first->left_at = std::max(first->left_at, second->left_at);
+        all.erase(second);
         return true;
     }
 };
@@ -319,12 +389,12 @@ void list_fields(auto& each, either<bookmark> auto& one) {
          one.hints.filter.deadband, one.hints.filter.deadband_value, one.hints.order);
     each(one.wish.interval_ms, one.wish.filter.trigger, one.wish.filter.deadband, one.wish.filter.deadband_value,
          one.wish.queue_size, one.wish.diagnostics_mask, one.wish.lifetime);
-    each(one.item.subscription, one.item.id, one.state, one.given, one.returned_to, one.replaced, one.left_at,
-         one.last_seen);
+    each(one.item.subscription, one.item.id, one.state, one.given, one.given_to_alike, one.returned_to, one.replaced,
+         one.overflowed, one.left_at, one.last_seen);
 }
 
 void list_fields(auto& each, either<bookmark_list> auto& list) {
-    each(list.all, list.last_number, list.seen_overlap, list.seen_sharing);
+    each(list.all, list.last_number, list.seen_overlap, list.seen_sharing, list.evicted);
 }
 
 } // namespace duraq::detail

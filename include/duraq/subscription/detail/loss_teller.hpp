@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 
 namespace duraq::detail {
 
@@ -16,6 +18,8 @@ struct value_loss {
     std::uint64_t count = 0;
     ticks from = 0;
     ticks to = 0;
+    /// Of the client that has lost most, if that is known.
+    std::string application_uri{};
 };
 
 /// Counts one recording's losses, and logs them: the first at once, and then their sum once a minute.
@@ -29,13 +33,13 @@ public:
     loss_teller& operator=(const loss_teller&) = delete;
     ~loss_teller() { tell(); }
 
-    void add(const value_loss& loss) noexcept {
+    void add(value_loss loss) noexcept {
         if (loss.count == 0) return;
         attempt([&] { parts_->clock.lost()[static_cast<std::size_t>(loss.cause)] += loss.count; });
         if (untold_.cause != loss.cause) tell();
         const ticks from = untold_.count != 0 ? untold_.from : std::min(loss.from, loss.to);
-        untold_ = {loss.cause, untold_.count + loss.count, from, loss.to};
-        loss.cause == loss_cause::expiry ? tell() : tell_if_due();
+        untold_ = {loss.cause, untold_.count + loss.count, from, loss.to, std::move(loss.application_uri)};
+        untold_.cause == loss_cause::expiry ? tell() : tell_if_due();
     }
 
     void tell_if_due() noexcept {
@@ -51,8 +55,10 @@ public:
         if (untold_.count == 0) return;
         attempt([&] {
             told_at_ = parts_->options.steady_clock();
+            identity loser = *owner_;
+            if (!untold_.application_uri.empty()) loser.application_uri = untold_.application_uri;
             parts_->log.write(log_topic::loss, "{} has lost {} values of {} between {} and {}: {}",
-                              logged_identity{owner_}, untold_.count, parts_->name_of(*target_),
+                              logged_identity{&loser}, untold_.count, parts_->name_of(*target_),
                               to_iso_string(untold_.from), to_iso_string(untold_.to),
                               causes[static_cast<std::size_t>(untold_.cause)]);
         });

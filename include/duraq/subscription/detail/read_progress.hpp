@@ -9,10 +9,21 @@
 
 namespace duraq::detail {
 
+// A *place* lies before a value, or between that value and the gap mark that may precede it. So an overflow event is
+// sent and acknowledged like a value.
+
+[[nodiscard]] constexpr std::uint64_t place_before(std::uint64_t index) noexcept {
+    return 2 * index;
+}
+[[nodiscard]] constexpr std::uint64_t place_after_mark(std::uint64_t index) noexcept {
+    return (2 * index) + 1;
+}
+/// Of the value that follows.
+[[nodiscard]] constexpr std::uint64_t index_at(std::uint64_t place) noexcept {
+    return place / 2;
+}
+
 /// What one connected client has been sent of a recording, and what it has acknowledged.
-///
-/// It counts in *places*, two for each value: before the gap mark that may precede the value, and after that mark. So
-/// an overflow event is sent and acknowledged like a value.
 class read_progress {
 public:
     explicit read_progress(read_position bookmark = {}) noexcept : next_{place_of(bookmark)} {
@@ -20,19 +31,19 @@ public:
     }
 
     [[nodiscard]] static std::uint64_t place_of(read_position at) noexcept {
-        return (2 * at.index) + (at.front == front_gap::absent ? 1 : 0);
+        return at.front == front_gap::absent ? place_after_mark(at.index) : place_before(at.index);
     }
 
     [[nodiscard]] read_position position_of(std::uint64_t place) const noexcept {
-        if (place % 2 == 1) return {place / 2, front_gap::absent};
-        return {place / 2, place == gap_at_ ? front_gap::present : front_gap::as_stored};
+        if (place == place_after_mark(index_at(place))) return {index_at(place), front_gap::absent};
+        return {index_at(place), place == gap_at_ ? front_gap::present : front_gap::as_stored};
     }
 
     /// Everything before this is acknowledged.
     [[nodiscard]] read_position bookmark() const noexcept {
         const std::uint64_t place = unconfirmed_.empty() ? next_ : std::min(next_, unconfirmed_.front().from);
         // Only one position is stored, so a mark that waits further on moves up to it.
-        return gap_at_ > place ? read_position{place / 2, front_gap::present} : position_of(place);
+        return gap_at_ > place ? read_position{index_at(place), front_gap::present} : position_of(place);
     }
 
     /// The first place that was never sent.
@@ -70,15 +81,15 @@ public:
 
     /// The queue has dropped the values before `head`. Returns how many of those were still to be sent.
     std::uint64_t skip_to(std::uint64_t head) {
-        if (first_to_send() >= 2 * head) return 0;
-        put_off_until(2 * head);
+        if (first_to_send() >= place_before(head)) return 0;
+        put_off_until(place_before(head));
         std::uint64_t lost = 0;
-        for (const span part : due_.within({0, 2 * head})) {
-            lost += (part.to / 2) - (part.from / 2);
+        for (const span part : due_.within({0, place_before(head)})) {
+            lost += index_at(part.to) - index_at(part.from);
             confirm(part);
         }
         const std::uint64_t first = first_to_send();
-        gap_at_ = first - (first % 2);
+        gap_at_ = place_before(index_at(first));
         unconfirmed_.add({*gap_at_, first});
         due_.add({*gap_at_, first});
         return lost;
@@ -86,7 +97,7 @@ public:
 
     /// A client that has been told of an earlier gap at the queue's end is told again.
     void note_gap_at(std::uint64_t end) noexcept {
-        if (next_ == (2 * end) + 1) next_ = 2 * end;
+        if (next_ == place_after_mark(end)) next_ = place_before(end);
     }
 
 private:

@@ -21,6 +21,8 @@ struct connected_item {
     queue_key item;
     const kept_session* session = nullptr;
     read_progress progress{};
+    /// Values before this index are not thinned for it.
+    std::uint64_t whole_until = 0;
     /// Of the last value that it was sent, or 0.
     ticks sent_time = 0;
     /// It has more to read. This must not throw.
@@ -96,8 +98,25 @@ public:
         note_gap();
     }
 
-    /// Returns the bookmark's position.
-    read_position attach(connected_item& client, bookmark wanted) {
+    /// For a client that expects the present value: the host samples again, and any change passes the filter.
+    void sample_anew() {
+        if (!is_sampled() || record_.kind() != queue_kind::data) return;
+        takes_any_change_ = true;
+        tell_host();
+    }
+
+    bool sample(const typename queue_feed<Store>::sample_type& value) {
+        data_change_filter filter = record_.settings.filter;
+        if (std::exchange(takes_any_change_, false))
+            filter = {std::max(filter.trigger, data_change_trigger::status_value)};
+        return offer([&](queue_feed<Store>& feed) { return feed.sample(filter, value); });
+    }
+
+    /// Says whether the caller has to tell_host().
+    [[nodiscard]] bool attach(connected_item& client, bookmark wanted) {
+        if (find_connected(client.item) != nullptr)
+            fail(errc::in_use, "item {} of subscription {} is connected already; each item needs ids of its own",
+                 client.item.id, client.item.subscription);
         note_overflow();
         while (std::ranges::any_of(connected_, [&](const connected_item* other) {
             return other->session == client.session && bookmarks_.of_item(other->item)->hints == wanted.hints;
@@ -105,14 +124,14 @@ public:
             ++wanted.hints.order;
         wanted.last_seen = parts_->options.wall_clock();
         connected_.reserve(connected_.size() + 1);
-        const bool is_resampled = store_change(
-            [&](bookmark_list& list) { list.attach(wanted, handle().status().end, parts_->clock.running_time()); });
-        const read_position start = bookmarks_.of_item(client.item)->at;
-        client.progress = read_progress{start};
+        const std::uint64_t end = handle().status().end;
+        const bool is_resampled = store_change([&](bookmark_list& list) {
+            client.whole_until = list.attach(wanted, end, parts_->clock.running_time()) ? end : 0;
+        });
+        client.progress = read_progress{bookmarks_.of_item(client.item)->at};
         connected_.push_back(&client);
         losses_.tell();
-        if (is_resampled) tell_host();
-        return start;
+        return is_resampled;
     }
 
     /// If the store fails, only memory changes, and a restart takes the client for killed.
@@ -148,7 +167,7 @@ public:
         connected_item* client = find_connected(item);
         read_progress absent{own->at};
         read_progress& progress = client != nullptr ? client->progress : absent;
-        if (arrived.to > (2 * handle().status().end) + 1) return;
+        if (arrived.to > place_after_mark(handle().status().end)) return;
         progress.confirm(arrived);
         move(*own, progress.bookmark());
     }
@@ -159,17 +178,24 @@ public:
         if (dropped_seen_ == status.counters.dropped) return;
         load_places(bookmarks_);
         value_loss worst{loss_cause::overflow};
+        std::vector<std::uint32_t> newly_overflowed;
         for (bookmark& one : bookmarks_.all) {
             if (!one.has_reader() || one.at.index >= status.head) continue;
             if (worst.to == 0) worst.to = time_at(status.head).value_or(parts_->options.wall_clock());
-            const value_loss own = skip_dropped(one, status.head, worst.to);
-            if (own.count > worst.count) worst = own;
+            value_loss own = skip_dropped(one, status.head, worst.to);
+            if (own.count > worst.count) worst = std::move(own);
+            if (one.state == bookmark_state::absent && !one.overflowed) newly_overflowed.push_back(one.number);
         }
         dropped_seen_ = status.counters.dropped;
-        if (worst.count == 0) return;
         // A value counts once, however many clients have missed it.
-        worst.count = std::min(worst.count, status.head - std::exchange(counted_until_, status.head));
-        losses_.add(worst);
+        worst.count = std::min(worst.count, status.head - counted_until_);
+        if (worst.count != 0) counted_until_ = status.head;
+        losses_.add(std::move(worst));
+        if (newly_overflowed.empty()) return;
+        change([&](bookmark_list& list) {
+            for (bookmark& one : list.all)
+                one.overflowed = one.overflowed || std::ranges::count(newly_overflowed, one.number) != 0;
+        });
     }
 
     /// Applies the limits of size and age.
@@ -279,19 +305,24 @@ private:
         one.at = to;
         const ticks since = std::exchange(client != nullptr ? client->sent_time : one.oldest_time, head_time);
         const bool is_spare = client == nullptr && one.given == given::whole;
-        return {loss_cause::overflow, is_spare ? 0 : missed, since != 0 ? since : one.last_seen, head_time};
+        return {loss_cause::overflow, is_spare ? 0 : missed, since != 0 ? since : one.last_seen, head_time,
+                one.hints.application_uri};
     }
 
     template <std::predicate<const bookmark&> HasEnded>
     void expire(const HasEnded& has_ended, ticks time) {
         const std::uint64_t end = handle().status().end;
         std::uint64_t first_lost = end;
+        std::string loser;
         for (const bookmark& one : bookmarks_.all) {
-            if (one.has_reader() && one.given != given::whole && has_ended(one))
-                first_lost = std::min(first_lost, one.at.index);
+            if (!one.has_reader() || one.given == given::whole || !has_ended(one) || one.at.index >= first_lost)
+                continue;
+            first_lost = one.at.index;
+            loser = one.hints.application_uri;
         }
         const ticks wall_time = parts_->options.wall_clock();
-        const value_loss loss{loss_cause::expiry, end - first_lost, time_at(first_lost).value_or(wall_time), wall_time};
+        const value_loss loss{loss_cause::expiry, end - first_lost, time_at(first_lost).value_or(wall_time), wall_time,
+                              loser};
         const bool was_sampled = is_sampled();
         change([&](bookmark_list& list) {
             for (std::size_t index = list.all.size(); index-- > 0;) {
@@ -330,7 +361,9 @@ private:
         wanted.settings.sampling_interval_ms = finest->interval_ms;
         wanted.settings.filter = finest->filter;
         wanted.settings.diagnostics_mask = finest->diagnostics_mask;
-        const std::uint32_t least = std::max({finest->queue_size, user_->terms.min_queue_size, 2U});
+        const auto largest_wish = std::ranges::max_element(
+            list.all, {}, [](const bookmark& one) { return one.has_reader() ? one.wish.queue_size : 0; });
+        const std::uint32_t least = std::max({largest_wish->wish.queue_size, user_->terms.min_queue_size, 2U});
         const queue_status status = handle().status();
         wanted.settings.queue_size = status.size() > least ? status.options.capacity : least;
         return wanted;
@@ -361,6 +394,7 @@ private:
             },
             false);
         const bool is_resampled = wanted.mode != record_.mode ||
+                                  changed.polling_interval_ms() != bookmarks_.polling_interval_ms() ||
                                   wanted.settings.sampling_interval_ms != record_.settings.sampling_interval_ms ||
                                   wanted.settings.filter != record_.settings.filter ||
                                   wanted.settings.diagnostics_mask != record_.settings.diagnostics_mask;
@@ -404,6 +438,7 @@ private:
     bookmark_list bookmarks_;
     std::vector<connected_item*> connected_;
     loss_teller<Store> losses_;
+    bool takes_any_change_ = false;
     /// The queue's count at the last note_overflow().
     std::optional<std::uint64_t> dropped_seen_;
     /// The index up to which dropped values have been counted.

@@ -67,8 +67,10 @@ public:
     /// Removes from the queue what has been popped.
     void consume() {
         if (!merged_) return;
+        const read_position reached = *merged_;
+        merged_.reset();
         queue_->open_reader(reader_name);
-        queue_->move_reader(reader_name, *std::exchange(merged_, std::nullopt));
+        queue_->move_reader(reader_name, reached);
     }
 
     [[nodiscard]] bool ends_with_gap() const { return gap_follows_ || queue_->status().gap_at_end; }

@@ -167,9 +167,10 @@ private:
             if (!is_whole) mark_all();
             return true;
         };
-        if (record.kept->notes.messages_evicted) mark_all();
+        const keep_notes notes = record.kept.value_or(keep_state{}).notes;
+        if (notes.messages_evicted) mark_all();
         for (const retained_message& message : record.unacknowledged) {
-            if (std::ranges::binary_search(record.kept->notes.delivered, message.sequence_number)) continue;
+            if (std::ranges::binary_search(notes.delivered, message.sequence_number)) continue;
             const std::string key = keys::of(keys::messages, record.id, message.sequence_number);
             bool is_there = false;
             storage.scan_unchecked(key, keys::after(key), [&](std::string_view found, std::string_view bytes) {
@@ -210,7 +211,8 @@ private:
     /// The subscription stays, without queues and messages.
     void finish(old_subscription& one) const {
         subscription_record record = one.stored.record;
-        record.kept->notes = {one.asked_for_durability ? keep_role::durable_client : keep_role::client};
+        const keep_role role = one.asked_for_durability ? keep_role::durable_client : keep_role::client;
+        record.kept = keep_state{record.kept && record.kept->left, {role}};
         record.unacknowledged.clear();
         record_change change{record.id};
         change.put(record);
