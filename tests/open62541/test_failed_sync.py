@@ -23,7 +23,9 @@ class FailedSync(Case):
         await self.assert_fails(BAD, session.make_durable(await session.subscribe(durable=False)))
         self.refusal.unlink()
         # This sync reports the earlier failures, and succeeds.
-        self.assertEqual(await session.set_mode(durable, Mode.Reporting, item, item + 1), ["Good", "BadMonitoredItemIdInvalid"])
+        self.assertEqual(
+            await session.set_mode(durable, Mode.Reporting, item, item + 1), ["Good", "BadMonitoredItemIdInvalid"]
+        )
 
     async def test_a_kept_subscription_whose_sync_fails_is_not_created(self):
         self.start("--keep", "alice", "--subscriptions-per-session", "2")

@@ -71,12 +71,12 @@ public:
     /// Makes every change so far survive a power cut on this machine, or throws.
     void make_durable(occasion now = occasion::call) {
         const std::optional<checkpoint_reason> reason = checkpoint_due(now);
-        if (!reason && sync_log()) return;
+        if (!reason && sync_log(now)) return;
         try {
             checkpoint(reason.value_or(checkpoint_reason::log_in_doubt));
         } catch (...) {
             // A storage that fails must not keep changes out of a log that is healthy.
-            if (!sync_log()) throw;
+            if (!sync_log(now)) throw;
             keep_unreported();
         }
     }
@@ -162,7 +162,7 @@ public:
             failure = std::current_exception();
         }
         // The side files keep what storage refused, and the next run commits it.
-        if (failure) sync_log();
+        if (failure) sync_log(occasion::call);
         const mutex_guard turn{committing_};
         syncer_.stop();
         const mutex_guard guard{*lock_};
@@ -195,6 +195,11 @@ private:
         std::uint64_t log_faults;
     };
 
+    /// A caller does not wait for what the background thread can do.
+    [[nodiscard]] bool keeps_up(occasion now) const noexcept {
+        return now != occasion::call || options_->commits != commit_mode::background;
+    }
+
     /// The reasons for a checkpoint, in the order in which they count.
     [[nodiscard]] std::optional<checkpoint_reason> checkpoint_due(occasion now) noexcept {
         const bool waits_for_confirmation = versions_.waits_for_confirmation();
@@ -203,8 +208,6 @@ private:
         const std::uint64_t new_bytes = now == occasion::call ? log_->total_size() - size_when_asked_ : 0;
         size_when_asked_ += new_bytes;
         const bool syncs = now != occasion::upkeep;
-        // A caller does not wait for what the background thread can do.
-        const bool keeps_up = now != occasion::call || options_->commits != commit_mode::background;
         const std::size_t half = state_->segment_limit() / 2;
 
         using enum checkpoint_reason;
@@ -217,11 +220,11 @@ private:
             {retry, syncs && history_.is_failing()},
             {tight_space, syncs && space_->level() != space_level::roomy},
             {bulk, new_bytes >= budget::bulk_bytes(state_->snapshot_bytes())},
-            {remote_copy, syncs && keeps_up && storage_->confirmations() != nullptr},
-            {low_disk, keeps_up && space_->is_cramped()},
-            {log_size, keeps_up && log_->size() >= half},
-            {consumed, keeps_up && state_->reclaimable_bytes() >= half},
-            {hourly, keeps_up && std::chrono::steady_clock::now() - planned_at_ >= longest_wait},
+            {remote_copy, syncs && keeps_up(now) && storage_->confirmations() != nullptr},
+            {low_disk, keeps_up(now) && space_->is_cramped()},
+            {log_size, keeps_up(now) && log_->size() >= half},
+            {consumed, keeps_up(now) && state_->reclaimable_bytes() >= half},
+            {hourly, keeps_up(now) && std::chrono::steady_clock::now() - planned_at_ >= longest_wait},
         });
         for (const auto& [reason, holds] : table) {
             if (holds) return reason;
@@ -230,7 +233,7 @@ private:
     }
 
     /// Says whether every change so far is durable now.
-    bool sync_log() noexcept {
+    bool sync_log(occasion now) noexcept {
         bool holds_all = !versions_.waits_for_confirmation();
         std::uint64_t version = 0;
         std::uint64_t total_size = 0;
@@ -248,7 +251,7 @@ private:
             if (total_size > size_when_synced_ && !state_->is_closed()) {
                 size_when_synced_ = total_size;
                 history_.note_log_sync();
-                space_->measure();
+                if (keeps_up(now)) space_->measure();
             }
         }
         if (!versions_.is_synced(version)) versions_.announce(version);
