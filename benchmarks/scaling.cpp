@@ -135,7 +135,8 @@ std::vector<operation> operations() {
 /// Processor time of all threads, so that needless wake-ups count and other programs do not.
 double seconds_for(const operation& measured, crowded_store& at, int calls) {
     at.erase_names();
-    measured.run(at);
+    // The first commits pay for the erasing.
+    for (int call = 0; call < calls; ++call) measured.run(at);
     const std::clock_t start = std::clock();
     for (int call = 0; call < calls; ++call) measured.run(at);
     return static_cast<double>(std::max<std::clock_t>(std::clock() - start, 1)) / CLOCKS_PER_SEC / calls;

@@ -154,8 +154,10 @@ public:
 
     /// Sets the capacity. A shrink drops by the discard rule and marks the gap. O(1).
     void resize(std::uint32_t capacity) {
-        handle_.resize(
-            [capacity](queue_options options) { return options.capacity = capacity, detail::revised(Kind, options); });
+        handle_.resize([capacity](queue_options options) {
+            options.capacity = capacity;
+            return detail::revised(Kind, options);
+        });
     }
 
     /// Sets every option, so start from options(). A shrink follows the new discard rule.
@@ -195,7 +197,8 @@ public:
     /// Writes the restore's net change and resumes writing. Does nothing outside a restore.
     /// A failure is logged, and the next commit writes the change.
     void commit_restore() noexcept {
-        if (!handle_ || !std::exchange(restoring_, false)) return;
+        if (!handle_ || !restoring_) return;
+        restoring_ = false;
         call_staging("commit", [this] { staging_.commit(handle_); });
         handle_.release_writes();
     }
@@ -204,7 +207,8 @@ public:
     /// The handle becomes an empty ordinary queue, so nothing done with it later reaches the store.
     void abort_restore() noexcept {
         if (!handle_) return;
-        if (std::exchange(restoring_, false)) call_staging("abort", [this] { staging_.abort(handle_); });
+        if (restoring_) call_staging("abort", [this] { staging_.abort(handle_); });
+        restoring_ = false;
         handle_.detach();
     }
 

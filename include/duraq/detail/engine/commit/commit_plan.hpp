@@ -102,12 +102,15 @@ public:
         result.clear();
         result.reserve((segment.size() + snapshots_.size() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
         block_writer blocks{storage, result, commit_};
+        std::string sizes = sizes_;
         for (flush& one : flushes_) {
             blocks.write(one.changes);
-            sizes_.change(one.changes.queue_number, one.changes.stored_after);
+            if (one.queue != nullptr) one.changes.stored_after.save(sizes, one.changes.queue_number);
         }
+        std::string last_operation;
+        if (!sizes.empty()) operation_writer{}.append(last_operation, opcode::stored_sizes, 0, sizes);
         if (after_.format != format_version) result.put(keys::format, format_record());
-        add_segment(result, segment, sizes_.as_operation());
+        add_segment(result, segment, last_operation);
         if (trim_from_ < after_.last.first_chunk) {
             result.erase(keys::numbered(keys::journal_chunks, trim_from_),
                          keys::numbered(keys::journal_chunks, after_.last.first_chunk));
@@ -143,14 +146,18 @@ private:
         block_changes changes;
     };
 
+    /// The journal is trimmed to a queue's latest snapshot, so its size must not be older than that.
+    void repeat_size(const queue_record& queue) {
+        if (queue.stored.bytes != 0) queue.stored.save(sizes_, queue.number);
+    }
+
     void plan_flush(queue_record& queue) {
-        if (queue.contents.has_new_snapshot) sizes_.repeat(queue.number, queue.stored);
         queue_state& state = queue.state();
         state.drop_consumed_blocks();
         const auto blocks = state.sealed.view();
         const bool erases_consumed = state.kept_from() > queue.reclaimed;
         const std::uint64_t erase_after = state.erased ? 0 : state.cut_at;
-        if (blocks.empty() && !erases_consumed && erase_after == no_index) return;
+        if (blocks.empty() && !erases_consumed && erase_after == no_index) return repeat_size(queue);
         flushes_.push_back({state.erased ? nullptr : &queue,
                             {queue.number,
                              state.kept_from(),
@@ -187,7 +194,7 @@ private:
             if (!replaces_segment && (start_.offset - queue->pin.offset <= allowed_age || bytes >= allowance)) break;
             bytes += queue->state().tail.bytes.size() + block::header_bytes + 24;
             chosen.push_back(queue);
-            sizes_.repeat(queue->number, queue->stored);
+            repeat_size(*queue);
         }
         for (queue_record* queue : chosen) from.queues().pin(*queue, start_);
         from.snapshots().demand(std::move(chosen), replaces_segment ? operation_writer{} : from.log().writer());
@@ -260,7 +267,7 @@ private:
     std::string snapshots_;
     std::string piece_;
     std::vector<flush> flushes_;
-    stored_sizes sizes_;
+    std::string sizes_;
     std::vector<record_write> records_;
     bool found_damage_ = false;
     bool is_built_ = false;

@@ -15,7 +15,7 @@ public:
     DURAQ_ALWAYS_INLINE void push(const entry& value) const {
         queue_record& target = queue();
         const placement where = rules::place(target.state(), value, target.state().full());
-        const bool is_plain = !(*claim_)->restore.copy && !where.replaces() && !target.state().gap_at_end &&
+        const bool is_plain = &target == claim_->get() && !where.replaces() && !target.state().gap_at_end &&
                               target.state().options.max_age_ticks == 0 && !core_->space().needs_check();
         if (!is_plain) [[unlikely]]
             return queue_writer{*this}.put(copy_of(value), false);
@@ -58,12 +58,8 @@ public:
         for (const entry& value : values) bytes += value.payload.size() + entry_encoding::overrun_bytes;
         // Ahead of the change, inside which the lock cannot be let go.
         finish_restore();
-        try {
-            if (queue().journalled) core_->require_room(bytes);
-        } catch (const error& failure) {
-            // That count is generous, and each push decides for itself.
-            if (failure.code() != errc::no_space) throw;
-        }
+        // That count is generous, so each push decides for itself whether it is refused.
+        if (queue().journalled) tolerate(errc::no_space, [&] { core_->require_room(bytes); });
         core_->require_open();
         core_->state().as_one_change([&] {
             for (const entry& value : values) push(value);

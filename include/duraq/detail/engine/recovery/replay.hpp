@@ -113,11 +113,7 @@ private:
     /// Returns the queue, if something other than an append changed one.
     queue_record* apply(const operation& next) {
         if (next.code == opcode::mark_loss) state_->mark_loss();
-        if (next.code == opcode::stored_sizes) {
-            stored_sizes::load(next.body, [this](std::uint64_t number, stored_size size) {
-                if (replay_lane* known = find(number)) known->end_run().stored = size;
-            });
-        }
+        if (next.code == opcode::stored_sizes) load_sizes(byte_reader{next.body});
         replay_lane* lane = changes_one_queue(next.code) ? find(next.queue) : nullptr;
         if (lane == nullptr) return nullptr;
         if (lane->extend(next, false)) return nullptr;
@@ -133,6 +129,14 @@ private:
         lane->begin(next.code);
         if (!lane->extend(next, false)) malformed("an entry is empty");
         return nullptr;
+    }
+
+    void load_sizes(byte_reader in) {
+        while (!in.empty()) {
+            replay_lane* lane = find(in.varint());
+            const stored_size size = stored_size::load(in);
+            if (lane != nullptr) lane->end_run().stored = size;
+        }
     }
 
     void make_room(queue_record& queue, std::size_t bytes) const {

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <duraq/detail/format/block_record.hpp>
-#include <duraq/detail/format/operations.hpp>
 #include <duraq/detail/function_ref.hpp>
 #include <duraq/detail/stored/checked_storage.hpp>
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,40 +17,13 @@ struct stored_size {
     std::uint64_t bytes = 0;
     /// The oldest value that the queue needed then. The first record holds it.
     std::uint64_t from = 0;
-};
 
-/// The sizes that one commit adds to the stored journal. The journal is trimmed to a queue's latest snapshot, so a
-/// commit repeats the size of each queue that it has a snapshot of.
-class stored_sizes {
-public:
-    void repeat(std::uint64_t queue, stored_size size) {
-        if (size.bytes != 0) sizes_[queue] = size;
+    void save(std::string& out, std::uint64_t queue) const {
+        for (const std::uint64_t field : {queue, bytes, from}) put_varint(out, field);
     }
 
-    void change(std::uint64_t queue, stored_size size) { sizes_[queue] = size; }
-
-    [[nodiscard]] std::string as_operation() const {
-        std::string body;
-        std::uint64_t previous = 0;
-        for (const auto& [queue, size] : sizes_) {
-            for (const std::uint64_t field : {queue - previous, size.bytes, size.from}) put_varint(body, field);
-            previous = queue;
-        }
-        std::string operation;
-        if (!body.empty()) operation_writer{}.append(operation, opcode::stored_sizes, 0, body);
-        return operation;
-    }
-
-    static void load(std::string_view body, function_ref<void(std::uint64_t, stored_size)> each) {
-        std::uint64_t queue = 0;
-        for (byte_reader in{body}; !in.empty();) {
-            queue += in.varint();
-            each(queue, {in.varint(no_index / 2), in.varint()});
-        }
-    }
-
-private:
-    std::map<std::uint64_t, stored_size> sizes_;
+    /// After the queue's number.
+    [[nodiscard]] static stored_size load(byte_reader& in) { return {in.varint(no_index / 2), in.varint()}; }
 };
 
 /// Measures one queue's records in storage, and decodes no block. Damage is left for the queue's reader to report.
@@ -84,16 +55,12 @@ public:
 
     /// Calls `each` with the end index and the value of the records that end after `index`. False if it met damage.
     bool scan_after(std::uint64_t index, function_ref<bool(std::uint64_t, std::string_view)> each) const {
-        try {
+        return tolerate(errc::damaged, [&] {
             storage_->scan_unchecked(keys::block(queue_, index + 1), keys::block(queue_, no_index),
                                      [&](std::string_view key, std::string_view value) {
                                          return each(keys::number_in(key.substr(sizeof queue_)), value);
                                      });
-            return true;
-        } catch (const error& failure) {
-            if (failure.code() != errc::damaged) throw;
-            return false;
-        }
+        });
     }
 
 private:

@@ -79,8 +79,8 @@ public:
         refile(queue);
     }
 
-    /// Comes before a queue with an age limit gets a value, and after its limit has changed. A rollback needs no call,
-    /// since this only ever brings the visit forward.
+    /// Comes before a queue with an age limit gets its first value, and after its limit has changed. A rollback needs
+    /// no call, since this only ever brings the visit forward.
     void plan_ageing(queue_record& queue) {
         if (!queue.journalled || queue.state().options.max_age_ticks == 0) return;
         auto& place = queue.filed.by_due;

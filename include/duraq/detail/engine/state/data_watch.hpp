@@ -58,7 +58,7 @@ public:
     }
 
     void note_close() noexcept {
-        for (const auto& waiter : waiters_) waiter.second->notify_one();
+        for (const auto& [queue, woken] : waiters_) woken->notify_one();
         call();
     }
 

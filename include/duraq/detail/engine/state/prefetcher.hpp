@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 namespace duraq::detail {
@@ -21,7 +20,9 @@ public:
     }
 
     DURAQ_ALWAYS_INLINE void visit(std::uint64_t number, const void* queue, const char* next_write) noexcept {
-        if (std::exchange(latest_, number) + 1 != number) return;
+        const bool is_in_turn = latest_ + 1 == number;
+        latest_ = number;
+        if (!is_in_turn) return;
         place_of(number) = {reinterpret_cast<std::uintptr_t>(queue), reinterpret_cast<std::uintptr_t>(next_write)};
         const place ahead = place_of(number + distance);
         for (std::size_t line = 0; line < queue_lines; ++line) fetch(ahead.queue + (line * 64));

@@ -262,7 +262,7 @@ private:
         DURAQ_ASSERT(!state().erased && (mode == append_mode::evict || retracts || !state().full()));
         store_->touch(*queue_);
         queue_state& queue = state();
-        if (queue.options.max_age_ticks != 0) [[unlikely]]
+        if (queue.options.max_age_ticks != 0 && queue.size() == 0) [[unlikely]]
             store_->queues().plan_ageing(*queue_);
         const entry_encoding encoded{retracts ? queue.before_last : queue.last, value};
         const std::size_t bytes = encoded.entry_bytes();

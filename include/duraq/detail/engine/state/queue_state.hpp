@@ -125,11 +125,13 @@ struct queue_state {
         const bool waits = bytes <= largest_waiting_entry && size() >= 16;
         if (!waits || waiting_size + bytes > waiting_limit) flush_waiting();
         if (!waits) return tail.bytes.end();
-        return waiting.data() + std::exchange(waiting_size, static_cast<std::uint8_t>(waiting_size + bytes));
+        char* const place = waiting.data() + waiting_size;
+        waiting_size = static_cast<std::uint8_t>(waiting_size + bytes);
+        return place;
     }
 
     /// What the next push will probably write to.
-    [[nodiscard]] const char* next_place() noexcept {
+    [[nodiscard]] DURAQ_ALWAYS_INLINE const char* next_place() noexcept {
         const bool has_room = waiting_size != 0 && waiting_size + (largest_waiting_entry / 2) <= waiting_limit;
         return has_room ? waiting.data() + waiting_size : tail.bytes.end() - waiting_size;
     }
@@ -175,7 +177,8 @@ struct queue_state {
         flush_waiting();
         tail.bytes.truncate(newest_offset);
         step_readers_back(mode);
-        ages.forget_from(--tail.end);
+        --tail.end;
+        ages.forget_from(tail.end);
         keeps_last = false;
         last = before_last;
     }
