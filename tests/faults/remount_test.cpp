@@ -8,7 +8,6 @@ namespace remount {
 namespace {
 
 void run(const std::string& command) {
-    // NOLINTNEXTLINE(cert-env33-c, concurrency-mt-unsafe): mount(8) sets up the loop device
     REQUIRE_MESSAGE(std::system(("set -e; d=$SMALL_DISK; w=${d%/*}; " + command).c_str()) == 0, command);
 }
 

@@ -43,12 +43,11 @@ int sync_unless_refused(long call, Arguments... arguments) {
 } // namespace
 
 // They take the place of the C library's.
-extern "C" int fdatasync(int descriptor) { // NOLINT(readability-inconsistent-declaration-parameter-name)
+extern "C" int fdatasync(int descriptor) {
     return sync_unless_refused(SYS_fdatasync, descriptor);
 }
 
-extern "C" int msync(void* address, size_t bytes,
-                     int flags) { // NOLINT(readability-inconsistent-declaration-parameter-name)
+extern "C" int msync(void* address, size_t bytes, int flags) {
     return sync_unless_refused(SYS_msync, address, bytes, flags);
 }
 

@@ -106,7 +106,6 @@ struct extra_status {
     std::uint64_t newest = 0;
     for (const char* type : {"/sys/fs/ext4", "/sys/fs/xfs", "/sys/fs/f2fs", "/sys/fs/btrfs"}) {
         const std::unique_ptr<DIR, int (*)(DIR*)> mounts{::opendir(type), ::closedir};
-        // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this thread's own
         while (const dirent* next = mounts ? ::readdir(mounts.get()) : nullptr) {
             const std::string_view name{static_cast<const char*>(next->d_name)};
             if (!is_disk || name == std::strrchr(target.data(), '/') + 1)
