@@ -11,10 +11,6 @@ target_link_libraries(own_logic_host PRIVATE duraq::compiled)
 
 add_subdirectory(policies)
 
-if(TARGET CLI11::CLI11)
-    add_subdirectory(../tools/duraq tool)
-endif()
-
 if(TARGET duraq::open62541_c)
     add_executable(c_server c_server.c)
     target_link_libraries(c_server PRIVATE duraq::open62541_c)

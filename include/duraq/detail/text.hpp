@@ -44,6 +44,18 @@ bool attempt(Action&& action) noexcept {
     }
 }
 
+/// As attempt(), but only an error with the code `expected` is swallowed.
+template <class Action>
+bool tolerate(errc expected, Action&& action) {
+    try {
+        std::forward<Action>(action)();
+        return true;
+    } catch (const error& failure) {
+        if (failure.code() != expected) throw;
+        return false;
+    }
+}
+
 template <class... Values>
 void write_log(const log_sink& sink, log_level level, fmt::format_string<const Values&...> format,
                const Values&... values) noexcept {
