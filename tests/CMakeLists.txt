@@ -48,13 +48,14 @@ target_compile_options(doctest_main PRIVATE -O0)
 
 add_suites(queue_tests detail/* examples/* fuzz/* queue/* serializer/* storage/* store/* EXCEPT csv_readings)
 add_suites(subscription_tests maintenance/* platform/* publish/* subscription/*)
-# Those two run on disks of their own; see faults/file-systems.cmake.
-add_suites(fault_tests faults/* EXCEPT "full_disk|gateway")
+# Those run on disks of their own; see faults/file-systems.cmake.
+add_suites(fault_tests faults/* EXCEPT "full_disk|gateway|large_pages|remount")
 # What users run is optimised, and there races and undefined behaviour show differently.
 add_suites(optimised_tests detail/engine/engine detail/engine/thread faults/kill queue/model AS _optimised)
 # These need 64-bit glibc, and the kills do not.
-if(TEST nth_failure OR TEST power_cut OR TEST space)
-    target_sources(fault_tests PRIVATE faults/interposers.cpp faults/full_disk_test.cpp faults/gateway_test.cpp)
+if(TEST failed_writes OR TEST nth_failure OR TEST power_cut OR TEST space)
+    target_sources(fault_tests PRIVATE faults/interposers.cpp faults/full_disk_test.cpp faults/gateway_test.cpp
+                   faults/large_pages_test.cpp faults/remount_test.cpp)
 endif()
 if(TEST kill AND TEST space)
     include(faults/file-systems.cmake)
@@ -135,6 +136,7 @@ endif()
 if(TARGET duraq_bench)
     add_test(NAME bench COMMAND duraq_bench --quick --output ${CMAKE_CURRENT_BINARY_DIR}/bench)
     add_test(NAME subscription_bench COMMAND duraq_subscription_bench --quick)
+    add_test(NAME scaling_bench COMMAND duraq_scaling_bench --quick)
 endif()
 
 add_subdirectory(conformance)

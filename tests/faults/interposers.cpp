@@ -24,18 +24,25 @@ using testing::disk_recorder;
 
 namespace {
 
+int outcome_of(int failure) {
+    if (failure == 0) return 0;
+    errno = failure;
+    return -1;
+}
+
 int recorded_sync(long call, int descriptor) {
     if (disk_recorder::active == nullptr) return static_cast<int>(syscall(call, descriptor));
-    disk_recorder::active->note_sync(descriptor);
-    return 0;
+    return outcome_of(disk_recorder::active->note_sync(descriptor));
+}
+
+bool is_in_lmdb(const void* caller) {
+    Dl_info owner{};
+    return dladdr(caller, &owner) != 0 && std::strstr(owner.dli_fname, "liblmdb") != nullptr;
 }
 
 /// Only LMDB's calls may fail: the C++ runtime allocates its exceptions through the same functions.
 bool fails_for(const void* caller) {
-    Dl_info owner{};
-    if (!testing::allocation_fault::armed || dladdr(caller, &owner) == 0 ||
-        std::strstr(owner.dli_fname, "liblmdb") == nullptr || !testing::allocation_fault::strikes())
-        return false;
+    if (!testing::allocation_fault::armed || !is_in_lmdb(caller) || !testing::allocation_fault::strikes()) return false;
     ++testing::allocation_fault::strikes_in_lmdb;
     errno = ENOMEM;
     return true;
@@ -61,6 +68,15 @@ extern "C" int fallocate(int descriptor, int mode, off_t start, off_t length) {
 extern "C" int fstatvfs(int descriptor, struct statvfs* found) noexcept {
     static const auto real = reinterpret_cast<decltype(&fstatvfs)>(dlsym(RTLD_NEXT, "fstatvfs"));
     return odd_disk() == "silent" ? *found = {}, 0 : real(descriptor, found);
+}
+
+extern "C" long __sysconf(int name) noexcept;
+
+// SYSTEM_PAGE_BYTES is the size of a page of memory, as far as LMDB knows.
+extern "C" long sysconf(int name) noexcept {
+    const char* bytes = name == _SC_PAGESIZE ? std::getenv("SYSTEM_PAGE_BYTES") : nullptr;
+    return bytes != nullptr && is_in_lmdb(__builtin_return_address(0)) ? std::strtol(bytes, nullptr, 10)
+                                                                       : __sysconf(name);
 }
 
 // glibc's allocator under its other names.
@@ -105,7 +121,7 @@ extern "C" int msync(void* address, size_t bytes, int flags) {
         std::string ignored;
         fields >> std::hex >> start >> ignored >> ignored >> offset >> ignored >> std::dec >> inode;
         if (start == reinterpret_cast<std::uintptr_t>(address))
-            disk_recorder::active->note_sync_of_range(inode, offset, offset + bytes);
+            return outcome_of(disk_recorder::active->note_sync_of_range(inode, offset, offset + bytes));
     }
     return 0;
 }
@@ -114,8 +130,7 @@ extern "C" int msync(void* address, size_t bytes, int flags) {
 extern "C" ssize_t pwrite(int descriptor, const void* bytes, size_t count, off_t offset) {
     const bool syncs = disk_recorder::active != nullptr && (fcntl(descriptor, F_GETFL) & O_DSYNC) != 0;
     const auto written = syscall(SYS_pwrite64, descriptor, bytes, count, offset);
-    if (syncs) disk_recorder::active->note_sync(descriptor);
-    return written;
+    return syncs && outcome_of(disk_recorder::active->note_sync(descriptor)) != 0 ? -1 : written;
 }
 
 extern "C" ssize_t pwrite64(int descriptor, const void* bytes, size_t count, off64_t offset) {
@@ -130,6 +145,10 @@ extern "C" int getentropy(void* bytes, size_t count) {
 }
 
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+    if (const auto stopped = disk_recorder::steady_time; stopped && clock == CLOCK_MONOTONIC) {
+        *time = {stopped->count() / 1'000'000'000, stopped->count() % 1'000'000'000};
+        return 0;
+    }
     if (disk_recorder::active == nullptr || clock != CLOCK_REALTIME)
         return static_cast<int>(syscall(SYS_clock_gettime, clock, time));
     *time = {1'700'000'000, 0};

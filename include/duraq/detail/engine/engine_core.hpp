@@ -24,8 +24,7 @@ public:
     [[nodiscard]] const checked_storage& storage() const noexcept { return *storage_; }
     [[nodiscard]] committer& commits() noexcept { return committer_; }
     [[nodiscard]] bool opened_after_possible_loss() const noexcept { return possible_loss_; }
-    void request_commit() noexcept { background_.wake(); }
-    void request_sync() noexcept { background_.ask_for_urgent(); }
+    void request_commit() noexcept { background_.ask_for_sync(); }
 
     [[nodiscard]] DURAQ_ALWAYS_INLINE bool in_own_group() const noexcept {
         const std::thread::id owner = group_owner_.load(std::memory_order_relaxed);
@@ -45,7 +44,7 @@ public:
             const mutex_guard guard{lock_};
             space_.measure();
             state_.watch().set_callback(options_.on_data);
-            ageing::update_all(state_);
+            state_.end_replay();
         }
         possible_loss_ = found.possible_loss;
         if (possible_loss_) {
@@ -54,9 +53,8 @@ public:
                       storage_->name());
         }
         if (options_.commits == commit_mode::background)
-            background_.start(options_.commit_interval, {.each_interval = [this] { committer_.end_interval(); },
-                                                         .when_woken = [this] { committer_.commit_quietly(); },
-                                                         .urgent = [this] { committer_.sync_quietly(); }});
+            background_.start({options_.commit_interval, [this] { committer_.end_interval(); }},
+                              {std::chrono::minutes{1}, [this] { committer_.keep_up(); }});
         if (storage_->confirmations() != nullptr) opening_steps::end(*storage_->confirmations());
     }
 
@@ -80,7 +78,7 @@ public:
     [[nodiscard]] store_state& state() noexcept { return lock_.assert_held(), state_; }
     [[nodiscard]] space_keeper& space() noexcept { return lock_.assert_held(), space_; }
     [[nodiscard]] block_reader& blocks() noexcept { return lock_.assert_held(), blocks_; }
-    [[nodiscard]] pending_restores& restores() noexcept { return lock_.assert_held(), restores_; }
+    [[nodiscard]] staged_restores& restores() noexcept { return lock_.assert_held(), restores_; }
     [[nodiscard]] refusals& refused() noexcept { return lock_.assert_held(), refused_; }
 
     /// Stands in for a queue where there is no memory for one.
@@ -96,7 +94,7 @@ public:
     /// The queue with this key, or null. A committed restore that is still waiting comes first.
     [[nodiscard]] queue_record* find(queue_key key) {
         queue_record* queue = state().queues().find(key);
-        if (queue == nullptr || !queue->release_due) return queue;
+        if (queue == nullptr || !queue->restore.is_waiting()) return queue;
         if (in_own_group())
             fail(errc::in_use, "{} is still being restored; try again after atomically()", to_string(key));
         restores().apply(*queue);
@@ -106,7 +104,10 @@ public:
     /// During `changes`, this thread's transactions join the one that holds the lock.
     void as_group(function_ref<void()> changes) {
         const auto set_owner = [this](std::thread::id owner) {
-            if (owner == std::thread::id{}) restores().apply_all(), refused().end_group();
+            if (owner == std::thread::id{}) {
+                restores().apply_all();
+                refused().end_group();
+            }
             state().set_in_group(owner != std::thread::id{});
             group_owner_.store(owner, std::memory_order_relaxed);
         };
@@ -142,7 +143,7 @@ public:
     /// Outside a group: a commit makes room in the side file for the restores that lacked it.
     void commit_for_restores() noexcept {
         if (restores().size() != 0 && !state().is_mid_change())
-            state().unlocked([this] { committer_.commit_quietly(); });
+            state().unlocked([this] { committer_.try_checkpoint(checkpoint_reason::restore); });
     }
 
     /// Whether admit() has anything to do. It starts a commit at half a segment, which then overlaps the other half.
@@ -160,7 +161,7 @@ public:
         journal& log = state().log();
         if (log.size() >= state().segment_limit() / 2 &&
             std::exchange(woken_for_, log.segment().commit) != log.segment().commit)
-            request_commit();
+            background_.ask_for_upkeep();
         while (log.size() >= state().segment_limit()) {
             if (options_.when_busy == when_busy::refuse) {
                 fail(errc::busy,
@@ -170,9 +171,9 @@ public:
             }
             state().unlocked([this, full = log.segment().commit] {
                 // The background thread makes room as soon as it starts a commit, and our own only when it ends.
-                request_commit();
+                background_.ask_for_upkeep();
                 if (options_.commits != commit_mode::background || !committer_.wait_for_end_of(full))
-                    committer_.commit();
+                    committer_.checkpoint(checkpoint_reason::log_size);
             });
             require_open();
         }
@@ -210,11 +211,11 @@ public:
     void require_staging_room(queue_record& queue, std::size_t bytes) {
         // So that a host can start on a full disk, and say what it found.
         constexpr std::size_t always_allowed = std::size_t{8} << 10U;
-        if (state().staged_bytes() + bytes > always_allowed || !space().gauge().is_within_quota()) {
-            require_room(bytes, state().staged_bytes());
-            state().log().reserve(state().staged_bytes() + bytes);
+        if (restores().bytes() + bytes > always_allowed || !space().gauge().is_within_quota()) {
+            require_room(bytes, restores().bytes());
+            state().log().reserve(restores().bytes() + bytes);
         }
-        if (queue.staged_copy) space().count_staged(queue, bytes);
+        space().count_staged(queue, bytes);
     }
 
     /// Takes the disk space and the mapping with the lock let go. If that fails, the journal tries when it must.
@@ -240,7 +241,7 @@ private:
         for (int commits = 0;
              may_wait && commits < most_commits && !space().fits(bytes) && space().commit_may_help(bytes); ++commits) {
             bool done = false;
-            state().unlocked([&] { done = committer_.commit_quietly(); });
+            state().unlocked([&] { done = committer_.try_checkpoint(checkpoint_reason::tight_space); });
             if (!done) break;
         }
         space().require_fit(bytes);
@@ -255,8 +256,8 @@ private:
     unsigned repeated_pops_ = 0;
     store_state state_ DURAQ_GUARDED_BY(
         lock_){lock_, budget{space_keeper::memory_budget(*storage_, options_), storage_->ideal_value_bytes()}};
-    space_keeper space_ DURAQ_GUARDED_BY(lock_){state_, *storage_, options_};
-    pending_restores restores_ DURAQ_GUARDED_BY(lock_){state_};
+    staged_restores restores_ DURAQ_GUARDED_BY(lock_){state_};
+    space_keeper space_ DURAQ_GUARDED_BY(lock_){state_, restores_, *storage_, options_};
     refusals refused_ DURAQ_GUARDED_BY(lock_){state_};
     block_reader blocks_ DURAQ_GUARDED_BY(lock_){state_, *storage_};
     std::uint64_t woken_for_ = 0;

@@ -232,7 +232,7 @@ public:
             throw;
         }
         items.rotate(shares);
-        if (stores_messages()) owner().request_sync();
+        if (stores_messages()) owner().request_commit();
         totals.messages_evicted += evicted.size();
         counted.messages_evicted += evicted.size();
         counted.overflow_events += built.overflow_events;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/detail/engine/commit/block_writer.hpp>
+#include <duraq/detail/engine/commit/segment_copy.hpp>
 #include <duraq/detail/engine/state/store_state.hpp>
 #include <duraq/detail/format/write_batch.hpp>
 
@@ -8,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -32,20 +34,23 @@ struct stored_journal {
     }
 };
 
-/// One commit. It is cut from the state under the store's lock, and needs no lock to become a batch.
+/// One checkpoint. It is cut from the state under the store's lock, and needs no lock to become a batch.
 /// Repeating the batch is harmless, so the plan is kept until storage has taken it.
 class commit_plan {
 public:
     /// Takes over the current segment, which must be fenced. If it throws, the state is as it was.
-    commit_plan(store_state& from, const stored_journal& before)
+    commit_plan(store_state& from, const stored_journal& before, segment_copy copy = {})
         : after_{before}, commit_{from.log().segment().commit}, version_{from.version()},
-          segment_bytes_{from.log().size()}, transient_bytes_{from.log().fence_bytes()},
-          chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()}, trim_from_{before.last.first_chunk} {
+          transient_bytes_{transient_bytes(from)}, chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()},
+          trim_from_{before.last.first_chunk} {
         DURAQ_ASSERT(!from.is_mid_change());
         catalog& queues = from.queues();
         for (queue_record* queue : queues.scheduled()) plan_flush(*queue);
         from.forget_reclaimable();
-        for (const record_write& record : from.records()) transient_bytes_ += record.body_bytes();
+        if (needs_segment(from)) {
+            segment_ = std::move(copy).finish(from.log());
+            found_damage_ = !segment_;
+        }
         demand_snapshots(from);
 
         for (queue_record* queue : queues.scheduled()) {
@@ -59,6 +64,14 @@ public:
             from.log().segment().next(from.log().crc()), 0, 0, from.next_queue_number(), queues.size(), false};
         if (queues.size() != 0) oldest_needed_ = queues.oldest_first().front()->pin;
     }
+
+    /// Where snapshots of all queues are shorter than the segment, they replace it, and values that went into blocks
+    /// are written only once. They also replace a segment that is damaged.
+    [[nodiscard]] static bool needs_segment(store_state& from) noexcept {
+        return from.log().size() < transient_bytes(from) + from.snapshot_bytes();
+    }
+
+    [[nodiscard]] bool found_damage() const noexcept { return found_damage_; }
 
     /// Comes before build(), under the store's lock, which it lets go of between pieces. It may be repeated.
     void collect_snapshots(store_state& from) {
@@ -78,18 +91,23 @@ public:
     [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
 
     /// Only the first call fills `result`, since that reads what the batch then changes.
-    void build(write_batch& result, const journal& log, const checked_storage& storage) {
+    void build(write_batch& result, const checked_storage& storage) {
         if (is_built_) return;
         std::ranges::sort(flushes_, {}, [](const flush& one) { return one.changes.queue_number; });
-        std::string shortened;
-        std::string_view segment{log.files().of(commit_).data(), segment_bytes_};
-        if (transient_bytes_ > segment_bytes_ / 8) segment = shortened = without_transients(segment);
+        if (segment_ && transient_bytes_ > segment_->size() / 8) {
+            segment_ = without_transients(*segment_);
+            transient_bytes_ = 0;
+        }
+        const std::string_view segment = segment_ ? *segment_ : std::string_view{};
         result.clear();
         result.reserve((segment.size() + snapshots_.size() + block_bytes_) / 16 * 17 + (flushes_.size() * 64) + 256);
         block_writer blocks{storage, result, commit_};
-        for (flush& one : flushes_) blocks.write(one.changes);
+        for (flush& one : flushes_) {
+            blocks.write(one.changes);
+            sizes_.change(one.changes.queue_number, one.changes.stored_after);
+        }
         if (after_.format != format_version) result.put(keys::format, format_record());
-        add_segment(result, segment);
+        add_segment(result, segment, sizes_.as_operation());
         if (trim_from_ < after_.last.first_chunk) {
             result.erase(keys::numbered(keys::journal_chunks, trim_from_),
                          keys::numbered(keys::journal_chunks, after_.last.first_chunk));
@@ -98,12 +116,16 @@ public:
         add_records(result);
         after_.format = format_version;
         std::string{}.swap(snapshots_);
+        segment_.reset();
         is_built_ = true;
     }
 
     /// Once the batch is stored: lets go of its blocks.
     void complete(store_state& into) const noexcept {
         for (const auto& [queue, done] : flushes_) {
+            if (queue == nullptr) continue;
+            queue->stored = done.stored_after;
+            queue->counted_as_freed = 0;
             if (done.added.empty()) continue;
             queue->newest_run_bytes = static_cast<std::uint32_t>(done.newest_run_bytes);
             into.note_packing(*queue, done.added.back()->bytes.size(), done.packed_bytes);
@@ -116,35 +138,44 @@ public:
 
 private:
     struct flush {
+        /// Null for an erased one, which the catalog lets go of.
         queue_record* queue;
         block_changes changes;
     };
 
     void plan_flush(queue_record& queue) {
+        if (queue.contents.has_new_snapshot) sizes_.repeat(queue.number, queue.stored);
         queue_state& state = queue.state();
         state.drop_consumed_blocks();
         const auto blocks = state.sealed.view();
         const bool erases_consumed = state.kept_from() > queue.reclaimed;
         const std::uint64_t erase_after = state.erased ? 0 : state.cut_at;
         if (blocks.empty() && !erases_consumed && erase_after == no_index) return;
-        flushes_.push_back({&queue,
+        flushes_.push_back({state.erased ? nullptr : &queue,
                             {queue.number,
                              state.kept_from(),
                              erases_consumed,
                              erase_after,
                              {blocks.begin(), blocks.end()},
-                             queue.newest_run_bytes}});
+                             queue.newest_run_bytes,
+                             queue.stored,
+                             state.first_in_memory()}});
         for (const shared_block& sealed : blocks) block_bytes_ += sealed->bytes.size() + 96;
         // The newest run may be written again with them.
         if (!blocks.empty() && queue.newest_run_bytes < chunk_bytes_) block_bytes_ += queue.newest_run_bytes;
     }
 
-    /// Asks for snapshots of the queues that pin too old a segment. Where snapshots of all are shorter than the
-    /// segment, they replace it, and values that went into blocks are written only once.
+    /// Of the segment's records and fences, which the stored journal does not need.
+    [[nodiscard]] static std::size_t transient_bytes(store_state& from) noexcept {
+        std::size_t bytes = from.log().fence_bytes();
+        for (const record_write& record : from.records()) bytes += record.body_bytes();
+        return std::min(bytes, from.log().size());
+    }
+
+    /// Asks for snapshots of the queues that pin too old a segment, or of all in place of the segment.
     void demand_snapshots(store_state& from) {
-        const std::size_t queue_bytes = segment_bytes_ - std::min(segment_bytes_, transient_bytes_);
-        const bool replaces_segment = queue_bytes >= from.snapshot_bytes();
-        if (replaces_segment) segment_bytes_ = 0;
+        const std::size_t queue_bytes = from.log().size() - transient_bytes_;
+        const bool replaces_segment = !segment_;
         const std::uint64_t allowed_age = from.limits().journal_bytes(from.snapshot_bytes());
         // Enough to outrun the journal's growth.
         const std::size_t allowance = 2 * (queue_bytes + chunk_bytes_);
@@ -156,6 +187,7 @@ private:
             if (!replaces_segment && (start_.offset - queue->pin.offset <= allowed_age || bytes >= allowance)) break;
             bytes += queue->state().tail.bytes.size() + block::header_bytes + 24;
             chosen.push_back(queue);
+            sizes_.repeat(queue->number, queue->stored);
         }
         for (queue_record* queue : chosen) from.queues().pin(*queue, start_);
         from.snapshots().demand(std::move(chosen), replaces_segment ? operation_writer{} : from.log().writer());
@@ -187,8 +219,8 @@ private:
     }
 
     /// A stored segment is its length, then its operations, cut into chunks.
-    void add_segment(write_batch& batch, std::string_view segment) {
-        const std::size_t operations = segment.size() + snapshots_.size();
+    void add_segment(write_batch& batch, std::string_view segment, std::string_view sizes) {
+        const std::size_t operations = segment.size() + snapshots_.size() + sizes.size();
         const std::size_t stream_bytes = operations == 0 ? 0 : sizeof(std::uint32_t) + operations;
         const std::uint64_t chunks = (stream_bytes + chunk_bytes_ - 1) / chunk_bytes_;
         after_.last.end_chunk = start_.chunk + chunks;
@@ -199,7 +231,7 @@ private:
 
         std::string length;
         put_little(length, static_cast<std::uint32_t>(operations));
-        std::array<std::string_view, 3> parts{length, segment, snapshots_};
+        std::array<std::string_view, 4> parts{length, segment, snapshots_, sizes};
         for (std::uint64_t chunk = start_.chunk; chunk < after_.last.end_chunk; ++chunk) {
             batch.put(keys::numbered(keys::journal_chunks, chunk), [&](std::string& out) {
                 std::size_t room = chunk_bytes_;
@@ -216,8 +248,8 @@ private:
     stored_journal after_;
     std::uint64_t commit_;
     std::uint64_t version_;
-    std::size_t segment_bytes_;
-    /// Of the segment's records and fences, which the stored journal does not need.
+    /// Nothing if snapshots replace it.
+    std::optional<std::string> segment_;
     std::size_t transient_bytes_;
     std::size_t chunk_bytes_;
     journal_place start_;
@@ -228,7 +260,9 @@ private:
     std::string snapshots_;
     std::string piece_;
     std::vector<flush> flushes_;
+    stored_sizes sizes_;
     std::vector<record_write> records_;
+    bool found_damage_ = false;
     bool is_built_ = false;
 };
 
