@@ -44,7 +44,8 @@ inline cell cell_of(const content& value, std::string_view type, namespace_table
     if (const auto fields = fields_of(value, type, uris)) return cell::list(*fields);
     if (const auto bytes = bytes_of(value)) {
         auto sample = type == opcua_value_type ? opcua_decoder{*bytes, uris}.sample() : std::nullopt;
-        if (alternatives::is_one(type)) duraq::detail::attempt([&] { sample = alternatives::value(type, *bytes); });
+        if (alternatives::is_one(type))
+            duraq::detail::tolerate(duraq::errc::damaged, [&] { sample = alternatives::value(type, *bytes); });
         return sample ? *sample : cell::bytes(*bytes);
     }
     const auto plain = []<class T>(const T& known) {

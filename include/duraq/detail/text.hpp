@@ -33,7 +33,8 @@ template <class... Values>
     }
 }
 
-/// Runs `action` where a failure has nowhere to go, and says whether it succeeded.
+/// Runs `action` where any failure is expected and has nowhere to go: a user's callback, a log line, or the undoing of
+/// work that is about to report its own failure. Says whether it succeeded.
 template <class Action>
 bool attempt(Action&& action) noexcept {
     try {

@@ -102,7 +102,8 @@ public:
             store_wish();
         } catch (...) {
             record_.settings = std::move(before);
-            if (source_ == nullptr) detail::attempt([&] { connect(session); });
+            if (source_ == nullptr)
+                access::parts(*recorder_).log.logging_failure("go back to a recording", [&] { connect(session); });
             throw;
         }
     }
@@ -211,7 +212,7 @@ private:
         const bool has_backlog = client_.progress.bookmark().index < before.handle().status().end;
         connect(session);
         if (has_backlog) return;
-        detail::attempt([&] {
+        access::parts(*recorder_).log.logging_failure("erase an unused bookmark", [&] {
             before.erase_bookmark(client_.item);
             access::erase_if_ended(*recorder_, before);
         });
@@ -292,6 +293,7 @@ private:
                                                     ? read_thinned(wanted.from, last, status.end, counting_sink)
                                                     : read_whole(wanted.from, last, limit, counting_sink)};
         if (covered.to <= covered.from) return {};
+        DURAQ_ASSERT(covered.from <= client_.progress.next() && count <= limit.values);
         // A client must not be left with an older value as its last.
         repeats_last_ = covered.to < client_.progress.next() || (repeats_last_ && count == 0);
         client_.progress.note_sent(covered);

@@ -143,11 +143,12 @@ public:
         if (users_.empty()) return;
         if (time >= next_sweep_) {
             next_sweep_ = time + ticks_per_second;
-            for (auto& named : users_) logging_failure([&] { review_and_follow(named.second); });
+            for (auto& named : users_)
+                parts_.log.logging_failure("update a recording", [&] { review_and_follow(named.second); });
             sweep_some();
-            logging_failure([this] { erase_user_without_recordings(); });
+            parts_.log.logging_failure("update a recording", [this] { erase_user_without_recordings(); });
         }
-        parts_.clock.note_running();
+        parts_.log.logging_failure("note that the server runs", [this] { parts_.clock.note_running(); });
     }
 
     /// The steady clock's time at which poll() next has work.
@@ -316,7 +317,8 @@ private:
     void review_and_follow(detail::kept_user& user) {
         if (!review(user)) return;
         for (const auto& [key, id] : user.recordings) {
-            if (recording* one = find(id)) logging_failure([one] { one->follow_terms(); });
+            if (recording* one = find(id))
+                parts_.log.logging_failure("update a recording", [one] { one->follow_terms(); });
         }
     }
 
@@ -330,7 +332,7 @@ private:
             recording* one = find(unswept_.back());
             unswept_.pop_back();
             if (one == nullptr) continue;
-            logging_failure([&] {
+            parts_.log.logging_failure("update a recording", [&] {
                 one->sweep(space_is_short);
                 erase_if_ended(*one);
             });
@@ -361,16 +363,6 @@ private:
         parts_.records().write(std::move(change));
         user.recordings.erase(key);
         recordings_.erase(id);
-    }
-
-    template <std::invocable Action>
-    void logging_failure(const Action& action) noexcept {
-        try {
-            action();
-        } catch (...) {
-            parts_.log.write(detail::log_topic::failure, "a recording could not be updated: {}",
-                             detail::current_failure());
-        }
     }
 
     detail::recorder_parts<Store> parts_;

@@ -24,6 +24,12 @@
 // What an operator is told about a store: by `duraq info`, and as metrics.
 namespace duraq::detail {
 
+/// A record that is damaged, or from a newer release, must not hide the rest of the store.
+template <std::invocable Read>
+void if_readable(const Read& read) {
+    tolerate(errc::unsupported_format, [&] { tolerate(errc::damaged, read); });
+}
+
 /// How many of the worst queues and subscriptions are shown one by one.
 inline constexpr std::size_t worst_shown = 20;
 
@@ -50,7 +56,7 @@ inline constexpr std::array<std::string_view, std::tuple_size_v<lost_values>> lo
 [[nodiscard]] inline std::optional<item_record> item_of(const checked_storage& storage, const queue_info& queue) {
     std::optional<item_record> item;
     if (queue.subscription_id == 0) return item;
-    attempt([&] {
+    if_readable([&] {
         if (const auto bytes = storage.get(keys::of(keys::items, queue.subscription_id, queue.id)))
             item = decode_record<item_record>(*bytes);
     });
@@ -223,7 +229,7 @@ private:
                 const std::uint32_t id = keys::ids_in(key).subscription;
                 subscription_record& record = subscriptions[id].record;
                 // One that is damaged still has its backlog.
-                attempt([&] { record = decode_record<subscription_record>(storage->verified(key, value)); });
+                if_readable([&] { record = decode_record<subscription_record>(storage->verified(key, value)); });
                 return record.id = id, true;
             });
         for (auto& [id, one] : subscriptions) {

@@ -78,7 +78,7 @@ public:
     reader_survey(const checked_storage& storage, bool is_open, ticks time)
         : storage_{&storage}, open_{is_open}, time_{time}, note_{read_running_note(storage)} {
         note_.running_time = std::clamp<ticks>(note_.running_time, 0, longest_time);
-        attempt([&] {
+        tolerate(errc::damaged, [&] {
             if (const auto noted = storage.get(keys::last_running)) last_running_ = decode_record<ticks>(*noted);
         });
     }

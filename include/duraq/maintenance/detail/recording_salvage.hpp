@@ -121,7 +121,7 @@ private:
         const auto stored = copy_->storage().get(key);
         if (!stored) return;
         std::vector<std::uint64_t> old;
-        attempt([&] { old = decode_record<std::vector<std::uint64_t>>(*stored); });
+        tolerate(errc::damaged, [&] { old = decode_record<std::vector<std::uint64_t>>(*stored); });
         // Each receipt is an item, a recording, a first place and a count of places. A value has two places.
         std::vector<std::uint64_t> fields;
         for (std::size_t at = 0; at + 4 <= old.size(); at += 4) {

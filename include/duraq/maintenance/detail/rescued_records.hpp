@@ -96,7 +96,7 @@ private:
         constexpr int deepest = 32;
         std::vector<node> nodes;
         if (depth < deepest && page < reached_.size() && !reached_[page])
-            attempt([&] { nodes = file_.nodes_of(page); });
+            tolerate(errc::damaged, [&] { nodes = file_.nodes_of(page); });
         if (nodes.empty()) return void(lost_.emplace_back(from, to));
         if (file_.kind_of(page) == kind::leaf) return take_leaf(page, nodes, from, to);
         reached_[page] = true;
@@ -129,7 +129,7 @@ private:
     void search_other_leaves() {
         for (std::size_t page = reached_.size(); page-- > 0;) {
             std::vector<node> nodes;
-            if (file_.kind_of(page) == kind::leaf) attempt([&] { nodes = file_.nodes_of(page); });
+            if (file_.kind_of(page) == kind::leaf) tolerate(errc::damaged, [&] { nodes = file_.nodes_of(page); });
             for (const node& record : nodes) {
                 // An earlier commit's own record would make the store look whole.
                 if (!is_ours(record) || record.key == keys::last_commit || records_.contains(record.key) ||
@@ -153,7 +153,7 @@ private:
         for (std::size_t page = 0; page < reached_.size() && !queue_by_checksum.empty(); ++page) {
             const std::string_view bytes = reached_[page] ? "" : file_.overflow_from(page).substr(0, max_atomic_bytes);
             if (bytes.empty()) continue;
-            attempt([&] {
+            tolerate(errc::damaged, [&] {
                 const run_piece found = piece_at_start_of(bytes);
                 byte_reader in{bytes};
                 const std::string_view value =

@@ -74,7 +74,7 @@ template <storage_policy Storage>
 [[nodiscard]] inline std::uint32_t values_in_record(std::string_view key, std::string_view value) noexcept {
     std::uint64_t count = 0;
     if (!key.starts_with(keys::blocks)) return 0;
-    attempt([&] {
+    tolerate(errc::damaged, [&] {
         const std::optional<run_piece> piece = run_piece::load(value);
         byte_reader in{piece ? piece->bytes : value};
         if (!piece) in.take(5 * sizeof(std::uint64_t)), count = in.little<std::uint32_t>();

@@ -113,6 +113,8 @@ struct core {
     /// What the engine has reported. open62541 is told once the engine has returned, since open62541 calls the host.
     std::vector<std::uint32_t> deleted;
     std::vector<duraq::detail::queue_key> resampled;
+    /// There was no memory to note one of those.
+    bool has_missed_reports = false;
 
     [[nodiscard]] UA_ServerConfig& config() const noexcept { return *UA_Server_getConfig(server); }
 
@@ -139,7 +141,7 @@ struct core {
     /// open62541 has no hook for the loss of a channel, so this looks.
     void notice_lost_channel(client& one) noexcept {
         if (one.channel == 0 || one.channel == one.stack.facts().channel) return;
-        if (attempt([&] { engine.channel_closed(one.id); })) one.channel = 0;
+        if (logging_failure([&] { engine.channel_closed(one.id); })) one.channel = 0;
     }
 
     /// Out of the table first: open62541 calls the host, which may come back to the adapter.
@@ -212,10 +214,10 @@ private:
         made.max_bytes = 256U << 10U;
         made.allow_insecure_transfer = options.allow_insecure_transfer;
         made.steady_clock = [this] { return steady_time(); };
-        made.on_deleted = [this](std::uint32_t id) { attempt([&] { deleted.push_back(id); }); };
+        made.on_deleted = [this](std::uint32_t id) { has_missed_reports |= !attempt([&] { deleted.push_back(id); }); };
         made.keep = options.keep;
         made.on_sampling = [this](const identity& /*owner*/, const item_record& recording) {
-            attempt([&] { resampled.push_back({recording.subscription_id, recording.id}); });
+            has_missed_reports |= !attempt([&] { resampled.push_back({recording.subscription_id, recording.id}); });
         };
         if (config().maxMonitoredItems != 0) made.max_recordings_per_user = config().maxMonitoredItems;
         made.report_downtime = options.report_downtime;

@@ -39,7 +39,7 @@ public:
         caller->has_published = true;
         caller->first_publish_due.reset();
         if (!wants_requests(*caller)) return;
-        attempt([&] { lend_requests(*caller); });
+        state_->logging_failure([&] { lend_requests(*caller); });
         run_soon();
     }
 

@@ -56,6 +56,8 @@ public:
 
     /// Does to open62541's side what the engine has reported during its last call.
     void follow_engine() noexcept {
+        if (state_->has_missed_reports)
+            state_->has_missed_reports = !state_->logging_failure([this] { report_everything(); });
         for (const std::uint32_t id : std::exchange(state_->deleted, {})) state_->remove_durable(id);
         for (const duraq::detail::queue_key ids : std::exchange(state_->resampled, {}))
             state_->logging_failure([&] { follow_recording(ids); });
@@ -141,7 +143,7 @@ private:
         try {
             action();
         } catch (...) {
-            attempt([&] { state_->engine.mark_gap(subscription_id, item_id); });
+            state_->logging_failure([&] { state_->engine.mark_gap(subscription_id, item_id); });
             state_->log(log_topic::failure, "item {} has lost a notification: {}", item_id, current_failure());
         }
     }
@@ -150,6 +152,15 @@ private:
         one.dormant.insert(record.id);
         next_retry_ = 0;
         if (one.samples) report_dormant(record, cause);
+    }
+
+    void report_everything() {
+        for (const auto& [id, one] : state_->durables) {
+            if (state_->engine.find_subscription(id) == nullptr) state_->deleted.push_back(id);
+        }
+        for (const auto& [name, user] : duraq::detail::recorder_access::users(state_->engine.recordings())) {
+            for (const auto& [key, id] : user.recordings) state_->resampled.push_back({user.id, id});
+        }
     }
 
     /// Starts, changes or stops the sampler of a recording.

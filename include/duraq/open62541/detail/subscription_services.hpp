@@ -126,7 +126,7 @@ inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_
         return;
     }
     // Before open62541 refuses them for want of a subscription: one has to carry Good_SubscriptionTransferred.
-    if (previous != nullptr) attempt([&] { state.pump.lend_requests(*previous); });
+    if (previous != nullptr) state.logging_failure([&] { state.pump.lend_requests(*previous); });
     state.samplers.attach(id, one, caller);
     ++one.counted.transfers;
     state.pump.await_first_publish(caller);

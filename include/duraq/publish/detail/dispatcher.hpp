@@ -139,7 +139,7 @@ public:
             one.served_at = parts_->options.steady_clock();
             one.own.link.open(one.own.items, one.client->kept, one.own.stores_messages());
         } catch (...) {
-            attempt([&] { one.own.log_once(current_failure()); });
+            one.own.log_once(current_failure());
         }
     }
 
@@ -198,6 +198,7 @@ public:
     /// Its subscriptions must be gone.
     void close(session& client) {
         while (!client.requests.empty()) answer(client, {.status = status::bad_session_closed});
+        DURAQ_ASSERT(client.subscriptions.empty() && client.active.empty());
         std::erase(awake_, &client);
         sessions.erase(session_id{client.id});
     }
@@ -335,6 +336,7 @@ private:
     }
 
     void answer(session& client, response reply) {
+        DURAQ_ASSERT(!client.requests.empty());
         make_room_for_answer();
         reply.session = client.id;
         reply.request_handle = client.requests.front().handle;

@@ -136,7 +136,8 @@ private:
             if (record.mode != monitoring_mode::disabled) owner_->link.add(added);
             items_->refresh(added);
         } catch (...) {
-            attempt([&] { parts_->store->erase_item(record.subscription_id, record.id); });
+            parts_->log.logging_failure("erase a refused item",
+                                        [&] { parts_->store->erase_item(record.subscription_id, record.id); });
             stop(added);
             items_->remove(record.id);
             throw;
@@ -149,7 +150,7 @@ private:
             target.kept->modify(changed.settings);
         } catch (...) {
             owner_->link.check_again();
-            attempt([&] { owner_->save(target.record); });
+            parts_->log.logging_failure("undo a refused change", [&] { owner_->save(target.record); });
             throw;
         }
         if (target.kept->connected()) parts_->feeds.claim(target);

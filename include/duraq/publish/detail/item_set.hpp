@@ -75,10 +75,12 @@ public:
         std::list<place> added;
         added.emplace_back(std::move(record), std::move(source));
         added.back().position = added.begin();
+        DURAQ_ASSERT(!by_id_.contains(id));
         by_id_.emplace(id, added.begin());
         quiet_.splice(quiet_.end(), added);
         item& result = quiet_.back();
-        if (result.kept) result.kept->on_data([this, &result] { attempt([&] { note_queued(result); }); });
+        if (result.kept)
+            result.kept->on_data([this, &result] { tolerate(errc::closed, [&] { note_queued(result); }); });
         return result;
     }
 
@@ -145,6 +147,7 @@ public:
                     source.reads = readability::failed_once;
                     unreadable();
                 } else if (source.reads == readability::failed_once) {
+                    // The host's renderer may throw, and the next message tries again.
                     attempt([&] {
                         if (message.add_blockage(source.record)) shares.push_back({&source, 0});
                     });

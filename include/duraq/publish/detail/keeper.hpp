@@ -64,7 +64,7 @@ public:
                 std::ranges::count(parts_->feeds.spare, ids.subscription, &queue_key::subscription) != 0;
             if (has_more || parts_->feeds.has_feeds_in(ids.subscription)) continue;
             if (one != nullptr) {
-                attempt([&] { schedule_->erase(*one); });
+                parts_->log.logging_failure("erase an unused subscription", [&] { schedule_->erase(*one); });
             } else if (options.on_deleted) {
                 options.on_deleted(ids.subscription);
             }

@@ -31,7 +31,7 @@ public:
     /// The values of a message whose receipts are missing or damaged come again.
     void load(const checked_storage& storage, const subscription_record& record) {
         for (const retained_message& message : record.unacknowledged) {
-            unless_damaged([&] {
+            tolerate(errc::damaged, [&] {
                 const auto stored = storage.get(keys::attachment(record.id, message.sequence_number));
                 if (!stored) return;
                 const auto fields = decode_record<std::vector<std::uint64_t>>(*stored);

@@ -122,7 +122,11 @@ public:
     void take_back(recorder<Store>& recordings, const kept_receipt& receipt) noexcept {
         if (!kept) return;
         // Without a receipt, it was the repeat of its last value.
-        receipt.recording_id != 0 ? void(attempt([&] { recordings.send_again(receipt); })) : kept->repeat_last_value();
+        if (receipt.recording_id == 0) return kept->repeat_last_value();
+        // Otherwise they come when the client connects again.
+        recorder_access::parts(recordings).log.logging_failure("repeat unsent values", [&] {
+            recordings.send_again(receipt);
+        });
     }
 
     void note_served() {

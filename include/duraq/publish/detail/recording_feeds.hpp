@@ -73,7 +73,7 @@ public:
         if (found == sources_.end() || found->second.source != key_of(item.record)) return;
         remove(item.feeds);
         recording<Store>* fed = recorder_access::find(*recordings_, item.feeds);
-        if (fed != nullptr && !fed->is_in_use()) attempt([fed] { fed->mark_gap(); });
+        if (fed != nullptr && !fed->is_in_use()) log().logging_failure("mark a gap", [fed] { fed->mark_gap(); });
     }
 
     /// As the recorder's on_sampling. A recording that is only paused keeps its feed.
@@ -81,7 +81,7 @@ public:
         recording<Store>* fed = recorder_access::find(*recordings_, changed.id);
         if (!sources_.contains(changed.id) || fed->bookmarks().finest_wish()) return;
         const queue_key source = remove(changed.id);
-        attempt([&] { spare.push_back(source); });
+        log().logging_failure("stop a feed", [&] { spare.push_back(source); });
     }
 
 private:
@@ -90,6 +90,7 @@ private:
         double interval_ms;
     };
 
+    [[nodiscard]] bounded_log& log() const noexcept { return recorder_access::parts(*recordings_).log; }
     [[nodiscard]] static queue_key key_of(const item_record& item) noexcept { return {item.subscription_id, item.id}; }
 
     feed& set_if_none(std::uint32_t recording_id, const item_record& source) {

@@ -30,7 +30,7 @@ public:
         // The host may be half destroyed.
         recorder_access::parts(this->recordings).options.on_sampling = nullptr;
         for (auto& [id, one] : schedule.subscriptions) {
-            attempt([&own = one.own] { own.save_exactly(); });
+            this->log.logging_failure("store a subscription", [&own = one.own] { own.save_exactly(); });
             one.own.disconnect();
             one.own.note_presence(false);
         }
@@ -86,7 +86,7 @@ public:
             scheduled* one = find(subscription_id);
             if (one == nullptr || one->own.is_left()) return Result{status::bad_subscription_id_invalid};
             if (one->client != &client) return Result{if_foreign};
-            attempt([one] { one->own.set_lifetime_used(0); });
+            this->log.logging_failure("store a lifetime", [one] { one->own.set_lifetime_used(0); });
             return action(*one);
         });
     }
@@ -121,7 +121,7 @@ public:
         } catch (const error& failure) {
             one->own.log_once(failure.code() == errc::busy ? "samples are refused while the disk is behind"
                                                            : failure.what());
-            attempt([&] { one->own.items.refresh(*found); });
+            tolerate(errc::closed, [&] { one->own.items.refresh(*found); });
             return status_of(failure);
         }
     }

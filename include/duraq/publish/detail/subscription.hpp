@@ -174,7 +174,7 @@ public:
     /// Stores whether its client is there, if that is news. After a failure the next call tries again.
     void note_presence(bool connected) noexcept {
         if (!durable_) return;
-        attempt([&] {
+        parts_->log.logging_failure("note a client", [&] {
             const presence present = watch.look(record_, connected, parts_->options.wall_clock());
             if (!watch.is_news(present, record_)) return;
             record_change change{record_.id};
@@ -253,6 +253,7 @@ public:
     }
 
     [[nodiscard]] unsent_message send() noexcept {
+        DURAQ_ASSERT(!unsent_.empty());
         unsent_message next = std::move(unsent_.front());
         unsent_.pop_front();
         return next;
@@ -328,6 +329,7 @@ private:
     [[nodiscard]] engine& owner() const { return *parts_->records().engine_for(durable_); }
 
     [[nodiscard]] std::span<const retained_message> sent() const noexcept {
+        DURAQ_ASSERT(unsent_.size() <= record_.unacknowledged.size());
         return std::span{record_.unacknowledged}.first(record_.unacknowledged.size() - unsent_.size());
     }
 

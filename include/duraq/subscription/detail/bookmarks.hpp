@@ -2,6 +2,7 @@
 
 #include <duraq/core/limits.hpp>
 #include <duraq/core/time.hpp>
+#include <duraq/detail/assert.hpp>
 #include <duraq/detail/crc32c.hpp>
 #include <duraq/detail/format/gaps.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
@@ -257,7 +258,10 @@ struct bookmark_list {
         one.left_at = time;
     }
 
-    void erase(const bookmark& one) { all.erase(all.begin() + (&one - all.data())); }
+    void erase(const bookmark& one) {
+        DURAQ_ASSERT(one.state != bookmark_state::in_use);
+        all.erase(all.begin() + (&one - all.data()));
+    }
 
 private:
     /// A rolling update takes less.

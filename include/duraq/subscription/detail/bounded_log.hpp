@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -51,6 +52,18 @@ public:
         minute& present = minutes_[index];
         if (present.lines++ == 0) present.end = time + (60 * ticks_per_second);
         if (present.lines <= lines_per_minute) write_log(*sink_, topics[index].level, format, values...);
+    }
+
+    /// For work whose failure the caller can bear. Says whether `action` succeeded, and otherwise logs the cause.
+    template <std::invocable Action>
+    bool logging_failure(std::string_view work, const Action& action) noexcept {
+        try {
+            action();
+            return true;
+        } catch (...) {
+            write(log_topic::failure, "could not {}: {}", work, current_failure());
+            return false;
+        }
     }
 
     void end_minutes(ticks time) noexcept {

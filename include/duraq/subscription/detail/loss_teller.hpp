@@ -35,7 +35,8 @@ public:
 
     void add(value_loss loss) noexcept {
         if (loss.count == 0) return;
-        attempt([&] { parts_->clock.lost()[static_cast<std::size_t>(loss.cause)] += loss.count; });
+        parts_->log.logging_failure("count a loss",
+                                    [&] { parts_->clock.lost()[static_cast<std::size_t>(loss.cause)] += loss.count; });
         if (untold_.cause != loss.cause) tell();
         const ticks from = untold_.count != 0 ? untold_.from : std::min(loss.from, loss.to);
         untold_ = {loss.cause, untold_.count + loss.count, from, loss.to, std::move(loss.application_uri)};
@@ -53,7 +54,7 @@ public:
         constexpr std::array<std::string_view, 3> causes{"its recording is full", "no client came within the lifetime",
                                                          "the store refused them"};
         if (untold_.count == 0) return;
-        attempt([&] {
+        parts_->log.logging_failure("describe a loss", [&] {
             told_at_ = parts_->options.steady_clock();
             identity loser = *owner_;
             if (!untold_.application_uri.empty()) loser.application_uri = untold_.application_uri;

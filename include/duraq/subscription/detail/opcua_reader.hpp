@@ -102,7 +102,7 @@ private:
 /// text.
 [[nodiscard]] inline std::string target_text(const item_target& target, bool is_binary) {
     std::string node = target.node;
-    if (is_binary) attempt([&] { node = reader{target.node}.node_id(); });
+    if (is_binary) tolerate(errc::damaged, [&] { node = reader{target.node}.node_id(); });
     node.insert(0, namespace_prefix(target.namespace_uri));
     if (!target.index_range.empty()) node += fmt::format("[{}]", target.index_range);
     const bool is_usual =

@@ -25,9 +25,9 @@ void list_fields(auto& each, either<presence> auto& note) {
 }
 
 /// Nothing if there is no note, or if it is damaged.
-[[nodiscard]] inline std::optional<presence> read_presence(const checked_storage& storage, std::uint32_t id) noexcept {
+[[nodiscard]] inline std::optional<presence> read_presence(const checked_storage& storage, std::uint32_t id) {
     std::optional<presence> found;
-    attempt([&] {
+    tolerate(errc::damaged, [&] {
         if (const auto note = storage.get(keys::presence_of(id))) found = decode_record<presence>(*note);
     });
     return found;

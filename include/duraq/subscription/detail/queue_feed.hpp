@@ -27,6 +27,7 @@ public:
     bool sample(const data_change_filter& filter, const sample_type& value) {
         const bool filters = filter.trigger != data_change_trigger::every_sample;
         if (filters && !std::exchange(baseline_known_, true))
+            // Without a baseline the sample passes, which costs at most a repeat.
             attempt([this] { baseline_ = queue.data->last_pushed(); });
         if (filters && baseline_ && !passes_filter(filter, *baseline_, value)) return false;
         baseline_.reset();

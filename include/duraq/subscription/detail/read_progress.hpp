@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/assert.hpp>
 #include <duraq/detail/format/gaps.hpp>
 #include <duraq/subscription/detail/span_set.hpp>
 
@@ -61,6 +62,7 @@ public:
         unconfirmed_.add({next_, sent.to});
         due_.remove(sent);
         next_ = std::max(next_, sent.to);
+        DURAQ_ASSERT(!due() || (!unconfirmed_.empty() && unconfirmed_.front().from <= due_.front().from));
     }
 
     /// Lets later values go first.

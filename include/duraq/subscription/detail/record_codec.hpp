@@ -204,18 +204,6 @@ template <class Record>
     return std::move(out.bytes);
 }
 
-/// Runs `read`, and says whether what it read was intact. A failure that may pass is thrown.
-template <std::invocable Read>
-bool unless_damaged(const Read& read) {
-    try {
-        read();
-        return true;
-    } catch (const error& failure) {
-        if (failure.code() != errc::damaged) throw;
-        return false;
-    }
-}
-
 template <class Record>
 [[nodiscard]] Record decode_record(std::string_view bytes) {
     field_reader source{byte_reader{bytes}};

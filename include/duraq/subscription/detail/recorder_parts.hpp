@@ -20,7 +20,7 @@ template <any_subscription_store Store>
 struct recorder_parts {
     recorder_parts(Store& source, recorder_options chosen)
         : store{&source}, options{std::move(chosen)}, log{subscription_access::log(source), options.steady_clock},
-          clock{records(), options.steady_clock, options.wall_clock} {}
+          clock{records(), log, options.steady_clock, options.wall_clock} {}
 
     Store* store;
     recorder_options options;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/assert.hpp>
 #include <duraq/subscription/detail/bookmarks.hpp>
 #include <duraq/subscription/detail/loss_teller.hpp>
 #include <duraq/subscription/detail/queue_feed.hpp>
@@ -60,7 +61,7 @@ public:
 
     /// During a restore. Clients that were connected left when the server stopped.
     void load(ticks stopped_at) {
-        unless_damaged([this] {
+        tolerate(errc::damaged, [this] {
             const auto stored = parts_->records().engine_for(true)->storage().get(bookmarks_key());
             if (stored) bookmarks_ = decode_record<bookmark_list>(*stored);
         });
@@ -128,6 +129,7 @@ public:
         const bool is_resampled = store_change([&](bookmark_list& list) {
             client.whole_until = list.attach(wanted, end, parts_->clock.running_time()) ? end : 0;
         });
+        DURAQ_ASSERT(bookmarks_.of_item(client.item) != nullptr);
         client.progress = read_progress{bookmarks_.of_item(client.item)->at};
         connected_.push_back(&client);
         losses_.tell();
@@ -141,7 +143,8 @@ public:
         const auto leave = [&](bookmark_list& list) {
             list.detach(*list.of_item(client.item), parts_->clock.running_time(), parts_->options.wall_clock());
         };
-        if (!attempt([&] { change(leave); })) bookmarks_.of_item(client.item)->state = bookmark_state::absent;
+        if (!parts_->log.logging_failure("store that a client has left", [&] { change(leave); }))
+            bookmarks_.of_item(client.item)->state = bookmark_state::absent;
     }
 
     /// Runs `edit` on the bookmarks, and brings readers, records and sampling in line with the result.
@@ -215,10 +218,10 @@ public:
         losses_.tell_if_due();
     }
 
-    /// Nothing if there is no such value, or if it has no time or cannot be read.
-    [[nodiscard]] std::optional<ticks> time_at(std::uint64_t index) const noexcept {
+    /// Nothing if there is no such value, or if it has no time or is damaged.
+    [[nodiscard]] std::optional<ticks> time_at(std::uint64_t index) const {
         ticks time = 0;
-        attempt([&] {
+        tolerate(errc::damaged, [&] {
             handle().read_from({index, front_gap::absent}, no_index, {2, 1}, [&](queue_view& view) {
                 view.walk([&](const entry& value, bool /*marker*/) { return time = time_of(value), false; });
             });
@@ -248,7 +251,7 @@ private:
 
     void note_gap() noexcept {
         if (record_.kind() != queue_kind::event) return;
-        attempt([this] {
+        parts_->log.logging_failure("show a gap", [this] {
             load_places(bookmarks_);
             for (connected_item* client : connected_) client->progress.note_gap_at(handle().status().end);
         });
@@ -282,6 +285,7 @@ private:
     }
 
     void move(bookmark& one, read_position to) {
+        DURAQ_ASSERT(one.has_reader() && to.index <= handle().status().end);
         if (to == one.at) return;
         handle().move_reader(one.reader_name(), to);
         one.at = to;
@@ -399,6 +403,11 @@ private:
                                   wanted.settings.filter != record_.settings.filter ||
                                   wanted.settings.diagnostics_mask != record_.settings.diagnostics_mask;
         bookmarks_ = std::move(changed);
+        DURAQ_ASSERT(std::ssize(handle().readers()) == std::ranges::count_if(bookmarks_.all, &bookmark::has_reader));
+        DURAQ_ASSERT(std::ranges::all_of(connected_, [this](const connected_item* client) {
+            const bookmark* own = bookmarks_.of_item(client->item);
+            return own != nullptr && own->state == bookmark_state::in_use;
+        }));
         if (stops) {
             feed_.forget_baseline();
             note_gap();

@@ -29,7 +29,7 @@ void list_fields(auto& each, either<running_note> auto& note) {
 /// All 0 if there is none, or if it is damaged. Lifetimes then begin again.
 [[nodiscard]] inline running_note read_running_note(const checked_storage& storage) {
     running_note found;
-    unless_damaged([&] {
+    tolerate(errc::damaged, [&] {
         if (const auto note = storage.get(keys::running_note)) found = decode_record<running_note>(*note);
     });
     return found;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/subscription/detail/bounded_log.hpp>
 #include <duraq/subscription/detail/record_store.hpp>
 #include <duraq/subscription/detail/running_note.hpp>
 #include <duraq/subscription/restore_types.hpp>
@@ -14,9 +15,9 @@ namespace duraq::detail {
 /// Notes in the store that the server runs, and so knows for how long it has run, and when it last stopped.
 class uptime {
 public:
-    uptime(record_store& records, const std::function<ticks()>& steady_clock,
+    uptime(record_store& records, bounded_log& log, const std::function<ticks()>& steady_clock,
            const std::function<ticks()>& wall_clock) noexcept
-        : records_{&records}, steady_clock_{&steady_clock}, wall_clock_{&wall_clock} {}
+        : records_{&records}, log_{&log}, steady_clock_{&steady_clock}, wall_clock_{&wall_clock} {}
 
     /// Over all runs.
     [[nodiscard]] ticks running_time() {
@@ -33,17 +34,16 @@ public:
     }
 
     /// Stores the time now and then, since values that seldom change say little about it. Losses are stored at once.
-    void note_running() noexcept {
+    void note_running() {
         if (records_->current_phase() != record_store::phase::ready) return;
-        attempt([this] {
-            const bool is_due = !noted_at_ || (*steady_clock_)() - *noted_at_ >= note_interval;
-            if (is_due || lost() != stored_losses_) note_now();
-        });
+        const bool is_due = !noted_at_ || (*steady_clock_)() - *noted_at_ >= note_interval;
+        if (is_due || lost() != stored_losses_) note_now();
     }
 
+    /// A failure is logged.
     void note_now() noexcept {
         if (records_->current_phase() != record_store::phase::ready) return;
-        attempt([this] {
+        log_->logging_failure("note that the server runs", [this] {
             noted_at_ = (*steady_clock_)();
             record_change change{0};
             change.put(std::string{keys::last_running}, encode_record((*wall_clock_)()));
@@ -68,7 +68,7 @@ private:
         engine& source = *records_->engine_for(true);
         ticks latest = 0;
         // The queues' own times must do if the note is damaged.
-        unless_damaged([&] {
+        tolerate(errc::damaged, [&] {
             if (const auto time = source.storage().get(keys::last_running)) latest = decode_record<ticks>(*time);
         });
         for (const queue_image& queue : transaction{source}.queues({1, 0})) {
@@ -79,6 +79,7 @@ private:
     }
 
     record_store* records_;
+    bounded_log* log_;
     const std::function<ticks()>* steady_clock_;
     const std::function<ticks()>* wall_clock_;
     /// With the running time at started_at_.

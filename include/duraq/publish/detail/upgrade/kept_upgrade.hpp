@@ -97,7 +97,7 @@ private:
         source.storage().scan_unchecked(
             keys::of(keys::subscriptions, 1), keys::of(keys::subscriptions, 1ULL << 32U),
             [&](std::string_view key, std::string_view value) {
-                attempt([&] {
+                tolerate(errc::damaged, [&] {
                     found =
                         needs_upgrade(parts, decode_record<subscription_record>(source.storage().verified(key, value)));
                 });
@@ -155,7 +155,7 @@ private:
             for (const auto& [id, backlog] : wanting) backlog->add_gap();
         };
         const auto load = [&](std::string_view key, std::string_view bytes, std::optional<std::uint32_t> item) {
-            const bool is_whole = unless_damaged([&] {
+            const bool is_whole = tolerate(errc::damaged, [&] {
                 stored_message{storage.verified(key, bytes)}.for_each([&](notification_kind kind, item_handles handles,
                                                                           const entry& value) {
                     const bool has_value = kind == notification_kind::data_change || kind == notification_kind::event;
