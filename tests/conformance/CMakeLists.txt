@@ -1,4 +1,4 @@
-add_suites(conformance_tests . serializer_conformance staging_conformance storage_conformance)
+add_suites(conformance_tests *)
 target_link_libraries(conformance_tests PRIVATE duraq::conformance)
 
 if(TARGET policy_examples AND NOT DURAQ_TEST_SUITES)
