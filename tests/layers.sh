@@ -6,7 +6,6 @@ cd "$(dirname "$0")/../include/duraq"
 # A part is a folder with the header of its name. It may include itself, and the parts on the lines above its own.
 layers=(
     core
-    detail
     "storage serializer staging"
     detail/format
     "detail/stored detail/queue_view"
@@ -39,8 +38,8 @@ part_of() {
     printf -v "$2" %s "${BASH_REMATCH[0]}"
 }
 
-for entry in *; do
-    [[ -v depth[${entry%%.*}] ]] || complain "$entry has no layer; add it to $0"
+for entry in * detail/*; do
+    [[ $entry == detail || -v depth[${entry%%.*}] ]] || complain "$entry has no layer; add it to $0"
 done
 ((status == 0)) || exit 1
 
@@ -62,18 +61,18 @@ forbid() {
     while read -r line; do complain "$line: $1"; done < <(grep -rnP "$2" -- * | grep -vP "^($3)")
 }
 
-forbid "the operating system belongs in detail/platform/" \
+forbid "the operating system belongs in core/detail/platform/" \
     '^# *include <((sys|linux|netinet|arpa)/|(unistd|fcntl|poll|pthread|signal|netdb|dirent|cxxabi|windows)\.h|csignal)|\b(errno|timeval|(ssize|off|mode|pid)_t|st_[a-z]+)\b|[ (=!]::[a-z_0-9]+\(' \
-    detail/platform/
-forbid "what only some compilers or processors have belongs in detail/platform/" \
-    'gnu::|__builtin|__asm|__attribute|no_unique_address|__(GNUC|clang|x86_64|aarch64)__|_WIN32' 'detail/platform/|open62541/seam/'
+    core/detail/platform/
+forbid "what only some compilers or processors have belongs in core/detail/platform/" \
+    'gnu::|__builtin|__asm|__attribute|no_unique_address|__(GNUC|clang|x86_64|aarch64)__|_WIN32' 'core/detail/platform/|open62541/seam/'
 forbid "the only way into the engine is detail/engine.hpp" \
     '<duraq/detail/engine/|\b(engine_core|store_state|queue_(record|state|editor|writer|reader)|committer|catalog)\b' \
     'detail/engine[/.]|detail/queue_view.hpp:\d+: +friend|[^:]*:\d+: *//'
 while read -r line; do
     complain "$line: the engine knows nothing above it"
 done < <(grep -rniE 'mirror|subscription|encrypt|promot' detail/engine detail/engine.hpp)
-forbid "include the header that selects the port" 'platform/(posix|windows)/' 'detail/platform/windows/'
+forbid "include the header that selects the port" 'platform/(posix|windows)/' 'core/detail/platform/windows/'
 
 # The preprocessor knows what comes in through others' headers too.
 used=$(printf '#include <duraq/%s.hpp>\n' duraq subscriptions publish maintenance |

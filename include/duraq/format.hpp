@@ -1,13 +1,13 @@
 #pragma once
 
 #include <duraq/core/detail/fmt.hpp>
+#include <duraq/core/detail/text_formatter.hpp>
 #include <duraq/core/error.hpp>
 #include <duraq/core/log.hpp>
 #include <duraq/core/printable.hpp>
 #include <duraq/core/queue_options.hpp>
 #include <duraq/core/statistics.hpp>
 #include <duraq/core/time.hpp>
-#include <duraq/detail/text_formatter.hpp>
 #include <duraq/queue/data_value.hpp>
 #include <duraq/queue/event.hpp>
 #include <duraq/serializer/stored_name.hpp>

@@ -2,9 +2,9 @@
 
 #include <duraq/open62541.h>
 
+#include <duraq/core/detail/text.hpp>
 #include <duraq/core/error.hpp>
 #include <duraq/core/printable.hpp>
-#include <duraq/detail/text.hpp>
 #include <duraq/open62541.hpp>
 
 #include <algorithm>

@@ -1,4 +1,3 @@
-#include "../../tools/duraq/text_formats.hpp"
 #include "support/plant_store.hpp"
 #include "support/soak.hpp"
 #ifndef _WIN32
@@ -31,15 +30,6 @@ void check_progress(const std::function<void(const duraq::progress_sink&)>& task
     REQUIRE(shares.size() > 2);
     CHECK(std::ranges::is_sorted(shares));
     CHECK(shares.back() == 1);
-}
-
-std::string shown(std::string_view type, std::string_view hex, bool json = true) {
-    std::vector<std::byte> bytes;
-    for (; !hex.empty(); hex.remove_prefix(hex.front() == ' ' ? 1 : 2)) {
-        if (hex.front() != ' ')
-            bytes.push_back(static_cast<std::byte>(std::stoi(std::string{hex.substr(0, 2)}, nullptr, 16)));
-    }
-    return tool::value_text(bytes, type, json);
 }
 
 } // namespace
@@ -279,33 +269,6 @@ TEST_CASE("verify names a damaged side file") {
     CHECK(after([](const auto& path) { fs::remove(path + "/side.1"); }).starts_with("side.1 is missing"));
 }
 
-TEST_CASE("values in the OPC UA encoding are shown readably, or else in hexadecimal") {
-    const auto value = [](std::string_view hex) { return shown(tool::opcua_value_type, hex); };
-    CHECK(value("01 01 01") == "true");
-    CHECK(value("01 04 feff") == "-2");
-    CHECK(value("01 09 ffffffffffffffff") == "18446744073709551615");
-    CHECK(value("01 0a cdcccc3d") == "0.1");
-    CHECK(value("31 0b 0000000000803540 0100 0200") == "21.5");
-    CHECK(value("01 0c 02000000 681b") == R"("h\u001b")");
-    CHECK(value("01 0d 00803ed5deb19d01") == R"("1970-01-01T00:00:00.0000000Z")");
-    CHECK(value("00") == "null");
-    CHECK(value("01 83 02000000 0708") == "[7,8]");
-    CHECK(value("01 c3 04000000 01020304 02000000 02000000 02000000") == "[[1,2],[3,4]]");
-    CHECK(value("01 11 05 0200 04000000 00ff1020") == R"("ns=2;b=AP8QIA==")");
-    std::string nested = "01";
-    for (int depth = 0; depth < 100; ++depth) nested += "18";
-    CHECK(value(nested + "00") == "\"0x" + nested + "00\"");
-    CHECK(value("01 16 000000") == R"({"type":"i=0","body":null})");
-    CHECK(value("01 0c ffffff7f 68") == R"("0x010cffffff7f68")");
-    CHECK(value("01 80 ffffff7f") == R"("0x0180ffffff7f")");
-    CHECK(value("01 0b 00") == R"("0x010b00")");
-    CHECK(shown(tool::opcua_value_type, "01 0c 02000000 3d31", false) == R"("'=1")");
-    const std::string_view alarm = "00000000 04000000 11 0100f907 15 03 02000000 656e 03000000 686f74 05 f401 00";
-    CHECK(shown(tool::opcua_event_type, alarm) == R"(["i=2041","hot",500,null])");
-    CHECK(shown(tool::opcua_event_type, alarm, false) == R"("[""i=2041"",""hot"",500,null]")");
-    CHECK(shown(tool::opcua_event_type, "00000000 ffffff7f 00") == R"("0x00000000ffffff7f00")");
-}
-
 #ifndef _WIN32 // It forks.
 TEST_CASE("a store that is growing always opens, and is salvaged without a finding") {
     const scratch place;
@@ -329,66 +292,6 @@ TEST_CASE("a store that is growing always opens, and is salvaged without a findi
 }
 #endif
 
-TEST_CASE("metrics name the fullest queues, and their number does not follow the store's") {
-    const scratch place;
-    duraq::store store{place.root(), {.commits = duraq::commit_mode::manual, .quota_bytes = 64U << 20U}};
-    const auto series_with = [&](std::uint32_t count) {
-        for (std::uint32_t id = 1; id <= count; ++id) store.data_queue<int>(id, {.capacity = 1}).push({1});
-        return std::ranges::count(duraq::prometheus_metrics(store), '\n');
-    };
-    auto named = store.data_queue<int>("tank \"7\"\n", {.capacity = 4});
-    push_range(named, 1, 4);
-    REQUIRE(named.read(1).size() == 1);
-    push_range(named, 5, 6);
-    named.consume(1);
-    CHECK(series_with(30) == series_with(300));
-    const std::string text = duraq::prometheus_metrics(store);
-    CHECK(text.find("\nduraq_backlog_values 304\n") != std::string::npos);
-    CHECK(text.find("\nduraq_dropped_after_read_values 1\n") != std::string::npos);
-    CHECK(text.find("\nduraq_quota_bytes 67108864\n") != std::string::npos);
-    CHECK(text.find(fmt::format(R"(gauge{}duraq_queue_dropped_values{{queue="{}",name="tank \"7\"\\x0a"}} 2)", '\n',
-                                named.id())) != std::string::npos);
-    store.close();
-    check_error(errc::closed, {}, [&] { std::ignore = duraq::prometheus_metrics(store); });
-}
-
-TEST_CASE("a client's presence is stored when it changes, and not as time passes") {
-    using namespace duraq::detail;
-    server at;
-    at.start();
-    const auto session = at->open_session(alice);
-    const std::uint32_t id = at.subscribe(session, true, {.keep_alive_count = 1});
-    const auto noted = [&] {
-        at.settle();
-        return read_presence(store_access::engine_of(at.disk->store())->storage(), id).value_or(presence{});
-    };
-    const auto writes_in_minutes = [&](bool publishes) {
-        const duraq::change_id before = at.disk->store().last_change();
-        for (int seconds = 0; seconds < 150; ++seconds) {
-            publishes ? void(at.publish(session)) : at.pass_ms(1000);
-            at.settle();
-        }
-        return at.disk->store().last_change() != before;
-    };
-    CHECK(noted().connected);
-    CHECK_FALSE(writes_in_minutes(true));
-
-    const duraq::ticks left_at = at.limits.wall_clock();
-    at->close_session(session, false);
-    const presence away = noted();
-    CHECK((!away.connected && away.last_seen == left_at));
-    CHECK(away.expires == left_at + (36'000 * duraq::ticks_per_second));
-    CHECK_FALSE(writes_in_minutes(false));
-
-    at.kill();
-    at.pass_ms(3'600'000);
-    at.start();
-    CHECK(noted().last_seen == left_at);
-    CHECK(noted().expires == at.limits.wall_clock() + (36'000 * duraq::ticks_per_second));
-    CHECK(at->erase_for_host(id));
-    CHECK(noted().last_seen == 0);
-}
-
 TEST_CASE("dropping removes just what is named") {
     server at;
     run_plant(at);
@@ -399,50 +302,6 @@ TEST_CASE("dropping removes just what is named") {
     CHECK(plant_contents_of_copy(at.disk.path()).starts_with("1 2 3"));
     CHECK(duraq::erase_queue(at.disk.path(), 7));
     CHECK(duraq::store_reader{at.disk.path()}.queues().empty());
-}
-
-TEST_CASE("a dump shows what an optional or a variant of the shipped serializers holds") {
-    using texts = std::vector<std::optional<std::string>>;
-    using reading = std::variant<std::monostate, bool, std::optional<float>, texts, std::vector<std::int16_t>, errc>;
-    const scratch place;
-    {
-        duraq::store store{place / "store"};
-        auto queue = store.data_queue<reading>("mixed");
-        for (const reading& value : std::vector<reading>{{},
-                                                         true,
-                                                         std::optional{1.5F},
-                                                         std::optional<float>{},
-                                                         texts{"a", {}},
-                                                         std::vector<std::int16_t>{-1, 2},
-                                                         errc{}})
-            queue.push({value});
-    }
-    const duraq::store_reader reader{place / "store"};
-    duraq::queue_info queue = reader.queues().at(0).info;
-    const auto shown = [&] {
-        std::string text;
-        reader.read_queue(0, queue.id, [&](const duraq::stored_value& stored) {
-            text += tool::value_text(stored.value, tool::decoded_type(queue), true) + ' ';
-        });
-        return text;
-    };
-    CHECK(shown().starts_with(R"(null true 1.5 null ["a",null] [-1,2] "0x0500)"));
-    queue.serializer = "boost";
-    CHECK(shown().starts_with(R"("0x00" "0x0101" )"));
-}
-
-TEST_CASE("a client's text becomes neither a formula nor a terminal escape") {
-    CHECK(tool::csv_string("=1+1") == R"("'=1+1")");
-    CHECK(tool::csv_string(" @SUM(\"a\")") == R"x("' @SUM(""a"")")x");
-    CHECK(tool::csv_string("\t-2\r\n\x1b[2J\xc2\x9b\\") == R"("\x09-2\x0d\x0a\x1b[2J\xc2\x9b\\")");
-    CHECK(tool::csv_string("a;=1;b;\"+2") == R"("a;'=1;b;'""+2")");
-    CHECK(tool::json_string("\\x41") == R"("\\x41")");
-    CHECK(tool::json_string("\"é\\\n\x1b\xff") == R"("\"é\\\u000a\u001b\u00ff")");
-    CHECK(tool::json_string(std::string{'\xe2', '\x80', '\xae', '\xc2', '\x9b'}) == R"("\u202e\u009b")");
-    CHECK(tool::dump_line({-2.5, 0x480, 0, 1, true}, "", false) ==
-          ",1601-01-01T00:00:00.0000001Z,0x00000480,true,-2.5");
-    CHECK(tool::dump_line({double{NAN}}, "", true) ==
-          R"({"source_time":null,"server_time":null,"status":"0x00000000","after_gap":false,"value":"nan"})");
 }
 
 TEST_SUITE_END();

@@ -5,7 +5,7 @@
 #include "info.hpp"
 #include "info_json.hpp"
 
-#include <duraq/detail/platform/program.hpp>
+#include <duraq/core/detail/platform/program.hpp>
 #include <duraq/maintenance.hpp>
 
 #include <chrono>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <duraq/core/detail/function_ref.hpp>
 #include <duraq/core/statistics.hpp>
 #include <duraq/core/store_options.hpp>
-#include <duraq/detail/function_ref.hpp>
 #include <duraq/detail/queue_view.hpp>
 #include <duraq/staging/concept.hpp>
 #include <duraq/storage/confirmations.hpp>

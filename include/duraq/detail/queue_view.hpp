@@ -1,11 +1,11 @@
 #pragma once
 
+#include <duraq/core/detail/function_ref.hpp>
 #include <duraq/core/status.hpp>
 #include <duraq/detail/format/block.hpp>
 #include <duraq/detail/format/descriptor.hpp>
 #include <duraq/detail/format/entry_columns.hpp>
 #include <duraq/detail/format/gaps.hpp>
-#include <duraq/detail/function_ref.hpp>
 
 #include <concepts>
 #include <optional>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/start_thread.hpp>
+#include <duraq/core/detail/start_thread.hpp>
 #include <duraq/failover/detail/promotion.hpp>
 #include <duraq/failover/detail/shipper.hpp>
 #include <duraq/failover/mirror_options.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/whole_files.hpp>
+#include <duraq/core/detail/platform/whole_files.hpp>
 #include <duraq/maintenance/detail/archive_format.hpp>
 #include <duraq/maintenance/detail/content_check.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <duraq/core/detail/platform/whole_files.hpp>
 #include <duraq/detail/engine.hpp>
-#include <duraq/detail/platform/whole_files.hpp>
 #include <duraq/detail/stored/permissions.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>

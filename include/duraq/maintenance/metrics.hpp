@@ -27,7 +27,7 @@ namespace detail {
 } // namespace detail
 
 /// What `duraq info --prometheus` prints, for a store that this process has open. It reads a block of each queue that
-/// has a backlog. Any thread may call it, but not inside atomically() or while the store closes. It throws duraq::error
+/// has a backlog. Any thread may call it, but not while the store closes. It throws duraq::error
 /// if the store is closed or cannot be read.
 template <detail::policy_bundle Policies>
 [[nodiscard]] std::string prometheus_metrics(const basic_store<Policies>& opened) {

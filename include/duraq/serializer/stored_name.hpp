@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/core/detail/fmt.hpp>
-#include <duraq/detail/platform/compiler.hpp>
+#include <duraq/core/detail/platform/compiler.hpp>
 #include <duraq/serializer/detail/alternatives.hpp>
 #include <duraq/serializer/detail/portable_name.hpp>
 

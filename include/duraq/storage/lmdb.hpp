@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/compiler.hpp>
+#include <duraq/core/detail/platform/compiler.hpp>
 #include <duraq/storage/concept.hpp>
 
 #include <memory>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/machine.hpp>
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/storage/detail/redis_client.hpp>
 #include <duraq/storage/redis_options.hpp>
 #include <duraq/storage/shared_concept.hpp>

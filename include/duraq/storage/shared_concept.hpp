@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/text.hpp>
+#include <duraq/core/detail/text.hpp>
 #include <duraq/storage/concept.hpp>
 
 #include <chrono>

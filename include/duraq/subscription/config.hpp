@@ -1,7 +1,7 @@
 #pragma once
 
+#include <duraq/core/detail/text.hpp>
 #include <duraq/core/queue_options.hpp>
-#include <duraq/detail/text.hpp>
 #include <duraq/subscription/records.hpp>
 
 #include <algorithm>

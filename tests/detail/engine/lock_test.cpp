@@ -3,7 +3,7 @@
 
 #include "support/rig.hpp"
 
-#include <duraq/detail/platform/process.hpp>
+#include <duraq/core/detail/platform/process.hpp>
 
 #include <thread>
 

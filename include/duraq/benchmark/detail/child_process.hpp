@@ -1,8 +1,8 @@
 #pragma once
 
 #include <duraq/core/detail/fmt.hpp>
-#include <duraq/detail/platform/measuring.hpp>
-#include <duraq/detail/platform/process.hpp>
+#include <duraq/core/detail/platform/measuring.hpp>
+#include <duraq/core/detail/platform/process.hpp>
 
 #include <bit>
 #include <concepts>

@@ -3,7 +3,7 @@
 #include <duraq/benchmark/detail/runner.hpp>
 #include <duraq/benchmark/detail/table.hpp>
 #include <duraq/benchmark/options.hpp>
-#include <duraq/detail/platform/files.hpp>
+#include <duraq/core/detail/platform/files.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -2,7 +2,7 @@
 
 #include <duraq/benchmark/detail/child_process.hpp>
 #include <duraq/benchmark/detail/contender.hpp>
-#include <duraq/detail/platform/measuring.hpp>
+#include <duraq/core/detail/platform/measuring.hpp>
 
 #include <algorithm>
 #include <chrono>

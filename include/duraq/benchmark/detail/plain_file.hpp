@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/benchmark/detail/contender.hpp>
-#include <duraq/detail/platform/files.hpp>
+#include <duraq/core/detail/platform/files.hpp>
 
 #include <cstddef>
 #include <cstdint>

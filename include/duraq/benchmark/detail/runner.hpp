@@ -3,8 +3,8 @@
 #include <duraq/benchmark/detail/child_process.hpp>
 #include <duraq/benchmark/detail/results.hpp>
 #include <duraq/benchmark/detail/workload.hpp>
-#include <duraq/detail/platform/measuring.hpp>
-#include <duraq/detail/platform/whole_files.hpp>
+#include <duraq/core/detail/platform/measuring.hpp>
+#include <duraq/core/detail/platform/whole_files.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <duraq/conformance/result.hpp>
+#include <duraq/core/detail/text.hpp>
 #include <duraq/core/printable.hpp>
-#include <duraq/detail/text.hpp>
 
 #include <cstddef>
 #include <functional>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/conformance/detail/rule.hpp>
-#include <duraq/detail/platform/whole_files.hpp>
+#include <duraq/core/detail/platform/whole_files.hpp>
 #include <duraq/storage/detail/any_storage.hpp>
 
 #include <array>

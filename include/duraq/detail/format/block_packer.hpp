@@ -1,9 +1,9 @@
 #pragma once
 
+#include <duraq/core/detail/platform/dispatch.hpp>
 #include <duraq/detail/format/block.hpp>
 #include <duraq/detail/format/entry_columns.hpp>
 #include <duraq/detail/format/word_column.hpp>
-#include <duraq/detail/platform/dispatch.hpp>
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <duraq/core/detail/bytes.hpp>
 #include <duraq/core/printable.hpp>
 #include <duraq/core/queue_options.hpp>
-#include <duraq/detail/bytes.hpp>
 
 #include <compare>
 

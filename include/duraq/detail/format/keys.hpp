@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/detail/bytes.hpp>
-#include <duraq/detail/crc32c.hpp>
+#include <duraq/core/detail/bytes.hpp>
+#include <duraq/core/detail/crc32c.hpp>
 #include <duraq/detail/format/descriptor.hpp>
 
 #include <cstdint>

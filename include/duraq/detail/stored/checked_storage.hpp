@@ -1,9 +1,9 @@
 #pragma once
 
+#include <duraq/core/detail/function_ref.hpp>
 #include <duraq/detail/format/block.hpp>
 #include <duraq/detail/format/keys.hpp>
 #include <duraq/detail/format/write_batch.hpp>
-#include <duraq/detail/function_ref.hpp>
 #include <duraq/storage/detail/any_storage.hpp>
 
 #include <cstddef>

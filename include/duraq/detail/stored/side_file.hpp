@@ -1,9 +1,9 @@
 #pragma once
 
-#include <duraq/detail/bytes.hpp>
-#include <duraq/detail/crc32c.hpp>
+#include <duraq/core/detail/bytes.hpp>
+#include <duraq/core/detail/crc32c.hpp>
+#include <duraq/core/detail/platform/files.hpp>
 #include <duraq/detail/format/operations.hpp>
-#include <duraq/detail/platform/files.hpp>
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/machine.hpp>
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/detail/stored/side_file.hpp>
 
 #include <array>

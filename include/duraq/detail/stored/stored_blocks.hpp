@@ -1,8 +1,8 @@
 #pragma once
 
+#include <duraq/core/detail/function_ref.hpp>
 #include <duraq/detail/format/block_packer.hpp>
 #include <duraq/detail/format/block_record.hpp>
-#include <duraq/detail/function_ref.hpp>
 #include <duraq/detail/stored/checked_storage.hpp>
 
 #include <cstdint>

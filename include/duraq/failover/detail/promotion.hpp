@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/machine.hpp>
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/detail/stored/side_files.hpp>
 #include <duraq/failover/detail/local_side.hpp>
 #include <duraq/failover/detail/shared_copy.hpp>

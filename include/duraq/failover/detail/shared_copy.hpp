@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/machine.hpp>
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/failover/detail/backlog.hpp>
 #include <duraq/failover/detail/progress.hpp>
 #include <duraq/failover/detail/records.hpp>

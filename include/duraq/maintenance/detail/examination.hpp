@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/detail/platform/process.hpp>
-#include <duraq/detail/platform/whole_files.hpp>
+#include <duraq/core/detail/platform/process.hpp>
+#include <duraq/core/detail/platform/whole_files.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
 
 #include <concepts>

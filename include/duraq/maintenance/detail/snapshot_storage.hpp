@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/whole_files.hpp>
+#include <duraq/core/detail/platform/whole_files.hpp>
 #include <duraq/detail/stored/checked_storage.hpp>
 #include <duraq/detail/stored/side_files.hpp>
 #include <duraq/storage/memory.hpp>

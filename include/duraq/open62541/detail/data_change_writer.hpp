@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/bytes.hpp>
+#include <duraq/core/detail/bytes.hpp>
 #include <duraq/open62541/detail/codec.hpp>
 
 #include <concepts>

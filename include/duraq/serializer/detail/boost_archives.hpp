@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/bytes.hpp>
+#include <duraq/core/detail/bytes.hpp>
 #include <duraq/serializer/native.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/never.hpp>
+#include <duraq/core/detail/never.hpp>
 #include <duraq/serializer/concept.hpp>
 #include <duraq/serializer/native.hpp>
 

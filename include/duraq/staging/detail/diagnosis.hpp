@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/never.hpp>
+#include <duraq/core/detail/never.hpp>
 #include <duraq/staging/concept.hpp>
 #include <duraq/staging/staged.hpp>
 

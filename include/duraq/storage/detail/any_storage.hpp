@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/compiler.hpp>
+#include <duraq/core/detail/platform/compiler.hpp>
 #include <duraq/storage/detail/optional_members.hpp>
 
 #include <algorithm>

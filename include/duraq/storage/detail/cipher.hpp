@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/text.hpp>
+#include <duraq/core/detail/text.hpp>
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/detail/encrypted_mark.hpp>
 

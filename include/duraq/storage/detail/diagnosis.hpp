@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/never.hpp>
+#include <duraq/core/detail/never.hpp>
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/memory.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/detail/assert.hpp>
-#include <duraq/detail/platform/machine.hpp>
+#include <duraq/core/detail/assert.hpp>
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/detail/lmdb_directory.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/detail/platform/machine.hpp>
-#include <duraq/detail/text.hpp>
+#include <duraq/core/detail/platform/machine.hpp>
+#include <duraq/core/detail/text.hpp>
 #include <duraq/storage/detail/lmdb_inspection.hpp>
 
 #include <chrono>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/detail/platform/files.hpp>
-#include <duraq/detail/text.hpp>
+#include <duraq/core/detail/platform/files.hpp>
+#include <duraq/core/detail/text.hpp>
 
 #include <cerrno>
 #include <cstddef>

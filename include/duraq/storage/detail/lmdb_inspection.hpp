@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/files.hpp>
+#include <duraq/core/detail/platform/files.hpp>
 #include <duraq/storage/concept.hpp>
 #include <duraq/storage/detail/lmdb_handles.hpp>
 #include <duraq/storage/detail/lmdb_page_check.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/platform/machine.hpp>
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/storage/detail/redis_connection.hpp>
 #include <duraq/storage/detail/redis_script.hpp>
 #include <duraq/storage/detail/redis_settings.hpp>

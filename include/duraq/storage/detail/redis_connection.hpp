@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/detail/platform/files.hpp>
-#include <duraq/detail/platform/network.hpp>
+#include <duraq/core/detail/platform/files.hpp>
+#include <duraq/core/detail/platform/network.hpp>
 #include <duraq/storage/detail/redis_url.hpp>
 
 #include <chrono>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/text.hpp>
+#include <duraq/core/detail/text.hpp>
 
 #include <algorithm>
 #include <charconv>

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <duraq/core/detail/assert.hpp>
+#include <duraq/core/detail/crc32c.hpp>
 #include <duraq/core/limits.hpp>
 #include <duraq/core/time.hpp>
-#include <duraq/detail/assert.hpp>
-#include <duraq/detail/crc32c.hpp>
 #include <duraq/detail/format/gaps.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <duraq/core/detail/text.hpp>
 #include <duraq/core/time.hpp>
-#include <duraq/detail/text.hpp>
 #include <duraq/subscription/identity.hpp>
 
 #include <algorithm>

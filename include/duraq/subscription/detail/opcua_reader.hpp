@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/detail/bytes.hpp>
-#include <duraq/detail/text.hpp>
+#include <duraq/core/detail/bytes.hpp>
+#include <duraq/core/detail/text.hpp>
 #include <duraq/subscription/detail/opcua_names.hpp>
 #include <duraq/subscription/records.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/assert.hpp>
+#include <duraq/core/detail/assert.hpp>
 #include <duraq/detail/format/gaps.hpp>
 #include <duraq/subscription/detail/span_set.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/detail/engine.hpp>
-#include <duraq/detail/platform/machine.hpp>
 #include <duraq/subscription/detail/number_skip.hpp>
 #include <duraq/subscription/detail/record_change.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/assert.hpp>
+#include <duraq/core/detail/assert.hpp>
 #include <duraq/subscription/detail/bookmarks.hpp>
 #include <duraq/subscription/detail/loss_teller.hpp>
 #include <duraq/subscription/detail/queue_feed.hpp>

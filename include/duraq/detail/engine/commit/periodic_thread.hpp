@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/start_thread.hpp>
+#include <duraq/core/detail/start_thread.hpp>
 
 #include <algorithm>
 #include <chrono>

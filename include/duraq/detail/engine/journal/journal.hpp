@@ -1,8 +1,8 @@
 #pragma once
 
+#include <duraq/core/detail/function_ref.hpp>
 #include <duraq/core/limits.hpp>
 #include <duraq/detail/format/keys.hpp>
-#include <duraq/detail/function_ref.hpp>
 #include <duraq/detail/stored/side_files.hpp>
 
 #include <algorithm>

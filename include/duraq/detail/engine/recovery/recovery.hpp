@@ -1,8 +1,8 @@
 #pragma once
 
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/detail/engine/commit/commit_plan.hpp>
 #include <duraq/detail/engine/recovery/replay.hpp>
-#include <duraq/detail/platform/machine.hpp>
 #include <duraq/detail/stored/checked_storage.hpp>
 
 #include <cstdint>

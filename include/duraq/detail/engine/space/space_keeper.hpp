@@ -1,9 +1,9 @@
 #pragma once
 
+#include <duraq/core/detail/platform/files.hpp>
 #include <duraq/core/store_options.hpp>
 #include <duraq/detail/engine/space/space_gauge.hpp>
 #include <duraq/detail/engine/state/staged_restores.hpp>
-#include <duraq/detail/platform/files.hpp>
 #include <duraq/detail/stored/checked_storage.hpp>
 
 #include <algorithm>

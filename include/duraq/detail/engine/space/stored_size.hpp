@@ -1,7 +1,7 @@
 #pragma once
 
+#include <duraq/core/detail/function_ref.hpp>
 #include <duraq/detail/format/block_record.hpp>
-#include <duraq/detail/function_ref.hpp>
 #include <duraq/detail/stored/checked_storage.hpp>
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <duraq/core/detail/bytes.hpp>
 #include <duraq/core/time.hpp>
-#include <duraq/detail/bytes.hpp>
 
 #include <algorithm>
 #include <chrono>

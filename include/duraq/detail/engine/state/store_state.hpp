@@ -1,14 +1,14 @@
 #pragma once
 
-#include <duraq/detail/brief_mutex.hpp>
+#include <duraq/core/detail/brief_mutex.hpp>
+#include <duraq/core/detail/function_ref.hpp>
+#include <duraq/core/detail/ordered_mutex.hpp>
 #include <duraq/detail/engine/journal/journal.hpp>
 #include <duraq/detail/engine/space/budget.hpp>
 #include <duraq/detail/engine/state/catalog.hpp>
 #include <duraq/detail/engine/state/data_watch.hpp>
 #include <duraq/detail/engine/state/owed_snapshots.hpp>
 #include <duraq/detail/engine/state/undo_log.hpp>
-#include <duraq/detail/function_ref.hpp>
-#include <duraq/detail/ordered_mutex.hpp>
 
 namespace duraq::detail {
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <duraq/core/detail/platform/files.hpp>
+
+#include <concepts>
+#include <exception>
+#include <functional>
+#include <string_view>
+
+namespace duraq::detail::os {
+
+using message_sink = std::function<void(std::string_view)>;
+
+/// Windows cannot fork, so `work` runs in this process, and a page that the disk cannot read ends it.
+/// What it sends goes to `receive`. False if it threw.
+template <std::invocable<const message_sink&> Work>
+[[nodiscard]] bool run_in_child(const Work& work, const message_sink& receive) {
+    // What `receive` throws is for the caller, so `work` must not be able to handle it.
+    struct abandoned {};
+    std::exception_ptr thrown;
+    const message_sink send = [&](std::string_view message) {
+        try {
+            if (!thrown) return receive(message);
+        } catch (...) {
+            thrown = std::current_exception();
+        }
+        throw abandoned{};
+    };
+    const bool finished = attempt([&] { work(send); });
+    if (thrown) std::rethrow_exception(thrown);
+    return finished;
+}
+
+} // namespace duraq::detail::os

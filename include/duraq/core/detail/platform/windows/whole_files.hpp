@@ -1,0 +1,45 @@
+#pragma once
+
+#include <duraq/core/detail/platform/files.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace duraq::detail::os {
+
+/// If there is no `from`, there is no `to` afterwards. Unlike CopyFile(), it lets others write `from` meanwhile.
+inline void copy_file(const std::string& from, const std::string& to) {
+    remove(to);
+    file source;
+    try {
+        source = file::for_reading(from);
+    } catch (const error&) {
+        if (status_of(from)) throw;
+        return;
+    }
+    const file copy = file::created(to);
+    std::string piece(std::size_t{256} << 10U, '\0');
+    for (std::uint64_t done = 0;;) {
+        const std::size_t count = source.read_some_at(done, piece);
+        if (count == 0) return;
+        copy.write_at(done, std::string_view{piece}.substr(0, count));
+        done += count;
+    }
+}
+
+inline void remove_tree(const std::string& path) {
+    std::filesystem::remove_all(to_utf16(path));
+}
+
+[[nodiscard]] inline std::string system_temporary_directory() {
+    std::error_code failure;
+    const std::filesystem::path found = std::filesystem::temp_directory_path(failure);
+    if (failure) fail(errc::bad_path, "there is no directory for temporary files; set TEMP to one");
+    return to_utf8((found / "").parent_path().native());
+}
+
+} // namespace duraq::detail::os

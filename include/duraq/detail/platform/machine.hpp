@@ -1,6 +1,0 @@
-#pragma once
-
-#include <duraq/detail/platform/compiler.hpp>
-
-// What the machine says of itself and of this process.
-#include DURAQ_PLATFORM_HEADER(machine.hpp)

@@ -1,6 +1,0 @@
-#pragma once
-
-#include <duraq/detail/platform/compiler.hpp>
-
-// The system's counters, which only benchmarks need.
-#include DURAQ_PLATFORM_HEADER(measuring.hpp)
