@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/detail/bytes.hpp>
+#include <duraq/core/detail/bytes.hpp>
 #include <duraq/detail/format/keys.hpp>
 #include <duraq/subscription/records.hpp>
 
@@ -202,18 +202,6 @@ template <class Record>
              max_record_bytes);
     }
     return std::move(out.bytes);
-}
-
-/// Runs `read`, and says whether what it read was intact. A failure that may pass is thrown.
-template <std::invocable Read>
-bool unless_damaged(const Read& read) {
-    try {
-        read();
-        return true;
-    } catch (const error& failure) {
-        if (failure.code() != errc::damaged) throw;
-        return false;
-    }
 }
 
 template <class Record>
