@@ -46,13 +46,13 @@ std::vector<std::size_t> structure_of(std::string_view bytes) {
             while (count-- > 0) places.push_back((page * page_bytes) + start + count);
         };
         const page_file::kind kind = file.kind_of(page);
-        add(0, kind == page_file::kind::meta ? 160 : page_file::header_bytes);
+        add(0, kind == page_file::kind::meta ? page_file::header_bytes + 144 : page_file::header_bytes);
         if (kind != page_file::kind::branch && kind != page_file::kind::leaf) continue;
         const auto nodes = file.nodes_of(page);
         add(page_file::header_bytes, 2 * nodes.size());
         // A short value may be a list of free pages.
         for (const auto& node : nodes)
-            add(node.start, std::min<std::size_t>(node.end - node.start, 8 + node.key.size() + 16));
+            add(node.start, std::min<std::size_t>(node.end - node.start, 8 + node.key.size() + 25));
     }
     return places;
 }
@@ -181,7 +181,7 @@ TEST_CASE("a page is checked before its first use, or by option when the store o
     const duraq::detail::lmdb::page_file file{bytes};
     std::size_t page = file.whole_pages() / 2;
     while (file.kind_of(page) != duraq::detail::lmdb::page_file::kind::leaf) ++page;
-    bytes.replace((page * page_bytes) + 16, 2, "\xff\x7f");
+    bytes.replace((page * page_bytes) + duraq::detail::lmdb::page_file::header_bytes, 2, "\xff\x7f");
     write_file(place / "data.mdb", bytes);
 
     check_error(duraq::errc::damaged, {"data.mdb"},

@@ -147,7 +147,7 @@ inline void salvage_pages(const std::string& path, const std::string& target_pat
         findings = examine([&](const examiner& report) { lmdb::view{path}.check_all_pages(report.progress); },
                            half_of(progress, 0));
         const auto copy = [&, sound = findings.empty()](const examiner& report) {
-            if (!sound && lmdb::knows_pages) return salvage_pages(path, draft, report);
+            if (!sound) return salvage_pages(path, draft, report);
             salvage(snapshot_of(lmdb::view{path}, report.scratch), draft, report, lmdb::is_open_elsewhere(path));
         };
         for (std::string& finding : examine(copy, half_of(progress, 1))) findings.push_back(std::move(finding));

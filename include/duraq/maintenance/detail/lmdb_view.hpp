@@ -46,7 +46,6 @@ public:
 
     /// Throws if any of LMDB's own pages is damaged.
     void check_all_pages(const progress_sink& progress) const {
-        if constexpr (!knows_pages) return;
         const page_file file{state_->data->bytes()}; // NOLINT(*-unchecked-optional-access)
         progress_meter meter{progress, state_->commit.records.page_count};
         naming_damage(name(), [&] {
@@ -72,7 +71,7 @@ private:
         bool try_begin() {
             records.reset();
             data = map_data_file(place.path());
-            if constexpr (knows_pages) std::ignore = last_commit_in(page_file{data->bytes()}, place.path());
+            std::ignore = last_commit_in(page_file{data->bytes()}, place.path());
             const std::size_t size = data->bytes().size();
             data.reset();
             database.emplace(place.path(), MDB_RDONLY, (size + (size / 8) + (16 * small_map_bytes)) / 65536 * 65536);
@@ -82,7 +81,6 @@ private:
                 if (failure.code() != errc::busy) throw;
                 return false;
             }
-            if constexpr (!knows_pages) return true;
             // From here the transaction keeps the writer off that commit's pages, but not off its description.
             const page_file file{data.emplace(map_data_file(place.path())).bytes()};
             const auto found = file.commit_in(records->number() % 2);

@@ -23,8 +23,8 @@ namespace duraq::detail::lmdb {
 class database {
 public:
     /// The map grows to at most `most_bytes`.
-    database(std::string path, std::optional<page_check> pages, std::uint64_t most_bytes)
-        : path_{std::move(path)}, most_bytes_{most_bytes}, pages_{std::move(pages)}, has_unchecked_{pages_.has_value()},
+    database(std::string path, page_check pages, std::uint64_t most_bytes)
+        : path_{std::move(path)}, most_bytes_{most_bytes}, pages_{std::move(pages)},
           file_{os::file::existing(path_ + "/data.mdb")} {
         open(0);
         grow_map(0, false);
@@ -127,7 +127,6 @@ private:
 
     /// LMDB does not say where its map is. The marker lies in it, and the marker's page knows its own number.
     void find_map() const {
-        if constexpr (!knows_pages) return;
         try {
             transaction view{opened(), MDB_RDONLY};
             if (!view.find(marker_key)) fail_without_marker(path_);
@@ -143,25 +142,26 @@ private:
     std::optional<std::string> check_around(std::string_view from, std::string_view to) const {
         if (!has_unchecked_) return std::nullopt;
         const std::lock_guard turn{checking_};
-        if (!pages_) return std::nullopt;
-        page_check* pages = &*pages_;
-        std::string safe_below = naming_damage(path_, [&] { return pages->check_around(mapped_pages(), from, to); });
-        has_unchecked_ = !pages->is_complete();
+        std::string safe_below = naming_damage(path_, [&] { return pages_.check_around(mapped_pages(), from, to); });
+        has_unchecked_ = !pages_.is_complete();
         return safe_below;
     }
 
     /// Only those that a checked page leads to are sure to be in the file.
     [[nodiscard]] page_file mapped_pages() const { return {{map_, opened().map_bytes()}, page_bytes_}; }
 
-    void check_before_freeing(std::string_view value) const {
-        if constexpr (!knows_pages) return;
+    /// For the record that the cursor is at.
+    void check_before_freeing(const transaction& batch) const {
+        const std::string_view value = batch.value();
         const auto offset = reinterpret_cast<std::uintptr_t>(value.data()) - reinterpret_cast<std::uintptr_t>(map_);
         if (offset % page_bytes_ != page_file::header_bytes || offset >= opened().map_bytes()) return;
         const std::size_t page = offset / page_bytes_;
-        if (const page_file pages = mapped_pages(); pages.overflow_pages(page) == pages.pages_for(value.size())) return;
+        const page_file pages = mapped_pages();
+        if (pages.overflow_pages(page) == pages.pages_for(value.size()) && !pages.is_later_than(page, batch.number()))
+            return;
         const page_file present{
             {map_, static_cast<std::size_t>(std::min<std::uint64_t>(file_.size(), opened().map_bytes()))}, page_bytes_};
-        naming_damage(path_, [&] { page_check::check_long_value(present, page, value.size()); });
+        naming_damage(path_, [&] { page_check::check_long_value(present, page, value.size(), batch.number()); });
     }
 
     /// Before 0.9.30, LMDB can fail to split a large page for a value below a sixteenth of it. So a longer value makes
@@ -170,7 +170,7 @@ private:
         const bool needs_padding = page_bytes_ > 4096 && value.size() <= page_bytes_ / 16;
         const std::string padding(needs_padding ? (page_bytes_ / 16) + 1 : 0, '\0');
         if (const std::string_view first = needs_padding ? padding : value; !batch.put(key, first, MDB_NOOVERWRITE)) {
-            check_before_freeing(batch.value());
+            check_before_freeing(batch);
             batch.put(key, first);
         }
         if (needs_padding) batch.put(key, value);
@@ -182,8 +182,10 @@ private:
             check_around(step.key, step.end_key);
             if (step.what == storage_write::action::erase) {
                 // Seeks anew each time: a cursor's place after a delete differs between LMDB releases.
-                while (batch.seek(step.key) && batch.key() < step.end_key)
-                    check_before_freeing(batch.value()), batch.erase();
+                while (batch.seek(step.key) && batch.key() < step.end_key) {
+                    check_before_freeing(batch);
+                    batch.erase();
+                }
             } else {
                 put(batch, step.key, step.value);
             }
@@ -203,8 +205,8 @@ private:
     std::string path_;
     std::uint64_t most_bytes_;
     mutable std::mutex checking_;
-    mutable std::optional<page_check> pages_;
-    mutable std::atomic<bool> has_unchecked_;
+    mutable page_check pages_;
+    mutable std::atomic<bool> has_unchecked_ = true;
     os::file file_;
     /// After the map has failed to grow.
     std::atomic<unsigned> commits_until_retry_ = 0;

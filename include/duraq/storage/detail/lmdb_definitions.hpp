@@ -54,7 +54,8 @@ DURAQ_DEFINE std::string lmdb_storage::directory() const {
 }
 
 DURAQ_DEFINE std::size_t lmdb_storage::ideal_value_bytes() const {
-    constexpr std::size_t page_header_bytes = MDB_VERSION_MAJOR == 0 ? 16 : 24;
+    // The same with 32 bits, where the header is shorter.
+    constexpr std::size_t page_header_bytes = detail::lmdb::build{.word_bytes = 8}.header_bytes();
     return state_->records.measure().page_bytes - page_header_bytes;
 }
 

@@ -28,7 +28,6 @@ inline void write_marker(const environment& database) {
 /// split.
 inline void start_with_small_pages(const std::string& path) {
     constexpr std::uint32_t small_page = 4096;
-    if constexpr (!knows_pages) return;
     const std::size_t system_page = environment{path, MDB_NOSUBDIR | MDB_NOLOCK, small_map_bytes}.page_bytes();
     if (system_page <= small_page) return;
     const os::file data = os::file::existing(path);

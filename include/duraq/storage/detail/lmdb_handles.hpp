@@ -127,9 +127,13 @@ private:
                  action, path_, cause);
         case MDB_INVALID:
             fail(errc::damaged,
-                 "cannot {} '{}': it is truncated or damaged, is no LMDB file, or comes from a build with another word "
-                 "size ({}); restore it from a backup",
+                 "cannot {} '{}': it is truncated or damaged, or is no LMDB file ({}); restore it from a backup",
                  action, path_, cause);
+#if MDB_VERSION_MAJOR >= 1
+        // A store does not use LMDB's encryption, so only a damaged flag can ask for it.
+        case MDB_ENV_ENCRYPTION:
+        case MDB_PROBLEM:
+#endif
         case MDB_CORRUPTED:
         case MDB_CURSOR_FULL:
         case MDB_INCOMPATIBLE:
@@ -174,7 +178,7 @@ public:
     [[nodiscard]] std::string_view key() const noexcept { return to_view(key_); }
     [[nodiscard]] std::string_view value() const noexcept { return to_view(value_); }
 
-    /// Of the commit that it reads.
+    /// Of the commit that it reads, or that it will make.
     [[nodiscard]] std::size_t number() const noexcept { return mdb_txn_id(handle_.get()); }
 
     /// With MDB_NOOVERWRITE it returns false if the key is there, and value() is then the present one.

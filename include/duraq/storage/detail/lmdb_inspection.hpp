@@ -19,9 +19,6 @@ inline constexpr std::string_view marker_key{"\0duraq", 6};
 
 inline constexpr std::size_t small_map_bytes = std::size_t{1} << 20U;
 
-/// Only the pages of LMDB 0.9 are known. Those of a later one are left to LMDB.
-inline constexpr bool knows_pages = MDB_VERSION_MAJOR == 0;
-
 /// Runs `action`, and names the store if that finds a damaged page.
 template <std::invocable Action>
 auto naming_damage(const std::string& path, const Action& action) {
@@ -40,13 +37,19 @@ auto naming_damage(const std::string& path, const Action& action) {
     fail(errc::not_a_store, "'{}' holds another program's LMDB database; choose another directory", path);
 }
 
+[[nodiscard]] inline std::string describe(build one) {
+    return fmt::format("a {}-bit program with LMDB {}", 8 * one.word_bytes, one.is_1_0 ? "1.0" : "0.9");
+}
+
 /// The newest commit of a file, whose writer may be running.
 [[nodiscard]] inline page_file::commit last_commit_in(const page_file& file, const std::string& path) {
     const auto last = file.last_commit();
-    if (!last && file.has_other_word_size()) {
-        fail(errc::unsupported_format,
-             "'{}' was written by a {}-bit program, and this one is not; export it there, and import the archive here",
-             path, sizeof(std::size_t) == 8 ? 32 : 64);
+    if (const build writer = file.written_by().value_or(this_build); !last && writer != this_build) {
+        fail(
+            errc::unsupported_format,
+            "'{}' was written by {}, and this is {}; run `duraq export` from a build like that one, and `duraq import` "
+            "from this one",
+            path, describe(writer), describe(this_build));
     }
     // LMDB knows best why it is none of its files.
     if (!last && file.whole_pages() >= 2)
@@ -104,23 +107,14 @@ void scan_checked(transaction& view, std::string_view from, std::string_view to,
     return os::mapped_file{path + "/data.mdb"};
 }
 
-/// For a store that nothing is writing. Returns what is left to check, if the pages are known.
-inline std::optional<page_check> inspect(const std::string& path, bool checks_all = false) {
+/// For a store that nothing is writing. Returns what is left to check.
+inline page_check inspect(const std::string& path, bool checks_all = false) {
     const os::mapped_file data = map_data_file(path);
-    if constexpr (knows_pages) {
-        const page_file file{data.bytes()};
-        const page_file::commit last = last_commit_in(file, path);
-        page_check pages = begin_check(file, last, path);
-        if (checks_all)
-            naming_damage(path, [&] { (pages = page_check{file, last}).check_all(file, [](std::size_t) {}); });
-        return pages;
-    }
-    const environment database{path + "/data.mdb", MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, small_map_bytes};
-    // Free pages at the end need not have been written, but those in use must be there.
-    if (data.bytes().size() / database.page_bytes() < database.pages_in_use())
-        naming_damage(path, [] { malformed("it is truncated"); });
-    if (!transaction{database, MDB_RDONLY}.find(marker_key)) fail_without_marker(path);
-    return std::nullopt;
+    const page_file file{data.bytes()};
+    const page_file::commit last = last_commit_in(file, path);
+    page_check pages = begin_check(file, last, path);
+    if (checks_all) naming_damage(path, [&] { (pages = page_check{file, last}).check_all(file, [](std::size_t) {}); });
+    return pages;
 }
 
 } // namespace duraq::detail::lmdb

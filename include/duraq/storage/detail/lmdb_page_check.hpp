@@ -76,11 +76,13 @@ public:
     }
 
     /// Comes before LMDB frees a value that has pages to itself, since it frees as many as the first one says.
-    static std::size_t check_long_value(const page_file& file, std::uint64_t page, std::size_t value_bytes) {
+    static std::size_t check_long_value(const page_file& file, std::uint64_t page, std::size_t value_bytes,
+                                        std::size_t commit_number) {
         const std::size_t needed = file.pages_for(value_bytes);
         const std::size_t claimed = file.overflow_pages(page);
         // It has more if one transaction replaced it by a shorter value. Those are not the start of anything else.
-        bool sound = claimed >= needed && claimed <= file.whole_pages() - page;
+        bool sound =
+            claimed >= needed && claimed <= file.whole_pages() - page && !file.is_later_than(page, commit_number);
         for (std::size_t extra = needed; sound && extra < claimed; ++extra)
             sound = file.kind_of(page + extra) == page_file::kind::unknown;
         require(sound, "a long value's first page is wrong");
@@ -126,6 +128,7 @@ private:
         require_unowned(page, 1);
         require(file.kind_of(page) == (height > 1 ? page_file::kind::branch : page_file::kind::leaf),
                 "a page is of the wrong kind");
+        require(!file.is_later_than(page, last_.number), "a page is later than the last commit");
         std::vector<node> nodes = file.nodes_of(page);
         require(file.is_packed(page, nodes), "a page's records are out of place");
         return nodes;
@@ -166,7 +169,8 @@ private:
             const std::size_t count = file.pages_for(record.value_bytes);
             require_unowned(record.page, count);
             take(record.page, count);
-            pages_seen_ += reads_long_values_ ? check_long_value(file, record.page, record.value_bytes) : count;
+            pages_seen_ +=
+                reads_long_values_ ? check_long_value(file, record.page, record.value_bytes, last_.number) : count;
         }
     }
 
@@ -191,7 +195,7 @@ private:
     void take_free_pages(const page_file& file, const node& record) {
         if (record.page != 0) {
             require_unowned(record.page, file.pages_for(record.value_bytes));
-            check_long_value(file, record.page, record.value_bytes);
+            check_long_value(file, record.page, record.value_bytes, last_.number);
             take(record.page, file.pages_for(record.value_bytes));
         }
         // They are listed from the highest down.

@@ -11,16 +11,35 @@
 #include <utility>
 #include <vector>
 
+#include <lmdb.h>
+
 namespace duraq::detail::lmdb {
 
-/// The pages of an LMDB 0.9 data file from a machine like this one. LMDB trusts its file, and so cannot read a damaged
-/// one; this checks every offset, and throws errc::damaged.
+static_assert(MDB_VERSION_MAJOR <= 1, "duraq needs LMDB 0.9 or 1.0, since it must know LMDB's pages to find damage");
+
+/// What the layout of a data file depends on. A program opens only files of its own build.
+struct build {
+    /// LMDB 1.0, and not 0.9.
+    bool is_1_0 = MDB_VERSION_MAJOR == 1;
+    std::size_t word_bytes = sizeof(std::size_t);
+
+    /// The page's number, in 1.0 the commit that wrote it, two unused bytes, its flags, and four bytes that depend on
+    /// its kind.
+    [[nodiscard]] constexpr std::size_t header_bytes() const noexcept { return ((is_1_0 ? 2 : 1) * word_bytes) + 8; }
+    [[nodiscard]] constexpr std::uint32_t data_version() const noexcept { return is_1_0 ? 3 : 1; }
+
+    friend bool operator==(const build&, const build&) = default;
+};
+
+inline constexpr build this_build{};
+
+/// The pages of a data file of this build. LMDB trusts its file, and so cannot read a damaged one; this checks every
+/// offset, and throws errc::damaged.
 class page_file {
 public:
     enum class kind : std::uint8_t { unknown = 0, branch = 1, leaf = 2, overflow = 4, meta = 8 };
 
-    /// The page's number, two unused bytes, its flags, and four bytes that depend on its kind.
-    static constexpr std::size_t header_bytes = sizeof(std::size_t) + 8;
+    static constexpr std::size_t header_bytes = this_build.header_bytes();
     /// In pages 0 and 1: after the magic number, the version, and the address and size of the map.
     static constexpr std::size_t page_size_offset = header_bytes + 8 + (2 * sizeof(std::size_t));
 
@@ -54,7 +73,7 @@ public:
     page_file(std::string_view bytes, std::size_t page_bytes) noexcept : bytes_{bytes}, page_bytes_{page_bytes} {}
 
     explicit page_file(std::string_view bytes) : bytes_{bytes} {
-        for (page_bytes_ = 32U << 10U; page_bytes_ > 4096 && !commit_in(0) && !commit_in(1);) page_bytes_ /= 2;
+        for (page_bytes_ = largest_page; page_bytes_ > 4096 && !commit_in(0) && !commit_in(1);) page_bytes_ /= 2;
     }
 
     [[nodiscard]] std::size_t page_bytes() const noexcept { return page_bytes_; }
@@ -66,8 +85,14 @@ public:
         if (page >= page_count()) return kind::unknown;
         byte_reader in{from_page(page)};
         if (in.size() < header_bytes || native<std::size_t>(in) != page) return kind::unknown;
-        in.take(2);
+        in.take(header_bytes - sizeof(std::size_t) - 6);
         return static_cast<kind>(std::min<unsigned>(native<std::uint16_t>(in), 0xFF));
+    }
+
+    /// Of a page whose kind is known. LMDB 1.0 takes a page of a later commit for its own copy, and writes to it.
+    [[nodiscard]] bool is_later_than(std::uint64_t page, std::size_t commit_number) const {
+        byte_reader in{from_page(page).substr(sizeof(std::size_t))};
+        return this_build.is_1_0 && native<std::size_t>(in) > commit_number;
     }
 
     /// From a pointer to the first key of a sound leaf in a mapped file.
@@ -79,8 +104,8 @@ public:
              page -= smallest_page) {
             byte_reader in{{page, smallest_page}};
             const auto number = native<std::size_t>(in);
-            in.take(8);
-            if (page + native<std::uint16_t>(in) == first_node) return page - (number * page_bytes);
+            in.take(header_bytes - sizeof number);
+            if (page + next_offset(in) == first_node) return page - (number * page_bytes);
         }
     }
 
@@ -90,7 +115,7 @@ public:
         if (kind_of(page) != kind::meta || from_page(page).size() < 256) return std::nullopt;
         byte_reader in{from_page(page).substr(header_bytes)};
         if (native<std::uint32_t>(in) != magic) return std::nullopt;
-        if (const auto version = native<std::uint32_t>(in); version != 1) return std::nullopt;
+        if (native<std::uint32_t>(in) != this_build.data_version()) return std::nullopt;
         in.take(2 * word);
         // The database of free pages comes first, and has the page size in its first field.
         if (native<std::uint32_t>(in) != page_bytes_) return std::nullopt;
@@ -107,12 +132,14 @@ public:
         return commit{free_list, next_tree(), next(), next()};
     }
 
-    /// Whether a 32-bit program wrote it and this is a 64-bit one, or the reverse.
-    [[nodiscard]] bool has_other_word_size() const {
-        constexpr std::size_t other_word = sizeof(std::size_t) == 8 ? 4 : 8;
-        if (bytes_.size() < 32) return false;
-        byte_reader in{bytes_.substr(other_word + 8)};
-        return native<std::uint32_t>(in) == magic;
+    /// The build that wrote the file, if its first page shows that.
+    [[nodiscard]] std::optional<build> written_by() const {
+        for (const build one : {build{false, 4}, build{false, 8}, build{true, 4}, build{true, 8}}) {
+            if (bytes_.size() < one.header_bytes() + 8) continue;
+            byte_reader in{bytes_.substr(one.header_bytes())};
+            if (native<std::uint32_t>(in) == magic && native<std::uint32_t>(in) == one.data_version()) return one;
+        }
+        return std::nullopt;
     }
 
     [[nodiscard]] std::optional<commit> last_commit() const {
@@ -135,11 +162,11 @@ public:
         if (type != kind::branch && type != kind::leaf) malformed("a page is missing from the tree");
         const std::string_view bytes = from_page(page).substr(0, page_bytes_);
         byte_reader offsets{bytes.substr(header_bytes - 4)};
-        const std::size_t offsets_end = native<std::uint16_t>(offsets);
+        const std::size_t offsets_end = next_offset(offsets);
         offsets.take(2);
         std::vector<node> nodes;
         for (std::size_t place = header_bytes; place < offsets_end; place += 2) {
-            nodes.push_back(read_node(bytes, native<std::uint16_t>(offsets), type));
+            nodes.push_back(read_node(bytes, next_offset(offsets), type));
         }
         if (nodes.empty()) malformed("a page is empty");
         return nodes;
@@ -149,8 +176,8 @@ public:
     /// has a wrong length, shows here.
     [[nodiscard]] bool is_packed(std::uint64_t page, std::vector<node> nodes) const {
         byte_reader in{from_page(page).substr(header_bytes - 4)};
-        const std::size_t offsets_end = native<std::uint16_t>(in);
-        std::size_t next = native<std::uint16_t>(in);
+        const std::size_t offsets_end = next_offset(in);
+        std::size_t next = next_offset(in);
         if (offsets_end != header_bytes + (2 * nodes.size()) || next < offsets_end) return false;
         std::ranges::sort(nodes, {}, &node::start);
         for (const node& one : nodes) {
@@ -195,6 +222,12 @@ public:
 
 private:
     static constexpr std::uint32_t magic = 0xBEEFC0DE;
+    static constexpr std::size_t largest_page = (this_build.is_1_0 ? 64U : 32U) << 10U;
+
+    /// From the start of the page. LMDB 1.0 counts from the end of the header.
+    [[nodiscard]] static std::size_t next_offset(byte_reader& in) {
+        return native<std::uint16_t>(in) + (this_build.is_1_0 ? header_bytes : 0);
+    }
 
     [[nodiscard]] std::string_view from_page(std::uint64_t page) const {
         return bytes_.substr(static_cast<std::size_t>(page) * page_bytes_);
@@ -206,12 +239,16 @@ private:
         const auto size = native<std::uint32_t>(in);
         const std::uint64_t flags = native<std::uint16_t>(in);
         node found{.key = in.take(native<std::uint16_t>(in)), .value_bytes = size, .start = start};
+        if (this_build.is_1_0) in.take(found.key.size() % 2);
         if (type == kind::branch) {
             found.page = size | (sizeof(std::size_t) > 4 ? flags << 32U : 0);
         } else if (flags == 0) {
             found.short_value = in.take(size);
         } else if (found.page = native<std::size_t>(in); flags != 1 || found.page == 0) {
             malformed("a record's flags are unknown");
+        } else if (this_build.is_1_0) {
+            // The value's commit and its count of pages. LMDB goes by those in the value's first page.
+            in.take(2 * sizeof(std::size_t));
         }
         found.end = page.size() - in.size();
         return found;
