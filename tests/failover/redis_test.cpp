@@ -20,9 +20,21 @@ std::string warnings_of(const std::vector<std::string>& settings) {
     return log.text();
 }
 
+bool is_redis_6() {
+    static const bool found = says(redis_server{{}}, {"INFO", "server"}, "redis_version:6.");
+    return found;
+}
+
+std::vector<std::string> cluster_settings(const std::string& bus_port) {
+    std::vector<std::string> settings{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000"};
+    // Redis 6 always takes its own port plus 10,000.
+    if (!is_redis_6()) settings.insert(settings.end(), {"--cluster-port", bus_port});
+    return settings;
+}
+
 struct cluster_node {
     std::string bus_port = std::to_string(redis_server::free_port());
-    redis_server server{{"--cluster-enabled", "yes", "--cluster-port", bus_port, "--cluster-node-timeout", "2000"}};
+    redis_server server{cluster_settings(bus_port)};
     std::string id{server.ask({"CLUSTER", "MYID"}).text()};
 };
 
@@ -170,7 +182,7 @@ TEST_CASE("it logs in, and no name, log or error holds a password") {
 TEST_CASE("each refused set-up command is an error, and nothing is written") {
     const redis_server server{{}};
     for (const auto& [rule, name] :
-         {std::pair{"-select", "SELECT"}, {"-client|setname", "CLIENT SETNAME"}, {"-script", "scripts"}}) {
+         {std::pair{"-select", "SELECT"}, {"-client", "CLIENT SETNAME"}, {"-script", "scripts"}}) {
         server.ask({"ACL", "SETUSER", "plant", "reset", "on", ">secret", "~*", "+@all", rule});
         redis_storage storage = quiet_redis("redis://plant:secret@" + server.address() + "/3");
         check_error(errc::access_denied, {name}, [&] { put_one(storage, "key", "1"); });
@@ -250,11 +262,47 @@ TEST_CASE("a batch can wait for a replica, which is used only once it has taken 
     check_error(errc::storage_failure, {"only 0 of 1 replicas"}, [&] { put_one(storage, "key", "2"); });
 }
 
+TEST_CASE("it leaves a primary that has been demoted for the one that took over") {
+    const redis_server first{{"--repl-diskless-sync-delay", "0"}};
+    const redis_server second{{"--repl-diskless-sync-delay", "0"}};
+    redis_storage storage = quiet_redis(fmt::format("redis://{},{}?store=plant", first.address(), second.address()));
+    put_one(storage, "key", "1");
+    second.ask({"REPLICAOF", "127.0.0.1", first.port()});
+    REQUIRE(eventually([&] {
+        return says(second, {"HGET", "duraq:{plant}:records", "key"}, "1") &&
+               says(second, {"INFO", "replication"}, "master_link_status:up");
+    }));
+    second.ask({"REPLICAOF", "NO", "ONE"});
+    first.ask({"REPLICAOF", "127.0.0.1", second.port()});
+    put_one(storage, "key", "2");
+    CHECK(second.ask({"HGET", "duraq:{plant}:records", "key"}).text() == "2");
+}
+
+TEST_CASE("an error that Redis 6 has wrapped keeps its kind") {
+    const redis_server server{{}};
+    // As Redis 6.2.6 sent them.
+    const std::string start =
+        "ERR Error running script (call to f_6049387058fe13062993fcc83a6403cf2946459d): @user_script:1: ";
+    for (const auto& [rest, kind] : {
+             std::pair{"@user_script: 1: -READONLY You can't write against a read only replica.", "READONLY"},
+             {"@user_script: 1: -OOM command not allowed when used memory > 'maxmemory'.", "OOM"},
+             {"WRONGTYPE Operation against a key holding the wrong kind of value", "WRONGTYPE"},
+             {"", "ERR"},
+         }) {
+        CHECK(server.ask({"EVAL", "return {err = ARGV[1]}", "0", start + rest}).kind() == kind);
+    }
+    CHECK(server.ask({"ECHO", start + "a value"}).text() == start + "a value");
+}
+
 TEST_CASE("it follows a cluster's redirects, also while its slot moves") {
     const cluster_node from;
     const cluster_node to;
-    from.server.ask({"CLUSTER", "ADDSLOTSRANGE", "0", "16383"});
-    from.server.ask({"CLUSTER", "MEET", "127.0.0.1", to.server.port(), to.bus_port});
+    duraq::detail::redis::arguments all_slots;
+    for (int slot = 0; slot < 16'384; ++slot) all_slots.add(std::to_string(slot));
+    from.server.ask({"CLUSTER", "ADDSLOTS"}, all_slots);
+    duraq::detail::redis::arguments bus;
+    if (!is_redis_6()) bus.add(to.bus_port);
+    from.server.ask({"CLUSTER", "MEET", "127.0.0.1", to.server.port()}, bus);
     for (const cluster_node* node : {&from, &to})
         REQUIRE(eventually([&] { return says(node->server, {"CLUSTER", "INFO"}, "cluster_state:ok"); }));
 

@@ -47,8 +47,9 @@ public:
         return "redis://" + address() + "?store=" + store;
     }
 
-    duraq::detail::redis::reply ask(std::initializer_list<std::string_view> words) const {
-        return duraq::detail::redis::connection{{"127.0.0.1", port_}, std::chrono::minutes{1}}.ask(words);
+    duraq::detail::redis::reply ask(std::initializer_list<std::string_view> words,
+                                    const duraq::detail::redis::arguments& tail = {}) const {
+        return duraq::detail::redis::connection{{"127.0.0.1", port_}, std::chrono::minutes{1}}.ask(words, tail);
     }
 
     void start() {

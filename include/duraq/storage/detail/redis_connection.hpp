@@ -48,7 +48,9 @@ public:
 
     [[nodiscard]] bool is_error() const noexcept { return root_->type == REDIS_REPLY_ERROR; }
     [[nodiscard]] bool is_nothing() const noexcept { return root_->type == REDIS_REPLY_NIL; }
-    [[nodiscard]] std::string_view text() const noexcept { return text_of(*root_); }
+    [[nodiscard]] std::string_view text() const noexcept {
+        return is_error() ? unwrapped(text_of(*root_)) : text_of(*root_);
+    }
     /// An error's first word.
     [[nodiscard]] std::string_view kind() const noexcept {
         return is_error() ? text().substr(0, text().find(' ')) : "";
@@ -75,6 +77,16 @@ private:
 
     static std::string_view text_of(const redisReply& part) noexcept {
         return part.str == nullptr ? std::string_view{} : std::string_view{part.str, part.len};
+    }
+
+    /// Redis 6 hides the error of a script's command in one of its own: "ERR Error running script (call to f_1a2b):
+    /// @user_script:5: @user_script: 5: -READONLY You can't write". The second place and the dash may be missing.
+    static std::string_view unwrapped(std::string_view error) noexcept {
+        constexpr std::string_view place = "@user_script:";
+        const std::size_t last = error.rfind(place);
+        if (!error.starts_with("ERR Error running script") || last == std::string_view::npos) return error;
+        const std::size_t cause = error.find_first_not_of("0123456789: -", last + place.size());
+        return cause == std::string_view::npos ? error : error.substr(cause);
     }
 
     std::unique_ptr<redisReply, release> root_;
