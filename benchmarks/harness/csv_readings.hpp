@@ -3,9 +3,11 @@
 #include "csv_rows.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -43,10 +45,52 @@ inline constexpr std::size_t most_lines_before_heading = 100;
     return places;
 }
 
-[[nodiscard]] inline bool starts_summary(const std::string& first_cell) {
-    const std::string label = lower_case(first_cell);
-    return label == "total" || label == "sum" || label == "average";
+/// Whether it is what a spreadsheet calls a total or a statistic, as in "Max", "Grand Total:" or "May total".
+[[nodiscard]] inline bool is_summary_label(const std::string& cell) {
+    constexpr auto words =
+        std::to_array<std::string_view>({"total",      "totals",       "subtotal", "sum",      "average",
+                                         "avg",        "mean",         "median",   "min",      "minimum",
+                                         "max",        "maximum",      "count",    "stdev",    "stddev",
+                                         "deviation",  "summe",        "gesamt",   "ergebnis", "gesamtergebnis",
+                                         "mittelwert", "durchschnitt", "anzahl",   "somme",    "moyenne"});
+    const std::string label = lower_case(cell.substr(0, cell.find_last_not_of(":. ") + 1));
+    return std::ranges::count(words, label.substr(label.rfind(' ') + 1)) != 0;
 }
+
+/// Finds rows that hold a total or a statistic in place of a reading. Their labels can also be the names of tags.
+class summary_rows {
+public:
+    explicit summary_rows(std::string_view name) : name_{name} {}
+
+    /// A label in a column of times or numbers throws at once.
+    void add(const std::vector<std::string>& cells, std::size_t line) {
+        if (first_row_.empty()) first_row_ = cells;
+        bool has_new_label = false;
+        for (std::size_t place = 0; place < cells.size(); ++place) {
+            if (!is_summary_label(cells[place])) continue;
+            const std::string& above = first_row_[place];
+            if (above.find_first_of("0123456789") == 0 && !is_summary_label(above)) fail(line);
+            if (labels_.insert(cells[place]).second) has_new_label = true;
+        }
+        if (!has_new_label) first_at_end_ = 0;
+        if (has_new_label && first_at_end_ == 0) first_at_end_ = line;
+    }
+
+    /// Throws if the last rows have labels that no earlier row has.
+    void finish() const {
+        if (first_at_end_ != 0) fail(first_at_end_);
+    }
+
+private:
+    [[noreturn]] void fail(std::size_t line) const {
+        fail_at(name_, line, "the row looks like a summary; delete all such rows");
+    }
+
+    std::string_view name_;
+    std::vector<std::string> first_row_;
+    std::set<std::string> labels_;
+    std::size_t first_at_end_ = 0;
+};
 
 struct heading_row {
     char separator = 0;
@@ -148,8 +192,7 @@ private:
     const std::size_t column = places_of(top.cells, heading).front();
     column_numbers numbers{name, decimal_mark};
     csv_rows rows{text, top.separator};
-    std::size_t last_line = 0;
-    std::size_t first_summary_line = 0;
+    summary_rows summaries{name};
     while (rows.next()) {
         const std::vector<std::string>& cells = rows.cells();
         if (rows.line() <= top.line || std::ranges::all_of(cells, &std::string::empty)) continue;
@@ -158,16 +201,14 @@ private:
                     fmt::format("the row has {} cells, and the heading has {}", cells.size(), top.cells.size()));
         }
         if (cells[column].empty()) continue;
+        summaries.add(cells, rows.line());
         numbers.add(cells[column], rows.line());
-        last_line = rows.line();
-        if (first_summary_line == 0 && starts_summary(cells.front())) first_summary_line = last_line;
     }
     if (rows.has_bad_quote()) fail_at(name, rows.line(), "a quote is out of place, or is never closed");
     std::vector<double> readings = numbers.finish(top.separator);
     if (readings.empty())
         throw std::runtime_error{fmt::format("{} holds no readings under {}", name, excerpt(heading))};
-    // Further up, such a word is the name of a tag.
-    if (first_summary_line == last_line) fail_at(name, last_line, "the last row looks like a summary; delete it");
+    summaries.finish();
     return readings;
 }
 

@@ -28,6 +28,8 @@ TEST_CASE("a column is read from each usual form of an export") {
              "TIME,FLOW\n1,1.5\n2,-2\n",
              "FLOW,Flow\n1,1.5\n2,-2\n",
              "Tag,Flow\nTotal,1.5\nTotal,-2\n",
+             "Tag,Flow\nTotal,1.5\nPump,-2\n",
+             "Time,Aggregate,Flow\n10:00,Average,1.5\n10:01,Average,-2\n",
          }) {
         CAPTURE(text);
         CHECK(flow_in(text) == std::vector{1.5, -2.0});
@@ -46,12 +48,27 @@ TEST_CASE("a mark that may separate thousands is not guessed") {
     CHECK_THROWS_WITH(flow_in("Time;Flow\n1;1.234"), doctest::Contains{"add --decimal point"});
 }
 
+TEST_CASE("totals and statistics are not taken for readings") {
+    for (const char* text : {
+             "Time,Flow\n1,2\n2,3\nTotal,5\n",
+             "Time,Flow\n1,2\n2,3\nTotal,5\nAverage,2.5\n",
+             "Tag,Flow\nA,2\nB,3\nTotal,5\n\nAverage,2.5\nNote,\n",
+             "Tag,Flow\nA,2\nB,3\nMIN:,2\nMax.,3\n",
+             "Tag,Unit,Flow\nA,l,2\nB,l,3\n,Grand Total,5\n",
+             "Flow,Note\n2,\n3,\n5,Sum\n",
+             "Zeit;Flow\n10:00;2\n10:01;3\nSumme;5\nMittelwert;2,5\n",
+             "Day,Flow\n1 May,2\n1 May,3\n1 May Total,5\n2 May,4\n",
+         }) {
+        CAPTURE(text);
+        CHECK_THROWS_WITH(flow_in(text), doctest::Contains{"line 4: the row looks like a summary"});
+    }
+}
+
 TEST_CASE("a fault in an export gets its line and its cause") {
     const auto refused = [](const char* text, const char* cause) {
         CHECK_THROWS_WITH(flow_in(text), doctest::Contains{cause});
     };
     refused("Time;Level\n1;2", "no heading 'Flow' in its first 100 lines; line 1 has 'Time', 'Level'");
-    refused("Time,Flow\n1,2\n2,3\nTotal,5\n", "line 4: the last row looks like a summary");
     refused("", "no heading 'Flow'");
     refused("Flow,Flow\n1,2", "line 1: several columns");
     refused("Time,Flow\n1,\n", "no readings under 'Flow'");
