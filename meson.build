@@ -12,8 +12,12 @@ if not lmdb_dep.found()
   lmdb_dep = meson.get_compiler('cpp').find_library('lmdb', has_headers: 'lmdb.h')
 endif
 
+# With MinGW, unoptimised units have more sections than the usual object format holds.
+is_mingw = host_machine.system() == 'windows' and meson.get_compiler('cpp').get_argument_syntax() == 'gcc'
+
 duraq_dep = declare_dependency(
   include_directories: 'include',
+  compile_args: is_mingw ? ['-Wa,-mbig-obj'] : [],
   dependencies: [lmdb_dep, dependency('fmt', version: '>=9'), dependency('threads')],
 )
 meson.override_dependency('duraq', duraq_dep)

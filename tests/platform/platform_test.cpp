@@ -190,6 +190,15 @@ TEST_CASE("a mapped file grows, syncs in whole and in part, and is cut once it i
     file.sync_data();
     CHECK(large->data()[5] == 'a');
     CHECK(read_file(place / "file").substr(150'000, 3) == std::string_view{"\0b\0", 3});
+    // Nothing has flushed this one.
+    large->data()[199'999] = 'c';
+    std::string end(2, ' ');
+    file.read_at(199'998, end);
+    CHECK(end == std::string_view{"\0c", 2});
+    CHECK_THROWS_AS(file.read_at(199'999, end), duraq::error);
+    os::copy_file(place / "file", place / "copy");
+    CHECK((read_file(place / "copy") == std::string_view{large->data(), 200'000}));
+    CHECK(os::allocated_bytes_in(place.root()) >= os::file::existing(place / "copy").allocated_bytes() + 4096);
     small.reset();
     large.reset();
     file.truncate(64);
@@ -265,10 +274,12 @@ TEST_CASE("a type has one name, whoever has spelt it") {
 TEST_CASE("a data file of the other word size is refused, with the way to move it") {
     const scratch place;
     { const duraq::store store{place.root(), quiet}; }
-    // A page starts with its number, which is a word.
+    // A page starts with its number, and in LMDB 1.0 with its commit too. Each is a word.
+    constexpr std::size_t shift = MDB_VERSION_MAJOR == 0 ? 4 : 8;
     const std::string own = read_file(place / "data.mdb");
-    write_file(place / "data.mdb", sizeof(void*) == 8 ? own.substr(4) : std::string(4, '\0') + own);
-    check_error(duraq::errc::unsupported_format, {"-bit program", "export"},
+    write_file(place / "data.mdb", sizeof(void*) == 8 ? own.substr(shift) : std::string(shift, '\0') + own);
+    check_error(duraq::errc::unsupported_format,
+                {sizeof(void*) == 8 ? "by a 32-bit program" : "by a 64-bit program", "export"},
                 [&] { const duraq::store store{place.root(), quiet}; });
 }
 

@@ -2,9 +2,12 @@
 
 #include <duraq/detail/platform/files.hpp>
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <system_error>
+
+#include <sys/stat.h>
 
 namespace duraq::detail::os {
 
@@ -16,6 +19,18 @@ inline void copy_file(const std::string& from, const std::string& to) {
     // The copy is opened for writing, even if the original cannot be.
     if (!failure) std::filesystem::permissions(to, std::filesystem::perms{private_file}, failure);
     if (failure) fail_call(failure.value(), "copy", from);
+}
+
+/// The disk space of the files that lie directly in it. It opens none, since closing one would end LMDB's locks on it.
+[[nodiscard]] inline std::uint64_t allocated_bytes_in(const std::string& directory) {
+    std::uint64_t total = 0;
+    std::error_code failure;
+    for (std::filesystem::directory_iterator next{directory, failure}, end; next != end; next.increment(failure)) {
+        struct stat found{};
+        if (::stat(next->path().c_str(), &found) == 0 && S_ISREG(found.st_mode))
+            total += static_cast<std::uint64_t>(found.st_blocks) * 512;
+    }
+    return total;
 }
 
 inline void remove_tree(const std::string& path) {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include <winioctl.h>
@@ -68,32 +69,60 @@ public:
 
     [[nodiscard]] bool can_be_written_through_mapping() const noexcept { return true; }
 
-    /// Gives the first `bytes` disk space of their own, as a length does in a file that is not sparse.
+    /// Gives the first `bytes` disk space of their own, as a length does in a file that is not sparse. A section
+    /// makes the file grow, since its length must not be set while it is mapped.
     void allocate(std::uint64_t bytes) const {
         const std::uint64_t before = size();
         if (before == 0) forbid_copy_on_write();
-        if (before < bytes && !set_length(bytes)) fail_last_call("extend", path_);
+        if (before < bytes) std::ignore = section_of(bytes, PAGE_READWRITE, "extend");
     }
 
     /// Fills all of `bytes`.
     void read_at(std::uint64_t offset, std::span<char> bytes) const {
-        if (transfer(::ReadFile, "read", offset, bytes) < bytes.size()) fail_call(ERROR_HANDLE_EOF, "read", path_);
+        if (read_some_at(offset, bytes) < bytes.size()) fail_call(ERROR_HANDLE_EOF, "read", path_);
     }
 
-    /// Fills as much of `bytes` as the file has, and says how much that is.
+    /// Fills as much of `bytes` as the file has, and says how much that is. It reads through a view, since ReadFile()
+    /// need not see what was written through another view.
     [[nodiscard]] std::size_t read_some_at(std::uint64_t offset, std::span<char> bytes) const {
-        return transfer(::ReadFile, "read", offset, bytes);
+        constexpr std::uint64_t view_alignment = 64U << 10U;
+        const std::uint64_t before = size();
+        if (offset >= before) return 0;
+        const section whole = section_of(0, PAGE_READONLY, "read");
+        // From here the file cannot get shorter, but it may have done so just now.
+        const std::uint64_t end = std::min({before, size(), offset + bytes.size()});
+        if (offset >= end) return 0;
+        const std::uint64_t start = offset - (offset % view_alignment);
+        const void* view = ::MapViewOfFile(whole.get(), FILE_MAP_READ, static_cast<DWORD>(start >> 32U),
+                                           static_cast<DWORD>(start), end - start);
+        if (view == nullptr) fail_last_call("read", path_);
+        std::copy_n(static_cast<const char*>(view) + (offset - start), end - offset, bytes.data());
+        ::UnmapViewOfFile(view);
+        return end - offset;
     }
 
+    /// Not for bytes that are mapped, since a view need not see them.
     void write_at(std::uint64_t offset, std::span<const char> bytes) const {
-        if (transfer(::WriteFile, "write", offset, bytes) < bytes.size()) fail_call(ERROR_DISK_FULL, "write", path_);
+        constexpr std::size_t most = std::size_t{1} << 30U;
+        for (DWORD count = 0; !bytes.empty(); offset += count, bytes = bytes.subspan(count)) {
+            OVERLAPPED place{};
+            place.Offset = static_cast<DWORD>(offset);
+            place.OffsetHigh = static_cast<DWORD>(offset >> 32U);
+            const auto wanted = static_cast<DWORD>(std::min(bytes.size(), most));
+            if (::WriteFile(handle_, bytes.data(), wanted, &count, &place) == 0) fail_last_call("write", path_);
+            if (count == 0) fail_call(ERROR_DISK_FULL, "write", path_);
+        }
     }
 
     /// A sparse file cannot be given disk space without writing it, so this gets none.
     void set_aside(std::uint64_t /*start*/, std::uint64_t /*end*/) const noexcept {}
 
     /// While any process has the file mapped, it stays as long as it was.
-    void truncate(std::uint64_t bytes) const noexcept { set_length(bytes); }
+    void truncate(std::uint64_t bytes) const noexcept {
+        FILE_END_OF_FILE_INFO end{};
+        end.EndOfFile.QuadPart = static_cast<LONGLONG>(bytes);
+        ::SetFileInformationByHandle(handle_, FileEndOfFileInfo, &end, sizeof end);
+    }
 
     [[nodiscard]] std::uint32_t permissions() const noexcept { return private_file; }
     void copy_owner_and_mode(const file& /*from*/) const noexcept {}
@@ -166,6 +195,11 @@ public:
     [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
 private:
+    struct closer {
+        void operator()(HANDLE handle) const noexcept { ::CloseHandle(handle); }
+    };
+    using section = std::unique_ptr<void, closer>;
+
     /// Far beyond the end, since a lock also keeps readers, such as a backup, off its bytes.
     static constexpr DWORD locked_byte = DWORD{1} << 30U;
 
@@ -187,10 +221,12 @@ private:
         ::DeviceIoControl(handle_, code, &setting, sizeof setting, nullptr, 0, &returned, nullptr);
     }
 
-    bool set_length(std::uint64_t bytes) const noexcept {
-        FILE_END_OF_FILE_INFO end{};
-        end.EndOfFile.QuadPart = static_cast<LONGLONG>(bytes);
-        return ::SetFileInformationByHandle(handle_, FileEndOfFileInfo, &end, sizeof end) != 0;
+    /// With a length of 0 it covers the whole file.
+    [[nodiscard]] section section_of(std::uint64_t bytes, DWORD protection, const char* action) const {
+        section made{::CreateFileMappingW(handle_, nullptr, protection, static_cast<DWORD>(bytes >> 32U),
+                                          static_cast<DWORD>(bytes), nullptr)};
+        if (!made) fail_last_call(action, path_);
+        return made;
     }
 
     [[nodiscard]] FILE_STANDARD_INFO sizes() const {
@@ -204,23 +240,6 @@ private:
         BY_HANDLE_FILE_INFORMATION found{};
         if (::GetFileInformationByHandle(handle_, &found) == 0) fail_last_call("look at", path_);
         return found;
-    }
-
-    /// Returns how many bytes it has moved before the file ended.
-    template <class Call, class Byte>
-    std::size_t transfer(Call call, const char* action, std::uint64_t offset, std::span<Byte> bytes) const {
-        constexpr std::size_t most = std::size_t{1} << 30U;
-        std::size_t done = 0;
-        for (DWORD count = 1; count != 0 && done < bytes.size(); done += count) {
-            OVERLAPPED place{};
-            place.Offset = static_cast<DWORD>(offset + done);
-            place.OffsetHigh = static_cast<DWORD>((offset + done) >> 32U);
-            const auto wanted = static_cast<DWORD>(std::min(bytes.size() - done, most));
-            if (call(handle_, bytes.data() + done, wanted, &count, &place) != 0) continue;
-            if (::GetLastError() != ERROR_HANDLE_EOF) fail_last_call(action, path_);
-            break;
-        }
-        return done;
     }
 
     std::string path_;

@@ -31,6 +31,18 @@ inline void copy_file(const std::string& from, const std::string& to) {
     }
 }
 
+/// The disk space of the files that lie directly in it.
+[[nodiscard]] inline std::uint64_t allocated_bytes_in(const std::string& directory) {
+    std::uint64_t total = 0;
+    std::error_code failure;
+    for (std::filesystem::directory_iterator next{to_utf16(directory), failure}, end; next != end;
+         next.increment(failure)) {
+        // A file may have been removed since it was listed.
+        attempt([&] { total += file::for_reading(to_utf8(next->path().native())).allocated_bytes(); });
+    }
+    return total;
+}
+
 inline void remove_tree(const std::string& path) {
     std::filesystem::remove_all(to_utf16(path));
 }
