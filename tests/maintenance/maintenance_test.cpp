@@ -343,11 +343,11 @@ TEST_CASE("metrics name the fullest queues, and their number does not follow the
     named.consume(1);
     CHECK(series_with(30) == series_with(300));
     const std::string text = duraq::prometheus_metrics(store);
-    CHECK(text.find("\nduraq_backlog_values 304\n") != std::string::npos);
-    CHECK(text.find("\nduraq_dropped_after_read_values 1\n") != std::string::npos);
-    CHECK(text.find("\nduraq_quota_bytes 67108864\n") != std::string::npos);
-    CHECK(text.find(fmt::format(R"(gauge{}duraq_queue_dropped_values{{queue="{}",name="tank \"7\"\\x0a"}} 2)", '\n',
-                                named.id())) != std::string::npos);
+    CHECK(metric(text, "backlog_values{") == 304);
+    CHECK(metric(text, "dropped_after_read_values{") == 1);
+    CHECK(metric(text, "quota_bytes{") == 67'108'864);
+    CHECK(metric(text, fmt::format(R"(queue_dropped_values{{queue="{}",name="tank \"7\"\\x0a",store=")", named.id())) ==
+          2);
     store.close();
     check_error(errc::closed, {}, [&] { std::ignore = duraq::prometheus_metrics(store); });
 }

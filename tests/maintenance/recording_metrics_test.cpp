@@ -8,22 +8,15 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// The value of the first series that starts with `series`, or -1.
-double metric(const std::string& text, std::string_view series) {
-    const std::size_t start = text.find(fmt::format("\nduraq_{}", series));
-    if (start == std::string::npos) return -1;
-    return std::stod(text.substr(text.rfind(' ', text.find('\n', start + 1))));
-}
-
 std::string metrics_of_stopped(const std::string& path) {
     const duraq::detail::observed_store store{path};
     return duraq::detail::prometheus_text{store.look()}.text;
 }
 
 std::array<double, 3> losses_in(const std::string& text) {
-    return {metric(text, R"(kept_lost_values_total{cause="overflow"} )"),
-            metric(text, R"(kept_lost_values_total{cause="expiry"} )"),
-            metric(text, R"(kept_lost_values_total{cause="refusal"} )")};
+    return {metric(text, R"(kept_lost_values_total{cause="overflow",)"),
+            metric(text, R"(kept_lost_values_total{cause="expiry",)"),
+            metric(text, R"(kept_lost_values_total{cause="refusal",)")};
 }
 
 } // namespace
@@ -38,11 +31,11 @@ TEST_CASE("each loss is counted under its cause, and the counts outlast the reco
     plant->sample("Level", 130);
     plant->pass(1s);
     CHECK(losses_in(plant->metrics()) == std::array<double, 3>{30, 0, 0});
-    CHECK(metric(plant->metrics(), "dropped_values ") == 30);
+    CHECK(metric(plant->metrics(), "dropped_values{") == 30);
     plant->pass(11h);
     plant->pass(9000h);
     const std::string text = plant->metrics();
-    CHECK(metric(text, "recordings ") == 0);
+    CHECK(metric(text, "recordings{") == 0);
     CHECK(losses_in(text) == std::array<double, 3>{30, 100, 0});
     plant.reset();
     CHECK(losses_in(metrics_of_stopped(place / "store")) == losses_in(text));
@@ -99,7 +92,7 @@ TEST_CASE("the gauges follow a client that leaves, and after a kill nobody is co
     plant.sample("Level", 40);
     plant.pass(20h);
     std::string text = plant.metrics();
-    CHECK(metric(text, R"(kept_away_readers{subscription="2",owner="alice"} )") == 0);
+    CHECK(metric(text, R"(kept_away_readers{subscription="2",owner="alice",)") == 0);
     CHECK(metric(text, "kept_lifetime_used_ratio{") == 0);
     CHECK(metric(text, "kept_fill_ratio{") == 0.4);
     CHECK(metric(text, "subscription_connected{") == 1);
@@ -116,7 +109,7 @@ TEST_CASE("the gauges follow a client that leaves, and after a kill nobody is co
     plant.pass(9h);
     text = plant.metrics();
     CHECK(metric(text, "kept_away_readers{") == 1);
-    CHECK(metric(text, "absent_clients ") == 1);
+    CHECK(metric(text, "absent_clients{") == 1);
     CHECK(metric(text, "kept_lifetime_used_ratio{") == 0.9);
     CHECK(metric(text, "subscription_expiry_timestamp_seconds{") > 0);
 }
@@ -133,9 +126,9 @@ TEST_CASE("what only a spare bookmark holds is not at risk") {
     plant.pass(9h);
     REQUIRE(plant.store().queues().at(0).size == 100);
     const std::string text = plant.metrics();
-    for (const char* series : {"kept_away_readers{", "kept_lifetime_used_ratio{", "kept_fill_ratio{", "absent_clients ",
-                               "backlog_values ", "backlog_bytes ", "fill_ratio ", "queue_fill_ratio{",
-                               "dropped_values ", "oldest_value_age_seconds ", "kept_lost_values_total{"})
+    for (const char* series : {"kept_away_readers{", "kept_lifetime_used_ratio{", "kept_fill_ratio{", "absent_clients{",
+                               "backlog_values{", "backlog_bytes{", "fill_ratio{", "queue_fill_ratio{",
+                               "dropped_values{", "oldest_value_age_seconds{", "kept_lost_values_total{"})
         CHECK_MESSAGE(metric(text, series) == 0, series);
     plant.sample("Level", 5);
     CHECK(metric(plant.metrics(), "kept_fill_ratio{") == 0.05);
@@ -150,13 +143,13 @@ TEST_CASE("a kept client's own subscription is never absent") {
     at.monitor(first, lingering);
     at->close_session(first, false);
     at.settle();
-    CHECK(metric(duraq::prometheus_metrics(at.disk->store()), "absent_clients ") == 1);
+    CHECK(metric(duraq::prometheus_metrics(at.disk->store()), "absent_clients{") == 1);
     const auto second = at->open_session(alice);
     at.monitor(second, at.subscribe(second, false));
     at.settle();
     REQUIRE(at.disk->find_subscription(lingering));
     const std::string text = duraq::prometheus_metrics(at.disk->store());
-    CHECK(metric(text, "absent_clients ") == 0);
+    CHECK(metric(text, "absent_clients{") == 0);
     CHECK(metric(text, "kept_away_readers{") == 0);
     CHECK(text.find(fmt::format("subscription=\"{}\"", lingering)) == std::string::npos);
 }
@@ -173,7 +166,7 @@ TEST_CASE("metrics show the latest records without a commit, and also while comm
     at.disk->erase_subscription(99);
     const std::uint64_t commits = at.disk->store().statistics().commits;
     CHECK(metric(duraq::prometheus_metrics(at.disk->store()), "kept_away_readers{") == 1);
-    CHECK(metric(duraq::prometheus_metrics(at.disk->store()), "subscriptions ") == 2);
+    CHECK(metric(duraq::prometheus_metrics(at.disk->store()), "subscriptions{") == 2);
     CHECK(at.disk->store().statistics().commits == commits);
     at.disk.spy.fail_writes = true;
     CHECK_FALSE(at.disk->store().commit());
@@ -194,7 +187,7 @@ TEST_CASE("the number of series is bounded, and fuller users do not hide one tha
     plant.visit("late", "urn:a", "Flow");
     plant.pass(5h);
     const std::string text = plant.metrics();
-    CHECK(metric(text, "kept_users ") == 61);
+    CHECK(metric(text, "kept_users{") == 61);
     CHECK(metric(text, "kept_away_readers{") == 1);
     CHECK(metric(text, "kept_lifetime_used_ratio{") == 0.5);
 }

@@ -309,7 +309,9 @@ TEST_CASE("the host lists and erases what a store holds, and gets its metrics") 
     CHECK(listed() == parent + "1 ns=1;s=Input 2 ns=1;s=Plant ");
     UA_String metrics{};
     REQUIRE(duraq_prometheus_metrics(place.server.get(), &metrics) == UA_STATUSCODE_GOOD);
-    CHECK(text_of(metrics).find("\nduraq_queues 2\n") != std::string::npos);
+    const std::string text{text_of(metrics)};
+    const std::size_t line = text.find("\nduraq_queues{store=");
+    CHECK(text.substr(line, text.find('\n', line + 1) - line).ends_with("} 2"));
     UA_String_clear(&metrics);
 
     CHECK(duraq_erase_kept_item(place.server.get(), 1, 1) == UA_STATUSCODE_GOOD);

@@ -32,7 +32,8 @@ class Operations(Case):
         return list(csv.DictReader(io.StringIO(self.duraq("dump", *words))))
 
     def metrics(self):
-        lines = self.duraq("info", "--prometheus").splitlines()
+        """By their names and labels, without the label that names the store."""
+        lines = re.sub(r'\{store=".*"\}|,store=".*"', "", self.duraq("info", "--prometheus")).splitlines()
         return {name: float(value) for name, value in (one.rsplit(" ", 1) for one in lines if one[0] != "#")}
 
     async def until_connected(self, wanted):

@@ -81,6 +81,13 @@ inline void check_error(duraq::errc code, std::initializer_list<std::string_view
     }
 }
 
+/// The value of the first series that starts with `series`, or -1.
+inline double metric(const std::string& text, std::string_view series) {
+    const std::size_t start = text.find(fmt::format("\nduraq_{}", series));
+    if (start == std::string::npos) return -1;
+    return std::stod(text.substr(text.rfind(' ', text.find('\n', start + 1))));
+}
+
 /// Collects a store's log.
 class log_capture {
 public:

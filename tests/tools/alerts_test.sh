@@ -22,7 +22,6 @@ promtool test rules alerts_test.yml
 # fires BEFORE AFTER ALERT...: exactly these fire if one file is scraped for 20 minutes, and then the other for 40.
 fires() {
     local alert
-    promtool check metrics <"$2"
     {
         printf 'rule_files: [rules.yml]\ntests:\n  - interval: 1m\n    input_series:\n'
         awk -v quote="'" '
@@ -46,6 +45,7 @@ fires() {
 # story NAME ALERT...
 story() {
     "$kept_store" "$1" "$1"
+    promtool check metrics <"$1.after"
     fires "$1.before" "$1.after" "${@:2}"
 }
 
@@ -58,10 +58,22 @@ story overflow KeptClientAway RecordingNearlyFull QueueNearlyFull KeptValuesLost
 story expired KeptValuesLost
 
 # The command takes over from a killed server. Its client is away, and no old loss seems new.
-"$duraq" info connected.killed --prometheus >connected.command
+for name in connected expired; do
+    mv "$name" "$name.closed"
+    mv "$name.killed" "$name"
+    "$duraq" info "$name" --prometheus >"$name.command"
+    promtool check metrics <"$name.command"
+    cmp <(grep -o 'store=".*"' "$name.after" | uniq) <(grep -o 'store=".*"' "$name.command" | uniq)
+done
 fires connected.after connected.command KeptClientAway
-"$duraq" info expired.killed --prometheus >expired.command
 fires expired.after expired.command
+
+# One exporter serves two stores: no series is in both, and the alerts are still those of each.
+for time in before after; do
+    awk '!/^#/' "away.$time" "expired.$time" | sort >"both.$time"
+    [[ -z $(sed 's/ [^ ]*$//' "both.$time" | uniq --repeated) ]] || { echo "two stores share a series" && exit 1; }
+done
+fires both.before both.after KeptClientAway KeptValuesLost
 
 grep --only-matching 'duraq_[a-z_]*' rules.yml | while read -r name; do
     grep --quiet "^${name}[ {]" connected.after || { echo "the library writes no $name" && exit 1; }

@@ -33,6 +33,8 @@ expect 0 "is durable" own_logic_host
 store=own_logic_host.db
 
 expect 0 "Exit codes" duraq --help
+expect 0 "duraq $(sed -n 's/^project(duraq VERSION \([0-9.]*\) .*/\1/p' "$released/../../CMakeLists.txt")" duraq --version
+expect 0 "-bit program with LMDB " duraq --version
 expect 2 "is not a command" duraq inform "$store"
 expect 2 "dump takes STORE" duraq dump
 expect 2 "dump takes STORE" duraq dump "$store" subscription
@@ -42,7 +44,7 @@ expect 0 'user_name "historian"' duraq info "$store"
 expect 0 '{"queue":"1/1","kind":"data","type":"float64","values":3,' duraq info "$store" --json
 expect 0 "Z,0x00000000,false,22.5" duraq dump "$store" 1/1
 expect 0 '"after_gap":false,"value":21.5}' duraq dump --json "$store" 1/1
-expect 0 "duraq_backlog_values 3" duraq info "$store" --prometheus
+expect 0 "$store\"} 3" grep '^duraq_backlog_values{store=' <(duraq info "./$store/" --prometheus)
 expect 0 "queue,name,source_time" duraq dump "$store" subscription 1
 expect 1 "has no subscription 9" duraq dump "$store" subscription 9
 expect 1 "has no queue 1/9" duraq dump "$store" 1/9
@@ -99,10 +101,14 @@ expect 0 '"application_uri":"urn:old","state":"spare","behind":9,' duraq info "$
 expect 0 '"readers":[{"name":"cloud\u001b","behind":3,"missed":0},' duraq info "$store" --json
 expect 0 '"kept_lost_values":{"overflow":0,"expiry":4,"refusal":0}' duraq info "$store" --json
 lacks '"state":"connected"' duraq info "$store" --json
-expect 0 'duraq_kept_lost_values_total{cause="expiry"} 4' duraq info "$store" --prometheus
+expect 0 'duraq_kept_lost_values_total{cause="expiry",store="'"$(pwd -P)/$store"'"} 4' duraq info "$store" --prometheus
 for form in --all --json --prometheus; do lacks $'\e' duraq info "$store" "$form"; done
 expect 0 "intact" duraq verify "$store"
 expect 0 "Z,0x00000000,false,9" duraq dump "$store" 2/6
+expect 0 "$(duraq dump "$store" 2/6)" duraq dump "$store" Speed
+expect 1 "queues are called 'Level'; name one, such as: 2/" duraq dump "$store" Level
+expect 2 "only with its subscription" duraq drop "$store" queue Speed
+expect 0 "\"directory_bytes\":$(du --block-size=1 --total "$store"/* | awk 'END { print $1 }')}" duraq info "$store" --json
 expect 0 "its 9 values" duraq drop "$store" subscription 2 <<<yes
 expect 0 "Recordings: 26" duraq info "$store"
 expect 0 "intact" duraq verify "$store"
@@ -112,6 +118,6 @@ coproc server { "$kept_store" connected running.db wait; }
 server_id=$!
 read -r _ <&"${server[0]}"
 expect 0 'connected          0 behind: "urn:historian"' duraq info running.db
-expect 0 'duraq_kept_away_readers{subscription="2",owner="alice"} 0' duraq info running.db --prometheus
+expect 0 'duraq_kept_away_readers{subscription="2",owner="alice",store="'"$(pwd -P)"'/running.db"} 0' duraq info running.db --prometheus
 echo >&"${server[1]}"
 wait "$server_id"

@@ -24,6 +24,7 @@ inline void print_store(const overview& store) {
     } else if (store.running) {
         fmt::print(", with no quota");
     }
+    fmt::print("\nFiles: {}, with free pages and side files", size_text(store.directory_bytes.value_or(0)));
     if (store.disk_free_bytes) fmt::print("; {} free on its disk", size_text(*store.disk_free_bytes));
     fmt::print("\nBacklog: {} values; age {}; {} dropped", store.backlog.values, age_text(store.backlog, store.time),
                store.backlog.dropped);

@@ -89,11 +89,12 @@ inline std::string store_json(const duraq::detail::overview& store) {
     const auto [overflow, expiry, refusal] = store.lost;
     return fmt::format(R"({{"open":{},"stored_bytes":{},"quota_bytes":{},"disk_free_bytes":{},"values_refused":{},)"
                        R"("commit_failures":{},"mirror_lag_seconds":{},)"
-                       R"("kept_lost_values":{{"overflow":{},"expiry":{},"refusal":{}}}}})",
+                       R"("kept_lost_values":{{"overflow":{},"expiry":{},"refusal":{}}},"directory_bytes":{}}})",
                        store.open, store.stored_bytes, or_null(live.quota_bytes != 0, live.quota_bytes),
                        or_null(store.disk_free_bytes.has_value(), store.disk_free_bytes.value_or(0)),
                        or_null(runs, live.values_refused), or_null(runs, live.commit_failures),
-                       or_null(live.mirror_lag.has_value(), lag.count()), overflow, expiry, refusal);
+                       or_null(live.mirror_lag.has_value(), lag.count()), overflow, expiry, refusal,
+                       store.directory_bytes.value_or(0));
 }
 
 /// Everything, in the order of the ids.

@@ -14,6 +14,11 @@
 #include <iostream>
 #include <optional>
 
+// The build systems define it.
+#ifndef DURAQ_VERSION
+#define DURAQ_VERSION "of unknown version"
+#endif
+
 namespace {
 
 constexpr std::string_view usage = R"(usage: duraq COMMAND ...
@@ -38,7 +43,8 @@ These need the server stopped:
   drop STORE subscription ID    erase a subscription with all its data
                                 Both ask first, unless --yes is given.
 
-QUEUE is as info shows it: ID, SUBSCRIPTION/ITEM, or the name that it was opened by.
+QUEUE is as info shows it: ID, SUBSCRIPTION/ITEM, or its name.
+--version shows the release, and which stores this build opens.
 Exit codes: 0 done, 1 failed or declined, 2 bad usage, 3 damage found, 4 the store is in use.
 )";
 
@@ -50,6 +56,7 @@ struct request {
     bool prometheus = false;
     bool all = false;
     bool yes = false;
+    bool version = false;
 
     /// False after --help.
     [[nodiscard]] bool read(int count, char** arguments) {
@@ -59,11 +66,12 @@ struct request {
         line.add_flag("--prometheus", prometheus);
         line.add_flag("--all", all);
         line.add_flag("--yes", yes);
+        line.add_flag("--version", version);
         // Each by itself, since CLI11 would take a path such as [a,b] for a list.
         for (const char* name : {"command", "first", "second", "third"})
             line.add_option_function<std::string>(name, [this](const std::string& word) { words.push_back(word); });
         if (!line.read(count, arguments)) return false;
-        if (words.empty()) throw examples::usage_error{"name a command"};
+        if (words.empty() && !version) throw examples::usage_error{"name a command"};
         return true;
     }
 
@@ -124,12 +132,33 @@ std::vector<duraq::queue_info> queues_in(const duraq::detail::observed_store& st
     return found;
 }
 
+/// By its address, else by the name that it was opened by, else by its item's node. A name may be as info prints it.
+std::optional<duraq::queue_info> find_queue(const duraq::detail::observed_store& store, std::string_view wanted) {
+    const auto queues = queues_in(store, {}, {UINT32_MAX, UINT32_MAX});
+    if (wanted.empty()) return std::nullopt;
+    if (const auto found = std::ranges::find(queues, wanted, duraq::detail::queue_address); found != queues.end())
+        return *found;
+    if (const auto found = std::ranges::find(queues, wanted, &duraq::queue_info::name); found != queues.end())
+        return *found;
+    std::optional<duraq::queue_info> found;
+    std::size_t count = 0;
+    std::string addresses;
+    for (const duraq::queue_info& queue : queues) {
+        const std::string name = duraq::detail::name_of(store.source().storage(), queue);
+        if (name != wanted && tool::shortened(name) != wanted) continue;
+        found = queue;
+        if (++count <= duraq::detail::worst_shown) addresses += ' ' + duraq::detail::queue_address(queue);
+    }
+    if (count > 1)
+        throw std::runtime_error{
+            fmt::format("{} queues are called '{}'; name one, such as:{}", count, duraq::printable(wanted), addresses)};
+    return found;
+}
+
 void dump_queue(const std::string& path, std::string_view queue, bool json) {
     const duraq::detail::observed_store store{path};
-    const auto queues = queues_in(store, {}, {UINT32_MAX, UINT32_MAX});
-    auto found = std::ranges::find(queues, queue, duraq::detail::queue_address);
-    if (found == queues.end() && !queue.empty()) found = std::ranges::find(queues, queue, &duraq::queue_info::name);
-    if (found == queues.end())
+    const auto found = find_queue(store, queue);
+    if (!found)
         throw std::runtime_error{fmt::format("store '{}' has no queue {}; info lists those it has", path, queue)};
     tool::dumper{store, json}.write_one(*found);
 }
@@ -162,10 +191,9 @@ void compact(const std::string& path) {
 /// Digits alone are an id, as they are for dump.
 std::uint32_t id_of_lone_queue(const std::string& path, std::string_view queue) {
     if (queue.find_first_not_of("0123456789") == std::string_view::npos) return parse_id(queue);
-    const auto queues = queues_in(duraq::detail::observed_store{path}, {}, {0, UINT32_MAX});
-    const auto named = std::ranges::find(queues, queue, &duraq::queue_info::name);
-    if (named != queues.end()) return named->id;
-    if (queue.find_first_not_of("0123456789/") == std::string_view::npos)
+    const auto found = find_queue(duraq::detail::observed_store{path}, queue);
+    if (found && found->subscription_id == 0) return found->id;
+    if (found || queue.find_first_not_of("0123456789/") == std::string_view::npos)
         throw examples::usage_error{"an item's queue goes only with its subscription"};
     throw examples::usage_error{fmt::format("'{}' is not an id, nor the name of a queue in this store", queue)};
 }
@@ -199,8 +227,18 @@ exit_code drop(const request& asked) {
     return done;
 }
 
+void print_version() {
+    namespace lmdb = duraq::detail::lmdb;
+    fmt::print("duraq {}\nIt opens stores up to format {}, from {}.\n", DURAQ_VERSION, duraq::detail::format_version,
+               lmdb::describe(lmdb::this_build));
+}
+
 exit_code run(const request& asked) {
     const auto& words = asked.words;
+    if (asked.version) {
+        print_version();
+        return done;
+    }
     if (asked.is("verify", 1, "STORE"))
         return report(duraq::verify_store(words[1], show_progress()), "the store is intact");
     if (asked.is("salvage", 2, "STORE NEW_STORE")) {

@@ -36,7 +36,8 @@ template <detail::policy_bundle Policies>
     const detail::checked_storage records{detail::with_latest_records(source)};
     detail::overview found{source, records, true};
     found.stored_bytes = figures.stored_bytes;
-    found.disk_free_bytes = detail::free_bytes_at(source.storage().directory());
+    found.name = source.storage().name();
+    if (const std::string directory = source.storage().directory(); !directory.empty()) found.locate(directory);
     found.running = {figures.quota_bytes, figures.values_refused, figures.commits, figures.commit_failures};
     if (figures.mirror) found.running->mirror_lag = figures.mirror->lag;
     return detail::prometheus_text{found}.text;

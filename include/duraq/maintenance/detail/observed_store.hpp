@@ -26,7 +26,7 @@ public:
     [[nodiscard]] overview look() const {
         overview found{source(), source().storage(), open_};
         found.stored_bytes = stored_bytes_;
-        found.disk_free_bytes = free_bytes_at(path_);
+        found.locate(path_);
         if (const auto live = read_live_status(path_)) {
             found.running = {live->quota_bytes, live->values_refused, live->commits, live->commit_failures};
             if (open_ && live->confirmation_lag) found.running->mirror_lag = *live->confirmation_lag;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/core/mirror_status.hpp>
+#include <duraq/detail/platform/whole_files.hpp>
 #include <duraq/maintenance/detail/reader_overview.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/subscription/detail/opcua_reader.hpp>
@@ -199,6 +200,13 @@ struct overview {
         return all;
     }
 
+    /// Names the store by its directory, and measures that and its disk.
+    void locate(const std::string& directory) {
+        name = os::absolute_path(directory);
+        directory_bytes = os::allocated_bytes_in(directory);
+        if (const auto space = os::space_of(os::file::directory(directory))) disk_free_bytes = space->free_bytes;
+    }
+
     const checked_storage* storage;
     /// Some process has the store open.
     bool open;
@@ -211,7 +219,9 @@ struct overview {
     lost_values lost{};
 
     // The caller knows these.
+    std::string name;
     std::uint64_t stored_bytes = 0;
+    std::optional<std::uint64_t> directory_bytes;
     std::optional<std::uint64_t> disk_free_bytes;
     std::optional<running_figures> running;
 
@@ -287,11 +297,5 @@ private:
         return clients.connected != 0 ? std::optional{presence{true, time}} : std::nullopt;
     }
 };
-
-/// Nothing if the store has no directory, or its file system does not say.
-[[nodiscard]] inline std::optional<std::uint64_t> free_bytes_at(const std::string& directory) {
-    const auto space = directory.empty() ? std::nullopt : os::space_of(os::file::directory(directory));
-    return space ? std::optional{space->free_bytes} : std::nullopt;
-}
 
 } // namespace duraq::detail

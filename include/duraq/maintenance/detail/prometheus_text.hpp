@@ -17,7 +17,7 @@ namespace duraq::detail {
 /// An overview in Prometheus's text format. docs/operations.md lists the metrics.
 class prometheus_text {
 public:
-    explicit prometheus_text(const overview& store) : store_{&store} {
+    explicit prometheus_text(const overview& store) : store_{&store}, store_label_{"store=" + quoted(store.name)} {
         add_store();
         add_backlogs("", "all queues", {{"", &store.backlog}});
         add_subscriptions();
@@ -28,7 +28,7 @@ public:
     std::string text;
 
 private:
-    /// Labels in braces, or none, and a value.
+    /// Labels, each with a comma after it, and a value.
     template <class Value>
     using series = std::vector<std::pair<std::string, Value>>;
 
@@ -37,17 +37,22 @@ private:
         return seconds(time) - static_cast<double>(seconds_from_1601_to_1970);
     }
 
+    [[nodiscard]] static std::string quoted(std::string_view value) {
+        std::string result = "\"";
+        for (const char letter : printable(value))
+            result.append(letter == '"' || letter == '\\' ? "\\" : "").push_back(letter);
+        return result + '"';
+    }
+
+    /// For text that a client chose.
     [[nodiscard]] static std::string label(std::string_view value) {
         constexpr std::size_t most_bytes = 200;
-        std::string quoted = "\"";
-        for (const char letter : printable(value.substr(0, most_bytes)))
-            quoted.append(letter == '"' || letter == '\\' ? "\\" : "").push_back(letter);
-        return quoted + '"';
+        return quoted(value.substr(0, most_bytes));
     }
 
     [[nodiscard]] static std::string labels_of(const subscription_record& record) {
         const identity& owner = record.owner;
-        return fmt::format("{{subscription=\"{}\",owner={}}}", record.id,
+        return fmt::format("subscription=\"{}\",owner={},", record.id,
                            label(owner.user_id.empty() ? owner.application_uri : owner.user_id));
     }
 
@@ -55,7 +60,8 @@ private:
         if (samples.empty()) return;
         text += fmt::format("# HELP duraq_{0} {1}\n# TYPE duraq_{0} {2}\n", name, help,
                             name.ends_with("_total") ? "counter" : "gauge");
-        for (const auto& [labels, value] : samples) text += fmt::format("duraq_{}{} {}\n", name, labels, value);
+        for (const auto& [labels, value] : samples)
+            text += fmt::format("duraq_{}{{{}{}}} {}\n", name, labels, store_label_, value);
     }
 
     void add_one(std::string_view name, std::string_view help, std::uint64_t value) {
@@ -67,6 +73,8 @@ private:
         add_one("queues", "Queues in the store.", store_->queues.size());
         add_one("subscriptions", "Durable subscriptions in the store.", store_->subscriptions.size());
         add_one("stored_bytes", "What the storage uses.", store_->stored_bytes);
+        if (store_->directory_bytes)
+            add_one("directory_bytes", "What the store's files take on its disk.", *store_->directory_bytes);
         if (store_->disk_free_bytes)
             add_one("disk_free_bytes", "What is free on the store's disk.", *store_->disk_free_bytes);
         const std::optional<running_figures>& running = store_->running;
@@ -132,7 +140,7 @@ private:
         // Also at 0, so that the first loss is an increase.
         series<double> lost;
         for (std::size_t cause = 0; cause < loss_cause_names.size(); ++cause) {
-            lost.emplace_back(fmt::format("{{cause=\"{}\"}}", loss_cause_names.at(cause)),
+            lost.emplace_back(fmt::format("cause=\"{}\",", loss_cause_names.at(cause)),
                               static_cast<double>(store_->lost.at(cause)));
         }
         add("kept_lost_values_total", "Values that kept users have lost, over the store's life.", lost);
@@ -155,7 +163,7 @@ private:
         const auto any = [](const queue_overview& /*one*/) { return true; };
         series<const backlog_total*> rows;
         for (const queue_overview* one : store_->worst_queues(worst_shown, any)) {
-            rows.emplace_back(fmt::format("{{queue=\"{}\",name={}}}", queue_address(one->info),
+            rows.emplace_back(fmt::format("queue=\"{}\",name={},", queue_address(one->info),
                                           label(name_of(*store_->storage, one->info))),
                               &one->backlog);
         }
@@ -163,6 +171,8 @@ private:
     }
 
     const overview* store_;
+    /// On every series, so that one exporter can serve several stores.
+    std::string store_label_;
 };
 
 } // namespace duraq::detail
