@@ -148,8 +148,8 @@ TEST_CASE("a server that has lost or evicted data is an error, and one that is f
 }
 
 TEST_CASE("it logs in, and no name, log or error holds a password") {
-    const redis_server server{
-        {"--requirepass", "s3cret@/", "--user", "plant", "on", ">s3cret2", "~duraq:{plant}:*", "+@all", "-@dangerous"}};
+    const redis_server server{{"--requirepass", "s3cret@/", "--user", "plant", "on", ">s3cret2", "~duraq:{plant}:*",
+                               "+@all", "-@dangerous", "+client|setname"}};
     log_capture log;
     std::string said;
     const auto outcome = [&](const std::string& url, const std::string& password = {}) -> std::string_view {

@@ -44,7 +44,7 @@ expect 0 'user_name "historian"' duraq info "$store"
 expect 0 '{"queue":"1/1","kind":"data","type":"float64","values":3,' duraq info "$store" --json
 expect 0 "Z,0x00000000,false,22.5" duraq dump "$store" 1/1
 expect 0 '"after_gap":false,"value":21.5}' duraq dump --json "$store" 1/1
-expect 0 "$store\"} 3" grep '^duraq_backlog_values{store=' <(duraq info "./$store/" --prometheus)
+expect 0 "$store\"} 3" grep '^duraq_backlog_values{store=' <(duraq info "./$store" --prometheus)
 expect 0 "queue,name,source_time" duraq dump "$store" subscription 1
 expect 1 "has no subscription 9" duraq dump "$store" subscription 9
 expect 1 "has no queue 1/9" duraq dump "$store" 1/9
