@@ -34,7 +34,7 @@ struct csv_column {
     try {
         return examples::parse_readings(text, path);
     } catch (const std::runtime_error& failure) {
-        if (text.find_first_of(",;\t|") == std::string::npos) throw;
+        if (text.find_first_of(",;\t|\"") == std::string::npos) throw;
         throw std::runtime_error{fmt::format("{}. For a CSV file, name a heading with --column", failure.what())};
     }
 }
