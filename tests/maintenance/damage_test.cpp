@@ -138,7 +138,7 @@ TEST_CASE("salvage keeps most of what a cut has spared, even if it took the keys
     fill_many_queues(place / "store", queue_count);
     fs::resize_file(place / "store/data.mdb", fs::file_size(place / "store/data.mdb") * 6 / 10);
     const auto findings = duraq::salvage_store(place / "store", place / "salvaged");
-    CHECK(findings.at(0).find("truncated") != std::string::npos);
+    CHECK_MESSAGE(findings.at(0).find("truncated") != std::string::npos, findings.at(0));
     CHECK(duraq::verify_store(place / "salvaged").empty());
     const duraq::store_reader store{place / "salvaged"};
     std::uint32_t kept = 0;

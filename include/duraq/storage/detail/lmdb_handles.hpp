@@ -138,7 +138,9 @@ private:
         case MDB_CURSOR_FULL:
         case MDB_INCOMPATIBLE:
         case MDB_PAGE_NOTFOUND:
-            fail(errc::damaged, "cannot {} '{}': its pages are damaged ({}); restore it from a backup, or salvage it",
+            fail(errc::damaged,
+                 "cannot {} '{}': it is truncated, or its pages are damaged ({}); restore it from a backup, or salvage "
+                 "it",
                  action, path_, cause);
         default: fail(errc::storage_failure, "cannot {} '{}': {}", action, path_, cause);
         }
