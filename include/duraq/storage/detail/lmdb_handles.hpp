@@ -130,6 +130,8 @@ private:
                  "cannot {} '{}': it is truncated or damaged, or is no LMDB file ({}); restore it from a backup",
                  action, path_, cause);
 #if MDB_VERSION_MAJOR >= 1
+        case MDB_SHORT_WRITE:
+            fail(errc::no_space, "cannot {} '{}': its disk seems full ({}); free space there", action, path_, cause);
         // A store does not use LMDB's encryption, so only a damaged flag can ask for it.
         case MDB_ENV_ENCRYPTION:
         case MDB_PROBLEM:
