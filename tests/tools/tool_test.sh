@@ -62,6 +62,9 @@ cp "$released/format-2/additions.archive" .
 expect 0 "" duraq import additions.archive named.db
 expect 0 "its 3 values" duraq drop named.db queue late <<<yes
 expect 2 "nor the name of a queue" duraq drop named.db queue late
+cp "$released/kept-0.2/store.archive" users.archive
+expect 0 "" duraq import users.archive users.db
+expect 1 "queues are called 'ns=1;s=Plant'; name one, such as: 1/2 2/4 3/6" duraq dump users.db "ns=1;s=Plant"
 expect 1 "nothing was erased" duraq drop "$store" subscription 1 <<<no
 expect 0 "its 3 values" duraq drop "$store" subscription 1 <<<yes
 expect 1 "has no subscription 1" duraq drop "$store" subscription 1 --yes
@@ -106,7 +109,6 @@ for form in --all --json --prometheus; do lacks $'\e' duraq info "$store" "$form
 expect 0 "intact" duraq verify "$store"
 expect 0 "Z,0x00000000,false,9" duraq dump "$store" 2/6
 expect 0 "$(duraq dump "$store" 2/6)" duraq dump "$store" Speed
-expect 1 "queues are called 'Level'; name one, such as: 2/" duraq dump "$store" Level
 expect 2 "only with its subscription" duraq drop "$store" queue Speed
 expect 0 "\"directory_bytes\":$(du --block-size=1 --total "$store"/* | awk 'END { print $1 }')}" duraq info "$store" --json
 expect 0 "its 9 values" duraq drop "$store" subscription 2 <<<yes
