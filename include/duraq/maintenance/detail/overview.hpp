@@ -1,7 +1,7 @@
 #pragma once
 
+#include <duraq/core/detail/platform/whole_files.hpp>
 #include <duraq/core/mirror_status.hpp>
-#include <duraq/detail/platform/whole_files.hpp>
 #include <duraq/maintenance/detail/reader_overview.hpp>
 #include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/subscription/detail/opcua_reader.hpp>
