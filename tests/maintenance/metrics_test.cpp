@@ -24,7 +24,7 @@ TEST_CASE("metrics name the fullest queues, and their number does not follow the
     CHECK(metric(text, fmt::format(R"(queue_dropped_values{{queue="{}",name="tank \"7\"\\x0a",store=")", named.id())) ==
           2);
     store.close();
-    check_error(errc::closed, {}, [&] { std::ignore = duraq::prometheus_metrics(store); });
+    check_error(duraq::errc::closed, {}, [&] { std::ignore = duraq::prometheus_metrics(store); });
 }
 
 TEST_CASE("a client's presence is stored when it changes, and not as time passes") {
