@@ -127,14 +127,22 @@ private:
                  action, path_, cause);
         case MDB_INVALID:
             fail(errc::damaged,
-                 "cannot {} '{}': it is truncated or damaged, is no LMDB file, or comes from a build with another word "
-                 "size ({}); restore it from a backup",
+                 "cannot {} '{}': it is truncated or damaged, or is no LMDB file ({}); restore it from a backup",
                  action, path_, cause);
+#if MDB_VERSION_MAJOR >= 1
+        case MDB_SHORT_WRITE:
+            fail(errc::no_space, "cannot {} '{}': its disk seems full ({}); free space there", action, path_, cause);
+        // A store does not use LMDB's encryption, so only a damaged flag can ask for it.
+        case MDB_ENV_ENCRYPTION:
+        case MDB_PROBLEM:
+#endif
         case MDB_CORRUPTED:
         case MDB_CURSOR_FULL:
         case MDB_INCOMPATIBLE:
         case MDB_PAGE_NOTFOUND:
-            fail(errc::damaged, "cannot {} '{}': its pages are damaged ({}); restore it from a backup, or salvage it",
+            fail(errc::damaged,
+                 "cannot {} '{}': it is truncated, or its pages are damaged ({}); restore it from a backup, or salvage "
+                 "it",
                  action, path_, cause);
         default: fail(errc::storage_failure, "cannot {} '{}': {}", action, path_, cause);
         }
@@ -174,7 +182,7 @@ public:
     [[nodiscard]] std::string_view key() const noexcept { return to_view(key_); }
     [[nodiscard]] std::string_view value() const noexcept { return to_view(value_); }
 
-    /// Of the commit that it reads.
+    /// Of the commit that it reads, or that it will make.
     [[nodiscard]] std::size_t number() const noexcept { return mdb_txn_id(handle_.get()); }
 
     /// With MDB_NOOVERWRITE it returns false if the key is there, and value() is then the present one.
