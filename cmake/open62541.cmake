@@ -23,7 +23,18 @@ function(duraq_add_open62541)
         # open62541 would take its version from the tags of whatever repository surrounds it.
         set(OPEN62541_VERSION v${open62541_version})
     endif()
+    # open62541's functions for nodesets read these in the directory that calls them, which may be any of the project's.
+    set(shared open62541_TOOLS_DIR open62541_SCHEMA_DIR open62541_NS0_NODESETS)
+    foreach(name IN LISTS shared)
+        unset(${name} CACHE)
+    endforeach()
     add_subdirectory("${source}" "${CMAKE_CURRENT_BINARY_DIR}/open62541" EXCLUDE_FROM_ALL)
+    foreach(name IN LISTS shared)
+        get_directory_property(value DIRECTORY "${source}" DEFINITION ${name})
+        if(value)
+            set(${name} "${value}" CACHE INTERNAL "")
+        endif()
+    endforeach()
 endfunction()
 
 # Does duraq_read_open62541 for the target open62541, and sets

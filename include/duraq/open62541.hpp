@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/open62541/administration.hpp>
+#include <duraq/open62541/detail/capabilities.hpp>
 #include <duraq/open62541/detail/methods.hpp>
 #include <duraq/open62541/detail/self_test.hpp>
 #include <duraq/open62541/options.hpp>
@@ -41,6 +42,7 @@ void enable_durable_subscriptions(UA_Server* server, Open open_storage, options 
         detail::remove_adapter(&state);
         throw;
     }
+    detail::advertise_capabilities(state);
 }
 
 /// The same, with an LMDB store in `directory`.

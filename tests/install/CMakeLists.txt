@@ -17,7 +17,7 @@ get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1800)
 
 if(TARGET duraq::open62541)
-    foreach(case IN ITEMS lto shared amalgamation packaged hook_step versions)
+    foreach(case IN ITEMS lto shared amalgamation packaged hook_step nodeset versions)
         add_test(NAME open62541_builds_${case} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/open62541 ${PROJECT_BINARY_DIR} ${case})
         set_tests_properties(open62541_builds_${case} PROPERTIES LABELS open62541-builds SKIP_RETURN_CODE 77 TIMEOUT 1800
                              ENVIRONMENT ADAPTER_OBJECT=$<TARGET_OBJECTS:duraq_open62541_c>)

@@ -4,6 +4,7 @@
 #include "../../examples/support/certificates.hpp"
 #include "../../examples/support/command_line.hpp"
 #include "../../examples/support/plant.hpp"
+#include "changes.hpp"
 #include "workbench.hpp"
 
 #ifndef STOCK
@@ -55,6 +56,7 @@ extern "C" int msync(void* address, size_t bytes,
 namespace {
 
 using namespace examples;
+using changes::text_of;
 
 struct settings {
     /// Each is tried in turn. The last also holds the certificate.
@@ -74,15 +76,16 @@ struct settings {
     /// While a file with a user's name exists in this directory, that user has been removed.
     std::filesystem::path removed;
     bool report_downtime = false;
+    /// It prints what open62541's callbacks say of subscriptions and items.
+    bool watch_items = false;
+    bool meter = false;
+    /// It starts and stops once before it serves.
+    bool start_twice = false;
     /// The server's limits. 0 is none.
     UA_UInt32 subscriptions = 0;
     UA_UInt32 subscriptions_per_session = 4;
     UA_UInt32 items = 0;
 };
-
-std::string_view text_of(const UA_String& text) {
-    return {reinterpret_cast<const char*>(text.data), text.length};
-}
 
 /// A session's context is its user's name. Anonymous and certificate users have none.
 UA_StatusCode activate(UA_Server* /*server*/, UA_AccessControl* /*control*/, const UA_EndpointDescription* /*endpoint*/,
@@ -102,15 +105,11 @@ UA_StatusCode activate(UA_Server* /*server*/, UA_AccessControl* /*control*/, con
 /// Anyone writes. Only alice reads ByContext and ByAttribute, which look her up in the two ways that there are.
 UA_Byte access_level(UA_Server* server, UA_AccessControl* /*control*/, const UA_NodeId* session, void* context,
                      const UA_NodeId* node, void* /*node_context*/) {
-    const std::string_view name = node->identifierType == UA_NODEIDTYPE_STRING ? text_of(node->identifier.string) : "";
+    const std::string_view name = changes::name_of(*node);
     bool reads = true;
     if (name == "ByContext") reads = context != nullptr && *static_cast<std::string*>(context) == "alice";
-    if (name == "ByAttribute") {
-        UA_String user{};
-        UA_Server_getSessionAttribute_scalar(server, session, {0, ua_text("clientUserId")}, &UA_TYPES[UA_TYPES_STRING],
-                                             &user);
-        reads = text_of(user) == "alice";
-    }
+    if (name == "ByAttribute") reads = changes::user_of(server, session) == "alice";
+    if (name == "X") changes::note_reader(server, session);
     return reads ? 0xFF : 0xFF ^ UA_ACCESSLEVELMASK_READ;
 }
 
@@ -260,6 +259,10 @@ settings parse(int count, char** words) {
     line.add_number("--keep-seconds", chosen.keep_for, 0, UINT32_MAX);
     line.add_flag("--live-first", chosen.live_first);
     line.add_option("--removed", chosen.removed);
+    line.add_option("--banned", changes::state().banned);
+    line.add_flag("--watch-items", chosen.watch_items);
+    line.add_flag("--meter", chosen.meter);
+    line.add_flag("--start-twice", chosen.start_twice);
     line.add_option("--refuse-syncs-while", refusal_marker());
     line.add_flag("--report-downtime", chosen.report_downtime);
     line.add_number("--subscriptions", chosen.subscriptions, 0, UINT32_MAX);
@@ -288,11 +291,18 @@ int main(int count, char** words) {
         if (chosen.callbacks)
             require(UA_Server_setVariableNode_valueCallback(server.get(), named_node("X"), nothing), "add callbacks");
         plant simulated{server.get()};
+        workbench::add_method(server.get(), "Line", "Change", changes::change);
+        if (chosen.meter) changes::add_meter(server.get());
+        if (chosen.watch_items) changes::watch_items(server.get());
         enable_durability(server.get(), chosen);
         own.keep();
         start_machines(server.get(), space);
         std::jthread counter;
         if (chosen.count) counter = std::jthread{count_up, server.get(), space};
+        if (chosen.start_twice) {
+            require(UA_Server_run_startup(server.get()), "start");
+            require(UA_Server_run_shutdown(server.get()), "stop");
+        }
         serve(server.get());
         return 0;
     });

@@ -15,7 +15,7 @@ def shown(events):
 class Alarms(Case):
     async def asyncSetUp(self):
         await super().asyncSetUp()
-        self.serve("HOST")
+        self.serve("HOST", "--keep", "bob")
         await self.enable()
         self.ids, self.sessions, self.items = [], [], []
         for durable in (False, True):
@@ -63,6 +63,15 @@ class Alarms(Case):
         for side in (0, 1):
             self.assertIsNone(await self.refresh(side))
         await self.both_get("first", "second", "start", "second", "end")
+
+    async def test_a_kept_client_gets_its_refresh(self):
+        self.sessions[1] = bob = await self.connect("bob")
+        self.ids[1] = await bob.subscribe(durable=False)
+        await bob.monitor(self.ids[1], PRESS, only=every_event())
+        await self.alarm("jammed")
+        self.assertIsNone(await self.refresh(1))
+        received = await bob.drain(self.ids[1], until=lambda got: "end" in shown(got[1]))
+        self.assertEqual(shown(received[1]), ["jammed", "start", "jammed", "end"])
 
     async def test_a_refresh_of_one_item(self):
         await self.alarm("jammed")

@@ -20,6 +20,14 @@ else()
     find_package(duraq REQUIRED ${COMPONENTS})
 endif()
 
+if(NODESET)
+    ua_generate_nodeset(NAME plant FILE "${NODESET}" OUTPUT_DIR "${PROJECT_BINARY_DIR}/generated" DEPENDS_TYPES UA_TYPES
+                        DEPENDS_NS "${UA_SCHEMA_DIR}/Opc.Ua.NodeSet2.Reduced.xml")
+    add_library(plant OBJECT "${PROJECT_BINARY_DIR}/generated/namespace_plant_generated.c")
+    target_include_directories(plant PRIVATE $<TARGET_PROPERTY:open62541,INTERFACE_INCLUDE_DIRECTORIES>)
+    add_dependencies(plant open62541-code-generation)
+endif()
+
 add_executable(c_server c_server.c)
 set_target_properties(c_server PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(c_server PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Werror)

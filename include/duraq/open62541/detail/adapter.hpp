@@ -68,7 +68,10 @@ public:
         status_code outcome = status::bad_internal_error;
         logging_failure([&] {
             const status_code finished = finish();
-            if (finished == status::good) durables.try_emplace(id, server, begun.value);
+            if (finished == status::good) {
+                durable& one = durables.try_emplace(id, server, begun.value).first->second;
+                one.stack.announce(DURAQ_UA_MODIFIED, *engine.find_subscription(id));
+            }
             outcome = finished;
         });
         if (outcome != status::good) engine.delete_subscription(caller.id, id);

@@ -50,6 +50,12 @@ inline UA_StatusCode on_acknowledged(void* context, duraq_ua_session* session, U
     return outcome;
 }
 
+inline void on_losing_node(void* context, UA_UInt32 subscription_id, UA_UInt32 item_id) noexcept {
+    adapter& state = adapter_in(context);
+    state.samplers.lose_node(subscription_id, item_id);
+    state.pump.run_soon();
+}
+
 /// From here the server owns the adapter, until remove_adapter().
 inline adapter& install(std::unique_ptr<adapter> state) {
     const duraq_ua_hooks hooks{
@@ -73,7 +79,8 @@ inline adapter& install(std::unique_ptr<adapter> state) {
             },
         .describe = [](void* context, UA_UInt32 subscription_id,
                        void* diagnostics) { describe(adapter_in(context), subscription_id, diagnostics); },
-        .deleting = remove_adapter};
+        .deleting = remove_adapter,
+        .losing_node = on_losing_node};
     check(duraq_ua_set_hooks_1(state->server, &hooks), "take the adapter's hooks");
     return *state.release();
 }

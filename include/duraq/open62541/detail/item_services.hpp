@@ -122,6 +122,9 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
         const std::uint32_t id = item.monitoredItemId;
         const bool is_dormant = one.dormant.contains(id);
         if (!is_dormant) one.stack.modify_sampler(item, result);
+        // open62541 has stopped the sampler, and found no node to hang it on.
+        if (result.statusCode == status::bad_node_id_unknown)
+            state.samplers.restart(one, *state.engine.find_item(request.subscriptionId, id));
         if (result.statusCode != status::good) continue;
         service_result<item_settings> revised{status::bad_internal_error};
         state.logging_failure([&] {
@@ -136,6 +139,7 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
         result.statusCode = revised.status;
         result.revisedSamplingInterval = revised.value.sampling_interval_ms;
         result.revisedQueueSize = revised.value.queue_size;
+        if (revised) one.stack.announce(DURAQ_UA_MODIFIED, *state.engine.find_item(request.subscriptionId, id));
         if (!revised && !is_dormant) state.samplers.restart(one, *state.engine.find_item(request.subscriptionId, id));
     }
     return status::good;

@@ -39,6 +39,8 @@ inline status_code make_durable(const method_call& call, std::uint32_t hours, st
         return revised.status;
     };
     const status_code outcome = is_new ? state.adopt(call.caller, id, found, set_lifetime) : set_lifetime();
+    if (outcome == status::good && !is_new)
+        state.durables.at(id).stack.announce(DURAQ_UA_MODIFIED, *state.engine.find_subscription(id));
     return outcome == status::good ? state.sync_before_answering() : outcome;
 }
 

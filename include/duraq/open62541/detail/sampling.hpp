@@ -26,7 +26,8 @@ public:
 
     void take(std::uint32_t subscription_id, std::uint32_t item_id, const UA_EventFieldList& event) noexcept {
         or_mark_gap(subscription_id, item_id, [&] {
-            state_->engine.report_event(subscription_id, item_id,
+            const duraq::detail::queue_key ids = queue_for_event({subscription_id, item_id});
+            state_->engine.report_event(ids.subscription, ids.id,
                                         {state_->values.save(&event, UA_TYPES_EVENTFIELDLIST)});
         });
     }
@@ -80,6 +81,17 @@ public:
         one.stack.attach(owner.stack.get());
         one.has_rights = true;
         wake_dormant(id, one);
+    }
+
+    /// The item's node is being deleted. retry() finds it if it comes back.
+    void lose_node(std::uint32_t subscription_id, std::uint32_t item_id) noexcept {
+        durable* one = state_->find_durable(subscription_id);
+        if (one == nullptr) return;
+        one->stack.remove_sampler(item_id);
+        state_->logging_failure([&] {
+            if (const item_record* record = state_->engine.find_item(subscription_id, item_id))
+                fall_dormant(*one, item_record{*record}, status::bad_node_id_unknown);
+        });
     }
 
     /// With the record's settings, whatever open62541 had.
@@ -148,6 +160,18 @@ private:
         }
     }
 
+    /// ConditionRefresh raises events on a kept client's own item, which has no queue but the recording that it reads.
+    [[nodiscard]] duraq::detail::queue_key queue_for_event(duraq::detail::queue_key ids) const {
+        const durable* one = state_->find_durable(ids.subscription);
+        if (one == nullptr || one->samples) return ids;
+        const item_record* item = state_->engine.find_item(ids.subscription, ids.id);
+        if (item == nullptr || item->mode == monitoring_mode::disabled) return ids;
+        const auto* source = duraq::detail::recorder_access::find(
+            state_->engine.recordings(), state_->engine.find_subscription(ids.subscription)->owner, *item);
+        return source != nullptr ? duraq::detail::queue_key{source->record().subscription_id, source->record().id}
+                                 : ids;
+    }
+
     void fall_dormant(durable& one, const item_record& record, status_code cause) {
         one.dormant.insert(record.id);
         next_retry_ = 0;
@@ -195,6 +219,7 @@ private:
             }
         }
         one.stack.park(record.owner, std::move(context));
+        one.stack.announce(DURAQ_UA_CREATED, record);
     }
 
     /// Brings back what open62541 has accepted before, without its checks: the node may have no value yet.
@@ -232,6 +257,7 @@ private:
 
     /// A first sample that repeats `last`, or is within its deadband, is not queued. If it fails, the sampler is gone.
     status_code apply_mode(durable& one, const item_record& record, std::optional<stored_value> last) {
+        one.stack.announce(DURAQ_UA_NEW_MODE, record);
         const bool enabled = one.samples && record.mode != monitoring_mode::disabled;
         status_code outcome = status::good;
         if (enabled && last) {

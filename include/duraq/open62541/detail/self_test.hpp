@@ -32,7 +32,7 @@ public:
     ~self_test() = default;
 
 private:
-    enum class hook : std::uint8_t { activated, closing, serve, queued, acknowledged, sampled, event, deleting };
+    enum class hook : std::uint8_t { activated, closing, serve, queued, acknowledged, sampled, event, deleting, node };
 
     static constexpr std::uint32_t subscription_id = 1000;
 
@@ -78,7 +78,8 @@ private:
             .sampled = [](void* self, UA_UInt32, UA_UInt32, const UA_DataValue*) { note(self, hook::sampled); },
             .event_raised = [](void* self, UA_UInt32, UA_UInt32, const UA_EventFieldList*) { note(self, hook::event); },
             .describe = [](void*, UA_UInt32, void*) {},
-            .deleting = [](void* self) { note(self, hook::deleting).subscription_.reset(); }};
+            .deleting = [](void* self) { note(self, hook::deleting).subscription_.reset(); },
+            .losing_node = [](void* self, UA_UInt32, UA_UInt32) { note(self, hook::node); }};
     }
 
     template <std::invocable Action>
@@ -92,6 +93,7 @@ private:
 
     /// Returns the occasions on which no hook was called.
     std::string exercise() {
+        UA_NodeId session_id{};
         {
             const server_lock held{server_.get()};
             memory_link link{server_.get()};
@@ -105,11 +107,10 @@ private:
             subscription_->attach(session_);
             publish(link);
             notify();
-            expect(hook::closing, "the end of a session", [&] {
-                subscription_.reset();
-                UA_Server_closeSession(server_.get(), &link.session_id());
-            });
+            subscription_.reset();
+            session_id = link.session_id();
         }
+        expect(hook::closing, "the end of a session", [&] { UA_Server_closeSession(server_.get(), &session_id); });
         expect(hook::deleting, "UA_Server_delete", [&] { server_.reset(); });
         return missed_;
     }
@@ -141,6 +142,10 @@ private:
                                             &UA_TYPES[UA_TYPES_EVENTFILTER]);
         monitor(2, events);
         expect(hook::event, "an event", [&] { check(duraq_ua_raise_event(server_.get()), "raise an event"); });
+
+        const UA_NodeId leaf = UA_NODEID_NUMERIC(0, UA_NS0ID_SERVER_AUDITING);
+        monitor(3, {{leaf, UA_ATTRIBUTEID_DESCRIPTION, {}, {}}, {}, {}});
+        expect(hook::node, "the deletion of a node", [&] { UA_Server_deleteNode(server_.get(), leaf, true); });
     }
 
     std::optional<stack_subscription> subscription_;

@@ -70,8 +70,18 @@ public:
         if (request.channel_ == facts().channel) duraq_ua_put_back(session_, request.request_.release());
     }
 
+    /// Whether a response is within the size that its client has announced.
+    [[nodiscard]] bool can_take(const void* response, std::size_t type_index) const noexcept {
+        const std::uint32_t limit = facts().max_response_bytes;
+        constexpr std::size_t type_id_bytes = 4;
+        return limit == 0 || type_id_bytes + duraq_ua_encoded_size(response, &UA_TYPES[type_index]) <= limit;
+    }
+
     /// A message that does not get through stays available to Republish.
     void respond(publish_request request, UA_StatusCode status) const noexcept {
+        // It may have been made for another session. open62541 would leave the request without an answer.
+        if (status == UA_STATUSCODE_GOOD && !can_take(&request.response(), UA_TYPES_PUBLISHRESPONSE))
+            status = UA_STATUSCODE_BADRESPONSETOOLARGE;
         request.response().responseHeader.serviceResult = status;
         if (request.channel_ == facts().channel) duraq_ua_respond(server_, session_, request.request_.release());
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/open62541/detail/announcements.hpp>
 #include <duraq/open62541/detail/owned.hpp>
 #include <duraq/subscription/records.hpp>
 
@@ -38,6 +39,16 @@ public:
         context_ = std::move(context);
         check(duraq_ua_park(own_.get(), borrow(owner.user_id), borrow(owner.application_uri), context_.get()),
               "copy a name");
+    }
+
+    /// Tells the host's notification callbacks.
+    void announce(duraq_ua_news news, const subscription_record& record) noexcept {
+        duraq_ua_announce_subscription(own_.get(), news, facts_of(record));
+    }
+
+    void announce(duraq_ua_news news, const item_record& record) noexcept {
+        if (const auto found = samplers_.find(record.id); found != samplers_.end())
+            duraq_ua_announce_item(own_.get(), found->second, news, facts_of(record));
     }
 
     [[nodiscard]] bool has_sampler(std::uint32_t item_id) const noexcept { return samplers_.contains(item_id); }

@@ -67,6 +67,7 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
          .priority = request.priority});
     if (!revised) return revised.status;
     one.stack.set_publishing_interval(revised.value.publishing_interval_ms);
+    one.stack.announce(DURAQ_UA_MODIFIED, *state.engine.find_subscription(request.subscriptionId));
     ++one.counted.modifications;
     response.revisedPublishingInterval = revised.value.publishing_interval_ms;
     response.revisedLifetimeCount = revised.value.lifetime_count;
@@ -86,9 +87,7 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     ++one.counted.republished;
     render(state, std::move(found.value), response.notificationMessage);
     // It may have been made for a client with a higher limit.
-    const bool fits =
-        caller.max_response_bytes == 0 ||
-        duraq_ua_encoded_size(&response, &UA_TYPES[UA_TYPES_REPUBLISHRESPONSE]) <= caller.max_response_bytes;
+    const bool fits = caller.stack.can_take(&response, UA_TYPES_REPUBLISHRESPONSE);
     return fits ? status::good : UA_STATUSCODE_BADRESPONSETOOLARGE;
 }
 
@@ -97,6 +96,8 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
 inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_SetPublishingModeRequest& request,
                      UA_StatusCode& result) {
     result = state.engine.set_publishing_mode(caller.id, id, request.publishingEnabled);
+    if (result == status::good)
+        state.durables.at(id).stack.announce(DURAQ_UA_NEW_MODE, *state.engine.find_subscription(id));
 }
 
 inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_DeleteSubscriptionsRequest& /*request*/,

@@ -10,12 +10,21 @@ typedef struct {
     duraq_ua_hooks hooks;
     /* During a write: the session whose rights its samples are read with. */
     UA_Session* reader;
+    /* While this is not 0, the sessions that the host closes wait in `closed`. */
+    unsigned busy;
+    UA_NodeId* closed;
+    size_t closed_count;
+    /* Set while open62541 makes a subscription that is about to be adopted. */
+    UA_Boolean recreating;
 } duraq_server_state;
 
 struct duraq_ua_subscription {
     UA_Server* server;
     UA_Subscription* own;
     UA_Session parking;
+    /* For the notification callbacks. */
+    UA_Boolean announced;
+    duraq_ua_subscription_facts facts;
 };
 
 /* The step changes no header, so it cannot add fields. These two borrow fields that open62541 leaves unused: the admin
@@ -34,6 +43,29 @@ static const duraq_ua_hooks* duraq_hooks_of(UA_Server* server) {
     return state ? &state->hooks : NULL;
 }
 
+/* The host's callbacks may close a session, which would take subscriptions and items from under the caller's hands. */
+static void duraq_enter(UA_Server* server) {
+    duraq_server_state* state = duraq_state_of(server);
+    if (state) ++state->busy;
+}
+
+static void duraq_leave(UA_Server* server) {
+    duraq_server_state* state = duraq_state_of(server);
+    if (!state || state->busy == 0) return;
+    while (state->busy == 1 && state->closed) {
+        UA_NodeId* ids = state->closed;
+        const size_t count = state->closed_count;
+        state->closed = NULL;
+        state->closed_count = 0;
+        for (size_t index = 0; index < count; ++index) {
+            if (duraq_stock_getSessionById(server, &ids[index]))
+                duraq_stock_UA_Server_closeSession(server, &ids[index]);
+        }
+        UA_Array_delete(ids, count, &UA_TYPES[UA_TYPES_NODEID]);
+    }
+    --state->busy;
+}
+
 /* The server. */
 
 UA_StatusCode duraq_ua_set_hooks_1(UA_Server* server, const duraq_ua_hooks* hooks) {
@@ -42,8 +74,7 @@ UA_StatusCode duraq_ua_set_hooks_1(UA_Server* server, const duraq_ua_hooks* hook
     if (!hooks) return UA_STATUSCODE_GOOD;
     const UA_StatusCode outcome = UA_ByteString_allocBuffer(place, sizeof(duraq_server_state));
     if (outcome != UA_STATUSCODE_GOOD) return outcome;
-    duraq_state_of(server)->hooks = *hooks;
-    duraq_state_of(server)->reader = NULL;
+    *duraq_state_of(server) = (duraq_server_state){.hooks = *hooks};
     return UA_STATUSCODE_GOOD;
 }
 
@@ -53,9 +84,11 @@ void* duraq_ua_context(UA_Server* server) {
 
 void duraq_ua_lock(UA_Server* server) {
     lockServer(server);
+    duraq_enter(server);
 }
 
 void duraq_ua_unlock(UA_Server* server) {
+    duraq_leave(server);
     unlockServer(server);
 }
 
@@ -103,8 +136,10 @@ UA_StatusCode UA_Server_delete(UA_Server* server) {
                                         UA_##Name##Response* response) {                                               \
         const duraq_ua_hooks* hooks = duraq_hooks_of(server);                                                          \
         if (hooks) {                                                                                                   \
+            duraq_enter(server);                                                                                       \
             hooks->serve(hooks->context, (duraq_ua_session*)session, &UA_TYPES[UA_TYPES_##NAME##REQUEST], request,     \
                          response);                                                                                    \
+            duraq_leave(server);                                                                                       \
         } else {                                                                                                       \
             stock(server, session, request, response);                                                                 \
         }                                                                                                              \
@@ -130,23 +165,45 @@ void Service_ActivateSession(UA_Server* server, UA_SecureChannel* channel, const
     if (!hooks || response->responseHeader.serviceResult != UA_STATUSCODE_GOOD) return;
     UA_Session* session = getSessionByToken(server, &request->requestHeader.authenticationToken);
     if (!session) return;
+    duraq_enter(server);
     response->responseHeader.serviceResult =
         hooks->activated(hooks->context, (duraq_ua_session*)session, &request->userIdentityToken);
+    duraq_leave(server);
 }
 
 void Service_CloseSession(UA_Server* server, UA_SecureChannel* channel, const UA_CloseSessionRequest* request,
                           UA_CloseSessionResponse* response) {
     const duraq_ua_hooks* hooks = duraq_hooks_of(server);
     UA_Session* session = hooks ? getSessionByToken(server, &request->requestHeader.authenticationToken) : NULL;
+    duraq_enter(server);
     if (session && DURAQ_CHANNEL_OF(session) == channel)
         hooks->closing(hooks->context, (duraq_ua_session*)session, request->deleteSubscriptions);
     duraq_stock_Service_CloseSession(server, channel, request, response);
+    duraq_leave(server);
 }
 
 void DURAQ_REMOVE_SESSION(UA_Server* server, DURAQ_REMOVED_SESSION* removed, UA_ShutdownReason reason) {
     const duraq_ua_hooks* hooks = duraq_hooks_of(server);
+    duraq_enter(server);
     if (hooks) hooks->closing(hooks->context, (duraq_ua_session*)DURAQ_SESSION_IN(removed), false);
     DURAQ_STOCK_REMOVE_SESSION(server, removed, reason);
+    duraq_leave(server);
+}
+
+/* A parked session is not the host's to close. */
+UA_StatusCode UA_Server_closeSession(UA_Server* server, const UA_NodeId* id) {
+    lockServer(server);
+    duraq_server_state* state = duraq_state_of(server);
+    UA_StatusCode outcome = UA_STATUSCODE_BADSESSIONIDINVALID;
+    if (!state) {
+        outcome = duraq_stock_UA_Server_closeSession(server, id);
+    } else if (duraq_stock_getSessionById(server, id)) {
+        duraq_enter(server);
+        outcome = UA_Array_appendCopy((void**)&state->closed, &state->closed_count, id, &UA_TYPES[UA_TYPES_NODEID]);
+        duraq_leave(server);
+    }
+    unlockServer(server);
+    return outcome;
 }
 
 /* So that access control can ask for the attributes of a parked subscription's session. */
@@ -258,6 +315,55 @@ void duraq_ua_drop_request(duraq_ua_request* request) {
     UA_free(request);
 }
 
+/* The host's notification callbacks. They are shown copies, which have the application's settings. */
+
+/* Only 1.5 asks. */
+static UA_INLINE UA_Boolean duraq_announces(UA_Server* server, const UA_Subscription* subscription) {
+    return duraq_adopted(subscription) || (duraq_state_of(server) && duraq_state_of(server)->recreating);
+}
+
+static void duraq_announce(duraq_ua_subscription* subscription, duraq_ua_news news) {
+    if (!subscription->announced) return;
+    const duraq_ua_subscription_facts* facts = &subscription->facts;
+    UA_Subscription shown = *subscription->own;
+    shown.publishingInterval = facts->publishing_interval_ms;
+    shown.lifeTimeCount = facts->lifetime_count;
+    shown.maxKeepAliveCount = facts->keep_alive_count;
+    shown.notificationsPerPublish = facts->max_notifications;
+    shown.priority = facts->priority;
+    shown.state = facts->publishing_enabled ? UA_SUBSCRIPTIONSTATE_ENABLED : UA_SUBSCRIPTIONSTATE_ENABLED_NOPUBLISH;
+    duraq_notify_subscription(subscription->server, &shown, news);
+}
+
+void duraq_ua_announce_subscription(duraq_ua_subscription* subscription, duraq_ua_news news,
+                                    duraq_ua_subscription_facts facts) {
+    const UA_Boolean is_known = subscription->announced;
+    subscription->announced = true;
+    subscription->facts = facts;
+    if (!is_known || news != DURAQ_UA_CREATED) duraq_announce(subscription, is_known ? news : DURAQ_UA_CREATED);
+}
+
+/* An adopted item has no triggering links, so its `triggeredUntil` holds the mode that was announced. */
+static void duraq_announce_removal(duraq_ua_subscription* subscription, const UA_MonitoredItem* item) {
+    if (item->triggeredUntil == UA_INT64_MIN) return;
+    UA_MonitoredItem shown = *item;
+    shown.monitoringMode = (UA_MonitoringMode)item->triggeredUntil;
+    duraq_notify_item(subscription->server, &shown, DURAQ_UA_REMOVED);
+}
+
+void duraq_ua_announce_item(duraq_ua_subscription* subscription, duraq_ua_item* handle, duraq_ua_news news,
+                            duraq_ua_item_facts facts) {
+    UA_MonitoredItem* item = (UA_MonitoredItem*)handle;
+    const UA_Boolean is_known = item->triggeredUntil != UA_INT64_MIN;
+    item->triggeredUntil = facts.mode;
+    item->parameters.queueSize = facts.queue_size;
+    item->parameters.discardOldest = facts.discard_oldest;
+    UA_MonitoredItem shown = *item;
+    shown.monitoringMode = facts.mode;
+    shown.timestampsToReturn = facts.timestamps;
+    duraq_notify_item(subscription->server, &shown, is_known ? news : DURAQ_UA_CREATED);
+}
+
 /* Subscriptions. */
 
 UA_Boolean duraq_ua_find_subscription(UA_Server* server, UA_UInt32 id, duraq_ua_subscription_facts* facts) {
@@ -282,20 +388,27 @@ static UA_Subscription* duraq_recreate(UA_Server* server, UA_Session* session, U
     const UA_UInt32 limit = server->config.maxSubscriptions;
     server->lastSubscriptionId = id - 1;
     server->config.maxSubscriptions = 0;
+    duraq_state_of(server)->recreating = true;
     duraq_stock_Service_CreateSubscription(server, session, &request, &response);
+    duraq_state_of(server)->recreating = false;
     server->config.maxSubscriptions = limit;
     server->lastSubscriptionId = last_id;
     UA_CreateSubscriptionResponse_clear(&response);
     return TAILQ_FIRST(&session->subscriptions);
 }
 
+static void duraq_init_parking(UA_Session* parking) {
+    UA_Session_init(parking);
+    parking->sessionId = UA_NODEID_GUID(1, UA_Guid_random());
+}
+
 duraq_ua_subscription* duraq_ua_adopt(UA_Server* server, UA_UInt32 id) {
-    duraq_ua_subscription* adopted = (duraq_ua_subscription*)UA_malloc(sizeof(duraq_ua_subscription));
+    duraq_ua_subscription* adopted = (duraq_ua_subscription*)UA_calloc(1, sizeof(duraq_ua_subscription));
     if (!adopted) return NULL;
-    UA_Session_init(&adopted->parking);
-    adopted->parking.sessionId = UA_NODEID_GUID(1, UA_Guid_random());
+    duraq_init_parking(&adopted->parking);
     adopted->server = server;
     UA_Subscription* own = getSubscriptionById(server, id);
+    adopted->announced = own != NULL;
     adopted->own = own = own ? own : duraq_recreate(server, &adopted->parking, id);
     if (!own) {
         UA_free(adopted);
@@ -314,6 +427,10 @@ duraq_ua_subscription* duraq_ua_adopt(UA_Server* server, UA_UInt32 id) {
 }
 
 void duraq_ua_remove_subscription(duraq_ua_subscription* subscription) {
+    /* While it is adopted, or the register callback could not ask for a parked session's attributes. */
+    while (!LIST_EMPTY(&subscription->own->monitoredItems))
+        duraq_ua_remove_item(subscription, (duraq_ua_item*)LIST_FIRST(&subscription->own->monitoredItems));
+    duraq_announce(subscription, DURAQ_UA_REMOVED);
     subscription->own->delayedFreePointers.application = NULL;
     UA_Subscription_delete(subscription->server, subscription->own);
     UA_Session_clear(&subscription->parking, subscription->server);
@@ -341,21 +458,27 @@ static void duraq_move(duraq_ua_subscription* subscription, UA_Session* target) 
 
 void duraq_ua_attach(duraq_ua_subscription* subscription, duraq_ua_session* session) {
     duraq_move(subscription, (UA_Session*)session);
-    DURAQ_CONTEXT_OF(&subscription->parking) = NULL;
+    /* The owner may change now, so nothing that access control has noted about the parked session must stay. */
+    UA_Session_clear(&subscription->parking, subscription->server);
+    duraq_init_parking(&subscription->parking);
 #ifdef UA_ENABLE_DIAGNOSTICS
     createSubscriptionObject(subscription->server, (UA_Session*)session, subscription->own);
 #endif
+    duraq_announce(subscription, DURAQ_UA_MOVED);
 }
 
 UA_StatusCode duraq_ua_park(duraq_ua_subscription* subscription, UA_String user_id, UA_String application_uri,
                             void* session_context) {
     UA_Session* parking = &subscription->parking;
-    if (duraq_ua_session_of(subscription)) duraq_move(subscription, parking);
     DURAQ_CONTEXT_OF(parking) = session_context;
     UA_String_clear(&parking->clientUserIdOfSession);
     UA_String_clear(&parking->clientDescription.applicationUri);
-    return UA_String_copy(&user_id, &parking->clientUserIdOfSession) |
-           UA_String_copy(&application_uri, &parking->clientDescription.applicationUri);
+    const UA_StatusCode outcome = UA_String_copy(&user_id, &parking->clientUserIdOfSession) |
+                                  UA_String_copy(&application_uri, &parking->clientDescription.applicationUri);
+    if (!duraq_ua_session_of(subscription)) return outcome;
+    duraq_move(subscription, parking);
+    duraq_announce(subscription, DURAQ_UA_MOVED);
+    return outcome;
 }
 
 #ifdef UA_ENABLE_DIAGNOSTICS
@@ -492,7 +615,34 @@ UA_StatusCode duraq_ua_enable_item(duraq_ua_subscription* subscription, duraq_ua
 }
 
 void duraq_ua_remove_item(duraq_ua_subscription* subscription, duraq_ua_item* item) {
+    duraq_announce_removal(subscription, (UA_MonitoredItem*)item);
     UA_MonitoredItem_delete(subscription->server, (UA_MonitoredItem*)item);
+}
+
+static UA_MonitoredItem* duraq_first_adopted_item(UA_Server* server, const UA_NodeId* id) {
+    const UA_Node* node = UA_NODESTORE_GET(server, id);
+    if (!node) return NULL;
+    UA_MonitoredItem* item = node->head.monitoredItems;
+    while (item && !duraq_adopted(item->subscription)) item = item->sampling.nodeListNext;
+    UA_NODESTORE_RELEASE(server, node);
+    return item;
+}
+
+/* A node lists the items that its writes and events feed, and a new node with the same id starts with an empty list.
+ * This comes before the nodes' destructors, so that the register callback still finds their contexts. */
+void deconstructNodeSet(UA_Server* server, UA_Session* session, UA_ReferenceTypeSet* hierarchy, RefTree* nodes) {
+    const duraq_ua_hooks* hooks = duraq_hooks_of(server);
+    duraq_enter(server);
+    for (size_t index = 0; hooks && index < nodes->size; ++index) {
+        const UA_NodeId* id = &nodes->targets[index].nodeId;
+        for (UA_MonitoredItem* item = duraq_first_adopted_item(server, id); item;
+             item = duraq_first_adopted_item(server, id)) {
+            UA_MonitoredItem_unregisterSampling(server, item);
+            hooks->losing_node(hooks->context, item->subscription->subscriptionId, item->monitoredItemId);
+        }
+    }
+    duraq_leave(server);
+    duraq_stock_deconstructNodeSet(server, session, hierarchy, nodes);
 }
 
 /* Samples and events. */
@@ -511,12 +661,19 @@ void triggerImmediateDataChange(UA_Server* server, UA_Session* writer, UA_Node* 
         item = item->sampling.nodeListNext;
     UA_Session* outer_reader = state->reader;
     state->reader = item ? writer : owner;
+    duraq_enter(server);
     duraq_stock_triggerImmediateDataChange(server, state->reader, node, written);
     state->reader = outer_reader;
+    duraq_leave(server);
 }
 
 void UA_MonitoredItem_processSampledValue(UA_Server* server, UA_MonitoredItem* item, UA_DataValue* value) {
     if (duraq_adopted(item->subscription)) {
+        /* A callback of the host has removed it during the read. */
+        if (!item->registered) {
+            UA_DataValue_clear(value);
+            return;
+        }
         const UA_Session* reader = duraq_state_of(server)->reader;
         if (reader && reader != item->subscription->session) {
             UA_DataValue_clear(value);

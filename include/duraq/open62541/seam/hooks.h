@@ -34,6 +34,9 @@ typedef struct {
     void (*describe)(void*, UA_UInt32 subscription_id, void* diagnostics);
     /* In UA_Server_delete. It must remove every adopted subscription, and then the hooks. */
     void (*deleting)(void*);
+    /* Before a node is deleted, for each item that its writes or events feed. That item gets no more, and may be
+     * removed. */
+    void (*losing_node)(void*, UA_UInt32 subscription_id, UA_UInt32 item_id);
 } duraq_ua_hooks;
 
 /* The server. */
@@ -43,7 +46,7 @@ typedef struct {
 UA_EXPORT UA_StatusCode duraq_ua_set_hooks_1(UA_Server*, const duraq_ua_hooks* hooks);
 /* NULL without hooks. */
 UA_EXPORT void* duraq_ua_context(UA_Server*);
-/* The lock is recursive. */
+/* The lock is recursive. A session that the host closes meanwhile, or during the hook `serve`, ends only afterwards. */
 UA_EXPORT void duraq_ua_lock(UA_Server*);
 UA_EXPORT void duraq_ua_unlock(UA_Server*);
 /* open62541's own service, for the hook `serve`. */
@@ -129,6 +132,23 @@ UA_EXPORT const UA_ExtensionObject* duraq_ua_filter_of(const duraq_ua_item*);
 UA_EXPORT UA_StatusCode duraq_ua_enable_item(duraq_ua_subscription*, duraq_ua_item*, UA_Boolean enabled,
                                              UA_DataValue* baseline);
 UA_EXPORT void duraq_ua_remove_item(duraq_ua_subscription*, duraq_ua_item*);
+
+/* The notification callbacks of open62541 1.5. For an adopted subscription they hear of moves and removals by
+ * themselves, and of the rest from these functions, since only the application has the settings. Whatever the news, the
+ * first of an item or of a subscription that duraq_ua_adopt() made is that it was created. */
+
+typedef enum { DURAQ_UA_CREATED, DURAQ_UA_MODIFIED, DURAQ_UA_NEW_MODE, DURAQ_UA_MOVED, DURAQ_UA_REMOVED } duraq_ua_news;
+
+typedef struct {
+    UA_MonitoringMode mode;
+    UA_TimestampsToReturn timestamps;
+    UA_UInt32 queue_size;
+    UA_Boolean discard_oldest;
+} duraq_ua_item_facts;
+
+/* DURAQ_UA_CREATED is passed over if the callbacks know the subscription. */
+UA_EXPORT void duraq_ua_announce_subscription(duraq_ua_subscription*, duraq_ua_news, duraq_ua_subscription_facts);
+UA_EXPORT void duraq_ua_announce_item(duraq_ua_subscription*, duraq_ua_item*, duraq_ua_news, duraq_ua_item_facts);
 
 /* Public functions of open62541 whose form depends on its version. */
 

@@ -23,6 +23,19 @@ static void duraq_send(UA_Server* server, UA_Session* session, UA_PublishRespons
                  &UA_TYPES[UA_TYPES_PUBLISHRESPONSE]);
 }
 
+/* 1.4 has no notification callbacks. */
+static void duraq_notify_subscription(UA_Server* server, UA_Subscription* subscription, duraq_ua_news news) {
+    (void)server;
+    (void)subscription;
+    (void)news;
+}
+
+static void duraq_notify_item(UA_Server* server, UA_MonitoredItem* item, duraq_ua_news news) {
+    (void)server;
+    (void)item;
+    (void)news;
+}
+
 size_t duraq_ua_encoded_size(const void* value, const UA_DataType* type) {
     return UA_calcSizeBinary(value, type);
 }

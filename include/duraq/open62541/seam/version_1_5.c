@@ -19,6 +19,35 @@ static void duraq_send(UA_Server* server, UA_Session* session, UA_PublishRespons
                  &UA_TYPES[UA_TYPES_PUBLISHRESPONSE]);
 }
 
+static UA_Boolean duraq_announces(UA_Server* server, const UA_Subscription* subscription);
+
+void notifySubscription(UA_Server* server, UA_Subscription* subscription, UA_ApplicationNotificationType type) {
+    if (!duraq_announces(server, subscription)) duraq_stock_notifySubscription(server, subscription, type);
+}
+
+void notifyMonitoredItem(UA_Server* server, UA_MonitoredItem* item, UA_ApplicationNotificationType type) {
+    if (!duraq_announces(server, item->subscription)) duraq_stock_notifyMonitoredItem(server, item, type);
+}
+
+static void duraq_notify_subscription(UA_Server* server, UA_Subscription* subscription, duraq_ua_news news) {
+    static const UA_ApplicationNotificationType types[] = {
+        [DURAQ_UA_CREATED] = UA_APPLICATIONNOTIFICATIONTYPE_SUBSCRIPTION_CREATED,
+        [DURAQ_UA_MODIFIED] = UA_APPLICATIONNOTIFICATIONTYPE_SUBSCRIPTION_MODIFIED,
+        [DURAQ_UA_NEW_MODE] = UA_APPLICATIONNOTIFICATIONTYPE_SUBSCRIPTION_PUBLISHINGMODE,
+        [DURAQ_UA_MOVED] = UA_APPLICATIONNOTIFICATIONTYPE_SUBSCRIPTION_TRANSFERRED,
+        [DURAQ_UA_REMOVED] = UA_APPLICATIONNOTIFICATIONTYPE_SUBSCRIPTION_DELETED};
+    duraq_stock_notifySubscription(server, subscription, types[news]);
+}
+
+static void duraq_notify_item(UA_Server* server, UA_MonitoredItem* item, duraq_ua_news news) {
+    static const UA_ApplicationNotificationType types[] = {
+        [DURAQ_UA_CREATED] = UA_APPLICATIONNOTIFICATIONTYPE_MONITOREDITEM_CREATED,
+        [DURAQ_UA_MODIFIED] = UA_APPLICATIONNOTIFICATIONTYPE_MONITOREDITEM_MODIFIED,
+        [DURAQ_UA_NEW_MODE] = UA_APPLICATIONNOTIFICATIONTYPE_MONITOREDITEM_MONITORINGMODE,
+        [DURAQ_UA_REMOVED] = UA_APPLICATIONNOTIFICATIONTYPE_MONITOREDITEM_DELETE};
+    duraq_stock_notifyMonitoredItem(server, item, types[news]);
+}
+
 size_t duraq_ua_encoded_size(const void* value, const UA_DataType* type) {
     return UA_calcSizeBinary(value, type, NULL);
 }
