@@ -152,6 +152,15 @@ inline void print_notification(UA_Server* server, UA_ApplicationNotificationType
 }
 #endif
 
+inline void start_and_stop(UA_Server* server) {
+    require(UA_Server_run_startup(server), "start");
+    require(UA_Server_run_shutdown(server), "stop");
+    // The next start gets another port.
+    UA_ApplicationDescription& own = UA_Server_getConfig(server)->applicationDescription;
+    UA_Array_delete(std::exchange(own.discoveryUrls, nullptr), std::exchange(own.discoveryUrlsSize, 0),
+                    &UA_TYPES[UA_TYPES_STRING]);
+}
+
 inline void watch_items(UA_Server* server) {
     UA_Server_getConfig(server)->monitoredItemRegisterCallback = poll_on_demand;
 #if UA_OPEN62541_VER_MINOR >= 5

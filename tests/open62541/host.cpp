@@ -299,10 +299,7 @@ int main(int count, char** words) {
         start_machines(server.get(), space);
         std::jthread counter;
         if (chosen.count) counter = std::jthread{count_up, server.get(), space};
-        if (chosen.start_twice) {
-            require(UA_Server_run_startup(server.get()), "start");
-            require(UA_Server_run_shutdown(server.get()), "stop");
-        }
+        if (chosen.start_twice) changes::start_and_stop(server.get());
         serve(server.get());
         return 0;
     });

@@ -317,10 +317,11 @@ void duraq_ua_drop_request(duraq_ua_request* request) {
 
 /* The host's notification callbacks. They are shown copies, which have the application's settings. */
 
-/* Only 1.5 asks. */
-static UA_INLINE UA_Boolean duraq_announces(UA_Server* server, const UA_Subscription* subscription) {
+#ifdef DURAQ_HAS_NOTIFICATIONS
+static UA_Boolean duraq_announces(UA_Server* server, const UA_Subscription* subscription) {
     return duraq_adopted(subscription) || (duraq_state_of(server) && duraq_state_of(server)->recreating);
 }
+#endif
 
 static void duraq_announce(duraq_ua_subscription* subscription, duraq_ua_news news) {
     if (!subscription->announced) return;

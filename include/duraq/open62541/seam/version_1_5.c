@@ -19,6 +19,7 @@ static void duraq_send(UA_Server* server, UA_Session* session, UA_PublishRespons
                  &UA_TYPES[UA_TYPES_PUBLISHRESPONSE]);
 }
 
+#define DURAQ_HAS_NOTIFICATIONS
 static UA_Boolean duraq_announces(UA_Server* server, const UA_Subscription* subscription);
 
 void notifySubscription(UA_Server* server, UA_Subscription* subscription, UA_ApplicationNotificationType type) {
