@@ -30,10 +30,6 @@ inline host_state& state() {
     return only;
 }
 
-inline std::string_view text_of(const UA_String& text) {
-    return {reinterpret_cast<const char*>(text.data), text.length};
-}
-
 inline std::string_view name_of(const UA_NodeId& node) {
     return node.identifierType == UA_NODEIDTYPE_STRING ? text_of(node.identifier.string) : "";
 }

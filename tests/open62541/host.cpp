@@ -56,7 +56,6 @@ extern "C" int msync(void* address, size_t bytes,
 namespace {
 
 using namespace examples;
-using changes::text_of;
 
 struct settings {
     /// Each is tried in turn. The last also holds the certificate.
