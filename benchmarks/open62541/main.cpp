@@ -1,15 +1,14 @@
 // Builds the same backlog in open62541 with and without duraq, and drains it to open62541's own client.
+// With --plant it runs the workloads of plant.hpp instead.
 
 #include "../../examples/support/command_line.hpp"
-#include "../../examples/support/open62541_client.hpp"
+#include "plant.hpp"
 
 #include <open62541/client_subscriptions.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <filesystem>
-#include <fstream>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,13 +16,14 @@
 namespace {
 
 using namespace examples;
-using clock_type = std::chrono::steady_clock;
+using namespace bench;
 
 struct settings {
     std::uint32_t items = 1000;
     std::uint64_t values = 5'000'000;
     std::uint16_t requests = 10;
     std::uint64_t runs = 3;
+    std::uint32_t plant_items = 0;
     std::string directory = ".";
 };
 
@@ -49,14 +49,6 @@ struct tally {
     }
 };
 
-double rss_anon_mib(pid_t process) {
-    std::ifstream status{fmt::format("/proc/{}/status", process)};
-    for (std::string word; status >> word;) {
-        if (double kib = 0; word == "RssAnon:" && status >> kib) return kib / 1024;
-    }
-    throw std::runtime_error{"the server's RssAnon cannot be read"};
-}
-
 double per_second(std::uint64_t count, clock_type::time_point start) {
     return static_cast<double>(count) / std::chrono::duration<double>(clock_type::now() - start).count();
 }
@@ -81,9 +73,7 @@ UA_UInt32 subscribe(UA_Client* client, bool durable, std::uint32_t queue_size, t
 
 figures measure(const settings& chosen, bool durable) {
     const temporary_directory scratch{chosen.directory};
-    const auto program = std::filesystem::read_symlink("/proc/self/exe")
-                             .replace_filename(durable ? "open62541_bench_durable" : "open62541_bench_stock");
-    const child_server server{{program, scratch / "store", std::to_string(chosen.items)}, scratch / "log"};
+    const child_server server{server_command(durable, scratch / "store", chosen.items), scratch / "log"};
     tally seen{std::vector<double>(chosen.items)};
     const client_handle client = connect(server);
     UA_Client_getConfig(client.get())->outStandingPublishRequests = chosen.requests;
@@ -130,8 +120,11 @@ int run(int count, char** words) {
     line.add_number("--requests", chosen.requests, 1, 100,
                     "Publish requests that the client keeps outstanding (10, its own default)");
     line.add_number("--runs", chosen.runs, 1, 100, "of each server, in turns; medians are reported (3)");
+    line.add_number("--plant", chosen.plant_items, 10, 100'000,
+                    "measure a plant of up to so many kept items instead, such as 100000");
     line.add_option("--dir", chosen.directory, "where the store is made (the current directory)");
     if (!line.read(count, words)) return 0;
+    if (chosen.plant_items != 0) return run_plant(chosen.directory, chosen.plant_items), 0;
     if (chosen.values < chosen.items) throw usage_error{"--values must be at least --items"};
     std::vector<figures> stock;
     std::vector<figures> durable;

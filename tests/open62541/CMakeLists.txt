@@ -33,6 +33,7 @@ add_test(NAME open62541_c_api COMMAND c_api_test)
 
 if(DURAQ_BUILD_BENCHMARKS)
     add_test(NAME open62541_bench COMMAND open62541_bench --items 10 --values 20000 --runs 1)
+    add_test(NAME open62541_plant_bench COMMAND open62541_bench --plant 100)
 endif()
 
 # ./dev installs the clients there. A test whose client is missing is skipped, but fails with CI=true.

@@ -76,7 +76,9 @@ public:
     }
 
     void modify_sampler(const UA_MonitoredItemModifyRequest& item, UA_MonitoredItemModifyResult& result) noexcept {
-        duraq_ua_modify_item(own_.get(), &item, &result);
+        const auto found = samplers_.find(item.monitoredItemId);
+        result.statusCode = UA_STATUSCODE_BADMONITOREDITEMIDINVALID;
+        if (found != samplers_.end()) duraq_ua_modify_item(own_.get(), found->second, &item, &result);
     }
 
     /// As open62541 has revised it.

@@ -10,6 +10,7 @@ typedef struct {
     duraq_ua_hooks hooks;
     /* During a write: the session whose rights its samples are read with. */
     UA_Session* reader;
+    duraq_timer_list timers;
 } duraq_server_state;
 
 struct duraq_ua_subscription {
@@ -38,12 +39,15 @@ static const duraq_ua_hooks* duraq_hooks_of(UA_Server* server) {
 
 UA_StatusCode duraq_ua_set_hooks_1(UA_Server* server, const duraq_ua_hooks* hooks) {
     UA_ByteString* place = &server->adminSession.serverNonce;
+    while (duraq_state_of(server) && !LIST_EMPTY(&duraq_state_of(server)->timers))
+        duraq_remove_timer(LIST_FIRST(&duraq_state_of(server)->timers));
     UA_ByteString_clear(place);
     if (!hooks) return UA_STATUSCODE_GOOD;
     const UA_StatusCode outcome = UA_ByteString_allocBuffer(place, sizeof(duraq_server_state));
     if (outcome != UA_STATUSCODE_GOOD) return outcome;
     duraq_state_of(server)->hooks = *hooks;
     duraq_state_of(server)->reader = NULL;
+    LIST_INIT(&duraq_state_of(server)->timers);
     return UA_STATUSCODE_GOOD;
 }
 
@@ -413,36 +417,18 @@ UA_StatusCode duraq_ua_restore_item(duraq_ua_subscription* subscription, UA_UInt
     return UA_STATUSCODE_GOOD;
 }
 
-/* Later releases cannot sample a variable that has a callback at each write, yet a restored item may ask for that. */
-static void duraq_avoid_interval_of_zero(UA_Server* server, UA_MonitoredItem* item) {
-    const UA_Double least = server->config.samplingIntervalLimits.min;
-    if (item->parameters.samplingInterval == 0) item->parameters.samplingInterval = least > 1 ? least : 1;
-}
-
-/* open62541 hangs an item on the publishing timer if their intervals are equal, and that timer is stopped. */
-static UA_StatusCode duraq_give_own_timers(duraq_ua_subscription* subscription) {
-    UA_Subscription* own = subscription->own;
-    const UA_Double interval = own->publishingInterval;
-    UA_StatusCode outcome = UA_STATUSCODE_GOOD;
-    own->publishingInterval = -1;
-    while (!LIST_EMPTY(&own->samplingMonitoredItems)) {
-        UA_MonitoredItem* item = LIST_FIRST(&own->samplingMonitoredItems);
-        UA_MonitoredItem_unregisterSampling(subscription->server, item);
-        duraq_avoid_interval_of_zero(subscription->server, item);
-        outcome |= UA_MonitoredItem_registerSampling(subscription->server, item);
-    }
-    own->publishingInterval = interval;
-    return outcome;
-}
-
-void duraq_ua_modify_item(duraq_ua_subscription* subscription, const UA_MonitoredItemModifyRequest* wanted,
-                          UA_MonitoredItemModifyResult* result) {
+void duraq_ua_modify_item(duraq_ua_subscription* subscription, duraq_ua_item* handle,
+                          const UA_MonitoredItemModifyRequest* wanted, UA_MonitoredItemModifyResult* result) {
     UA_MonitoredItemModifyRequest item = *wanted;
     const UA_ModifyMonitoredItemsRequest request = {.subscriptionId = subscription->own->subscriptionId,
                                                     .timestampsToReturn = UA_TIMESTAMPSTORETURN_BOTH,
                                                     .itemsToModifySize = 1,
                                                     .itemsToModify = &item};
     UA_ModifyMonitoredItemsResponse response = {.resultsSize = 0};
+    /* The service searches for the item from the start of this list. */
+    UA_MonitoredItem* modified = (UA_MonitoredItem*)handle;
+    LIST_REMOVE(modified, listEntry);
+    LIST_INSERT_HEAD(&subscription->own->monitoredItems, modified, listEntry);
     duraq_stock_Service_ModifyMonitoredItems(subscription->server, subscription->own->session, &request, &response);
     result->statusCode = response.responseHeader.serviceResult;
     if (response.resultsSize == 1) {
@@ -450,7 +436,9 @@ void duraq_ua_modify_item(duraq_ua_subscription* subscription, const UA_Monitore
         UA_MonitoredItemModifyResult_init(response.results);
     }
     UA_ModifyMonitoredItemsResponse_clear(&response);
-    if (result->statusCode == UA_STATUSCODE_GOOD) result->statusCode = duraq_give_own_timers(subscription);
+    if (result->statusCode == UA_STATUSCODE_GOOD)
+        result->statusCode =
+            duraq_share_timer(subscription->server, &duraq_state_of(subscription->server)->timers, modified);
 }
 
 const UA_ExtensionObject* duraq_ua_filter_of(const duraq_ua_item* item) {
@@ -483,12 +471,13 @@ UA_StatusCode duraq_ua_enable_item(duraq_ua_subscription* subscription, duraq_ua
         duraq_match_live_type(subscription->server, item);
     }
     const UA_MonitoringMode mode = enabled ? UA_MONITORINGMODE_REPORTING : UA_MONITORINGMODE_DISABLED;
-    UA_StatusCode outcome = UA_MonitoredItem_setMonitoringMode(subscription->server, item, mode);
-    if (outcome == UA_STATUSCODE_BADINTERNALERROR && item->parameters.samplingInterval == 0) {
-        duraq_avoid_interval_of_zero(subscription->server, item);
-        outcome = UA_MonitoredItem_setMonitoringMode(subscription->server, item, mode);
-    }
-    return outcome != UA_STATUSCODE_GOOD ? outcome : duraq_give_own_timers(subscription);
+    /* With equal intervals, open62541 makes no timer for the item. */
+    const UA_Double publishing_interval = subscription->own->publishingInterval;
+    subscription->own->publishingInterval = item->parameters.samplingInterval;
+    const UA_StatusCode outcome = UA_MonitoredItem_setMonitoringMode(subscription->server, item, mode);
+    subscription->own->publishingInterval = publishing_interval;
+    if (outcome != UA_STATUSCODE_GOOD) return outcome;
+    return duraq_share_timer(subscription->server, &duraq_state_of(subscription->server)->timers, item);
 }
 
 void duraq_ua_remove_item(duraq_ua_subscription* subscription, duraq_ua_item* item) {

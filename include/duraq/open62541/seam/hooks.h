@@ -120,7 +120,7 @@ UA_EXPORT duraq_ua_item* duraq_ua_create_item(duraq_ua_subscription*, UA_UInt32 
 /* Without them, for parameters that open62541 has revised before. Only the node must exist. */
 UA_EXPORT UA_StatusCode duraq_ua_restore_item(duraq_ua_subscription*, UA_UInt32 id,
                                               const UA_MonitoredItemCreateRequest*, duraq_ua_item** restored);
-UA_EXPORT void duraq_ua_modify_item(duraq_ua_subscription*, const UA_MonitoredItemModifyRequest*,
+UA_EXPORT void duraq_ua_modify_item(duraq_ua_subscription*, duraq_ua_item*, const UA_MonitoredItemModifyRequest*,
                                     UA_MonitoredItemModifyResult* result);
 /* As revised: a percent deadband has become an absolute one. */
 UA_EXPORT const UA_ExtensionObject* duraq_ua_filter_of(const duraq_ua_item*);

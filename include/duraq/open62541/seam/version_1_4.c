@@ -17,6 +17,7 @@
 #define DURAQ_CHANNEL_OF(session) ((session)->header.channel)
 #define DURAQ_CONTEXT_OF(session) ((session)->sessionHandle)
 #define DURAQ_REGISTER_ITEM UA_Server_registerMonitoredItem
+#define DURAQ_SAMPLE monitoredItem_sampleCallback
 
 static void duraq_send(UA_Server* server, UA_Session* session, UA_PublishResponseEntry* entry) {
     sendResponse(server, session, session->header.channel, entry->requestId, (UA_Response*)&entry->response,

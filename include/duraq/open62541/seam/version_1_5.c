@@ -13,6 +13,7 @@
 #define DURAQ_CHANNEL_OF(session) ((session)->channel)
 #define DURAQ_CONTEXT_OF(session) ((session)->context)
 #define DURAQ_REGISTER_ITEM UA_MonitoredItem_register
+#define DURAQ_SAMPLE UA_MonitoredItem_sample
 
 static void duraq_send(UA_Server* server, UA_Session* session, UA_PublishResponseEntry* entry) {
     sendResponse(server, session->channel, entry->requestId, (UA_Response*)&entry->response,

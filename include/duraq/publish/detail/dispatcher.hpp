@@ -27,7 +27,9 @@ public:
     struct scheduled {
         subscription<Store> own;
         session* client = nullptr;
+        /// When its present interval ends, and when it is next looked at. That is later while it has no client.
         ticks next_tick = 0;
+        ticks wakes_at = 0;
         std::uint64_t idle_intervals = 0;
         /// The client's count of requests at the last tick.
         std::uint64_t requests_seen = 0;
@@ -99,14 +101,18 @@ public:
     scheduled& add(subscription_record record, bool durable) {
         const std::uint32_t id = record.id;
         scheduled added{{*parts_, std::move(record), durable}};
-        added.next_tick = parts_->options.steady_clock() + interval_of(added);
+        added.wakes_at = added.next_tick = parts_->options.steady_clock() + interval_of(added);
         timers_.emplace(added.next_tick, id);
         clients_changed = true;
         return subscriptions.emplace(id, std::move(added)).first->second;
     }
 
     /// After its publishing interval has changed.
-    void restart_timer(scheduled& one) { set_timer(one, parts_->options.steady_clock() + interval_of(one)); }
+    void restart_timer(scheduled& one) {
+        const ticks when = parts_->options.steady_clock() + interval_of(one);
+        wake_at(one, when);
+        one.next_tick = when;
+    }
 
     /// Moves it to `client`, or with null detaches it. The session that had it is told `farewell`, if that is set.
     void assign(scheduled& one, session* client, std::optional<status_code> farewell = {}) {
@@ -131,10 +137,12 @@ public:
         refresh(one);
     }
 
-    /// Gives a kept subscription's items their bookmarks, if it has a client. What fails is tried in each interval.
+    /// If it has a client: wakes it, and gives its kept items their bookmarks. What fails is tried in each interval.
     void connect(scheduled& one) noexcept {
-        if (!one.is_connected() || !one.own.record().kept || one.own.link.is_complete()) return;
+        if (!one.is_connected()) return;
         try {
+            wake_at(one, one.next_tick);
+            if (!one.own.record().kept || one.own.link.is_complete()) return;
             if (!one.client->kept) one.client->kept = std::make_shared<kept_session>(kept_session{one.client->who});
             one.served_at = parts_->options.steady_clock();
             one.own.link.open(one.own.items, one.client->kept, one.own.stores_messages());
@@ -166,7 +174,7 @@ public:
     /// Forgets it, and leaves the store alone.
     void drop(scheduled& one, std::optional<status_code> farewell = {}) {
         assign(one, nullptr, farewell);
-        timers_.erase({one.next_tick, one.id()});
+        timers_.erase({one.wakes_at, one.id()});
         subscriptions.erase(one.id());
     }
 
@@ -233,7 +241,7 @@ public:
         parts_->recordings.poll();
         while (!timers_.empty() && timers_.begin()->first <= time) {
             const auto found = subscriptions.find(timers_.begin()->second);
-            if (found != subscriptions.end() && found->second.next_tick == timers_.begin()->first) {
+            if (found != subscriptions.end() && found->second.wakes_at == timers_.begin()->first) {
                 tick(found->second, time);
             } else {
                 timers_.erase(timers_.begin());
@@ -271,10 +279,23 @@ private:
             within(one.own.record().settings.publishing_interval_ms * ticks_per_millisecond, 1, 1e16));
     }
 
-    void set_timer(scheduled& one, ticks when) {
-        if (when == one.next_tick) return;
+    void wake_at(scheduled& one, ticks when) {
+        if (when == one.wakes_at) return;
         timers_.emplace(when, one.id());
-        timers_.erase({std::exchange(one.next_tick, when), one.id()});
+        timers_.erase({one.wakes_at, one.id()});
+        one.wakes_at = when;
+    }
+
+    /// Without a client, only its lifetime needs watching. All such subscriptions wake together, every few seconds.
+    void sleep(scheduled& one, ticks time) {
+        constexpr ticks longest_sleep = 10 * ticks_per_second;
+        const subscription_record& record = one.own.record();
+        const std::uint32_t left =
+            record.settings.lifetime_count - std::min(record.lifetime_used, record.settings.lifetime_count);
+        // It must expire on time, and its lifetime is stored at each hundredth.
+        const ticks skipped = std::min<ticks>(left - 1, record.settings.lifetime_count / 100);
+        const ticks latest = one.next_tick + (std::min(skipped, longest_sleep / interval_of(one)) * interval_of(one));
+        wake_at(one, std::clamp(((time / longest_sleep) + 1) * longest_sleep, one.next_tick, latest));
     }
 
     /// Cannot fail, since open() reserved a place.
@@ -296,7 +317,8 @@ private:
 
     void tick(scheduled& one, ticks time) {
         const ticks intervals = ((time - one.next_tick) / interval_of(one)) + 1;
-        set_timer(one, one.next_tick + (intervals * interval_of(one)));
+        wake_at(one, one.next_tick + (intervals * interval_of(one)));
+        one.next_tick = one.wakes_at;
         const subscription_record& record = one.own.record();
         one.idle_intervals += static_cast<std::uint64_t>(intervals);
         connect(one);
@@ -317,6 +339,7 @@ private:
         try {
             if (used < record.settings.lifetime_count) {
                 one.own.set_lifetime_used(static_cast<std::uint32_t>(used));
+                if (!one.is_connected()) sleep(one, time);
                 return one.own.note_presence(one.is_connected());
             }
             const std::uint32_t id = one.id();
