@@ -134,8 +134,9 @@ TEST_CASE("only the queues that have a limit and a value are visited, and each o
         return visits;
     };
     for (std::uint32_t id = 1; id < 9; ++id)
-        queue_editor{live.state, queue_editor::create(live.state, {.key = {0, id}}, {})}.append({}, append_mode::add,
-                                                                                                false);
+        queue_editor{live.state,
+                     queue_editor::create(live.state, {.key = {0, id}, .value_type = {}, .serializer = {}}, {})}
+            .append({}, append_mode::add, false);
     visits_after(duraq::ticks_per_second);
     CHECK(visits_after(duraq::ticks_per_second) == 0);
     live.edit().append({}, append_mode::add, false);

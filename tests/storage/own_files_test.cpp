@@ -115,6 +115,52 @@ TEST_CASE("a killed store that is renamed, or given another mode, is not marked"
     CHECK_FALSE(fs::exists(place / "moved/running"));
 }
 
+TEST_CASE("a store that is renamed while it runs leaves another in its old place alone") {
+    const scratch place;
+    const std::string path = place / "store";
+    child host{[&] {
+        counting_store old{path};
+        old.step();
+        fs::rename(path, place / "moved");
+        counting_store running{path};
+        // More than a close leaves of a side file.
+        for (int step = 0; step < 300; ++step) running.step();
+        old.store.close();
+        running.step();
+        return std::raise(SIGKILL);
+    }};
+    REQUIRE(host.wait() == -SIGKILL);
+    CHECK(state_of(path) == "301");
+    CHECK(state_of(place / "moved") == "1");
+}
+
+TEST_CASE("a queue that went with a missing side file is marked when it is made again") {
+    const scratch place;
+    const std::string path = place / "store";
+    work_and_die(path, [](counting_store& running) {
+        running.step();
+        running.store.sync();
+    });
+    fs::remove(path + "/side.1");
+    counting_store found{path};
+    found.step();
+    CHECK(found.store.event_queue<std::string>(0).read(1).at(0).overflow);
+}
+
+TEST_CASE("side files of a close do not vouch for changes beside them") {
+    const scratch place;
+    const std::string path = place / "store";
+    counting_store{path}.step();
+    fs::copy(path, place / "closed");
+    work_and_die(path, [&](counting_store& running) {
+        running.step();
+        running.store.sync();
+    });
+    for (const std::string name : {"/data.mdb", "/side.0"}) overlay(place / "closed" + name, path + name);
+    const std::string found = state_of(path);
+    CHECK_MESSAGE((found == "1" || found == "2 marked"), found);
+}
+
 TEST_CASE("a closed store is not marked wherever it is copied, but its side files do not vouch for a later run") {
     const scratch place;
     counting_store{place / "store"}.step();

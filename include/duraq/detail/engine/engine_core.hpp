@@ -24,6 +24,7 @@ public:
     [[nodiscard]] const checked_storage& storage() const noexcept { return *storage_; }
     [[nodiscard]] committer& commits() noexcept { return committer_; }
     [[nodiscard]] bool opened_after_possible_loss() const noexcept { return possible_loss_; }
+    [[nodiscard]] bool lost_side_file() const noexcept { return lost_side_file_; }
     void request_commit() noexcept { background_.ask_for_sync(); }
 
     [[nodiscard]] DURAQ_ALWAYS_INLINE bool in_own_group() const noexcept {
@@ -47,7 +48,13 @@ public:
             state_.end_replay();
         }
         possible_loss_ = found.possible_loss;
-        if (possible_loss_) {
+        lost_side_file_ = found.lost_side_file;
+        if (lost_side_file_) {
+            write_log(options_.log, log_level::error,
+                      "store '{}' lacks a side file, so changes since its last checkpoint may be lost, also synced "
+                      "ones; its queues are marked",
+                      storage_->name());
+        } else if (possible_loss_) {
             write_log(options_.log, log_level::warning,
                       "store '{}' was not closed, and changes after its last sync may be lost; its queues are marked",
                       storage_->name());
@@ -251,6 +258,7 @@ private:
     store_options options_;
     std::shared_ptr<checked_storage> storage_;
     bool possible_loss_ = false;
+    bool lost_side_file_ = false;
     bool in_use_ = false;
     std::atomic<std::thread::id> group_owner_;
     store_mutex lock_;

@@ -36,7 +36,10 @@ inline queue_record& create_queue(engine_core& core, descriptor wanted, const qu
     if (options == nullptr) core.storage().fail_damaged(to_string(wanted.key) + " is missing");
     if (core.state().queues().live_count() >= max_queues)
         fail(errc::too_large, "store '{}' has its limit of {} queues; erase some", core.storage().name(), max_queues);
-    return queue_editor::create(core.state(), std::move(wanted), *options);
+    queue_record& queue = queue_editor::create(core.state(), std::move(wanted), *options);
+    // The missing file may have had this queue. The client of a subscription that went with it is told anyway.
+    if (core.lost_side_file() && queue.about.key.stands_alone()) queue_editor{core.state(), queue}.mark_loss();
+    return queue;
 }
 
 inline void reopen_queue(engine_core& core, queue_record& queue, const descriptor& wanted) {

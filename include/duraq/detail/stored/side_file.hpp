@@ -73,6 +73,13 @@ public:
         return other;
     }
 
+    /// Ends its use, and leaves at most `bytes` of the file.
+    void cut_to(std::size_t bytes) noexcept {
+        // Windows cannot shorten a file that is mapped.
+        memory_ = {};
+        if (on_disk() && file_bytes() > bytes) file().truncate(bytes);
+    }
+
     /// Exchanges mappings with another one of the same file. If need be, the first `used` bytes are copied.
     void swap_mapping(side_file& other, std::size_t used) noexcept {
         DURAQ_ASSERT(other.file_ == file_ && other.capacity() >= used);

@@ -34,15 +34,6 @@ public:
         os::remove(directory + seal_name);
     }
 
-    /// Gives back the disk space of a closed store's files.
-    static void shrink(const std::string& directory) {
-        constexpr std::uint64_t kept_bytes = 256U << 10U;
-        for (const char* name : side_file_names) {
-            if (const os::file file = os::file::existing(directory + name); file.size() > kept_bytes)
-                file.truncate(kept_bytes);
-        }
-    }
-
     /// The next recovery then marks a gap, as after a reboot.
     static void distrust(const std::string& directory) {
         if (directory.empty()) return;
@@ -78,8 +69,14 @@ public:
         return std::max(of(0).get(field::commit), of(1).get(field::commit));
     }
 
+    /// Gives back the disk space of a closed store's files, and ends their use.
+    void shrink() noexcept {
+        for (side_file& one : files_) one.cut_to(std::size_t{256} << 10U);
+    }
+
     /// From here the files count as current after a kill.
     void begin_session() const {
+        if (was_moved()) return;
         // A seal that fits is kept, since a kill between its removal and the new header would leave a false mark.
         if (!is_same_place(of(0).get(field::place), place_of(directory_))) renew_seal();
         of(0).set(field::place, place_of(directory_));
@@ -100,7 +97,9 @@ public:
     /// As forget_session(), but it needs neither the mapping nor a page that the kernel keeps.
     void break_seal() const noexcept {
         // On a disk that refuses this too, only the header and the checksums are left to tell.
-        attempt([this] { os::remove(directory_ + seal_name); });
+        attempt([this] {
+            if (!was_moved()) os::remove(directory_ + seal_name);
+        });
     }
 
 private:
@@ -141,6 +140,12 @@ private:
     [[nodiscard]] bool were_written_in(const std::string& directory) const {
         const std::uint64_t place = of(0).get(field::place);
         return place == any_place || is_same_place(place, place_of(directory));
+    }
+
+    /// If the directory was renamed while the store ran, its old name may belong to another store now.
+    [[nodiscard]] bool was_moved() const {
+        const std::string path = directory_ + side_file_names[0];
+        return !os::status_of(path) || os::file::for_reading(path).identity() != of(0).file().identity();
     }
 
     /// A store must open on a disk that is too full for a new file. A kill then leaves a mark.

@@ -121,6 +121,9 @@ private:
     }
 
     void open_locked(std::size_t map_bytes) const {
+        if (os::file::for_reading(path_ + "/data.mdb").identity() != file_.identity())
+            fail(errc::bad_path, "'{}' was moved or replaced while it was open; close the store, and open it anew",
+                 path_);
         opened_.emplace(path_, 0, std::max<std::size_t>(map_bytes, 65536));
         find_map();
     }

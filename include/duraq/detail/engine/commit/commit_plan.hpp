@@ -40,9 +40,8 @@ class commit_plan {
 public:
     /// Takes over the current segment, which must be fenced. If it throws, the state is as it was.
     commit_plan(store_state& from, const stored_journal& before, segment_copy copy = {})
-        : after_{before}, commit_{from.log().segment().commit}, version_{from.version()},
-          transient_bytes_{transient_bytes(from)}, chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()},
-          trim_from_{before.last.first_chunk} {
+        : after_{before}, commit_{from.log().segment().commit}, transient_bytes_{transient_bytes(from)},
+          chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()}, trim_from_{before.last.first_chunk} {
         DURAQ_ASSERT(!from.is_mid_change());
         catalog& queues = from.queues();
         for (queue_record* queue : queues.scheduled()) plan_flush(*queue);
@@ -88,7 +87,6 @@ public:
 
     /// Valid after build().
     [[nodiscard]] const stored_journal& after() const noexcept { return after_; }
-    [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
 
     /// Only the first call fills `result`, since that reads what the batch then changes.
     void build(write_batch& result, const checked_storage& storage) {
@@ -254,7 +252,6 @@ private:
 
     stored_journal after_;
     std::uint64_t commit_;
-    std::uint64_t version_;
     /// Nothing if snapshots replace it.
     std::optional<std::string> segment_;
     std::size_t transient_bytes_;

@@ -115,8 +115,8 @@ public:
                 const planning outcome = make_plan();
                 write_plan(reason);
                 syncer_.note_mended(outcome.log_faults);
-                // Versions also count changes that were undone, or made in memory only.
-                if (outcome.version > versions_.committed()) versions_.announce_commit(outcome.version);
+                if (outcome.restores_left == 0 && outcome.version > versions_.committed())
+                    versions_.announce_commit(outcome.version);
                 if (!outcome.restore_failure) return;
                 tries = outcome.restores_left < fewest ? 0 : tries + 1;
                 fewest = outcome.restores_left;
@@ -168,11 +168,10 @@ public:
         const mutex_guard guard{*lock_};
         DURAQ_ASSERT(state_->is_closed());
         closed_ = true;
-        state_->log().detach();
+        side_files files = state_->log().detach();
         if (failure) std::rethrow_exception(failure);
         // On a disk that is filling up, the next run may need their room to drain the store.
-        if (log_->on_disk() && !log_->is_distrusted() && !space_->is_cramped())
-            attempt([this] { side_files::shrink(storage_->directory()); });
+        if (log_->on_disk() && !log_->is_distrusted() && !space_->is_cramped()) files.shrink();
     }
 
     [[nodiscard]] store_statistics statistics() const {
@@ -350,7 +349,6 @@ private:
             usual_bytes = 3 * state_->segment_limit();
             was_failing = history_.note_checkpoint(reason, batch_.bytes(), std::chrono::steady_clock::now() - start);
         }
-        const std::uint64_t version = plan.version();
         if (plan.found_damage()) {
             write_log(
                 options_->log, log_level::error,
@@ -360,7 +358,6 @@ private:
         plan_.reset();
         batch_.clear(usual_bytes);
         if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
-        versions_.announce_commit(version);
     }
 
     /// Gives back what one large change took. If that fails, the next checkpoint tries again.

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace duraq::detail {
 
@@ -87,9 +88,10 @@ public:
     }
     [[nodiscard]] bool is_distrusted() const noexcept { return distrusted_; }
 
-    void detach() noexcept {
-        files_ = {};
+    /// The files are closed when the result goes.
+    side_files detach() noexcept {
         active_ = nullptr;
+        return std::exchange(files_, {});
     }
 
     [[nodiscard]] segment_id segment() const noexcept { return segment_; }

@@ -20,6 +20,8 @@ struct recovered_store {
     std::optional<commit_plan> unfinished;
     /// Changes accepted after the recovered ones may be missing.
     bool possible_loss = false;
+    /// So may synced changes, and whole queues with them.
+    bool lost_side_file = false;
 };
 
 /// Opens a store: checks its format, replays the stored journal, then what the side files add to it.
@@ -39,6 +41,7 @@ public:
             if (!is_malformed(failure)) throw;
             storage_->fail_damaged(fmt::format("its journal or a queue's description has {}", failure.what()));
         }
+        const bool lost_side_file = possible_loss_ && log.on_disk() && !log.files().found_both();
         if (possible_loss_) log.forget_session();
         // After a failed write the kernel may show pages that the disk lacks, and would never write them again.
         for (const auto& [commit, bytes] : taken_) {
@@ -59,7 +62,7 @@ public:
             state_->mark_loss();
             state_->end_change();
         }
-        return {stored_, std::move(unfinished_), possible_loss_};
+        return {stored_, std::move(unfinished_), possible_loss_, lost_side_file};
     }
 
 private:
@@ -172,7 +175,9 @@ private:
             confirmed = take(std::move(more));
         }
         // The storage is told of a close first, and of a start last. Format 1 did not always tell it.
-        const bool of_one_run = !files.were_closed() || stored_.last.closed || stored_.format == 1;
+        // Side files of a close hold nothing.
+        const bool of_a_close = stored_.last.closed && found_.size == 0 && !unfinished_;
+        const bool of_one_run = !files.were_closed() || of_a_close || stored_.format == 1;
         const bool whole = confirmed && of_one_run && files.are_current() && files.newest_commit() == segment_.commit;
         possible_loss_ = files.found_none() ? !stored_.last.closed || !taken_.empty() : !whole;
     }
