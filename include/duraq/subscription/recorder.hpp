@@ -134,33 +134,34 @@ public:
         if (detail::connected_item* client = reader_of(receipt)) client->progress.note_sent({receipt.from, receipt.to});
     }
 
-    /// Call it about once a second, and after the answer that creates items has gone out. It asks the rule again, and
-    /// applies the limits of size and age to up to 2,000 recordings a second. It logs failures.
+    /// Call it at next_deadline(), and after the answer that creates items has gone out. It asks the rule again, and
+    /// applies the limits of size and age to up to 2,000 recordings a second, in slices of 5 ms. It logs failures.
     void poll() {
         const ticks time = parts_.options.steady_clock();
         if (next_poll_) *std::exchange(next_poll_, nullptr) = time;
         parts_.log.end_minutes(time);
-        if (users_.empty()) return;
-        if (time >= next_sweep_) {
+        if (!users_.empty() && time >= next_sweep_) {
             next_sweep_ = time + ticks_per_second;
             for (auto& named : users_)
                 parts_.log.logging_failure("update a recording", [&] { review_and_follow(named.second); });
-            sweep_some();
+            if (parts_.later.empty()) parts_.log.logging_failure("update a recording", [this] { plan_sweep(); });
             parts_.log.logging_failure("update a recording", [this] { erase_user_without_recordings(); });
         }
-        parts_.log.logging_failure("note that the server runs", [this] { parts_.clock.note_running(); });
+        parts_.later.work(parts_.options.steady_clock);
+        if (!users_.empty())
+            parts_.log.logging_failure("note that the server runs", [this] { parts_.clock.note_running(); });
     }
 
     /// The steady clock's time at which poll() next has work.
     [[nodiscard]] std::optional<ticks> next_deadline() const {
-        if (next_poll_) return parts_.options.steady_clock();
+        if (next_poll_ || !parts_.later.empty()) return parts_.options.steady_clock();
         return users_.empty() ? std::nullopt : std::optional{next_sweep_};
     }
 
     /// Null if there is none; valid until the next call that changes anything.
     [[nodiscard]] const item_record* find_recording(std::uint32_t recording_id) const noexcept {
         const auto found = recordings_.find(recording_id);
-        return found != recordings_.end() ? &found->second.record() : nullptr;
+        return found != recordings_.end() && !found->second.user().is_erased ? &found->second.record() : nullptr;
     }
 
     /// Erases the bookmarks that a subscription's items had last, or one item's, with the values that only they wanted.
@@ -171,8 +172,16 @@ public:
                    one.state != detail::bookmark_state::in_use;
         };
         std::vector<std::uint32_t> ids;
+        std::size_t emptied = 0;
         for (auto& [id, one] : recordings_) {
-            if (std::ranges::any_of(one.bookmarks().all, is_unwanted)) ids.push_back(id);
+            if (one.user().is_erased || std::ranges::none_of(one.bookmarks().all, is_unwanted)) continue;
+            ids.push_back(id);
+            if (std::ranges::all_of(one.bookmarks().all, is_unwanted)) ++emptied;
+        }
+        // A subscription has one owner. If that has no other client, all goes in one step.
+        if (emptied != 0 && emptied == recordings_.at(ids.front()).user().recordings.size()) {
+            erase_user(recordings_.at(ids.front()).user());
+            return true;
         }
         for (const std::uint32_t id : ids) {
             recordings_.at(id).change([&](detail::bookmark_list& list) { std::erase_if(list.all, is_unwanted); });
@@ -204,8 +213,8 @@ private:
 
     [[nodiscard]] recording* find(std::uint32_t id, std::optional<queue_kind> kind = {}) noexcept {
         const auto found = recordings_.find(id);
-        return found != recordings_.end() && (!kind || kind == found->second.record().kind()) ? &found->second
-                                                                                              : nullptr;
+        if (found == recordings_.end() || found->second.user().is_erased) return nullptr;
+        return !kind || kind == found->second.record().kind() ? &found->second : nullptr;
     }
 
     [[nodiscard]] recording* find(const identity& who, const item_record& item) {
@@ -322,21 +331,41 @@ private:
         }
     }
 
-    void sweep_some() {
+    void plan_sweep() {
         if (unswept_.empty()) {
             for (const auto& [id, one] : recordings_) unswept_.push_back(id);
         }
         const bool space_is_short =
             detail::transaction{*parts_.records().engine_for(true)}.room().share_bytes.has_value();
-        for (std::size_t left = std::min(unswept_.size(), most_swept); left > 0; --left) {
+        parts_.later.add([this, space_is_short, until = unswept_.size() - std::min(unswept_.size(), most_swept)] {
+            if (unswept_.size() == until) return false;
             recording* one = find(unswept_.back());
             unswept_.pop_back();
-            if (one == nullptr) continue;
+            if (one == nullptr) return true;
             parts_.log.logging_failure("update a recording", [&] {
                 one->sweep(space_is_short);
                 erase_if_ended(*one);
             });
-        }
+            return true;
+        });
+    }
+
+    /// With all its recordings, of which none may be in use.
+    void erase_user(const detail::kept_user& user) {
+        const auto place = users_.find(detail::user_key(user.owner));
+        const auto gone = std::make_shared<typename decltype(users_)::node_type>();
+        const auto let_go = [&] {
+            *gone = users_.extract(place);
+            gone->mapped().is_erased = true;
+        };
+        parts_.erase_subscription(user.id, true, user.recordings.size(), let_go, [this, gone]() -> std::uint32_t {
+            auto& left = gone->mapped().recordings;
+            if (left.empty()) return 0;
+            const std::uint32_t id = left.extract(left.begin()).mapped();
+            auto ended = recordings_.extract(id);
+            parts_.log.logging_failure("stop a recording", [&] { ended.mapped().stop_sampling(); });
+            return id;
+        });
     }
 
     /// A failure or a kill can come between a user's record and its first recording.
@@ -353,10 +382,7 @@ private:
         detail::kept_user& user = one.user();
         const std::uint32_t id = one.record().id;
         const std::string key = detail::recording_key(one.record());
-        if (user.recordings.size() == 1) {
-            parts_.store->erase_subscription(user.id);
-            return remove(user.id);
-        }
+        if (user.recordings.size() == 1) return erase_user(user);
         detail::record_change change{user.id};
         change.erase_item(id);
         change.erase_attachment(id);
@@ -407,6 +433,11 @@ struct recorder_access {
     template <any_subscription_store Store>
     static void erase_if_ended(recorder<Store>& source, recording<Store>& one) {
         source.erase_if_ended(one);
+    }
+
+    template <any_subscription_store Store>
+    static void erase_user(recorder<Store>& source, const kept_user& user) {
+        source.erase_user(user);
     }
 
     template <any_subscription_store Store>

@@ -135,7 +135,7 @@ struct core {
     /// Whether no client can reach it.
     [[nodiscard]] bool is_left(std::uint32_t id) {
         const subscription_record* record = engine.find_subscription(id);
-        return record != nullptr && record->kept && record->kept->left;
+        return record != nullptr ? record->kept && record->kept->left : durables.contains(id);
     }
 
     /// open62541 has no hook for the loss of a channel, so this looks.

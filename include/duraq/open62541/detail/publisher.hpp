@@ -141,6 +141,7 @@ private:
                 owner.stack.put_back(std::move(owner.lent.extract(*handle).mapped()));
             if (!owner.lent.empty()) run_at(state_->steady_time() + disk_poll_interval);
         }
+        if (samplers_->remove_ended()) run_soon();
         if (const auto next = samplers_->review_rights()) run_at(*next);
         if (const auto next = samplers_->retry()) run_at(*next);
         if (const auto next = state_->engine.next_deadline()) run_at(*next);

@@ -59,7 +59,7 @@ public:
     void follow_engine() noexcept {
         if (state_->has_missed_reports)
             state_->has_missed_reports = !state_->logging_failure([this] { report_everything(); });
-        for (const std::uint32_t id : std::exchange(state_->deleted, {})) state_->remove_durable(id);
+        for (const std::uint32_t id : std::exchange(state_->deleted, {})) end(id);
         for (const duraq::detail::queue_key ids : std::exchange(state_->resampled, {}))
             state_->logging_failure([&] { follow_recording(ids); });
     }
@@ -67,7 +67,9 @@ public:
     /// For a subscription that has no client. If its owner has lost its rights, that stops its sampling.
     void park(std::uint32_t id, durable& one) noexcept {
         state_->logging_failure([&] {
-            grant_rights(one, *state_->engine.find_subscription(id));
+            const subscription_record* record = state_->engine.find_subscription(id);
+            if (record == nullptr) return;
+            grant_rights(one, *record);
             if (one.has_rights) return;
             // Access control must not be asked again, so the samplers go first.
             const std::vector<std::uint32_t> stopped = one.stack.sampler_ids();
@@ -106,6 +108,12 @@ public:
         if (const status_code outcome = apply_mode(one, record, std::nullopt)) fall_dormant(one, record, outcome);
     }
 
+    /// Goes on removing the samplers of subscriptions that have ended. Says whether more are left.
+    bool remove_ended() {
+        ending_.work([this] { return state_->steady_time(); });
+        return !ending_.empty();
+    }
+
     /// Asks whether absent owners still have their rights. Returns when to call it next.
     std::optional<ticks> review_rights() {
         if (!state_->options.session_context || state_->durables.empty()) return std::nullopt;
@@ -128,7 +136,9 @@ public:
         next_retry_ = time + ticks_per_second;
         ticks left = 0;
         for (auto& [id, one] : state_->durables) {
-            if (!one.has_rights) grant_rights(one, *state_->engine.find_subscription(id));
+            const subscription_record* record = state_->engine.find_subscription(id);
+            if (record == nullptr) continue;
+            if (!one.has_rights) grant_rights(one, *record);
             wake_dormant(id, one);
             left += static_cast<ticks>(one.dormant.size());
         }
@@ -149,6 +159,19 @@ private:
                    (!reports_new_times || sample.source_time == last.source_time);
         }
     };
+
+    /// Many parked samplers go over several turns of the server's loop. Until then, the engine refuses their samples.
+    void end(std::uint32_t id) noexcept {
+        const auto remove_one = [state = state_, id] {
+            durable* one = state->find_durable(id);
+            if (one != nullptr && one->stack.remove_any_sampler()) return true;
+            state->remove_durable(id);
+            return false;
+        };
+        const durable* one = state_->find_durable(id);
+        const bool has_many = one != nullptr && one->stack.session() == nullptr && one->stack.sampler_count() > 500;
+        if (!has_many || !state_->logging_failure([&] { ending_.add(remove_one); })) state_->remove_durable(id);
+    }
 
     template <std::invocable Action>
     void or_mark_gap(std::uint32_t subscription_id, std::uint32_t item_id, const Action& action) noexcept {
@@ -300,6 +323,7 @@ private:
     }
 
     core* state_;
+    duraq::detail::chores ending_;
     const resumed* resuming_ = nullptr;
     std::optional<ticks> next_retry_ = 0;
     ticks next_review_ = 0;

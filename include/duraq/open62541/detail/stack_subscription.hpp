@@ -108,6 +108,13 @@ public:
         }
     }
 
+    /// Says whether there was one.
+    bool remove_any_sampler() noexcept {
+        if (samplers_.empty()) return false;
+        remove_sampler(samplers_.begin()->first);
+        return true;
+    }
+
 private:
     struct remove {
         void operator()(duraq_ua_subscription* subscription) const noexcept {

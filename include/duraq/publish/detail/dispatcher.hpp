@@ -171,21 +171,26 @@ public:
         while (!client.requests.empty()) answer(client, {.status = status::bad_secure_channel_closed});
     }
 
-    /// Forgets it, and leaves the store alone.
-    void drop(scheduled& one, std::optional<status_code> farewell = {}) {
+    /// Forgets it, and leaves the store alone. It lives as long as the result.
+    auto drop(scheduled& one, std::optional<status_code> farewell = {}) {
         assign(one, nullptr, farewell);
         timers_.erase({one.wakes_at, one.id()});
-        subscriptions.erase(one.id());
+        return subscriptions.extract(one.id());
     }
 
     /// Deletes it with its data.
     void erase(scheduled& one, std::optional<status_code> farewell = {}) {
         const std::uint32_t id = one.id();
-        if (one.own.durable()) parts_->store->erase_subscription(id);
-        one.own.disconnect();
-        one.own.items.for_each([this](const auto& item) { parts_->feeds.release(item); });
-        std::erase_if(parts_->feeds.spare, [id](queue_key ids) { return ids.subscription == id; });
-        drop(one, farewell);
+        const auto gone = std::make_shared<typename decltype(subscriptions)::node_type>();
+        const auto let_go = [&] {
+            one.own.disconnect();
+            parts_->feeds.release_all(one.own.items);
+            std::erase_if(parts_->feeds.spare, [id](queue_key ids) { return ids.subscription == id; });
+            *gone = drop(one, farewell);
+        };
+        recorder_access::parts(parts_->recordings)
+            .erase_subscription(id, one.own.durable(), one.own.items.size(), let_go,
+                                [gone] { return gone->mapped().own.items.remove_any(); });
         if (parts_->options.on_deleted) parts_->options.on_deleted(id);
     }
 

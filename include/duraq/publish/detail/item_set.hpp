@@ -93,6 +93,13 @@ public:
         ++removals_;
     }
 
+    /// Returns its id, or 0 if there was none.
+    std::uint32_t remove_any() noexcept {
+        const std::uint32_t id = by_id_.empty() ? 0 : by_id_.begin()->first;
+        remove(id);
+        return id;
+    }
+
     /// After anything that may have changed whether the item has notifications.
     void refresh(item& changed) { move(changed, line_for(changed), false); }
 

@@ -87,8 +87,7 @@ public:
             if (one.own.record().kept && same_owner(one.own.record().owner, user->owner)) readers.push_back(&one);
         }
         for (scheduled* one : readers) schedule_->erase(*one, status::bad_timeout);
-        // A copy, since the user goes with its last recording.
-        for (const auto& [key, id] : kept_user{*user}.recordings) parts_->recordings.erase_recording(id);
+        recorder_access::erase_user(parts_->recordings, *user);
         return true;
     }
 

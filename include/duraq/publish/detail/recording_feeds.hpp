@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/publish/detail/monitored_item.hpp>
+#include <duraq/publish/detail/item_set.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -67,6 +67,11 @@ public:
         }
     }
 
+    /// As release() for each.
+    void release_all(item_set<Store>& items) noexcept {
+        if (is_used_) items.for_each([this](const auto& item) { release(item); });
+    }
+
     /// For an item that the host stops sampling. The next item that offers a sample takes its place.
     void release(const monitored_item<Store>& item) noexcept {
         const auto found = sources_.find(item.feeds);
@@ -79,7 +84,7 @@ public:
     /// As the recorder's on_sampling. A recording that is only paused keeps its feed.
     void follow(const item_record& changed) noexcept {
         recording<Store>* fed = recorder_access::find(*recordings_, changed.id);
-        if (!sources_.contains(changed.id) || fed->bookmarks().finest_wish()) return;
+        if (!sources_.contains(changed.id) || (fed != nullptr && fed->bookmarks().finest_wish())) return;
         const queue_key source = remove(changed.id);
         log().logging_failure("stop a feed", [&] { spare.push_back(source); });
     }

@@ -66,17 +66,24 @@ public:
     /// With its queue.
     void erase_item(std::uint32_t id) {
         erase(keys::of(keys::items, subscription_, id));
-        queues_.emplace_back(id, id);
+        erase_queue(id);
     }
+
+    void erase_queue(std::uint32_t item_id) { queues_.emplace_back(item_id, item_id); }
 
     /// With its items, queues and messages.
     void erase_subscription() {
+        erase_records();
+        erase_all_queues();
+    }
+
+    /// The same, but the queues stay until erase_queue() or the next restore.
+    void erase_records() {
         if (subscription_ == 0) fail(errc::invalid_argument, "a subscription's id must not be 0");
         for (const std::string_view family : {keys::subscriptions, keys::items, keys::messages}) {
             records_.push_back({keys::of(family, subscription_), {}, keys::of(family, subscription_ + 1ULL)});
         }
         erase(keys::presence_of(subscription_));
-        erase_all_queues();
         erases = true;
     }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/subscription/detail/bounded_log.hpp>
+#include <duraq/subscription/detail/chores.hpp>
 #include <duraq/subscription/detail/opcua_reader.hpp>
 #include <duraq/subscription/detail/uptime.hpp>
 #include <duraq/subscription/recorder_types.hpp>
@@ -8,7 +9,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -26,8 +29,35 @@ struct recorder_parts {
     recorder_options options;
     bounded_log log;
     uptime clock;
+    chores later;
 
     [[nodiscard]] record_store& records() const noexcept { return subscription_access::records(*store); }
+
+    /// Erases a subscription for good. `let_go` then hands its items to `end_item`, which ends one at each call, and
+    /// returns its id, or 0 if none is left. Many items are ended in the next polls.
+    void erase_subscription(std::uint32_t id, bool is_stored, std::size_t items, function_ref<void()> let_go,
+                            std::function<std::uint32_t()> end_item) {
+        const bool has_many = items > 500;
+        chores ending;
+        ending.add([this, id, has_queues = is_stored && has_many, end = std::move(end_item)] {
+            const std::uint32_t item_id = end();
+            if (item_id != 0 && has_queues) log.logging_failure("erase a queue", [&] { erase_queue({id, item_id}); });
+            return item_id != 0;
+        });
+        if (is_stored) {
+            record_change change{id};
+            has_many ? change.erase_records() : change.erase_subscription();
+            records().write(std::move(change));
+        }
+        let_go();
+        has_many ? later.take(ending) : ending.finish();
+    }
+
+    void erase_queue(queue_key ids) const {
+        record_change change{ids.subscription};
+        change.erase_queue(ids.id);
+        records().write(std::move(change));
+    }
 
     /// For a log line. Clients choose these names, so their length is limited.
     [[nodiscard]] static std::string name_of(const item_target& target) {
@@ -48,6 +78,8 @@ struct kept_user {
     /// The latest that the rule gave.
     keep_terms terms{};
     bool is_admitted = true;
+    /// Its recordings are out of reach, and are being ended.
+    bool is_erased = false;
     /// The ids of its recordings, by recording_key().
     std::unordered_map<std::string, std::uint32_t> recordings{};
 

@@ -233,6 +233,13 @@ public:
         if (parts_->options.on_sampling) parts_->options.on_sampling(user_->owner, record_);
     }
 
+    /// For a recording whose records have been erased.
+    void stop_sampling() {
+        if (!is_sampled()) return;
+        record_.mode = monitoring_mode::disabled;
+        tell_host();
+    }
+
     /// The item must not be connected.
     void erase_bookmark(queue_key item) {
         change([&](bookmark_list& list) {
