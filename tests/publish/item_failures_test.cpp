@@ -3,6 +3,7 @@
 #include "support/subscribed.hpp"
 
 using namespace testing;
+using duraq::queue_kind;
 namespace status = duraq::status;
 
 namespace {

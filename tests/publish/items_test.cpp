@@ -6,6 +6,7 @@ using namespace testing;
 using duraq::monitoring_mode;
 using duraq::queue_kind;
 namespace status = duraq::status;
+using numbers = std::vector<std::uint32_t>;
 
 TEST_SUITE_BEGIN("items");
 
