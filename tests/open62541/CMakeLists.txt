@@ -33,6 +33,7 @@ add_test(NAME open62541_c_api COMMAND c_api_test)
 
 if(DURAQ_BUILD_BENCHMARKS)
     add_test(NAME open62541_bench COMMAND open62541_bench --items 10 --values 20000 --runs 1)
+    add_test(NAME open62541_plant_bench COMMAND open62541_bench --plant 100)
 endif()
 
 # ./dev installs the clients there. A test whose client is missing is skipped, but fails with CI=true.
@@ -43,7 +44,7 @@ function(add_client_test name)
         "UA_MULTITHREADING=${UA_MULTITHREADING};PROMTOOL_DIRECTORY=${PROJECT_BINARY_DIR}/promtool;DURAQ=$<TARGET_FILE:duraq_tool>;DURABLE_SERVER=$<TARGET_FILE:durable_server>;HOST=$<TARGET_FILE:open62541_host>;STOCK_HOST=$<TARGET_FILE:open62541_stock_host>")
 endfunction()
 add_client_test(node_opcua node-opcua)
-foreach(suite IN ITEMS differences differential failed_sync failover golden keep operations ordinary owners restart restore services upgrade values)
+foreach(suite IN ITEMS changes differences differential failed_sync failover golden keep operations ordinary owners restart restore services upgrade values)
     add_client_test(asyncua_${suite} asyncua test_${suite})
 endforeach()
 add_client_test(asyncua_habits asyncua stock_clients.test_habits)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/open62541/detail/announcements.hpp>
 #include <duraq/open62541/detail/owned.hpp>
 #include <duraq/subscription/records.hpp>
 
@@ -40,6 +41,16 @@ public:
               "copy a name");
     }
 
+    /// Tells the host's notification callbacks.
+    void announce(duraq_ua_news news, const subscription_record& record) noexcept {
+        duraq_ua_announce_subscription(own_.get(), news, facts_of(record));
+    }
+
+    void announce(duraq_ua_news news, const item_record& record) noexcept {
+        if (const auto found = samplers_.find(record.id); found != samplers_.end())
+            duraq_ua_announce_item(own_.get(), found->second, news, facts_of(record));
+    }
+
     [[nodiscard]] bool has_sampler(std::uint32_t item_id) const noexcept { return samplers_.contains(item_id); }
 
     [[nodiscard]] std::size_t sampler_count() const noexcept { return samplers_.size() + pollers_.size(); }
@@ -76,7 +87,9 @@ public:
     }
 
     void modify_sampler(const UA_MonitoredItemModifyRequest& item, UA_MonitoredItemModifyResult& result) noexcept {
-        duraq_ua_modify_item(own_.get(), &item, &result);
+        const auto found = samplers_.find(item.monitoredItemId);
+        result.statusCode = UA_STATUSCODE_BADMONITOREDITEMIDINVALID;
+        if (found != samplers_.end()) duraq_ua_modify_item(own_.get(), found->second, &item, &result);
     }
 
     /// As open62541 has revised it.
