@@ -281,16 +281,10 @@ class Limits(HostCase):
         self.assertEqual(received.values(), self.texts)
         self.assertLess(max(len(struct_to_binary(message)) for message in received.messages), 8192)
 
-    async def test_stored_messages_that_do_not_fit_wait_for_a_larger_session(self):
+    async def test_stored_messages_are_cut_to_fit_a_smaller_session(self):
         await self.start()
         subscription = await self.leave_large_messages(durable=True)
-        small = await self.connect("alice", max_bytes=8192)
-        (moved,) = await small.transfer(subscription)
-        await self.assert_fails(
-            "BadResponseTooLarge", small.services.republish(subscription, moved.AvailableSequenceNumbers[0])
-        )
-        # Whether the next message was prepared ahead depends on when the two requests arrived.
-        if (answer := await outcome(small.publish())) != "BadResponseTooLarge":
-            self.assertLess(len(struct_to_binary(answer.NotificationMessage)), 8192)
-        received = await (await self.connect("alice")).take_over(subscription)
-        self.assertEqual(received.values(), self.texts)
+        self.server.crash()
+        received = await (await self.connect("alice", max_bytes=8192)).take_over(subscription)
+        self.assertEqual(received.values()[: len(self.texts)], self.texts)
+        self.assertLess(max(len(struct_to_binary(message)) for message in received.messages), 8192)

@@ -68,6 +68,7 @@ TEST_CASE("messages respect a byte limit, and what can never fit is reported") {
     for (const std::size_t size : {100U, 100U, 100U, 400U, 10U}) at->report_event(at.id, item, std::string(size, 'x'));
     CHECK(at.publish(at.session).message.events.size() == 2);
     CHECK(at.next() == "e" + std::string(100, 'x') + " OVF exxxxxxxxxx");
+    for (const std::uint32_t number : {1U, 2U}) CHECK(at->acknowledge(at.session, {at.id, number}) == status::good);
 
     const auto small = at->open_session(alice, 60);
     const auto verbose = at.monitor(at.session, at.id, {.queue_size = 5, .diagnostics_mask = 1});

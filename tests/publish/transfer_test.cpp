@@ -363,4 +363,31 @@ TEST_CASE("a session may queue one more Publish request than it has subscription
     CHECK(at.settle().at(0).status == status::bad_too_many_publish_requests);
 }
 
+TEST_CASE("a session with a smaller limit gets unacknowledged notifications in messages that fit") {
+    for (const bool is_killed : {false, true}) {
+        server at;
+        at.start();
+        const auto first = at->open_session(alice);
+        const auto id = at.subscribe(first, true);
+        const auto item = at.monitor(first, id);
+        for (const auto& values : {std::vector{1.0, 2.0}, {3.0, 4.0, 5.0}, {6.0}}) {
+            for (const double value : values) at.sample(id, item, {value});
+            std::ignore = at.publish(first);
+        }
+        const auto two_values = static_cast<std::uint32_t>(2 * (at.limits.notification_overhead_bytes + 8));
+        const auto second = at->open_session(alice, two_values);
+        CHECK(at->transfer(second, id, false).value == numbers{1});
+        CHECK(at->republish(second, id, 2).status == status::bad_message_not_available);
+        if (is_killed) at.kill_and_start();
+        const auto reader = is_killed ? at.take_over(id) : second;
+        std::string seen;
+        for (const std::uint32_t number : {4U, 5U, 6U}) {
+            const auto message = is_killed ? at->republish(reader, id, number).value : at.publish(reader).message;
+            CHECK(message.sequence_number == number);
+            seen += notation(message.data_changes) + ";";
+        }
+        CHECK(seen == "3 4;5;6;");
+    }
+}
+
 TEST_SUITE_END();

@@ -37,7 +37,7 @@ inline queue_record& create_queue(engine_core& core, descriptor wanted, const qu
     if (core.state().queues().live_count() >= max_queues)
         fail(errc::too_large, "store '{}' has its limit of {} queues; erase some", core.storage().name(), max_queues);
     queue_record& queue = queue_editor::create(core.state(), std::move(wanted), *options);
-    // The missing file may have had this queue. The client of a subscription that went with it is told anyway.
+    // The missing file may have had this queue. The owner of any other kind went with it.
     if (core.lost_side_file() && queue.about.key.stands_alone()) queue_editor{core.state(), queue}.mark_loss();
     return queue;
 }

@@ -101,10 +101,10 @@ public:
     [[nodiscard]] recorder<Store>& recordings() noexcept { return parts().recordings; }
 
     /// How many values wait for an item.
-    [[nodiscard]] std::uint32_t backlog_of(const identity& owner, const monitored_item<Store>& item) {
-        if (!item.kept) return item.backlog();
-        auto* source = recorder_access::find(recordings(), owner, item.record);
-        return source != nullptr ? source->backlog_of({item.record.subscription_id, item.record.id}) : 0;
+    [[nodiscard]] std::uint32_t backlog_of(const identity& owner, const monitored_item<Store>& one) {
+        if (!one.kept) return one.backlog();
+        auto* source = recorder_access::find(recordings(), owner, one.record);
+        return source != nullptr ? source->backlog_of({one.record.subscription_id, one.record.id}) : 0;
     }
 
     /// Erases a durable subscription without an owner check, restored or not. Says whether there was one.

@@ -106,10 +106,8 @@ private:
         }
     }
 
-    // A packed number has no payload, and counts as its eight bytes.
     [[nodiscard]] std::size_t size_of(const entry& value) const noexcept {
-        return limits_.overhead_bytes + (value.payload.empty() ? sizeof value.word : value.payload.size()) +
-               value.diagnostics.size();
+        return notification_bytes(value, limits_.overhead_bytes);
     }
 
     static void keep_wanted_times(entry& value, timestamps_to_return wanted) noexcept {

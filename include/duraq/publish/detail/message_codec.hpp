@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // A retained message keeps its queues' entries as they are, so no value is serialized twice.
 namespace duraq::detail {
@@ -94,6 +95,32 @@ private:
     ticks publish_time_ = 0;
     std::size_t header_bytes_ = 0;
 };
+
+/// Towards a message's limit. A packed number has no payload, and counts as its eight bytes.
+[[nodiscard]] inline std::size_t notification_bytes(const entry& value, std::size_t overhead) noexcept {
+    return overhead + (value.payload.empty() ? sizeof value.word : value.payload.size()) + value.diagnostics.size();
+}
+
+/// The same notifications in as few messages as `limit` allows. One that is larger gets a message of its own.
+[[nodiscard]] inline std::vector<std::string> cut_message(std::string_view bytes, std::size_t limit,
+                                                          std::size_t overhead) {
+    const stored_message whole{bytes};
+    std::vector<std::string> pieces;
+    message_writer piece{whole.publish_time()};
+    std::size_t used = 0;
+    whole.for_each([&](notification_kind kind, item_handles item, const entry& value) {
+        if (!piece.empty() && used + notification_bytes(value, overhead) > limit) {
+            pieces.push_back(piece.take());
+            piece = message_writer{whole.publish_time()};
+            used = 0;
+        }
+        piece.add(kind, item, value);
+        used += notification_bytes(value, overhead);
+        return true;
+    });
+    pieces.push_back(piece.take());
+    return pieces;
+}
 
 template <class Value, class Event, serializer_policy Serializer>
 void add_notification(notification_message<Value, Event>& message, notification_kind kind, item_handles item,

@@ -66,9 +66,14 @@ public:
             }
             if (client.who != who) client.kept.reset();
             client.who = who;
+            const bool is_smaller = message_limits::tighter(client.max_bytes, max_bytes) != client.max_bytes;
             client.max_bytes = max_bytes;
             client.has_channel = schedule.clients_changed = true;
-            for (scheduled* one : client.subscriptions) schedule.connect(*one);
+            for (scheduled* one : client.subscriptions) {
+                if (is_smaller) fit_messages(*one, client);
+                schedule.connect(*one);
+                schedule.refresh(*one);
+            }
             return status::good;
         });
     }
@@ -217,6 +222,7 @@ public:
             if (send_initial_values && !one->own.record().kept) one->own.items.repeat_last_values();
             change_owner(*one, client.who);
             one->own.update([](subscription_record& record) { record.lifetime_used = 0; });
+            fit_messages(*one, client);
             result taken{status::good, one->own.available_sequence_numbers()};
             schedule.assign(*one, &client, status::good_subscription_transferred);
             if (send_initial_values && one->own.record().kept) one->own.items.repeat_last_values();
@@ -237,6 +243,11 @@ public:
     }
 
 private:
+    /// A message that cannot be read or replaced stays as it is, and Republish reports the cause.
+    void fit_messages(scheduled& one, const session& client) noexcept {
+        log.logging_failure("cut messages to a session's limit", [&] { one.own.fit_messages(client.max_bytes); });
+    }
+
     [[nodiscard]] bool is_at_limit(const identity& who) const {
         std::size_t all = 0;
         std::size_t owned = 0;

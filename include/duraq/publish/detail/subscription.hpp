@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <optional>
@@ -281,12 +282,34 @@ public:
 
     [[nodiscard]] std::optional<message_type> republish(std::uint32_t number) {
         if (!is_available(number)) return std::nullopt;
-        const std::string bytes = stores_messages() ? parts_->store->load_message(record_.id, number).value_or("")
-                                                    : bodies_.by_number.at(number);
-        message_type message = decode_message<typename Store::value_type, typename Store::event_type,
-                                              typename Store::store_type::serializer_type>(number, bytes);
+        message_type message = decoded(number, body_of(number));
         link.receipts.note_republished(number, next_number());
         return message;
+    }
+
+    /// For a session that may take less than the last. The first retained message that is too large is withdrawn, with
+    /// all later ones, and their notifications come in new messages.
+    void fit_messages(std::size_t session_bytes) {
+        if (session_bytes == 0) return;
+        const auto pieces_of = [&](const retained_message& one) {
+            return cut_message(body_of(one.sequence_number), session_bytes,
+                               parts_->options.notification_overhead_bytes);
+        };
+        const auto first = std::ranges::find_if(record_.unacknowledged, [&](const retained_message& one) {
+            // A stored notification has at least two bytes.
+            const std::uint64_t most_per_byte = (parts_->options.notification_overhead_bytes / 2) + 5;
+            return one.size_bytes * most_per_byte > session_bytes && pieces_of(one).size() > 1;
+        });
+        const std::vector<retained_message> withdrawn{first, record_.unacknowledged.end()};
+        if (withdrawn.empty()) return;
+        std::vector<std::string> pieces;
+        for (const retained_message& one : withdrawn) {
+            if (!record_.kept) std::ranges::move(pieces_of(one), std::back_inserter(pieces));
+        }
+        replace_messages(withdrawn, std::move(pieces));
+        // Kept items read those values again from their bookmarks.
+        for (const retained_message& one : withdrawn) link.receipts.forget(one.sequence_number);
+        disconnect();
     }
 
     /// A fault that lasts is logged once, and not at each interval.
@@ -335,6 +358,37 @@ private:
 
     [[nodiscard]] bool is_available(std::uint32_t number) const noexcept {
         return std::ranges::find(sent(), number, &retained_message::sequence_number) != sent().end();
+    }
+
+    [[nodiscard]] std::string body_of(std::uint32_t number) const {
+        return stores_messages() ? parts_->store->load_message(record_.id, number).value_or("")
+                                 : bodies_.by_number.at(number);
+    }
+
+    [[nodiscard]] static message_type decoded(std::uint32_t number, std::string_view bytes) {
+        return decode_message<typename Store::value_type, typename Store::event_type,
+                              typename Store::store_type::serializer_type>(number, bytes);
+    }
+
+    /// Puts unsent messages in place of the newest retained ones.
+    void replace_messages(std::span<const retained_message> newest, std::vector<std::string> bodies) {
+        std::deque<unsent_message> waiting = unsent_;
+        waiting.resize(waiting.size() - std::min(waiting.size(), newest.size()));
+        const std::size_t first_new = waiting.size();
+        change_messages([&](subscription_record& changed, auto& retained) {
+            for (std::string& bytes : bodies) {
+                const std::uint32_t number = changed.next_sequence_number;
+                waiting.push_back(parts_->decodes_messages
+                                      ? unsent_message{decoded(number, bytes)}
+                                      : unsent_message{{number, stored_message{bytes}.publish_time()}, bytes});
+                retain_message(changed, retained, std::move(bytes));
+            }
+            for (const retained_message& one : newest) release_message(changed, retained, one.sequence_number);
+        });
+        for (std::size_t index = first_new; index < waiting.size(); ++index)
+            waiting[index].stored_at = owner().last_change();
+        unsent_.swap(waiting);
+        if (stores_messages()) owner().request_commit();
     }
 
     void write(subscription_record changed, record_change change) {
