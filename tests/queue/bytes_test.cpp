@@ -2,6 +2,8 @@
 
 #include "support/rig.hpp"
 
+#include <lmdb.h>
+
 using namespace testing;
 
 namespace bytes {
@@ -89,6 +91,19 @@ TEST_CASE("opening counts no block") {
     store.reopen();
     CHECK(store.spy.blocks_read == 0);
     check_bytes(owner_of(store->event_queue<int>(1)));
+}
+
+TEST_CASE("the blocks of earlier formats are measured") {
+    if (MDB_VERSION_MAJOR != 0 || sizeof(void*) != 8) return;
+    for (const char* format : {"format-1", "format-2"}) {
+        CAPTURE(format);
+        const scratch place;
+        copy_files(fs::path{__FILE__}.parent_path().parent_path() / "release" / format / "store", place.root());
+        engine owner{std::make_shared<checked_storage>(duraq::lmdb_storage{place.root()}), {.log = nullptr}};
+        owner.flush();
+        check_bytes(owner);
+        owner.close();
+    }
 }
 
 TEST_CASE("the bytes are exact again after consumed blocks were erased ahead of a commit") {
