@@ -5,6 +5,8 @@
 
 #include <duraq/maintenance.hpp>
 
+#include <sys/resource.h>
+
 using namespace testing;
 
 TEST_SUITE_BEGIN("failed_writes");
@@ -56,6 +58,35 @@ TEST_CASE("a kill before the changes are written anew leaves a mark, even if the
     disk_recorder::stop();
     store.kill_and_reopen();
     CHECK(store->statistics().opened_after_possible_loss);
+}
+
+TEST_CASE("a restore that found no room in the log is not called synced before its checkpoint") {
+    rig<> store;
+    store.close();
+    child host{[&] {
+        store.reopen();
+        auto queue = store->event_queue<std::string>(1);
+        queue.begin_restore();
+        for (int count = 0; count < 500; ++count) queue.push(std::string(1000, 'x'));
+        // The other side file, which takes over here, cannot grow.
+        store->commit();
+        std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+        rlimit limit{100'000, RLIM_INFINITY};
+        setrlimit(RLIMIT_FSIZE, &limit);
+        store.spy.fail_writes = true;
+        queue.commit_restore();
+        if (duraq::detail::attempt([&] { store->sync(); }) || store->is_synced(store->last_change())) return 50;
+        store.spy.fail_writes = false;
+        limit.rlim_cur = RLIM_INFINITY;
+        setrlimit(RLIMIT_FSIZE, &limit);
+        store->sync();
+        return store->statistics().checkpoints.at(static_cast<std::size_t>(duraq::checkpoint_reason::restore)) != 0
+                   ? 0
+                   : 51;
+    }};
+    CHECK(host.wait() == 0);
+    store.reopen();
+    CHECK(store->event_queue<std::string>(1).size() == 500);
 }
 
 TEST_CASE("failed writes lose nothing, and a power cut after them loses nothing that was synced") {

@@ -125,6 +125,16 @@ TEST_CASE("a closed store is not marked wherever it is copied, but its side file
     CHECK(state_of(place / "backup") == "1");
 }
 
+TEST_CASE("a closed store with one side file of a later run is marked") {
+    const scratch place;
+    counting_store{place / "store"}.step();
+    counting_store{place / "store"}.step();
+    fs::copy(place / "store", place / "backup");
+    work_and_die(place / "store", [](counting_store& running) { running.step(); });
+    overlay(place / "store/side.1", place / "backup/side.1");
+    CHECK(state_of(place / "backup") == "3 marked");
+}
+
 TEST_CASE("files from any moments give one true point, marked unless it is that of a close, or a refusal") {
     constexpr std::uint32_t lives = 3;
     constexpr std::uint32_t steps_each = 8;
@@ -161,6 +171,34 @@ TEST_CASE("files from any moments give one true point, marked unless it is that 
             } catch (const duraq::error& failure) {
                 CHECK_MESSAGE(failure.code() == duraq::errc::damaged, failure.what());
             }
+        }
+    }
+}
+
+TEST_CASE("a slow copy of a data file that is being written gives one true point or a refusal") {
+    for (std::uint64_t seed = 0; seed < cases(3, 100); ++seed) {
+        CAPTURE(seed);
+        const scratch place;
+        dice luck{seed};
+        std::vector<std::string> moments;
+        for (counting_store running{place / "store"}; moments.size() < 30;) {
+            for (std::uint32_t left = 1 + luck.below(12); left > 0; --left) running.step();
+            running.store.commit();
+            moments.push_back(read_file(place / "store/data.mdb"));
+        }
+        for (int copy = 0; copy < 60; ++copy) {
+            // From its start to its end, while the store goes on.
+            std::size_t moment = luck.below(moments.size());
+            std::string bytes;
+            while (bytes.size() < moments[moment].size()) {
+                bytes += moments[moment].substr(bytes.size(), std::size_t{4096} * (1 + luck.below(30)));
+                moment = std::min<std::size_t>(moment + luck.below(3), moments.size() - 1);
+            }
+            fs::remove_all(place / "copy");
+            fs::copy(place / "store", place / "copy");
+            write_file(place / "copy/data.mdb", bytes);
+            const int outcome = child{[&] { return state_of(place / "copy").ends_with("marked") ? 0 : 50; }}.wait();
+            CHECK_MESSAGE((outcome == 0 || outcome == static_cast<int>(duraq::errc::damaged)), outcome);
         }
     }
 }

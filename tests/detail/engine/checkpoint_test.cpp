@@ -1,12 +1,9 @@
 // When changes go to the storage, and not only to the log.
 
-#include "support/child.hpp"
 #include "support/rig.hpp"
 
 #include <atomic>
 #include <set>
-
-#include <sys/resource.h>
 
 using namespace testing;
 
@@ -26,10 +23,6 @@ std::string checkpoints_of(const Store& store) {
                                 count);
     }
     return text;
-}
-
-std::uint64_t count_of(const duraq::store_statistics& figures, checkpoint_reason reason) {
-    return figures.checkpoints.at(static_cast<std::size_t>(reason));
 }
 
 class at_once final : public duraq::storage_confirmations {
@@ -97,33 +90,6 @@ TEST_CASE("what a storage says of itself brings a checkpoint, and a caller leave
         REQUIRE(eventually([&] { return store.is_synced(store.last_change()); }));
         CHECK(checkpoints_of(store) == one.reason + (one.is_upkeep ? "=1" : "=2"));
     }
-}
-
-TEST_CASE("a restore that found no room in the log is not called synced before its checkpoint") {
-    rig<> store;
-    store.close();
-    child host{[&] {
-        store.reopen();
-        auto queue = store->event_queue<std::string>(1);
-        queue.begin_restore();
-        for (int count = 0; count < 500; ++count) queue.push(std::string(1000, 'x'));
-        // The other side file, which takes over here, cannot grow.
-        store->commit();
-        std::ignore = std::signal(SIGXFSZ, SIG_IGN);
-        rlimit limit{100'000, RLIM_INFINITY};
-        setrlimit(RLIMIT_FSIZE, &limit);
-        store.spy.fail_writes = true;
-        queue.commit_restore();
-        if (duraq::detail::attempt([&] { store->sync(); }) || store->is_synced(store->last_change())) return 50;
-        store.spy.fail_writes = false;
-        limit.rlim_cur = RLIM_INFINITY;
-        setrlimit(RLIMIT_FSIZE, &limit);
-        store->sync();
-        return count_of(store->statistics(), checkpoint_reason::restore) != 0 ? 0 : 51;
-    }};
-    CHECK(host.wait() == 0);
-    store.reopen();
-    CHECK(store->event_queue<std::string>(1).size() == 500);
 }
 
 TEST_CASE("the statistics count each checkpoint under its reason") {

@@ -29,8 +29,8 @@ struct descriptor {
     queue_key key;
     queue_kind kind = queue_kind::data;
     std::uint32_t revision = 0;
-    std::string value_type;
-    std::string serializer;
+    std::string value_type{};
+    std::string serializer{};
     std::string name{};
 
     [[nodiscard]] std::string save() const {

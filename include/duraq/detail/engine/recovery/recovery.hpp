@@ -171,8 +171,9 @@ private:
             segment_ = following;
             confirmed = take(std::move(more));
         }
-        // The storage is told of a close first, and of a start last. Format 1 did not always tell it.
-        const bool of_one_run = !files.were_closed() || stored_.last.closed || stored_.format == 1;
+        // A close leaves no change in the side files, and tells the storage first. Format 1 did not always tell it.
+        const bool fits_a_close = found_.size == 0 && !unfinished_ && (stored_.last.closed || stored_.format == 1);
+        const bool of_one_run = !files.were_closed() || fits_a_close;
         const bool whole = confirmed && of_one_run && files.are_current() && files.newest_commit() == segment_.commit;
         possible_loss_ = files.found_none() ? !stored_.last.closed || !taken_.empty() : !whole;
     }

@@ -135,7 +135,7 @@ public:
     [[nodiscard]] bool must_discard(const queue_record& queue) const {
         if (!is_over_share(queue)) return false;
         // At its capacity it gives one up anyway. Where it may not shrink, only a refusal stops it from growing.
-        if (queue.state().full() && !(options_->when_full == when_full::refuse && may_outgrow_share(queue)))
+        if (queue.state().full() && (options_->when_full != when_full::refuse || !may_outgrow_share(queue)))
             return false;
         if (options_->when_full == when_full::discard) return true;
         // A refusal would fail the restore, and without that the store could not be drained.

@@ -114,7 +114,7 @@ struct queue_state {
     [[nodiscard]] bool is_consistent() const noexcept {
         const auto is_in_queue = [this](const reader_state& reader) { return reader.at.index <= end(); };
         return head <= end() && end() - head <= options.capacity && tail.first <= end() &&
-               waiting_size <= tail.bytes.size() && !(keeps_last && end() == 0) &&
+               waiting_size <= tail.bytes.size() && (!keeps_last || end() != 0) &&
                (sealed.empty() || sealed.view().back()->end <= tail.first) && std::ranges::all_of(readers, is_in_queue);
     }
 
