@@ -298,7 +298,7 @@ private:
         one.at = to;
         one.oldest_time = 0;
         const bool was_shared = bookmarks_.seen_sharing;
-        if (bookmarks_.note_moved(one, parts_->clock.running_time())) write_bookmarks(bookmarks_);
+        if (bookmarks_.note_moved(one, parts_->clock.running_time())) write_bookmarks(encode_record(bookmarks_));
         if (bookmarks_.seen_sharing == was_shared) return;
         parts_->log.write(log_topic::advice,
                           "two programs read {} as {} with the same settings, so after a stop one may miss what the "
@@ -391,7 +391,8 @@ private:
         parts_->records().engine_for(true)->atomically(
             [&] {
                 store_readers(changed);
-                if (encode_record(changed) != encode_record(bookmarks_)) write_bookmarks(changed);
+                if (std::string bytes = encode_record(changed); bytes != encode_record(bookmarks_))
+                    write_bookmarks(std::move(bytes));
                 if (wanted != record_) parts_->store->save_item(wanted);
                 handle().resize([&](const queue_options& /*present*/) {
                     return queue_options{wanted.settings.queue_size, discard::oldest,
@@ -441,9 +442,9 @@ private:
         }
     }
 
-    void write_bookmarks(const bookmark_list& list) const {
+    void write_bookmarks(std::string bytes) const {
         record_change change{record_.subscription_id};
-        change.put(bookmarks_key(), encode_record(list));
+        change.put(bookmarks_key(), std::move(bytes));
         parts_->records().write(std::move(change));
     }
 
