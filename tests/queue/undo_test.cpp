@@ -77,7 +77,7 @@ TEST_CASE("a newer serializer that was recorded inside an undone group is record
     const scratch place;
     const auto open_with = [](const std::shared_ptr<engine>& owner, std::uint32_t revision) {
         const duraq::queue_options options;
-        return queue_handle{owner, {.key = {0, 1}, .revision = revision, .value_type = {}, .serializer = {}}, &options};
+        return queue_handle{owner, {.key = {0, 1}, .revision = revision}, &options};
     };
     const auto start = [&] {
         return std::make_shared<engine>(std::make_shared<checked_storage>(duraq::lmdb_storage{place.root()}),
