@@ -69,7 +69,7 @@ TEST_CASE("after each commit a queue's bytes are those in storage and in its tai
                 std::array queues{store->event_queue<std::string>(1), store->event_queue<std::string>(2)};
                 for (int step = 0; step < 14; ++step) {
                     // The second queue is mostly idle, so the journal is trimmed past its last change.
-                    change_somehow(queues.at(run % 6 == 0 ? step % 2 : 0), random);
+                    change_somehow(queues.at(run % 6 == 0 ? static_cast<std::size_t>(step % 2) : 0), random);
                     if (random.one_in(2)) continue;
                     store.spy.fail_after_writing = random.one_in(8);
                     store->commit();

@@ -46,20 +46,24 @@ inline cell value(std::string_view type, std::string_view bytes, int depth = 0) 
     if (type == "string") return cell::text(bytes);
     duraq::detail::byte_reader in{bytes};
     const std::vector<std::string_view> inner = arguments_of(type);
+    const auto argument = [&](std::size_t index) {
+        if (index >= inner.size()) duraq::detail::malformed("a type has no such alternative");
+        return inner[index];
+    };
     if (type.starts_with("variant<")) {
-        const std::string_view held = inner.at(in.varint<std::uint8_t>());
+        const std::string_view held = argument(in.varint<std::uint8_t>());
         return value(held, in.rest(), depth + 1);
     }
     if (type.starts_with("vector<")) {
         std::vector<cell> elements;
         while (!in.empty()) {
-            const auto element = any_number(inner.at(0), in);
-            elements.push_back(element ? *element : value(inner.at(0), in.sized(), depth + 1));
+            const auto element = any_number(argument(0), in);
+            elements.push_back(element ? *element : value(argument(0), in.sized(), depth + 1));
         }
         return cell::list(elements);
     }
     const bool is_optional = type.starts_with("optional<");
-    if (is_optional && in.flag()) return value(inner.at(0), in.rest(), depth + 1);
+    if (is_optional && in.flag()) return value(argument(0), in.rest(), depth + 1);
     const auto found = is_optional || type == "monostate" ? cell{} : any_number(type, in);
     if (!found) duraq::detail::malformed("a type is unknown");
     in.expect_end();
