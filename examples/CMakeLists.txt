@@ -20,7 +20,7 @@ if(TARGET duraq::open62541 AND UA_ENABLE_ENCRYPTION AND TARGET duraq::redis AND 
     add_executable(durable_server durable_server.cpp)
     target_link_libraries(durable_server PRIVATE duraq::open62541 duraq::redis CLI11::CLI11)
 
-    foreach(example IN ITEMS stock_client opcua_demo opcua_transfer)
+    foreach(example IN ITEMS stock_client plain_server opcua_demo opcua_transfer)
         add_executable(${example} ${example}.cpp)
         target_link_libraries(${example} PRIVATE duraq_open62541_stock CLI11::CLI11)
         target_compile_options(${example} PRIVATE -O0)

@@ -2,13 +2,11 @@
 // under another ApplicationUri, and a keep rule delivers every reading.
 
 #include "support/command_line.hpp"
+#include "support/demo_sensor.hpp"
 #include "support/open62541_client.hpp"
-#include "support/plant.hpp"
-#include "support/readings.hpp"
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <concepts>
 #include <fstream>
 #include <memory>
@@ -22,58 +20,9 @@ namespace {
 
 using namespace examples;
 
-/// What a keep rule holds of one node by default.
-constexpr std::size_t max_readings = 1'000'000;
-/// Readings are stamped a millisecond apart from here, so that a source timestamp tells which one it is.
-constexpr UA_DateTime first_time = UA_DATETIME_UNIX_EPOCH;
 /// Some collectors put their container's host name into their ApplicationUri.
 constexpr const char* first_uri = "urn:container-1:collector";
 constexpr const char* second_uri = "urn:container-2:collector";
-
-std::vector<double> wave() {
-    std::vector<double> readings(10'000);
-    for (double step = 0; double& reading : readings) reading = std::round(500 + (450 * std::sin(step++ / 300))) / 10;
-    return readings;
-}
-
-/// Writes the readings to Input, and knows which alarms that raises.
-struct sensor {
-    std::span<const double> readings;
-    std::size_t written = 0;
-    std::vector<std::string> alarms{};
-    bool is_high = false;
-
-    /// Returns once the server has confirmed each of them.
-    void write_quarter(const child_server& server, std::size_t quarter) {
-        const client_handle client = connect(server);
-        const std::size_t first = written;
-        const std::size_t end = ((readings.size() * quarter) + 3) / 4;
-        while (written < end) write_batch(client.get(), std::min<std::size_t>(end - written, 1000));
-        fmt::print("   {} readings are written to Input.\n", written - first);
-    }
-
-    void write_batch(UA_Client* client, std::size_t count) {
-        const std::span<const double> rest = readings.subspan(written, count);
-        std::vector<double> numbers{rest.begin(), rest.end()};
-        std::vector<UA_WriteValue> writes;
-        for (double& number : numbers) {
-            UA_DataValue sample{};
-            UA_Variant_setScalar(&sample.value, &number, &UA_TYPES[UA_TYPES_DOUBLE]);
-            sample.sourceTimestamp = first_time + (static_cast<UA_DateTime>(written++) * UA_DATETIME_MSEC);
-            sample.hasValue = sample.hasSourceTimestamp = true;
-            writes.push_back({named_node("Input"), UA_ATTRIBUTEID_VALUE, {}, sample});
-            if (std::exchange(is_high, number > plant::limit) != (number > plant::limit))
-                alarms.push_back(plant::alarm_message("Input", number));
-        }
-        UA_WriteResponse response = UA_Client_Service_write(client, {{}, writes.size(), writes.data()});
-        UA_StatusCode outcome = response.responseHeader.serviceResult;
-        for (const UA_StatusCode result : std::span{response.results, response.resultsSize}) {
-            if (result != UA_STATUSCODE_GOOD) outcome = result;
-        }
-        UA_WriteResponse_clear(&response);
-        require(outcome, "write the readings");
-    }
-};
 
 /// Follows what the client prints, and throws at a reading that is wrong or that skips another.
 class checker {
@@ -220,17 +169,11 @@ int tell_story(std::span<const double> readings) {
 
 int main(int count, char** words) {
     return run_main("opcua_demo", [&] {
-        std::string file;
         command_line line{
             "opcua_demo",
             "While readings come in, an ordinary open62541 client unsubscribes, durable_server "
             "is killed, and the client returns under another ApplicationUri. Checks what the client prints."};
-        line.add_option("--values", file, "a file of up to 1,000,000 recorded readings, one a line, instead of a wave");
-        if (!line.read(count, words)) return 0;
-        const std::vector<double> readings = line.count("--values") != 0 ? load_readings(file) : wave();
-        if (readings.size() > max_readings)
-            throw usage_error{
-                fmt::format("the file has {} readings, and the limit is {}", readings.size(), max_readings)};
-        return tell_story(readings);
+        const auto readings = chosen_readings(line, count, words);
+        return readings ? tell_story(*readings) : 0;
     });
 }

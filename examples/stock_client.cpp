@@ -25,6 +25,7 @@ struct settings {
     std::string application_uri;
     bool every_write = false;
     bool unsubscribe = false;
+    bool show_gaps = false;
     std::optional<UA_UInt32> session_timeout_ms;
 };
 
@@ -45,8 +46,11 @@ void print_now(std::string_view kind, std::string_view text) {
     std::fflush(stdout);
 }
 
-void print_value(UA_Client* /*client*/, UA_UInt32 /*subscription*/, void* /*subscription_context*/, UA_UInt32 /*item*/,
+void print_value(UA_Client* client, UA_UInt32 /*subscription*/, void* /*subscription_context*/, UA_UInt32 /*item*/,
                  void* /*item_context*/, UA_DataValue* sample) {
+    constexpr UA_StatusCode overflow = UA_STATUSCODE_INFOTYPE_DATAVALUE | UA_STATUSCODE_INFOBITS_OVERFLOW;
+    if (collector_of(client).chosen.show_gaps && (sample->status & overflow) == overflow)
+        print_now("gap", "before the next line");
     if (!UA_Variant_hasScalarType(&sample->value, &UA_TYPES[UA_TYPES_DOUBLE]))
         return print_now("status", UA_StatusCode_name(sample->status));
     print_now("value",
@@ -125,6 +129,7 @@ std::optional<settings> parse(int count, char** words) {
     line.add_flag("--every-write", chosen.every_write,
                   "ask for each write to Input, also of an equal value, instead of a sample every 250 ms");
     line.add_flag("--unsubscribe", chosen.unsubscribe, "delete each item and the subscription before leaving");
+    line.add_flag("--show-gaps", chosen.show_gaps, "print a line before each value that has the overflow flag");
     line.add_option("--application-uri", chosen.application_uri, "instead of open62541's default");
     line.add_number("--session-timeout", chosen.session_timeout_ms, 1, day_ms, "in ms, instead of open62541's default");
     return line.read(count, words) ? std::optional{chosen} : std::nullopt;

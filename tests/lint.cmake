@@ -62,7 +62,7 @@ function(join_programs name)
             continue()
         endif()
         cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-        if(source MATCHES "/include/duraq/[^/]*$")
+        if(source MATCHES "/include/duraq/[^/]*$|/tools/gateway/(settings|store).cpp$")
             # It names its own namespaces.
             list(APPEND all_includes "#include \"${source}\" // joined")
             continue()
@@ -86,9 +86,14 @@ join_programs(joined_programs examples/demo.cpp examples/first.cpp examples/own_
               tools/duraq/main.cpp benchmarks/subscriptions.cpp tests/fuzz/fuzzer.cpp)
 if(TARGET durable_server)
     set(servers benchmarks/open62541/server.cpp tests/open62541/host.cpp)
-    join_programs(joined_open62541_programs include/duraq/open62541.cpp examples/durable_server.cpp examples/opcua_demo.cpp
-                  examples/opcua_transfer.cpp examples/stock_client.cpp tests/open62541/stock_clients/plain_server.cpp
+    if(TARGET duraq_gateway)
+        set(gateway tools/gateway/main.cpp tools/gateway/settings.cpp tools/gateway/store.cpp tools/gateway/demo.cpp
+                    benchmarks/open62541/gateway.cpp)
+    endif()
+    join_programs(joined_open62541_programs include/duraq/open62541.cpp ${gateway} examples/durable_server.cpp examples/opcua_demo.cpp
+                  examples/opcua_transfer.cpp examples/stock_client.cpp examples/plain_server.cpp
                   tests/release/program_0_1_open62541.cpp tests/release/program_0_2_open62541.cpp
                   benchmarks/open62541/main.cpp ${servers} -DSTOCK ${servers})
     target_link_libraries(joined_open62541_programs PRIVATE duraq::open62541 duraq::redis)
+    target_compile_definitions(joined_open62541_programs PRIVATE DURAQ_VERSION="" DURAQ_GATEWAY="")
 endif()

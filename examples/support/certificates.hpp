@@ -36,13 +36,14 @@ inline void accept_all_certificates(UA_ServerConfig& config) {
 /// The server's self-signed certificate and key. Clients notice if those change, so they are kept beside the store.
 class credentials {
 public:
-    credentials(const std::filesystem::path& directory, std::string_view uri, std::string_view address)
+    credentials(const std::filesystem::path& directory, std::string_view uri, std::string_view address,
+                std::string_view name = "durable_server")
         : certificate_path_{directory / "server_certificate.der"}, key_path_{directory / "server_key.der"} {
         if (std::filesystem::exists(certificate_path_)) {
             certificate = read_certificate_file(certificate_path_);
             key = read_certificate_file(key_path_);
         } else {
-            generate(uri, address);
+            generate(uri, address, name);
         }
     }
 
@@ -57,16 +58,20 @@ public:
     }
 
 private:
-    void generate(std::string_view uri, std::string_view address) {
+    void generate(std::string_view uri, std::string_view address, std::string_view name) {
         const bool is_numeric = address.find_first_not_of("0123456789.") == std::string_view::npos;
         const std::string uri_name = fmt::format("URI:{}", uri);
         const std::string host_name = fmt::format("{}:{}", is_numeric ? "IP" : "DNS", address);
-        const std::array subject{ua_text("O=duraq"), ua_text("CN=durable_server")};
+        const std::string common_name = fmt::format("CN={}", name);
+        const std::array subject{ua_text("O=duraq"), ua_text(common_name)};
         const std::array names{ua_text(uri_name), ua_text(host_name), ua_text("DNS:localhost")};
         UA_UInt16 bits = 2048;
-        UA_KeyValuePair size{{0, ua_text("key-size-bits")}, {}};
-        UA_Variant_setScalar(&size.value, &bits, &UA_TYPES[UA_TYPES_UINT16]);
-        UA_KeyValueMap settings{1, &size};
+        // Nothing renews it, and the default is one year.
+        UA_UInt16 days = 20 * 365;
+        std::array<UA_KeyValuePair, 2> chosen{{{{0, ua_text("key-size-bits")}, {}}, {{0, ua_text("expires-in-days")}, {}}}};
+        UA_Variant_setScalar(&chosen[0].value, &bits, &UA_TYPES[UA_TYPES_UINT16]);
+        UA_Variant_setScalar(&chosen[1].value, &days, &UA_TYPES[UA_TYPES_UINT16]);
+        UA_KeyValueMap settings{chosen.size(), chosen.data()};
         UA_ByteString new_key{};
         UA_ByteString new_certificate{};
         require(UA_CreateCertificate(warning_logger(), subject.data(), subject.size(), names.data(), names.size(),

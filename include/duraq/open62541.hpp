@@ -4,6 +4,7 @@
 #include <duraq/open62541/detail/capabilities.hpp>
 #include <duraq/open62541/detail/methods.hpp>
 #include <duraq/open62541/detail/self_test.hpp>
+#include <duraq/open62541/item_source.hpp>
 #include <duraq/open62541/options.hpp>
 
 #include <concepts>

@@ -15,7 +15,7 @@ from asyncua.ua.ua_binary import struct_from_binary, struct_to_binary
 
 logging.disable(logging.ERROR)
 
-PATIENCE_S = 60  # Only ends a test that hangs.
+PATIENCE_S = 15  # Only ends a test that hangs.
 OVERFLOW = 0x0480
 INPUT = ua.NodeId("Input", 1)
 PLANT = ua.NodeId("Plant", 1)
@@ -27,6 +27,8 @@ Times = ua.TimestampsToReturn
 
 
 class Server:
+    launcher = ()
+
     def __init__(self, program, directory, flags):
         self.program = os.environ[program]
         self.store = directory / "store"
@@ -36,7 +38,7 @@ class Server:
         self.start()
 
     def start(self, *more):
-        command = [self.program, "--store", self.store, "--port", "0", *self.flags, *more]
+        command = [*self.launcher, self.program, "--store", self.store, "--port", "0", *self.flags, *more]
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
         with self.process.stdout as output:
@@ -54,13 +56,16 @@ class Server:
         self.start(*flags)
 
     def cut_power(self):
-        """Without their headers, the side files count only as far as they were synced."""
         self.stop(signal.SIGKILL)
+        self.lose_unsynced()
+        self.start()
+
+    def lose_unsynced(self):
+        """Without their headers, the side files count only as far as they were synced."""
         for name in ("side.0", "side.1"):
             (path,) = self.store.rglob(name)
             with path.open("r+b") as side_file:
                 side_file.write(bytes(64))
-        self.start()
 
     def holding(self, writes):
         """Flags for a HOST whose nodes have taken these WriteValues before it restores its subscriptions."""
@@ -261,8 +266,10 @@ class Session:
         """Publishes and acknowledges until a keep-alive, and until `until` holds."""
         received = into or Received()
         pending = [(subscription, message.SequenceNumber) for message in received.messages]
+        import time; t0=time.time()
         async with asyncio.timeout(PATIENCE_S):
             while True:
+                assert time.time()<t0+12, ("DEBUG", {h:[shown(x) if hasattr(x,"StatusCode") else x[1].Text for x in v] for h,v in received.by_handle.items()})
                 response = await self.publish(*pending)
                 pending = []
                 message = response.NotificationMessage

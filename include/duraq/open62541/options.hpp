@@ -11,6 +11,8 @@
 
 namespace duraq::open62541 {
 
+class item_source;
+
 /// Other limits come from the server's own configuration. The functions are called with the server locked.
 struct options {
     std::uint32_t max_durable_notification_queue_size = 200'000;
@@ -36,6 +38,9 @@ struct options {
     /// After a restart, items report Bad_NoCommunication, or an overflow event, for the time that nothing was sampled.
     /// Kept items always do.
     bool report_downtime = false;
+
+    /// Samples in place of the server's nodes. It must outlive the server.
+    item_source* source = nullptr;
 };
 
 } // namespace duraq::open62541

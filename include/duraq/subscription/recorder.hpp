@@ -449,7 +449,7 @@ struct recorder_access {
         return source.next_poll_;
     }
 
-    /// For a recorder that only converts stored data, before the server runs.
+    /// For a recorder that only converts stored data, or whose host marks the downtime.
     template <any_subscription_store Store>
     static void ignore_downtime(recorder<Store>& source) noexcept {
         source.marks_downtime_ = false;

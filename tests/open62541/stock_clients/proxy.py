@@ -24,6 +24,15 @@ class Proxy:
         """From now on bytes vanish in both directions, and neither side sees the other connect or close."""
         self.is_up = False
 
+    def stall(self):
+        """It takes no more bytes until resume(), so senders' buffers fill."""
+        for end in self.ends:
+            end.transport.pause_reading()
+
+    def resume(self):
+        for end in self.ends:
+            end.transport.resume_reading()
+
     def close_connections(self):
         while self.ends:
             self.ends.pop().transport.abort()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duraq/detail/stored/checked_storage.hpp>
 #include <duraq/detail/engine.hpp>
 #include <duraq/subscription/detail/bookmarks.hpp>
 

@@ -3,6 +3,7 @@
 #include <duraq/open62541/detail/core.hpp>
 #include <duraq/open62541/detail/publisher.hpp>
 #include <duraq/open62541/detail/sampling.hpp>
+#include <duraq/open62541/detail/source_bridge.hpp>
 
 #include <concepts>
 #include <cstdint>
@@ -27,12 +28,18 @@ public:
 
     sampling samplers{*this};
     publisher pump{*this, samplers};
+    source_bridge bridge{*this, samplers};
     /// open62541's callbacks for the methods that the adapter has taken over.
     std::map<UA_UInt32, UA_MethodCallback> stock_methods;
 
     void restore() {
         // Here its failure keeps its code, such as errc::fenced.
-        if (!options.continue_on_restore_failure) std::ignore = duraq::detail::subscription_access::open(store);
+        if (!options.continue_on_restore_failure || options.source != nullptr)
+            std::ignore = duraq::detail::subscription_access::open(store);
+        if (options.source != nullptr) {
+            values.set_namespaces({});
+            options.source->attach(bridge);
+        }
         if (const restore_result result = engine.restore(samplers); !result)
             fail(errc::storage_failure, "{}", result.error);
         if (store.supports_durable_queues()) values.has_moved();
@@ -53,7 +60,7 @@ public:
         return store.supports_durable_queues() ? "" : "the store could not be opened";
     }
 
-    /// Hands one of open62541's subscriptions, which has no items, to the engine. `finish` must leave it durable there.
+    /// Hands one of open62541's subscriptions, which has no items, to the engine. `finish` says whether it stays there.
     /// Unless all that succeeds, it stays open62541's.
     template <std::invocable Finish>
     status_code adopt(const client& caller, std::uint32_t id, const duraq_ua_subscription_facts& found,

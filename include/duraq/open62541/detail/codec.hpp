@@ -82,12 +82,29 @@ public:
         return true;
     }
 
+    /// From here `uris` stands for the server's namespace array.
+    void set_namespaces(std::vector<std::string> uris) {
+        uris.resize(std::max<std::size_t>(uris.size(), 2));
+        uris[0] = "http://opcfoundation.org/UA/";
+        uris[1] = own_namespace;
+        // Or an item of the later namespace would be given a node of the earlier.
+        for (auto uri = uris.begin(); uri != uris.end(); ++uri) {
+            if (uri->empty() || std::find(uris.begin(), uri, *uri) != uri)
+                *uri += fmt::format("#{}", uri - uris.begin());
+        }
+        given_ = std::move(uris);
+        stored_.clear();
+        moved_ = false;
+    }
+
+    [[nodiscard]] bool has_namespace(std::size_t index) const noexcept { return index < namespace_count(); }
+
     /// Says whether any index differs between the server and the store, after telling the store of new namespaces.
     bool has_moved() {
-        for (std::size_t index = stored_.size(); index < duraq_ua_namespace_count(server_); ++index) {
+        for (std::size_t index = stored_.size(); index < namespace_count(); ++index) {
             stored_.push_back(store_->namespace_index(uri_of(index)));
             moved_ = moved_ || stored_.back() != index;
-            if (index + 1 == duraq_ua_namespace_count(server_)) uris_ = store_->namespaces();
+            if (index + 1 == namespace_count()) uris_ = store_->namespaces();
         }
         return moved_ || uris_.size() != stored_.size();
     }
@@ -119,7 +136,12 @@ private:
 
     [[nodiscard]] const UA_DataTypeArray* custom_types() const noexcept { return duraq_ua_custom_types(server_); }
 
+    [[nodiscard]] std::size_t namespace_count() const noexcept {
+        return given_.empty() ? duraq_ua_namespace_count(server_) : given_.size();
+    }
+
     [[nodiscard]] std::string uri_of(std::size_t index) const {
+        if (!given_.empty()) return given_.at(index);
         if (index == 1) return std::string{own_namespace};
         owned<UA_String, UA_TYPES_STRING> uri;
         check(UA_Server_getNamespaceByIndex(server_, index, &uri), "name a namespace");
@@ -127,6 +149,11 @@ private:
     }
 
     [[nodiscard]] std::optional<std::uint16_t> find_namespace(std::string_view uri) const noexcept {
+        if (!given_.empty()) {
+            const auto found = std::ranges::find(given_, uri);
+            if (found == given_.end()) return std::nullopt;
+            return static_cast<std::uint16_t>(found - given_.begin());
+        }
         std::size_t index = 1;
         if (uri != own_namespace && UA_Server_getNamespaceByName(server_, borrow(uri), &index) != UA_STATUSCODE_GOOD)
             return std::nullopt;
@@ -137,12 +164,16 @@ private:
     [[nodiscard]] std::uint16_t live_index(std::uint16_t stored_index) const {
         const auto found = std::ranges::find(stored_, stored_index);
         if (found != stored_.end()) return static_cast<std::uint16_t>(found - stored_.begin());
+        // A given array is not ours to add to.
+        if (!given_.empty()) return stored_index < uris_.size() ? std::uint16_t{0xFFFF} : stored_index;
         return stored_index < uris_.size() ? UA_Server_addNamespace(server_, uris_[stored_index].c_str())
                                            : stored_index;
     }
 
     UA_Server* server_;
     store_type* store_;
+    /// Empty unless set_namespaces() was called.
+    std::vector<std::string> given_;
     /// For each of the server's indexes, the store's.
     std::vector<std::uint16_t> stored_;
     std::vector<std::string> uris_;

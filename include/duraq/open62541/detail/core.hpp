@@ -5,6 +5,7 @@
 #include <duraq/open62541/detail/overflow_event.hpp>
 #include <duraq/open62541/detail/stack_session.hpp>
 #include <duraq/open62541/detail/stack_subscription.hpp>
+#include <duraq/open62541/item_source.hpp>
 #include <duraq/open62541/options.hpp>
 #include <duraq/publish/detail/guest_engine.hpp>
 
@@ -72,6 +73,7 @@ struct traffic {
     std::uint32_t events = 0;
 };
 
+/// A subscription that the engine runs. With an item_source, ordinary ones are among them.
 struct durable {
     durable(UA_Server* server, const subscription_record& record)
         : stack{server, record}, samples{!duraq::detail::reads_recordings(record)},
@@ -86,11 +88,6 @@ struct durable {
     bool has_rights = true;
     /// Items that open62541 does not sample, as their node or their owner's rights are missing.
     std::set<std::uint32_t> dormant;
-
-    void remove_item(std::uint32_t item_id) noexcept {
-        stack.remove_sampler(item_id);
-        dormant.erase(item_id);
-    }
 };
 
 /// What the adapter's parts share. The server's lock guards it.
@@ -145,7 +142,16 @@ struct core {
     }
 
     /// Out of the table first: open62541 calls the host, which may come back to the adapter.
-    void remove_durable(std::uint32_t id) noexcept { const auto removed = durables.extract(id); }
+    void remove_durable(std::uint32_t id) noexcept {
+        const auto removed = durables.extract(id);
+        if (options.source != nullptr) options.source->stop_all(id);
+    }
+
+    void remove_item(durable& one, item_key key) const noexcept {
+        one.stack.remove_sampler(key.item_id);
+        one.dormant.erase(key.item_id);
+        if (options.source != nullptr) options.source->stop(key);
+    }
 
     /// For C callbacks. Says whether `action` succeeded.
     template <std::invocable Action>
@@ -206,8 +212,8 @@ private:
         made.min_publishing_interval_ms = std::max(config().publishingIntervalLimits.min, 1.0);
         made.max_publishing_interval_ms =
             duraq::detail::within(config().publishingIntervalLimits.max, made.min_publishing_interval_ms, 1e12);
-        // A subscription is ordinary here only on its way to becoming durable.
-        made.max_lifetime_ms = options.max_durable_subscription_lifetime_hours * 3'600'000.0;
+        // Without a source, a subscription is ordinary here only on its way to becoming durable.
+        if (options.source == nullptr) made.max_lifetime_ms = options.max_durable_subscription_lifetime_hours * 3'600'000.0;
         if (config().maxNotificationsPerPublish != 0) made.max_notifications = config().maxNotificationsPerPublish;
         // So that a backlog is not held up by each sync. Together they bound the memory that this takes.
         made.messages_ahead = 64;
@@ -221,6 +227,7 @@ private:
         };
         if (config().maxMonitoredItems != 0) made.max_recordings_per_user = config().maxMonitoredItems;
         made.report_downtime = options.report_downtime;
+        made.host_marks_downtime = options.source != nullptr;
         return made;
     }
 };

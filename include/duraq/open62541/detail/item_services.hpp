@@ -1,15 +1,17 @@
 #pragma once
 
 #include <duraq/open62541/detail/adapter.hpp>
+#include <duraq/open62541/detail/source_items.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 
 // The MonitoredItem service set, for a durable subscription of the caller's. Each returns its service result.
-// open62541 checks nodes and filters and revises sampling intervals; the engine does the rest.
+// open62541, or the item_source, checks nodes and filters and revises sampling intervals; the engine does the rest.
 namespace duraq::open62541::detail {
 
 [[nodiscard]] inline status_code check_batch(const core& state, std::size_t count,
@@ -57,9 +59,65 @@ inline void take_queue_settings(item_settings& settings, const UA_MonitoringPara
     return settings;
 }
 
+/// The item as the source has revised it, unless `result` is Bad.
+[[nodiscard]] inline item_record ask_source(core& state, std::uint32_t subscription_id, item_target target,
+                                            const UA_MonitoringParameters& asked, UA_TimestampsToReturn times,
+                                            UA_MonitoredItemCreateResult& result) {
+    item_record record =
+        record_for_source(state.values, *state.engine.find_subscription(subscription_id), std::move(target), asked);
+    state.options.source->check(sampled_item_of(state.values, record), result);
+    take_queue_settings(record.settings, asked, times);
+    record.settings.sampling_interval_ms = result.revisedSamplingInterval;
+    return record;
+}
+
+[[nodiscard]] inline status_code create_at_source(adapter& state, const client& caller, durable& one,
+                                                  const UA_CreateMonitoredItemsRequest& request,
+                                                  const UA_MonitoredItemCreateRequest& item,
+                                                  UA_MonitoredItemCreateResult& result) {
+    if (!is_valid(item.monitoringMode)) return status::bad_monitoring_mode_invalid;
+    if (!state.values.has_namespace(item.itemToMonitor.nodeId.namespaceIndex)) return status::bad_node_id_unknown;
+    item_record record = ask_source(state, request.subscriptionId, state.values.save_target(item.itemToMonitor),
+                                    item.requestedParameters, request.timestampsToReturn, result);
+    if (result.statusCode != status::good) return result.statusCode;
+    record.mode = static_cast<monitoring_mode>(item.monitoringMode);
+    const service_result<item_record> created = state.engine.create_item(caller.id, request.subscriptionId, record);
+    if (!created) return created.status;
+    result.monitoredItemId = created.value.id;
+    result.revisedQueueSize = created.value.settings.queue_size;
+    state.samplers.set_sampling(one, created.value);
+    return status::good;
+}
+
+[[nodiscard]] inline status_code modify_at_source(adapter& state, const client& caller, durable& one,
+                                                  const UA_ModifyMonitoredItemsRequest& request,
+                                                  const UA_MonitoredItemModifyRequest& item,
+                                                  UA_MonitoredItemModifyResult& result) {
+    const item_record* before = state.engine.find_item(request.subscriptionId, item.monitoredItemId);
+    if (before == nullptr) return status::bad_monitored_item_id_invalid;
+    owned<UA_MonitoredItemCreateResult, UA_TYPES_MONITOREDITEMCREATERESULT> checked;
+    const item_record wanted = ask_source(state, request.subscriptionId, before->target, item.requestedParameters,
+                                          request.timestampsToReturn, checked);
+    std::swap(result.filterResult, checked.filterResult);
+    if (checked.statusCode != status::good) return checked.statusCode;
+    const auto revised =
+        state.engine.modify_item(caller.id, request.subscriptionId, item.monitoredItemId, wanted.settings);
+    if (!revised) return revised.status;
+    result.revisedSamplingInterval = revised.value.sampling_interval_ms;
+    result.revisedQueueSize = revised.value.queue_size;
+    state.samplers.set_sampling(one, *state.engine.find_item(request.subscriptionId, item.monitoredItemId));
+    return status::good;
+}
+
 inline void create_item(adapter& state, const client& caller, durable& one,
                         const UA_CreateMonitoredItemsRequest& request, const UA_MonitoredItemCreateRequest& item,
                         UA_MonitoredItemCreateResult& result) {
+    if (state.options.source != nullptr) {
+        status_code outcome = status::bad_internal_error;
+        state.logging_failure([&] { outcome = create_at_source(state, caller, one, request, item, result); });
+        result.statusCode = outcome;
+        return;
+    }
     std::uint32_t id = 0;
     result.statusCode = status::bad_resource_unavailable;
     if (!state.logging_failure([&] { id = state.store.new_item_id(); })) return;
@@ -119,6 +177,12 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
             .begin();
     for (const auto& item : std::span{request.itemsToModify, request.itemsToModifySize}) {
         UA_MonitoredItemModifyResult& result = *next++;
+        if (state.options.source != nullptr) {
+            result.statusCode = status::bad_internal_error;
+            state.logging_failure(
+                [&] { result.statusCode = modify_at_source(state, caller, one, request, item, result); });
+            continue;
+        }
         const std::uint32_t id = item.monitoredItemId;
         const bool is_dormant = one.dormant.contains(id);
         if (!is_dormant) one.stack.modify_sampler(item, result);
@@ -176,7 +240,7 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     auto next = allocate(response.results, response.resultsSize, request.monitoredItemIdsSize, UA_TYPES_UINT32).begin();
     for (const std::uint32_t id : std::span{request.monitoredItemIds, request.monitoredItemIdsSize}) {
         const status_code outcome = *next++ = state.engine.delete_item(caller.id, request.subscriptionId, id);
-        if (outcome == status::good) one.remove_item(id);
+        if (outcome == status::good) state.remove_item(one, {request.subscriptionId, id});
     }
     return status::good;
 }

@@ -28,6 +28,7 @@ void route(adapter& state, client& caller, const Request& request, Response& res
     status_code& outcome = response.responseHeader.serviceResult;
     outcome = serve(state, caller, *one, request, response);
     if (std::same_as<Request, UA_RepublishRequest> || outcome != status::good) return;
+    if (!state.engine.is_durable(request.subscriptionId)) return;
     outcome = state.sync_before_answering();
     if constexpr (std::same_as<Request, UA_CreateMonitoredItemsRequest>) {
         if (outcome == status::good) return;
@@ -35,7 +36,7 @@ void route(adapter& state, client& caller, const Request& request, Response& res
         for (const UA_MonitoredItemCreateResult& made : std::span{response.results, response.resultsSize}) {
             if (made.statusCode == status::good &&
                 state.engine.delete_item(caller.id, request.subscriptionId, made.monitoredItemId) == status::good)
-                one->remove_item(made.monitoredItemId);
+                state.remove_item(*one, {request.subscriptionId, made.monitoredItemId});
         }
     }
 }
@@ -47,6 +48,7 @@ void route(adapter& state, client& caller, const Request& request, Response& res
     if (std::ranges::none_of(ids, [&](std::uint32_t id) { return state.durables.contains(id); }))
         return stock(request, response);
     state.pump.run_soon();
+    const bool is_stored = std::ranges::any_of(ids, [&](std::uint32_t id) { return state.engine.is_durable(id); });
     constexpr std::size_t result_type =
         std::same_as<Request, UA_TransferSubscriptionsRequest> ? UA_TYPES_TRANSFERRESULT : UA_TYPES_STATUSCODE;
     const auto results = allocate(response.results, response.resultsSize, ids.size(), result_type);
@@ -64,7 +66,7 @@ void route(adapter& state, client& caller, const Request& request, Response& res
         std::swap(results[index], answer.results[0]);
         UA_Array_delete(answer.results, answer.resultsSize, &UA_TYPES[result_type]);
     }
-    response.responseHeader.serviceResult = state.sync_before_answering();
+    if (is_stored) response.responseHeader.serviceResult = state.sync_before_answering();
 }
 
 /// While it lives, open62541's limits leave out recordings, and kept subscriptions whose clients are away. Or a client

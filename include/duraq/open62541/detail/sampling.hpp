@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/open62541/detail/core.hpp>
+#include <duraq/open62541/detail/source_items.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -34,6 +35,7 @@ public:
 
     /// As the engine's restore host.
     void recreate(restored_subscription<store_type>& stored) {
+        if (state_->options.source != nullptr) return recreate_at_source(stored);
         durable& one = state_->durables.try_emplace(stored.record.id, state_->server, stored.record).first->second;
         grant_rights(one, stored.record);
         // After a loss the first sample carries the mark, so it must pass the filter.
@@ -104,6 +106,7 @@ public:
 
     /// Starts or stops the sampler of an item, if it has one.
     void set_sampling(durable& one, const item_record& record) {
+        if (state_->options.source != nullptr && one.samples) return tell_source({record.subscription_id, record.id});
         if (!one.stack.has_sampler(record.id)) return;
         if (const status_code outcome = apply_mode(one, record, std::nullopt)) fall_dormant(one, record, outcome);
     }
@@ -210,10 +213,32 @@ private:
         }
     }
 
+    /// open62541 needs no subscription for recordings that it does not sample.
+    void recreate_at_source(restored_subscription<store_type>& stored) {
+        if (!duraq::detail::has_role(stored.record, duraq::detail::keep_role::recordings)) {
+            durable& one = state_->durables.try_emplace(stored.record.id, state_->server, stored.record).first->second;
+            grant_rights(one, stored.record);
+            if (!one.samples) return;
+        }
+        for (const auto& [record, queue] : stored.items) {
+            if (record.mode == monitoring_mode::disabled) continue;
+            state_->options.source->restore({record.subscription_id, record.id},
+                                            sampled_item_of(state_->values, record),
+                                            queue.data ? queue.data->last_pushed() : std::nullopt);
+        }
+    }
+
+    void tell_source(item_key key) {
+        const item_record* record = state_->engine.find_item(key.subscription_id, key.item_id);
+        if (record == nullptr || record->mode == monitoring_mode::disabled) return state_->options.source->stop(key);
+        state_->options.source->start(key, sampled_item_of(state_->values, *record));
+    }
+
     /// Starts, changes or stops the sampler of a recording.
     void follow_recording(duraq::detail::queue_key ids) {
+        if (state_->options.source != nullptr) return tell_source({ids.subscription, ids.id});
         durable* one = state_->find_durable(ids.subscription);
-        if (one != nullptr) one->remove_item(ids.id);
+        if (one != nullptr) state_->remove_item(*one, {ids.subscription, ids.id});
         const item_record* found = state_->engine.find_item(ids.subscription, ids.id);
         if (found == nullptr || found->mode == monitoring_mode::disabled) {
             if (one != nullptr && one->stack.sampler_count() == 0 && one->dormant.empty())

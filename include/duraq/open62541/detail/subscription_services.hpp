@@ -10,7 +10,7 @@
 // The Subscription service set, for durable subscriptions.
 namespace duraq::open62541::detail {
 
-/// CreateSubscription. Under a keep rule, open62541's new subscription goes to the engine at once.
+/// CreateSubscription. Under a keep rule or with an item_source, open62541's new subscription goes to the engine at once.
 template <class Stock>
 void create_subscription(adapter& state, client& caller, const UA_CreateSubscriptionRequest& request,
                          UA_CreateSubscriptionResponse& response, const Stock& stock) {
@@ -29,19 +29,21 @@ void create_subscription(adapter& state, client& caller, const UA_CreateSubscrip
         state.logging_failure([&] { state.store.claim_ids({.subscription = id}); });
 
     duraq_ua_subscription_facts found{};
-    if (!keeps || !duraq_ua_find_subscription(state.server, id, &found)) return;
-    const status_code adopted = state.adopt(
-        caller, id, found, [&] { return state.engine.is_durable(id) ? status::good : status::bad_not_supported; });
+    const bool has_source = state.options.source != nullptr;
+    if (!(keeps || has_source) || !duraq_ua_find_subscription(state.server, id, &found)) return;
+    const status_code adopted = state.adopt(caller, id, found, [&] {
+        return has_source || state.engine.is_durable(id) ? status::good : status::bad_not_supported;
+    });
     if (adopted == status::good) {
         const subscription_settings& revised = state.engine.find_subscription(id)->settings;
         response.revisedLifetimeCount = revised.lifetime_count;
         response.revisedMaxKeepAliveCount = revised.keep_alive_count;
-        outcome = state.sync_before_answering();
+        if (keeps) outcome = state.sync_before_answering();
         if (outcome == status::good) return;
         // The client does not learn its id, so it could never delete it.
         state.engine.delete_subscription(caller.id, id);
         state.follow_engine();
-    } else if (adopted == status::bad_too_many_subscriptions) {
+    } else if (has_source || adopted == status::bad_too_many_subscriptions) {
         const UA_DeleteSubscriptionsRequest undo{{}, 1, &id};
         owned<UA_DeleteSubscriptionsResponse, UA_TYPES_DELETESUBSCRIPTIONSRESPONSE> undone;
         duraq_ua_serve(state.server, caller.stack.get(), &UA_TYPES[UA_TYPES_DELETESUBSCRIPTIONSREQUEST], &undo,

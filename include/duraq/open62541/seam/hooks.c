@@ -17,6 +17,9 @@ typedef struct {
     /* Set while open62541 makes a subscription that is about to be adopted. */
     UA_Boolean recreating;
     duraq_timer_list timers;
+#ifdef DURAQ_CAN_INTERCEPT
+    duraq_interception interception;
+#endif
 } duraq_server_state;
 
 struct duraq_ua_subscription {
@@ -43,6 +46,13 @@ static const duraq_ua_hooks* duraq_hooks_of(UA_Server* server) {
     const duraq_server_state* state = duraq_state_of(server);
     return state ? &state->hooks : NULL;
 }
+
+#ifdef DURAQ_CAN_INTERCEPT
+static duraq_interception* duraq_interception_of(UA_Server* server) {
+    duraq_server_state* state = duraq_state_of(server);
+    return state ? &state->interception : NULL;
+}
+#endif
 
 /* The host's callbacks may close a session, which would take subscriptions and items from under the caller's hands. */
 static void duraq_enter(UA_Server* server) {

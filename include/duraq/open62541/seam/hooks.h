@@ -85,6 +85,27 @@ UA_EXPORT void duraq_ua_respond(UA_Server*, duraq_ua_session*, duraq_ua_request*
 UA_EXPORT void duraq_ua_put_back(duraq_ua_session*, duraq_ua_request*);
 UA_EXPORT void duraq_ua_drop_request(duraq_ua_request*);
 
+/* Requests that the application answers itself, and when it likes. Only open62541 1.4 has these three functions. */
+
+/* It owns nothing, and may be kept after its session or channel has gone. */
+typedef struct {
+    UA_NodeId session_id;
+    UA_UInt64 channel;
+    UA_UInt32 request_id;
+} duraq_ua_caller;
+
+/* Sees each request of an activated session, still encoded. `encoding_id` is the number of its binary encoding's
+ * NodeId. True takes the request away from open62541. */
+typedef UA_Boolean (*duraq_ua_interceptor)(void* context, duraq_ua_session*, const duraq_ua_caller*,
+                                           UA_UInt32 encoding_id, UA_ByteString body);
+
+/* The server must have hooks. NULL removes the interceptor. */
+UA_EXPORT void duraq_ua_intercept(UA_Server*, duraq_ua_interceptor, void* context);
+/* Each of these two ends a request that was taken, and does nothing if the caller's channel has gone. */
+UA_EXPORT void duraq_ua_answer(UA_Server*, const duraq_ua_caller*, void* response, const UA_DataType*);
+/* Gives it to open62541 after all. */
+UA_EXPORT void duraq_ua_resume(UA_Server*, const duraq_ua_caller*, UA_UInt32 encoding_id, UA_ByteString body);
+
 /* Subscriptions. */
 
 typedef struct {
