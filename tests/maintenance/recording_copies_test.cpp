@@ -174,7 +174,7 @@ TEST_CASE("copies of a killed server's store keep the backlog and the counts of 
     for (const std::string way : {"import", "salvage"}) {
         CAPTURE(way);
         kept_plant copy{rewritten(way, place / "killed", place), roomy_terms};
-        CHECK(copy.metrics().find("{cause=\"overflow\"} 30\n") != std::string::npos);
+        CHECK(metric(copy.metrics(), "kept_lost_values_total{cause=\"overflow\"") == 30);
         CHECK(ranges_in(copy.drain(copy.connect("alice", "urn:historian", "Level"))) == "*31-130*");
     }
 }

@@ -54,6 +54,7 @@ public:
         // LMDB reads from a read-only file system without a lock file.
         if (os::is_on_read_only_disk(directory)) return;
         const os::file lock = os::file::created(path);
+        lock.reset_copied_lock_file();
         // Release 0.1 left only the first page allocated, which is enough for 61 readers at a time.
         lock.allocate(lock.allocated_bytes() >= page ? page : page + (std::uint64_t{64} * most_readers));
     }

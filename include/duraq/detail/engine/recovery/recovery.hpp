@@ -41,7 +41,9 @@ public:
             if (!is_malformed(failure)) throw;
             storage_->fail_damaged(fmt::format("its journal or a queue's description has {}", failure.what()));
         }
-        const bool lost_side_file = possible_loss_ && log.on_disk() && !log.files().found_both();
+        // A storage that was filled from its remote copy never has side files.
+        const bool lost_side_file =
+            possible_loss_ && log.on_disk() && !log.files().found_both() && storage_->confirmations() == nullptr;
         if (possible_loss_) log.forget_session();
         // After a failed write the kernel may show pages that the disk lacks, and would never write them again.
         for (const auto& [commit, bytes] : taken_) {

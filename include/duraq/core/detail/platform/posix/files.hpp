@@ -94,13 +94,19 @@ public:
 
     /// Asks btrfs to write this file in place, so that a change needs no new disk space. It must still be empty.
     void forbid_copy_on_write() const noexcept {
-        // FS_IOC_GETFLAGS, FS_IOC_SETFLAGS and FS_NOCOW_FL, whose header clashes with <sys/mount.h>.
-        constexpr int no_copy_on_write = 0x80'0000;
-        int flags = 0;
-        // The request of ioctl() has another type in musl than in glibc.
-        if (::syscall(SYS_ioctl, descriptor_, _IOR('f', 1, long), &flags) != 0) return;
-        flags |= no_copy_on_write;
+        int flags = attributes() | no_copy_on_write;
+        // FS_IOC_SETFLAGS. The request of ioctl() has another type in musl than in glibc.
         ::syscall(SYS_ioctl, descriptor_, _IOW('f', 2, long), &flags);
+    }
+
+    /// For LMDB's lock file, whose copy btrfs does not write in place. If no process uses it, it is emptied, so that
+    /// allocate() can forbid copy on write.
+    void reset_copied_lock_file() const noexcept {
+        if (file_system() != btrfs || (attributes() & no_copy_on_write) != 0) return;
+        struct flock first_byte{};
+        first_byte.l_type = F_WRLCK;
+        first_byte.l_len = 1;
+        if (::fcntl(descriptor_, F_SETLK, &first_byte) == 0) truncate(0);
     }
 
     /// 0 if it does not say.
@@ -201,6 +207,16 @@ public:
     }
 
 private:
+    /// FS_NOCOW_FL, whose header clashes with <sys/mount.h>.
+    static constexpr int no_copy_on_write = 0x80'0000;
+
+    /// FS_IOC_GETFLAGS, or 0.
+    [[nodiscard]] int attributes() const noexcept {
+        int flags = 0;
+        ::syscall(SYS_ioctl, descriptor_, _IOR('f', 1, long), &flags);
+        return flags;
+    }
+
     /// False if the file system does not know `mode`.
     bool reserve_range(int mode, std::uint64_t start, std::uint64_t end) const { // NOLINT(*-use-nodiscard)
         while (::fallocate(descriptor_, mode, static_cast<off_t>(start), static_cast<off_t>(end - start)) != 0) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/core/detail/fmt.hpp>
+#include <duraq/core/detail/platform/posix/files.hpp>
 
 #include <csignal>
 #include <cstdint>
@@ -70,8 +71,7 @@ inline void write_back(const std::string& path) {
 }
 
 [[nodiscard]] inline bool is_in_memory(const std::string& directory) {
-    // TMPFS_MAGIC and RAMFS_MAGIC, without a header of the kernel's.
-    constexpr std::uint32_t tmpfs = 0x0102'1994;
+    // RAMFS_MAGIC, without a header of the kernel's.
     constexpr std::uint32_t ramfs = 0x8584'58F6;
     struct statfs found{};
     return ::statfs(directory.c_str(), &found) == 0 &&

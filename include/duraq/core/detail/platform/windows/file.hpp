@@ -125,6 +125,7 @@ public:
     }
 
     [[nodiscard]] std::uint32_t permissions() const noexcept { return private_file; }
+    void reset_copied_lock_file() const noexcept {}
     void copy_owner_and_mode(const file& /*from*/) const noexcept {}
 
     [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(sizes().EndOfFile.QuadPart); }
