@@ -305,8 +305,10 @@ TEST_CASE("the host lists and erases what a store holds, and gets its metrics") 
         REQUIRE(duraq_list_subscriptions(place.server.get(), add, &text) == UA_STATUSCODE_GOOD);
         return text;
     };
-    const std::string parent = "1 alice kept=true connected=false expires=true: ";
-    CHECK(listed() == parent + "1 ns=1;s=Input 2 ns=1;s=Plant ");
+    const std::string absent = " alice kept=true connected=false expires=true: ";
+    const std::string recordings = "4098" + absent;
+    CHECK(listed() ==
+          "1" + absent + "1 ns=1;s=Input 2 ns=1;s=Plant " + recordings + "4097 ns=1;s=Input 4098 ns=1;s=Plant ");
     UA_String metrics{};
     REQUIRE(duraq_prometheus_metrics(place.server.get(), &metrics) == UA_STATUSCODE_GOOD);
     const std::string text{text_of(metrics)};
@@ -316,7 +318,7 @@ TEST_CASE("the host lists and erases what a store holds, and gets its metrics") 
 
     CHECK(duraq_erase_kept_item(place.server.get(), 1, 1) == UA_STATUSCODE_GOOD);
     check_failure(duraq_erase_kept_item(place.server.get(), 1, 1), "BadMonitoredItemIdInvalid", "no such item");
-    CHECK(listed() == parent + "2 ns=1;s=Plant ");
+    CHECK(listed() == recordings + "4098 ns=1;s=Plant ");
     CHECK(duraq_erase_subscription(place.server.get(), 1) == UA_STATUSCODE_GOOD);
     check_failure(duraq_erase_subscription(place.server.get(), 1), "BadSubscriptionIdInvalid", "no such");
     CHECK(listed().empty());
