@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <stop_token>
 
@@ -70,6 +71,7 @@ public:
 
 private:
     friend class transaction;
+    friend class queue_handle;
 
     std::unique_ptr<engine_core> core_;
 };
@@ -114,6 +116,8 @@ private:
     friend class engine;
     friend class queue_handle;
     friend class reader_handle;
+
+    transaction(engine& owner, std::adopt_lock_t /*tag*/) noexcept : core_{owner.core_.get()}, holds_lock_{true} {}
 
     [[nodiscard]] bool unlock_if_commit_is_due() noexcept;
 
@@ -169,6 +173,8 @@ public:
     [[nodiscard]] bool wait_for_data(std::chrono::duration<double> timeout, const std::stop_token& stop) const;
 
     void append(const entry& value) const;
+    /// A quicker append() of a value that is only a word.
+    void append_word(std::uint64_t word, ticks source_time, ticks server_time, status_code status) const;
     void append_all(std::span<const entry> values) const;
     /// Appends if `is_new`, which gets the count of earlier such appends through this handle. Says whether it did.
     [[nodiscard]] bool append_if(const entry& value, function_ref<bool(std::uint64_t)> is_new) const;
@@ -217,7 +223,10 @@ private:
     template <class Change>
     void change(const Change& action) const;
     template <class Add>
-    void add(std::size_t count, const Add& action) const;
+    void add(transaction& held, std::size_t count, const Add& action) const;
+    void append(transaction& held, const entry& value) const;
+    /// Takes over the store's lock from the caller.
+    void append_locked(const entry& value) const;
     /// Called while `failure` is being handled.
     void note_failure_to_add(transaction& held, const error& failure, std::size_t count) const noexcept;
 

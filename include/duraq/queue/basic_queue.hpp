@@ -41,6 +41,8 @@ template <queue_kind Kind, class T, serializer_for<detail::payload_of<Kind, T>> 
 class basic_queue {
     using codec = detail::kind_of<Kind, T>;
     static constexpr bool holds_events = Kind == queue_kind::event;
+    static constexpr bool holds_words =
+        !holds_events && detail::packs<Serializer, T> && !detail::has_data_value_traits<T>;
     using reading = detail::reading;
     using decoder = detail::value_reading<Kind, T, Serializer>;
 
@@ -53,6 +55,11 @@ public:
 
     /// When full, gives up one value by the discard rule and marks the gap. O(1).
     void push(const input_type& value) {
+        if constexpr (holds_words) {
+            if (value.diagnostics.empty()) [[likely]]
+                return handle_.append_word(Serializer::pack(value.value), value.source_time, value.server_time,
+                                           value.status);
+        }
         std::string bytes;
         handle_.append(encode(value, bytes));
     }
@@ -73,7 +80,7 @@ public:
         std::forward_list<std::string> bytes(1);
         for (const input_type& value : values) {
             entries.push_back(detail::copy_of(encode(value, bytes.front())));
-            if (!bytes.front().empty()) bytes.emplace_front();
+            if (!holds_words && !bytes.front().empty()) bytes.emplace_front();
         }
         handle_.append_all(entries);
     }
@@ -235,7 +242,7 @@ private:
 
     explicit basic_queue(detail::queue_handle handle) : handle_{std::move(handle)} {}
 
-    static detail::entry encode(const input_type& value, std::string& bytes) {
+    DURAQ_ALWAYS_INLINE static detail::entry encode(const input_type& value, std::string& bytes) {
         return codec::template encode<Serializer>(value, bytes);
     }
 

@@ -53,32 +53,32 @@ TEST_CASE("the checksum agrees with the portable one across its lanes, and ignor
     }
 }
 
-TEST_CASE("a short entry has the same bytes as one written in parts, at every width") {
+TEST_CASE("an entry takes the narrowest widths, and gives back its value and the context before it") {
     using namespace duraq::detail;
-    const auto number = [](unsigned bytes) {
-        return unzigzag(bytes == 0 ? 0 : 0xF1E2'D3C4'B5A6'9788U >> (64 - (8 * bytes)));
+    const auto narrowest = [](const auto& widths, unsigned bits) {
+        return std::size_t{*std::ranges::find_if(widths, [bits](unsigned width) { return 8 * width >= bits; })};
     };
-    std::size_t short_ones = 0;
-    for (unsigned widths = 0; widths < 9 * 9 * 9; ++widths) {
-        const std::uint64_t time = number(widths % 9);
-        const entry value{number(widths / 81), static_cast<std::int64_t>(time),
-                          static_cast<std::int64_t>(time + number(widths / 9 % 9))};
-        const entry_encoding encoded{{}, value};
-        if (!encoded.is_short()) continue;
-        ++short_ones;
-        std::string body(64, '\0');
-        encoded.write(body.data(), value);
-        body.resize(encoded.entry_bytes());
-        for (const std::uint64_t queue : {0U, 1U, 2U, 100'000U}) {
-            std::string expected;
-            operation_writer{}.append(expected, opcode::evict, queue, body);
-            std::array<char, 64> found{};
-            const char* end =
-                operation_writer{}.put(found.data(), opcode::evict, queue, encoded.as_short(), body.size());
-            REQUIRE(std::string_view{found.data(), end} == expected);
-        }
+    const auto number = [](unsigned bits) { return unzigzag(bits == 0 ? 0 : 0xF1E2'D3C4'B5A6'9789U >> (64 - bits)); };
+    const context before{1000, 10, 3, 77};
+    for (unsigned choice = 0; choice < 65 * 65; ++choice) {
+        const std::array bits{choice % 65, choice / 65, (choice + (choice / 65)) % 65};
+        const std::uint64_t time = before.source_time + before.step + number(bits[0]);
+        const entry value{before.word + number(bits[2]), static_cast<std::int64_t>(time),
+                          static_cast<std::int64_t>(time + before.lag + number(bits[1]))};
+        const entry_encoding encoded{before, value};
+        REQUIRE(encoded.entry_bytes() == 1 + narrowest(entry_format::time_widths, bits[0]) +
+                                             narrowest(entry_format::time_widths, bits[1]) +
+                                             narrowest(entry_format::word_widths, bits[2]));
+        std::array<char, 64> bytes{};
+        encoded.write(bytes.data(), value);
+        byte_reader in{{bytes.data(), encoded.entry_bytes()}};
+        context after = before;
+        const entry found = decode_entry(in, after);
+        REQUIRE((in.empty() && found.word == value.word && found.source_time == value.source_time &&
+                 found.server_time == value.server_time));
+        const context back = context_before(bytes.data(), after);
+        REQUIRE((back.source_time == 1000 && back.step == 10 && back.lag == 3 && back.word == 77));
     }
-    CHECK(short_ones > 100);
 }
 
 TEST_CASE("the quick append leaves the same journal and queue as the general one") {
@@ -91,7 +91,11 @@ TEST_CASE("the quick append leaves the same journal and queue as the general one
         const entry value{random.word() >> random.below(64), count * random.below(3), count,
                           random.one_in(50) ? 7U : 0U};
         const append_mode mode = quick.queue.state().full() ? append_mode::evict : append_mode::add;
-        quick.edit().append_short(value, mode) ? void(++quick_appends) : quick.edit().append(value, mode, false);
+        const bool is_quick = quick.edit().takes_word(value.status);
+        quick.state.log().reserve(0);
+        is_quick ? quick.edit().append_word(value) : quick.edit().append(value, mode, false);
+        quick.state.end_change();
+        quick_appends += is_quick ? 1 : 0;
         general.edit().append(value, mode, false);
     }
     CHECK(quick_appends > 4000);
@@ -117,6 +121,114 @@ TEST_CASE("the quick push of a payload leaves the same records as the general on
     }
     CHECK(records[0].size() > 3);
     CHECK((records[0] == records[1]));
+}
+
+TEST_CASE("the quick pushes of numbers, alone and together, leave the same records as the general one") {
+    enum class way : std::uint8_t { general, alone, together };
+    const auto records_after = [](way how) {
+        rig<> store{{.on = medium::memory}};
+        auto queue = store->data_queue<int>(1, {700});
+        dice random{8};
+        constexpr std::array statuses{duraq::status::good, duraq::status::good, duraq::status::semantics_changed,
+                                      duraq::status::bad_waiting_for_initial_data};
+        duraq::ticks time = 0;
+        duraq::status_code status = 0;
+        for (int step = 0; step < 150; ++step) {
+            std::vector<duraq::data_value<int>> values(random.below(120));
+            for (auto& value : values) {
+                if (random.one_in(status == 0 ? 60 : 3)) status = statuses.at(random.below(4));
+                time += random.below(3);
+                // Diagnostics lead to the general one, which drops them.
+                value = {static_cast<int>(random.word() >> random.below(64)), status, time * random.below(2), time,
+                         how == way::general ? "why" : ""};
+                if (how != way::together) queue.push(value);
+            }
+            if (how == way::together) queue.push_all(values);
+            if (random.one_in(8)) queue.mark_gap();
+            if (random.one_in(8)) queue.overwrite_newest({step, 0, time, time});
+            if (random.one_in(8)) queue.pop(random.below(900));
+            if (random.one_in(10))
+                queue.resize({700, static_cast<duraq::discard>(random.below(2)), false, random.one_in(4) ? 2 : 0});
+        }
+        const std::uint64_t pushed = store->statistics().values_pushed;
+        store.close();
+        std::map<std::string, std::string> records;
+        store.storage().scan("b", "k", [&](auto key, auto value) { return records.emplace(key, value).second; });
+        return std::pair{pushed, records};
+    };
+    const auto expected = records_after(way::general);
+    CHECK(expected.second.size() > 3);
+    CHECK((records_after(way::alone) == expected));
+    CHECK((records_after(way::together) == expected));
+}
+
+TEST_CASE("appends that are undone by their mark leave no trace, whatever else their group did") {
+    on_every_setup<rig<>>([](rig<>& store) {
+        // Only the first queue sees the groups.
+        std::array queues{store->data_queue<int>(1, {20}), store->data_queue<int>(2, {20})};
+        dice random{9};
+        const auto next_value = [&] {
+            return duraq::data_value<int>{static_cast<int>(random.word() >> random.below(64)),
+                                          random.one_in(9) ? 7U : 0U, random.below(1000), random.below(1000)};
+        };
+        const std::function<void()> changes = [&] {
+            for (std::uint32_t left = random.below(30); left > 0; --left) {
+                const std::uint32_t choice = random.below(60);
+                if (choice == 0) queues[0].pop();
+                if (choice == 1) queues[0].overwrite_newest(next_value());
+                if (choice == 2) store->atomically(changes);
+                if (choice == 3) queues[0].push_all({next_value(), next_value(), next_value()});
+                if (choice == 4) queues[0].mark_gap();
+                if (choice > 50) std::ignore = queues[0].peek_oldest();
+                queues[0].push(next_value());
+            }
+        };
+        for (int step = 0; step < 600; ++step) {
+            CHECK_THROWS_AS(store->atomically([&] {
+                changes();
+                throw std::range_error{"undo"};
+            }),
+                            std::range_error);
+            for (std::uint32_t left = random.below(25); left > 0; --left) {
+                const auto value = next_value();
+                const bool overwrites = random.one_in(6);
+                for (auto& queue : queues) overwrites ? queue.overwrite_newest(value) : queue.push(value);
+            }
+            const std::size_t count = random.below(25);
+            REQUIRE(queues[0].last_pushed() == queues[1].last_pushed());
+            REQUIRE(queues[0].pop(count) == queues[1].pop(count));
+            REQUIRE(queues[0].counters() == queues[1].counters());
+        }
+    });
+}
+
+TEST_CASE("a peek at appends that are undone does not spoil a later read") {
+    rig<> store;
+    auto queue = store->data_queue<int>(1, {2});
+    queue.push({.value = 1});
+    CHECK_THROWS(store->atomically([&] {
+        push_range(queue, 2, 4);
+        CHECK(notation(queue.peek_oldest()) == "3*");
+        throw std::runtime_error{"undo"};
+    }));
+    for (const int value : {1'000'000, 2'000'000, 3'000'000}) queue.push({.value = value});
+    CHECK(notation(queue.pop()) == "2000000*");
+}
+
+TEST_CASE("pushes go on after the queues that were pushed last have been erased") {
+    rig<> store{{.on = medium::memory}};
+    std::vector<duraq::data_queue<int>> queues;
+    for (std::uint32_t id = 0; id < duraq::detail::prefetcher::least_queues + 16; ++id)
+        queues.push_back(store->data_queue<int>(id));
+    for (int round = 1; round <= 3; ++round) {
+        for (auto& queue : queues) queue.push({.value = round});
+        for (int count = 0; count < 4; ++count) {
+            queues.back().erase();
+            queues.pop_back();
+        }
+        store->commit();
+    }
+    for (auto& queue : queues) REQUIRE(notation(queue.pop(5)) == "1 2 3");
 }
 
 TEST_CASE("the quick pop gives the same as the general one") {
@@ -151,7 +263,7 @@ TEST_CASE("a commit's snapshots show a queue as it was planned, whatever changes
     }
     const auto change = [&] {
         CHECK(busy.queue.owes_snapshot);
-        CHECK_FALSE(busy.edit().append_short({1}, append_mode::evict));
+        CHECK_FALSE(busy.edit().takes_word(0));
         busy.edit().clear();
     };
     CHECK(busy.batch_after(change) == quiet.batch_after([] {}));

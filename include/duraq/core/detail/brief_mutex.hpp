@@ -27,11 +27,11 @@ public:
         }
     }
 
-private:
-    bool try_lock() noexcept {
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool try_lock() noexcept {
         return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
     }
 
+private:
     /// Whether threads are passing the lock back and forth, which moves all that it guards between their caches.
     bool is_fought_over() noexcept {
         constexpr std::chrono::microseconds soon{3};

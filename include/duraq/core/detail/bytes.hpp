@@ -46,17 +46,6 @@ DURAQ_ALWAYS_INLINE inline char* copy_bytes(char* target, std::string_view bytes
     return target + size;
 }
 
-/// Up to 16 bytes as two little-endian words, padded with zeros.
-struct short_bytes {
-    std::uint64_t low = 0;
-    std::uint64_t high = 0;
-
-    void write(char* out) const noexcept {
-        store_little(out, low);
-        store_little(out + sizeof low, high);
-    }
-};
-
 [[nodiscard]] constexpr std::size_t varint_bytes(std::uint64_t number) noexcept {
     return static_cast<std::size_t>(70 - std::countl_zero(number | 1U)) / 7;
 }

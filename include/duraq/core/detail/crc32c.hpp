@@ -36,8 +36,10 @@ inline constexpr std::array<std::uint32_t, 256> crc32c_table = [] {
 
 /// Takes the low 0 to 7 bytes of `word` without a branch, since leading zeros leave a state of zero as it is.
 [[nodiscard]] inline std::uint64_t crc32c_part(std::uint64_t state, std::uint64_t word, std::size_t bytes) noexcept {
+    const std::size_t bits = 8 * bytes;
+    const std::uint64_t rest = state >> bits;
     // Two shifts, since one of 64 bits is undefined.
-    return crc32c_step(0, (word ^ state) << 8U << (56 - (8 * bytes))) ^ (state >> (8 * bytes));
+    return rest ^ crc32c_step(0, (word ^ state) << 1U << (63 ^ bits));
 }
 
 /// Three lanes of this length hide the instruction's latency, and three such rounds fill a page.
@@ -88,11 +90,15 @@ inline const bool has_crc32c_instructions = os::has_crc32c_instructions();
 /// As crc32c(), but it reads, and ignores, up to 8 bytes after `bytes`.
 [[nodiscard]] DURAQ_ALWAYS_INLINE inline std::uint32_t crc32c_padded(std::uint32_t crc,
                                                                      std::string_view bytes) noexcept {
-    if (!has_crc32c_instructions || bytes.size() >= 16) return crc32c_any(crc, bytes);
+    if (!has_crc32c_instructions || bytes.size() >= 16) [[unlikely]]
+        return crc32c_any(crc, bytes);
     std::uint64_t state = std::uint32_t{~crc};
-    if (bytes.size() >= 8) state = crc32c_step(state, load_little<std::uint64_t>(bytes.data()));
-    const auto last = load_little<std::uint64_t>(bytes.data() + (bytes.size() & 8U));
-    return ~static_cast<std::uint32_t>(crc32c_part(state, last, bytes.size() & 7U));
+    const char* next = bytes.data();
+    if (bytes.size() >= 8) [[likely]] {
+        state = crc32c_step(state, load_little<std::uint64_t>(next));
+        next += 8;
+    }
+    return ~static_cast<std::uint32_t>(crc32c_part(state, load_little<std::uint64_t>(next), bytes.size() % 8));
 }
 
 #else

@@ -53,6 +53,14 @@ public:
         note_locked();
     }
 
+    /// False also if this thread holds it.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool try_lock() noexcept DURAQ_LOCKING(
+        try_acquire_capability(true)) DURAQ_UNCHECKED_LOCKING {
+        if (!mutex_.try_lock()) return false;
+        note_locked();
+        return true;
+    }
+
     DURAQ_ALWAYS_INLINE void unlock() noexcept DURAQ_LOCKING(release_capability()) DURAQ_UNCHECKED_LOCKING {
         note_unlocked();
         mutex_.unlock();

@@ -155,8 +155,17 @@ public:
     }
 
     /// Whether admit() has anything to do. It starts a commit at half a segment, which then overlaps the other half.
-    [[nodiscard]] bool may_hold_up_producers() noexcept {
-        return state().log().size() >= state().segment_limit() / 2 || repeated_pops_ != 0;
+    [[nodiscard]] bool may_hold_up_producers() noexcept { return state().log().size() >= hold_up_from(); }
+
+    /// Whether a push of a word may go without admit(), require_room() and transaction::finish().
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool is_calm() noexcept {
+        DURAQ_ASSERT(state().log().is_calm_within(calm_limit()));
+        return state().log().is_calm();
+    }
+
+    /// Turns all that those steps look at into one size of the segment, so that a push makes one comparison.
+    void renew_calm() noexcept {
+        if (!is_calm()) state().log().set_calm_before(calm_limit());
     }
 
     /// Comes before a change that adds data, to the queue of `claim` or else to any. It waits while a pop is being
@@ -196,6 +205,7 @@ public:
         };
         ++queue.repeated_pops;
         ++repeated_pops_;
+        state().log().end_calm();
         try {
             pop();
         } catch (...) {
@@ -243,6 +253,16 @@ public:
     }
 
 private:
+    [[nodiscard]] std::size_t hold_up_from() noexcept {
+        if (repeated_pops_ != 0) return 0;
+        return woken_for_ == state().log().segment().commit ? state().segment_limit() : state().segment_limit() / 2;
+    }
+
+    [[nodiscard]] std::size_t calm_limit() noexcept {
+        if (state().is_closed() || options_.commits == commit_mode::every_change) return 0;
+        return std::min({hold_up_from(), space().check_from(), space().commit_from()});
+    }
+
     void await_fit(std::size_t bytes) {
         constexpr int most_commits = 16;
         const bool may_wait = options_.when_busy == when_busy::wait && !state().is_mid_change();

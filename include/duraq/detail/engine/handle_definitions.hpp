@@ -141,10 +141,10 @@ void queue_handle::change(const Change& action) const {
 
 /// As change(), for one that adds `count` values.
 template <class Add>
-void queue_handle::add(std::size_t count, const Add& action) const {
-    transaction held{owner()};
+void queue_handle::add(transaction& held, std::size_t count, const Add& action) const {
     try {
-        held.core_->admit(&record_);
+        if (held.core_->may_hold_up_producers()) [[unlikely]]
+            held.core_->admit(&record_);
         action(queue_writer{*held.core_, record_});
     } catch (const error& failure) {
         note_failure_to_add(held, failure, count);
@@ -160,29 +160,47 @@ DURAQ_DEFINE void queue_handle::note_failure_to_add(transaction& held, const err
     held.finish_quietly();
 }
 
-// add(), written out so that all of it is inlined.
-DURAQ_DEFINE_HOT void queue_handle::append(const entry& value) const {
+DURAQ_NOINLINE DURAQ_DEFINE void queue_handle::append(const entry& value) const {
     transaction held{owner()};
-    try {
-        if (held.core_->may_hold_up_producers()) [[unlikely]]
-            held.core_->admit(&record_);
-        queue_writer{*held.core_, record_}.push(value);
-    } catch (const error& failure) {
-        note_failure_to_add(held, failure, 1);
-        throw;
-    }
-    held.finish();
+    append(held, value);
+}
+
+DURAQ_NOINLINE DURAQ_DEFINE void queue_handle::append_locked(const entry& value) const {
+    transaction held{owner(), std::adopt_lock};
+    held.core_->require_open();
+    held.core_->renew_calm();
+    append(held, value);
+}
+
+DURAQ_DEFINE void queue_handle::append(transaction& held, const entry& value) const {
+    add(held, 1, [&](const queue_writer& writer) { writer.push(value); });
+}
+
+DURAQ_NOINLINE DURAQ_DEFINE void queue_handle::append_word(std::uint64_t word, ticks source_time, ticks server_time,
+                                                           status_code status) const DURAQ_UNCHECKED_LOCKING {
+    engine_core& core = *owner().core_;
+    // That fails inside a group too, which holds the lock already.
+    if (!core.lock().try_lock()) [[unlikely]]
+        return append({word, source_time, server_time, status});
+    if (!core.is_calm() || !queue_writer{core, record_}.try_push_word({word, source_time, server_time, status}))
+        [[unlikely]]
+        return append_locked({word, source_time, server_time, status});
+    core.lock().unlock();
 }
 
 DURAQ_DEFINE void queue_handle::append_all(std::span<const entry> values) const {
-    add(values.size(), [&](const queue_writer& writer) { writer.push_all(values); });
+    transaction held{owner()};
+    add(held, values.size(), [&](const queue_writer& writer) { writer.push_all(values); });
 }
 
 DURAQ_DEFINE bool queue_handle::append_if(const entry& value, function_ref<bool(std::uint64_t)> is_new) const {
     bool appends = false;
-    add(1, [&](const queue_writer& writer) {
+    transaction held{owner()};
+    add(held, 1, [&](const queue_writer& writer) {
         appends = is_new(writer.queue().contents.keys_seen);
         if (!appends) return writer.edit().count_duplicate();
+        // A rollback must bring back the count of keys too.
+        held.core_->state().touch(writer.queue());
         writer.push(value);
         ++writer.queue().contents.keys_seen;
     });
@@ -190,7 +208,8 @@ DURAQ_DEFINE bool queue_handle::append_if(const entry& value, function_ref<bool(
 }
 
 DURAQ_DEFINE void queue_handle::overwrite_newest(const entry& value) const {
-    add(1, [&](const queue_writer& writer) { writer.put(value, true); });
+    transaction held{owner()};
+    add(held, 1, [&](const queue_writer& writer) { writer.put(value, true); });
 }
 
 DURAQ_DEFINE void queue_handle::read(reading what, read_limit limit, function_ref<void(queue_view&)> decode) const {
@@ -250,7 +269,8 @@ DURAQ_DEFINE void queue_handle::erase() const {
 }
 
 DURAQ_DEFINE void queue_handle::append_copy(const entry& value) const {
-    add(1, [&](const queue_writer& writer) { writer.edit().append(value, append_mode::add, true); });
+    transaction held{owner()};
+    add(held, 1, [&](const queue_writer& writer) { writer.edit().append(value, append_mode::add, true); });
 }
 
 DURAQ_DEFINE void queue_handle::copy_status(const queue_status& source) const {

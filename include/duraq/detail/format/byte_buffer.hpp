@@ -47,6 +47,12 @@ public:
         size_ += static_cast<std::uint32_t>(count);
     }
 
+    /// Undoes extend(). No copy may have these bytes.
+    void take_back(std::size_t count) noexcept {
+        DURAQ_ASSERT(count <= size_);
+        size_ -= static_cast<std::uint32_t>(count);
+    }
+
     /// Comes before truncate().
     void unshare() {
         if (data_.use_count() > 1) *this = byte_buffer{view(), capacity_};

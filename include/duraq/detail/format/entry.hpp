@@ -3,7 +3,6 @@
 #include <duraq/core/detail/bytes.hpp>
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -21,6 +20,9 @@ struct entry {
     bool gap = false;
     std::string_view payload{};
     std::string_view diagnostics{};
+
+    /// Whether it has nothing but its word, its times and its status.
+    [[nodiscard]] bool is_word() const noexcept { return !gap && payload.empty() && diagnostics.empty(); }
 };
 
 /// Copies field by field, so that the original needs no address and can stay in registers.
@@ -41,6 +43,16 @@ struct context {
     [[nodiscard]] std::int64_t server_time() const noexcept { return static_cast<std::int64_t>(source_time + lag); }
 };
 
+[[nodiscard]] DURAQ_ALWAYS_INLINE inline context context_after(const context& before, const entry& value) noexcept {
+    const auto source_time = static_cast<std::uint64_t>(value.source_time);
+    return {source_time,
+            source_time - before.source_time,
+            static_cast<std::uint64_t>(value.server_time) - source_time,
+            value.word,
+            value.status,
+            value.gap};
+}
+
 namespace entry_format {
 
 inline constexpr unsigned lag_shift = 2;
@@ -55,26 +67,25 @@ inline constexpr unsigned extra_diagnostics = 8;
 inline constexpr std::array<std::uint8_t, 4> time_widths{0, 2, 4, 8};
 inline constexpr std::array<std::uint8_t, 8> word_widths{0, 1, 2, 3, 4, 6, 7, 8};
 
-struct coded_size {
-    std::uint8_t code = 0;
-    std::uint8_t width = 0;
-};
+/// For each count of bits: the narrowest width, and in the second byte its code as the header has it. So one sum gives
+/// an entry's length and its header.
+using size_table = std::array<std::uint32_t, 64>;
 
-/// The narrowest code for each count of bits.
-using size_table = std::array<coded_size, 65>;
-
-[[nodiscard]] constexpr size_table sizes_for(std::span<const std::uint8_t> widths) noexcept {
+[[nodiscard]] constexpr size_table sizes_for(std::span<const std::uint8_t> widths, unsigned shift) noexcept {
     size_table table{};
-    std::uint8_t code = 0;
+    unsigned code = 0;
     for (std::size_t bits = 0; bits < table.size(); ++bits) {
         if (bits > std::size_t{8} * widths[code]) ++code;
-        table[bits] = {code, widths[code]};
+        table[bits] = (code << shift << 8U) | widths[code];
     }
     return table;
 }
 
-inline constexpr size_table time_sizes = sizes_for(time_widths);
-inline constexpr size_table word_sizes = sizes_for(word_widths);
+inline constexpr struct size_tables {
+    size_table step = sizes_for(time_widths, 0);
+    size_table lag = sizes_for(time_widths, lag_shift);
+    size_table word = sizes_for(word_widths, word_shift);
+} sizes;
 
 [[nodiscard]] inline std::uint64_t load_difference(const char* source, unsigned width) noexcept {
     static constexpr std::array<std::uint64_t, 9> masks{0,
@@ -96,64 +107,38 @@ class entry_encoding {
 public:
     /// Whole words are written and read, so this much after an entry must be there to touch.
     static constexpr std::size_t overrun_bytes = 16;
+    /// The most for an entry that has only its differences.
+    static constexpr std::size_t most_word_bytes = 25;
 
     DURAQ_ALWAYS_INLINE entry_encoding(const context& before, const entry& value) noexcept
-        : after_{context_after(before, value)}, step_{after_.step - before.step, entry_format::time_sizes},
-          lag_{after_.lag - before.lag, entry_format::time_sizes},
-          word_{after_.word - before.word, entry_format::word_sizes}, extras_{extras_of(before, value)},
-          entry_bytes_{1 + step_.width + lag_.width + word_.width} {
+        : after_{context_after(before, value)}, step_{zigzag(after_.step - before.step)},
+          lag_{zigzag(after_.lag - before.lag)}, word_{zigzag(after_.word - before.word)},
+          through_step_{size_of(step_, entry_format::sizes.step)},
+          through_lag_{through_step_ + size_of(lag_, entry_format::sizes.lag)},
+          through_word_{through_lag_ + size_of(word_, entry_format::sizes.word)}, extras_{extras_of(before, value)},
+          entry_bytes_{1 + width_in(through_word_)} {
         if (extras_ != 0) entry_bytes_ += extras_bytes(extras_, value);
     }
 
     [[nodiscard]] const context& after() const noexcept { return after_; }
     [[nodiscard]] std::size_t entry_bytes() const noexcept { return entry_bytes_; }
 
-    /// Whether as_short() is the whole entry, as it is for most numbers.
-    [[nodiscard]] bool is_short() const noexcept { return extras_ == 0 && step_.width + lag_.width < 7; }
-
-    [[nodiscard]] DURAQ_ALWAYS_INLINE short_bytes as_short() const noexcept {
-        DURAQ_ASSERT(is_short());
-        const unsigned word_start = 8 * (1 + step_.width + lag_.width);
-        const std::uint64_t times = step_.number | (lag_.number << (8 * step_.width));
-        return {header() | (times << 8U) | (word_.number << word_start), word_.number >> (64 - word_start)};
-    }
-
     DURAQ_ALWAYS_INLINE void write(char* out, const entry& value) const noexcept {
-        *out++ = static_cast<char>(header() | (extras_ != 0 ? entry_format::has_extras : 0));
-        out = word_.write(lag_.write(step_.write(out)));
-        if (extras_ != 0) write_extras(out, extras_, value);
+        *out = static_cast<char>((through_word_ >> 8U) | (extras_ != 0 ? entry_format::has_extras : 0));
+        store_little(out + 1, step_);
+        store_little(out + 1 + width_in(through_step_), lag_);
+        store_little(out + 1 + width_in(through_lag_), word_);
+        if (extras_ != 0) write_extras(out + 1 + width_in(through_word_), extras_, value);
     }
 
 private:
-    struct difference {
-        std::uint64_t number;
-        unsigned code;
-        unsigned width;
-
-        DURAQ_ALWAYS_INLINE difference(std::uint64_t wrapped, const entry_format::size_table& sizes) noexcept
-            : number{zigzag(wrapped)}, code{sizes[bits()].code}, width{sizes[bits()].width} {}
-
-        [[nodiscard]] std::size_t bits() const noexcept { return static_cast<std::size_t>(std::bit_width(number)); }
-
-        char* write(char* out) const noexcept {
-            store_little(out, number);
-            return out + width;
-        }
-    };
-
-    [[nodiscard]] unsigned header() const noexcept {
-        return step_.code | (lag_.code << entry_format::lag_shift) | (word_.code << entry_format::word_shift);
+    [[nodiscard]] DURAQ_ALWAYS_INLINE static std::uint32_t size_of(std::uint64_t number,
+                                                                   const entry_format::size_table& sizes) noexcept {
+        // As std::bit_width(), but at most 63, and with no branch for 0.
+        return sizes[highest_bit(number | ((2 * number) + 1))];
     }
 
-    DURAQ_ALWAYS_INLINE static context context_after(const context& before, const entry& value) noexcept {
-        const auto source_time = static_cast<std::uint64_t>(value.source_time);
-        return {source_time,
-                source_time - before.source_time,
-                static_cast<std::uint64_t>(value.server_time) - source_time,
-                value.word,
-                value.status,
-                value.gap};
-    }
+    [[nodiscard]] static std::size_t width_in(std::uint32_t sizes) noexcept { return sizes & 0x1FU; }
 
     DURAQ_ALWAYS_INLINE static unsigned extras_of(const context& before, const entry& value) noexcept {
         using namespace entry_format;
@@ -178,9 +163,13 @@ private:
     }
 
     context after_;
-    difference step_;
-    difference lag_;
-    difference word_;
+    std::uint64_t step_;
+    std::uint64_t lag_;
+    std::uint64_t word_;
+    // Running sums from the size tables.
+    std::uint32_t through_step_;
+    std::uint32_t through_lag_;
+    std::uint32_t through_word_;
     unsigned extras_;
     std::size_t entry_bytes_;
 };
@@ -238,6 +227,18 @@ DURAQ_ALWAYS_INLINE inline entry decode_entry(byte_reader& in, context& state) {
     value.status = state.status;
     value.gap = state.gap;
     return value;
+}
+
+/// The times and the word that the whole entry at `bytes` was encoded against, if it left the context `after`.
+[[nodiscard]] inline context context_before(const char* bytes, const context& after) noexcept {
+    using namespace entry_format;
+    const unsigned header = load_little<std::uint8_t>(bytes);
+    const unsigned step_width = time_widths[header & 3U];
+    const unsigned lag_width = time_widths[(header >> lag_shift) & 3U];
+    const unsigned word_width = word_widths[(header >> word_shift) & 7U];
+    return {after.source_time - after.step, after.step - load_difference(bytes + 1, step_width),
+            after.lag - load_difference(bytes + 1 + step_width, lag_width),
+            after.word - load_difference(bytes + 1 + step_width + lag_width, word_width)};
 }
 
 } // namespace duraq::detail

@@ -58,23 +58,6 @@ public:
         return store_varint(out, body_bytes);
     }
 
-    /// Writes a whole operation, returns its end, and may scribble on the 24 bytes after that. The checksum reads it
-    /// right back, and a processor does that quickly only if it was written as the same whole words.
-    DURAQ_ALWAYS_INLINE char* put(char* out, opcode code, std::uint64_t queue, short_bytes body,
-                                  std::size_t body_bytes) noexcept {
-        const std::uint64_t tag = tag_of(code, queue);
-        if (tag >= 0x80) [[unlikely]] {
-            out = begin(out, code, queue, body_bytes);
-            body.write(out);
-            return out + body_bytes;
-        }
-        queue_ = queue;
-        store_little(out, tag | (std::uint64_t{body_bytes} << 8U) | (body.low << 16U));
-        store_little(out + 8, (body.low >> 48U) | (body.high << 16U));
-        store_little(out + 16, body.high >> 48U);
-        return out + 2 + body_bytes;
-    }
-
     void append(std::string& out, opcode code, std::uint64_t queue, std::string_view body) {
         std::array<char, max_operation_header_bytes> header{};
         out.append(header.data(),

@@ -55,6 +55,11 @@ void load_payload(const entry& source, T& value) {
     }
 }
 
+[[noreturn]] DURAQ_COLD inline void fail_for_diagnostics(std::size_t bytes) {
+    fail(errc::too_large, "diagnostics of {} bytes are over the limit of {}; the value was not queued", bytes,
+         max_diagnostics_bytes);
+}
+
 template <class T>
 concept has_data_value_traits = requires { typename data_value_traits<T>::payload_type; };
 
@@ -72,11 +77,8 @@ struct data_kind {
     using value_type = data_value<T>;
 
     template <serializer_for<T> Serializer>
-    static entry encode(const input_type& value, std::string& bytes) {
-        if (value.diagnostics.size() > max_diagnostics_bytes) {
-            fail(errc::too_large, "diagnostics of {} bytes are over the limit of {}; the value was not queued",
-                 value.diagnostics.size(), max_diagnostics_bytes);
-        }
+    DURAQ_ALWAYS_INLINE static entry encode(const input_type& value, std::string& bytes) {
+        if (value.diagnostics.size() > max_diagnostics_bytes) fail_for_diagnostics(value.diagnostics.size());
         entry result{.source_time = value.source_time,
                      .server_time = value.server_time,
                      .status = value.status,

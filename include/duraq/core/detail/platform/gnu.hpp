@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -31,6 +32,11 @@ namespace duraq::detail {
 
 [[nodiscard]] constexpr std::uint64_t byte_swap(std::uint64_t word) noexcept {
     return __builtin_bswap64(word);
+}
+
+/// The number of the highest bit that is set. `word` must not be 0.
+[[nodiscard]] DURAQ_ALWAYS_INLINE inline std::size_t highest_bit(std::uint64_t word) noexcept {
+    return static_cast<unsigned>(__builtin_clzll(word)) ^ 63U;
 }
 
 DURAQ_ALWAYS_INLINE inline void prefetch_for_writing(const void* address) noexcept {

@@ -127,7 +127,7 @@ public:
 
     /// Makes the next few operations, with bodies of `bytes` in all, unable to fail.
     void reserve(std::size_t bytes) {
-        if (size_ + bytes + reserved_bytes > capacity_) [[unlikely]] {
+        if (!has_room(bytes)) [[unlikely]] {
             grow(size_ + bytes + reserved_bytes);
         }
     }
@@ -136,8 +136,19 @@ public:
         return !is_filling(bytes) && size_ + bytes + (2 * reserved_bytes) <= capacity_;
     }
 
-    /// Whether there is room for one short operation without a reservation.
-    [[nodiscard]] bool has_reserve() const noexcept { return size_ + reserved_bytes <= capacity_; }
+    /// Whether an entry with a payload of `bytes` needs no reservation.
+    [[nodiscard]] bool has_room(std::size_t bytes) const noexcept {
+        return size_ + bytes + reserved_bytes <= capacity_;
+    }
+
+    /// While the journal is calm, a short operation needs no wait, no room and no commit. See
+    /// engine_core::renew_calm().
+    [[nodiscard]] bool is_calm() const noexcept { return size_ < calm_until_; }
+    /// No short operation may reach `limit` while the journal is calm.
+    void set_calm_before(std::size_t limit) noexcept { calm_until_ = calm_before(limit); }
+    [[nodiscard]] bool is_calm_within(std::size_t limit) const noexcept { return calm_until_ <= calm_before(limit); }
+    /// Comes with each change that can lower that limit.
+    void end_calm() noexcept { calm_until_ = 0; }
 
     /// Returns where the body goes.
     DURAQ_ALWAYS_INLINE char* begin(opcode code, std::uint64_t queue, std::size_t body_bytes) noexcept {
@@ -147,13 +158,15 @@ public:
         return body;
     }
 
-    void put(opcode code, std::uint64_t queue, std::string_view body = {}) noexcept {
-        body.copy(begin(code, queue, body.size()), body.size());
+    /// For operations on the queue of the latest one: the caller writes them at end(), and then passes their end.
+    [[nodiscard]] char* end() noexcept { return data_ + size_; }
+    void extend_to(const char* new_end) noexcept {
+        size_ = static_cast<std::size_t>(new_end - data_);
+        DURAQ_ASSERT(size_ <= capacity_);
     }
 
-    DURAQ_ALWAYS_INLINE void put(opcode code, std::uint64_t queue, short_bytes body, std::size_t body_bytes) noexcept {
-        DURAQ_ASSERT(size_ + max_operation_header_bytes + 24 <= capacity_);
-        size_ = static_cast<std::size_t>(writer_.put(data_ + size_, code, queue, body, body_bytes) - data_);
+    void put(opcode code, std::uint64_t queue, std::string_view body = {}) noexcept {
+        body.copy(begin(code, queue, body.size()), body.size());
     }
 
     /// Makes everything written so far survive a kill, as one step. Says whether there was anything new.
@@ -161,7 +174,7 @@ public:
         if (published_size_ == size_) return false;
         published_size_ = size_;
         if (!on_disk()) return true;
-        add_to_checksum();
+        sum_new_bytes();
         if (!active_->publish(summed_)) [[unlikely]]
             distrust();
         return true;
@@ -169,8 +182,7 @@ public:
 
     /// Bytes must not wait in the file without a checksum, as they would while a group runs the host's code.
     DURAQ_ALWAYS_INLINE void add_to_checksum() noexcept {
-        if (on_disk() && summed_.size != size_)
-            summed_ = {size_, crc32c_padded(summed_.crc, {data_ + summed_.size, size_ - summed_.size})};
+        if (on_disk() && summed_.size != size_) sum_new_bytes();
     }
 
     /// Puts the checksum into the segment itself, so that this much can be proved intact after a power cut.
@@ -217,6 +229,14 @@ public:
 private:
     /// Room for the headers of a few operations, a fence, and the overrun of an entry_encoding or a checksum.
     static constexpr std::size_t reserved_bytes = 160;
+
+    [[nodiscard]] std::size_t calm_before(std::size_t limit) const noexcept {
+        return std::max(std::min(limit, grow_from_), reserved_bytes) - reserved_bytes;
+    }
+
+    DURAQ_ALWAYS_INLINE void sum_new_bytes() noexcept {
+        summed_ = {size_, crc32c_padded(summed_.crc, {data_ + summed_.size, size_ - summed_.size})};
+    }
 
     void reserve_file(std::uint64_t commit, std::size_t bytes) {
         const bool creates = on_disk() && !files_.of(commit).is_mapped();
@@ -271,10 +291,12 @@ private:
         data_ = active_->data();
         capacity_ = active_->capacity();
         grow_from_ = capacity_ / 4 * 3;
+        end_calm();
     }
 
     char* data_ = nullptr;
     std::size_t size_ = 0;
+    std::size_t calm_until_ = 0;
     std::size_t capacity_ = 0;
     std::size_t grow_from_ = std::numeric_limits<std::size_t>::max();
     operation_writer writer_;

@@ -13,21 +13,31 @@ public:
         : core_{&core}, claim_{&claim} {}
 
     DURAQ_ALWAYS_INLINE void push(const entry& value) const {
-        queue_record& target = queue();
-        const placement where = rules::place(target.state(), value, target.state().full());
-        const bool is_plain = &target == claim_->get() && !where.replaces() && !target.state().gap_at_end &&
-                              target.state().options.max_age_ticks == 0 && !core_->space().needs_check();
-        if (!is_plain) [[unlikely]]
-            return queue_writer{*this}.put(copy_of(value), false);
-        if (queue_editor{core_->state(), target}.append_short(value, where.mode)) [[likely]]
-            return;
-        const entry copy = copy_of(value);
-        // A payload that finds its room ready needs none of put()'s checks either.
-        const std::size_t bytes = value.payload.size() + entry_encoding::overrun_bytes;
-        if (value.diagnostics.empty() && !core_->space().needs_check(bytes) &&
-            core_->state().log().has_ample_room(bytes))
-            return queue_editor{core_->state(), target}.append(copy, where.mode, false);
-        queue_writer{*this}.put(copy, false);
+        store_state& store = core_->state();
+        queue_record& target = **claim_;
+        if (!is_plain(target, value) || !value.diagnostics.empty() || !has_room(target, value.payload.size()))
+            [[unlikely]]
+            return put(value, false);
+        const queue_editor editor{store, target};
+        if (!value.is_word() || !editor.takes_word(value.status))
+            return editor.append(value, editor.plain_mode(), false);
+        store.touch_for_append(target);
+        editor.append_word(value);
+        store.end_change();
+        editor.tell_waiters();
+    }
+
+    /// The quick form of push(), for a word, outside any larger change and while the store is calm. Where it does not
+    /// apply, it changes nothing and returns false.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool try_push_word(const entry& word) const noexcept {
+        queue_record& target = **claim_;
+        const queue_editor editor{core_->state(), target};
+        if (!editor.takes_word(word.status) || !is_plain(target, word)) [[unlikely]]
+            return false;
+        editor.append_word(word);
+        core_->state().end_whole_change();
+        editor.tell_waiters();
+        return true;
     }
 
     /// With `overwrites` it replaces the newest value, if there is one.
@@ -62,7 +72,10 @@ public:
         if (queue().journalled) tolerate(errc::no_space, [&] { core_->require_room(bytes); });
         core_->require_open();
         core_->state().as_one_change([&] {
-            for (const entry& value : values) push(value);
+            while (!values.empty()) {
+                push(values.front());
+                values = values.subspan(1 + push_words(values.subspan(1)));
+            }
         });
     }
 
@@ -93,6 +106,34 @@ public:
     [[nodiscard]] queue_editor edit() const { return {core_->state(), queue()}; }
 
 private:
+    /// Whether the value is only added, or evicts the oldest, and nothing about the queue needs the steps in put().
+    [[nodiscard]] DURAQ_ALWAYS_INLINE static bool is_plain(const queue_record& target, const entry& value) noexcept {
+        const queue_state& now = target.state();
+        return target.restore.state == restore_state::none && !now.erased && !now.gap_at_end &&
+               now.options.max_age_ticks == 0 && !rules::supersedes_newest(now, value) &&
+               !(now.full() && rules::displaces_newest(now));
+    }
+
+    /// The quick form of more pushes, after one in the same compound change. Returns how many of `values` it took.
+    [[nodiscard]] std::size_t push_words(std::span<const entry> values) const noexcept {
+        if (values.empty() || !values.front().is_word()) return 0;
+        queue_record& target = **claim_;
+        const queue_state& now = target.state();
+        const queue_editor editor{core_->state(), target};
+        // An entry has at least one byte, and the journal adds two.
+        const std::size_t bytes =
+            std::min(3 * now.tail.bytes.room(), values.size() * (entry_encoding::most_word_bytes + 2));
+        // Without a sampling interval, the rules say the same for all values of one status.
+        const bool applies = is_plain(target, values.front()) && now.options.sampling_interval_ticks == 0 &&
+                             !now.full() && !now.last.gap && editor.takes_word(values.front().status) &&
+                             has_room(target, bytes);
+        return applies ? editor.append_words(values) : 0;
+    }
+
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool has_room(const queue_record& target, std::size_t bytes) const noexcept {
+        return !core_->space().needs_check(bytes) && (!target.journalled || core_->state().log().has_room(bytes));
+    }
+
     /// A value must not join a committed restore that is only in memory, where a kill would take it.
     void finish_restore() const {
         queue_record& stored = **claim_;

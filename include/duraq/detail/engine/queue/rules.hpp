@@ -21,12 +21,17 @@ struct placement {
 namespace rules {
 
 /// Data queues only. Named readers all get Bad_WaitingForInitialData, since one of them may have had it already.
-[[nodiscard]] inline bool supersedes_newest(const queue_state& queue, const entry& value) noexcept {
+[[nodiscard]] DURAQ_ALWAYS_INLINE inline bool supersedes_newest(const queue_state& queue, const entry& value) noexcept {
     // Unsigned, so that a time before the window's start counts as outside it.
     const auto elapsed = static_cast<std::uint64_t>(value.server_time) - static_cast<std::uint64_t>(queue.window_start);
     return (elapsed < static_cast<std::uint64_t>(queue.options.sampling_interval_ticks) ||
             ((queue.last.status & 0xFFFF0000U) == status::bad_waiting_for_initial_data && queue.readers.empty())) &&
-           queue.kind == queue_kind::data;
+           queue.kind == queue_kind::data && queue.size() != 0;
+}
+
+/// Whether a full queue gives up its newest value, and not its oldest.
+[[nodiscard]] DURAQ_ALWAYS_INLINE inline bool displaces_newest(const queue_state& queue) noexcept {
+    return queue.options.discard == discard::newest && queue.marks_gaps();
 }
 
 /// The newest value is replaced on purpose.
@@ -42,12 +47,9 @@ namespace rules {
     return {append_mode::displace, true};
 }
 
-[[nodiscard]] DURAQ_ALWAYS_INLINE inline placement place(const queue_state& queue, const entry& value,
-                                                         bool full) noexcept {
-    if (supersedes_newest(queue, value) && queue.size() != 0) [[unlikely]]
-        return overwrite(queue);
-    if (full && queue.options.discard == discard::newest && queue.marks_gaps())
-        return displace(queue, queue.gap_before_newest());
+[[nodiscard]] inline placement place(const queue_state& queue, const entry& value, bool full) noexcept {
+    if (supersedes_newest(queue, value)) return overwrite(queue);
+    if (full && displaces_newest(queue)) return displace(queue, queue.gap_before_newest());
     return {full ? append_mode::evict : append_mode::add, queue.gap_at_end && queue.marks_gaps()};
 }
 

@@ -157,8 +157,7 @@ private:
         byte_reader in{next.body};
         switch (next.code) {
         case opcode::retract:
-            if (state.size() == 0 || state.newest_offset >= state.tail.bytes.size())
-                malformed("there is no value to retract");
+            if (state.size() == 0 || !state.has_newest_in_tail()) malformed("there is no value to retract");
             return state.retract(!in.empty() && in.flag() ? append_mode::displace : append_mode::overwrite);
         case opcode::advance: {
             const std::uint64_t word = in.varint();

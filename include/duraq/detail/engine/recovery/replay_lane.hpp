@@ -51,7 +51,8 @@ public:
             if (mode != append_mode::evict && state.full()) malformed("a queue is over its capacity");
             const std::size_t before = in.size();
             decode_entry(in, after);
-            state.append(before - in.size(), after, mode);
+            state.append(after, mode);
+            state.count_bytes(before - in.size());
         }
         end_ = nullptr;
         room_ = 0;

@@ -44,6 +44,7 @@ public:
     [[nodiscard]] bool needs_check(std::size_t bytes = 0) const noexcept {
         return state_->log().size() + bytes >= check_from_;
     }
+    [[nodiscard]] std::size_t check_from() const noexcept { return check_from_; }
     /// A segment of this size is committed by the call that made it so.
     [[nodiscard]] std::size_t commit_from() const noexcept { return commit_from_; }
 
@@ -224,6 +225,7 @@ private:
         const std::uint64_t left = known - std::min(known, std::uint64_t{in_flight_} + restores_->bytes());
         check_from_ = static_cast<std::size_t>(std::min<std::uint64_t>(left, full_from_));
         commit_from_ = is_cramped() ? state_->log().least_capacity() / 4 * 3 : no_limit;
+        state_->log().end_calm();
     }
 
     store_state* state_;

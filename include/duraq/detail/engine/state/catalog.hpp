@@ -52,7 +52,6 @@ public:
         added->about = std::move(about);
         std::list<queue_record*> age{added.get()};
         if (scheduled_.capacity() <= size()) scheduled_.reserve((2 * size()) + 1);
-        ahead_.reserve(size() + 1);
         catalog_place::name_map name;
         if (!added->about.name.empty())
             name.emplace(std::pair{false, std::string_view{added->about.name}}, added.get());
@@ -106,7 +105,8 @@ public:
 
     /// Says that a value was just pushed to this queue, which tells what to fetch for the next pushes.
     DURAQ_ALWAYS_INLINE void note_push(queue_record& queue) noexcept {
-        ahead_.visit(queue.number, &queue, queue.state().next_place());
+        if (size() >= prefetcher::least_queues && queue.journalled)
+            ahead_.visit(queue.follower, &queue.restore.state, queue.state().next_place());
     }
 
     /// Cannot fail, since add() reserved a place for every queue.
@@ -143,6 +143,7 @@ private:
     void remove(queue_record& queue) noexcept {
         refile(queue);
         --erased_;
+        ahead_.forget();
         const catalog_place place = queue.filed;
         by_age_.erase(place.by_age);
         if (place.by_due) by_due_.erase(*place.by_due);

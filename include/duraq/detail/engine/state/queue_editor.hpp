@@ -24,30 +24,77 @@ public:
 
     /// Whether replace_in_tail() can take `value`.
     [[nodiscard]] bool can_replace_in_tail(const entry& value) const noexcept {
-        return state().newest_offset < state().tail.bytes.size() &&
-               state().newest_offset + entry_encoding{state().before_last, value}.entry_bytes() <= block_bytes();
+        return state().has_newest_in_tail() &&
+               state().newest_offset + entry_encoding{state().before_newest(), value}.entry_bytes() <= block_bytes();
     }
 
-    /// A quick form of append() for a short entry, no gap and a mode that does not replace. For any other entry it
-    /// changes nothing and returns false.
-    [[nodiscard]] DURAQ_ALWAYS_INLINE bool append_short(const entry& value, append_mode mode) const noexcept {
+    /// For an append that replaces nothing.
+    [[nodiscard]] append_mode plain_mode() const noexcept {
+        return state().full() ? append_mode::evict : append_mode::add;
+    }
+
+    /// Whether append_word() can take a value with this status.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE bool takes_word(status_code status) const noexcept {
+        const queue_state& queue = state();
+        return status == queue.last.status && (status & change_bits::mask) == 0 && !queue_->owes_snapshot &&
+               queue.tail.bytes.room() >= entry_encoding::most_word_bytes;
+    }
+
+    /// A quick form of append() for an entry that has only its differences, in a queue that add_entry() would have no
+    /// other work for. The caller sees to the undo and to room in the journal, and ends the change.
+    DURAQ_ALWAYS_INLINE void append_word(const entry& word) const noexcept {
         queue_state& queue = state();
-        if (store_->needs_touch(*queue_) || (queue_->journalled && !log().has_reserve())) [[unlikely]]
-            return false;
-        const entry_encoding encoded{queue.last, value};
-        const std::size_t bytes = encoded.entry_bytes();
-        if (!encoded.is_short() || bytes > queue.tail.bytes.room()) [[unlikely]]
-            return false;
-        const short_bytes words = encoded.as_short();
-        words.write(queue.place_for(bytes));
-        queue.append(bytes, encoded.after(), mode);
-        count_push(mode);
-        if (queue_->journalled) {
-            log().put(static_cast<opcode>(mode), queue_->number, words, bytes);
-            store_->queues().note_push(*queue_);
+        queue.flush_if_due();
+        const append_mode mode = plain_mode();
+        DURAQ_ASSERT(takes_word(word.status) && !queue.gap_at_end && queue.options.max_age_ticks == 0);
+        if (mode == append_mode::evict) store_->count({.dropped = 1});
+        store_->count({.pushed = 1});
+        // With the status of the last one, the compiler leaves out the code for extras.
+        const context before{queue.last.source_time, queue.last.step, queue.last.lag, queue.last.word, word.status};
+        const entry value{word.word, word.source_time, word.server_time, word.status};
+        queue.append(context_after(before, value), mode);
+        write_entry({before, value}, value, mode);
+    }
+
+    /// As append_word() for the leading words of `values`, as long as they have one status and evict nothing. Returns
+    /// their count. The journal must have room for as many entries as the tail.
+    DURAQ_NOINLINE std::size_t append_words(std::span<const entry> values) const noexcept {
+        queue_state& queue = state();
+        DURAQ_ASSERT(takes_word(queue.last.status) && !queue.last.gap && store_->can_roll_back());
+        queue.flush_waiting();
+        DURAQ_ASSERT(!queue_->journalled || log().writer().previous_queue() == queue_->number);
+        values = values.first(std::min<std::size_t>(values.size(), queue.options.capacity - queue.size()));
+        // Copies, which can live in registers.
+        context last{queue.last.source_time, queue.last.step, queue.last.lag, queue.last.word, queue.last.status};
+        char* const start = queue.tail.bytes.end();
+        const char* const last_place = start + queue.tail.bytes.room() - entry_encoding::most_word_bytes;
+        char* newest = start;
+        char* in_tail = start;
+        char* in_log = queue_->journalled ? log().end() : nullptr;
+        std::size_t count = 0;
+        for (const entry& next : values) {
+            if (!next.is_word() || next.status != last.status || in_tail > last_place) break;
+            const entry value{next.word, next.source_time, next.server_time, last.status};
+            const entry_encoding encoded{last, value};
+            last = encoded.after();
+            newest = in_tail;
+            encoded.write(in_tail, value);
+            in_tail += encoded.entry_bytes();
+            ++count;
+            if (in_log == nullptr) continue;
+            // At no distance from the queue of the operation before.
+            in_log = operation_writer{}.begin(in_log, opcode::add, 0, encoded.entry_bytes());
+            encoded.write(in_log, value);
+            in_log += encoded.entry_bytes();
         }
-        end_change();
-        return true;
+        if (count == 0) return 0;
+        queue.tail.end += count - 1;
+        queue.append(last, append_mode::add);
+        queue.tail.bytes.extend(static_cast<std::size_t>(newest - start));
+        queue.count_bytes(static_cast<std::size_t>(in_tail - newest));
+        if (in_log != nullptr) log().extend_to(in_log);
+        store_->count({.pushed = count});
+        return count;
     }
 
     /// For a mode that replaces, the newest value must be gone already.
@@ -244,6 +291,13 @@ public:
         });
     }
 
+    /// The last step of each change.
+    DURAQ_ALWAYS_INLINE void tell_waiters() const noexcept {
+        DURAQ_ASSERT(state().is_consistent() || store_->can_roll_back());
+        if (queue_->watched) [[unlikely]]
+            store_->watch().note_change(*queue_);
+    }
+
 private:
     enum class position : std::uint8_t { after_newest, over_newest };
 
@@ -260,13 +314,15 @@ private:
     DURAQ_ALWAYS_INLINE void add_entry(const entry& value, append_mode mode, bool gap_at_end, position where) const {
         const bool retracts = where == position::over_newest;
         DURAQ_ASSERT(!state().erased && (mode == append_mode::evict || retracts || !state().full()));
-        store_->touch(*queue_);
         queue_state& queue = state();
-        if (queue.options.max_age_ticks != 0 && queue.size() == 0) [[unlikely]]
-            store_->queues().plan_ageing(*queue_);
-        const entry_encoding encoded{retracts ? queue.before_last : queue.last, value};
+        const entry_encoding encoded{retracts ? queue.before_newest() : queue.last, value};
         const std::size_t bytes = encoded.entry_bytes();
         const bool needs_room = bytes > queue.tail.bytes.room();
+        const bool is_plain = mode <= append_mode::evict && !needs_room && gap_at_end == queue.gap_at_end &&
+                              (value.status & change_bits::mask) == 0;
+        is_plain ? store_->touch_for_append(*queue_) : store_->touch(*queue_);
+        if (queue.options.max_age_ticks != 0 && queue.size() == 0) [[unlikely]]
+            store_->queues().plan_ageing(*queue_);
         if (needs_room) [[unlikely]]
             make_room(bytes, where);
         if (retracts) queue.tail.bytes.unshare();
@@ -279,12 +335,9 @@ private:
             const bool names_loss = mode == append_mode::displace && !queue.readers.empty();
             if (queue_->journalled) log().put(opcode::retract, queue_->number, names_loss ? "\1" : "");
         }
-        encoded.write(queue.place_for(bytes), value);
-        queue.append(bytes, encoded.after(), mode);
-        if (queue_->journalled) {
-            encoded.write(log().begin(static_cast<opcode>(mode), queue_->number, bytes), value);
-            store_->queues().note_push(*queue_);
-        }
+        queue.flush_if_due();
+        queue.append(encoded.after(), mode);
+        write_entry(encoded, value, mode);
         if (gap_at_end != queue.gap_at_end) apply_advance(0, queue.front, gap_at_end);
         end_change();
 
@@ -293,16 +346,25 @@ private:
         if (needs_room && bytes > block_bytes()) attempt([this] { seal(); });
     }
 
+    /// The tail and the journal must have room.
+    DURAQ_ALWAYS_INLINE void write_entry(const entry_encoding& encoded, const entry& value,
+                                         append_mode mode) const noexcept {
+        queue_state& queue = state();
+        // The journal comes first, so that its bytes have reached the cache when the checksum reads them.
+        if (queue_->journalled) [[likely]]
+            encoded.write(log().begin(static_cast<opcode>(mode), queue_->number, encoded.entry_bytes()), value);
+        queue.write(encoded, value);
+        store_->queues().note_push(*queue_);
+    }
+
     DURAQ_ALWAYS_INLINE void count_push(append_mode mode) const noexcept {
         store_->count({.pushed = 1, .dropped = mode == append_mode::evict || mode == append_mode::displace ? 1U : 0U});
     }
 
     DURAQ_ALWAYS_INLINE void end_change() const noexcept {
-        DURAQ_ASSERT(state().is_consistent() || store_->can_roll_back());
         queue_->contents.changed = true;
         store_->end_change();
-        if (queue_->watched) [[unlikely]]
-            store_->watch().note_change(*queue_);
+        tell_waiters();
     }
 
     void write_number(opcode code, std::uint64_t number) const {
@@ -321,6 +383,8 @@ private:
         state().drop_consumed_blocks();
         if (queue_->journalled) {
             std::string body;
+            constexpr std::size_t usual_fields = 160;
+            body.reserve(usual_fields + state().tail.bytes.size());
             state().save_snapshot(body);
             write(opcode::snapshot, body);
             queue_->contents.has_new_snapshot = true;
@@ -360,8 +424,7 @@ private:
         consume(count, front, gap_at_end);
         if (!queue_->journalled) return;
         const std::uint64_t word = (count << 3U) | (static_cast<unsigned>(front) << 1U) | (gap_at_end ? 1U : 0U);
-        if (word < 0x80) return log().put(opcode::advance, queue_->number, {word, 0}, 1);
-        store_varint(log().begin(opcode::advance, queue_->number, varint_bytes(word)), word);
+        store_varint(log().begin(opcode::advance, queue_->number, word < 0x80 ? 1 : varint_bytes(word)), word);
     }
 
     // No step here changes what the queue holds, so each may fail by itself.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duraq/detail/engine/space/stored_size.hpp>
+#include <duraq/detail/engine/state/prefetcher.hpp>
 #include <duraq/detail/engine/state/queue_state.hpp>
 #include <duraq/detail/queue_view.hpp>
 
@@ -42,10 +43,10 @@ enum class restore_state : std::uint8_t {
 
 /// Only staged_restores changes it.
 struct staged_restore {
-    restore_state state = restore_state::none;
     std::shared_ptr<queue_record> copy{};
     /// About what the copy will add to the journal.
     std::size_t bytes = 0;
+    restore_state state = restore_state::none;
 
     [[nodiscard]] bool is_waiting() const noexcept { return state > restore_state::open; }
 };
@@ -79,6 +80,7 @@ struct journal_place {
 /// One queue in the engine. Guarded by the store's lock. What lies outside `contents` is derived from it, or is a fact
 /// about the storage or the handle, or only tunes the speed; so no rollback needs to restore that.
 struct queue_record : std::enable_shared_from_this<queue_record> {
+    // What every push touches lies together, from the end of `restore` to the queue's tail.
     staged_restore restore;
     /// Never reused in a store, unlike the user's id.
     std::uint64_t number = 0;
@@ -92,6 +94,9 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     bool owes_snapshot = false;
     /// Its next change goes to data_watch.
     bool watched = false;
+    /// The savepoint that already holds a copy of the contents.
+    std::uint64_t saved_in = 0;
+    prefetcher::place follower;
     queue_contents contents;
 
     /// For a staged copy.
@@ -110,8 +115,6 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     std::uint32_t newest_run_bytes = 0;
     /// The stored block that the next read will probably need.
     shared_block cached;
-    /// The savepoint that already holds a copy of the contents.
-    std::uint64_t saved_in = 0;
     /// Stored blocks that end at or before this index have been erased.
     std::uint64_t reclaimed = 0;
     /// The segment with the latest stored snapshot.
@@ -141,6 +144,14 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     [[nodiscard]] queue_contents copy_of_contents() {
         state().flush_waiting();
         return contents;
+    }
+
+    /// Undoes the plain appends since `before`.
+    void take_back(const append_mark& before) noexcept {
+        state().take_back(before);
+        // A read that saves nothing may have moved these into the entries that go.
+        contents.place = {};
+        for (reader_state& reader : state().readers) reader.place = {};
     }
 
     [[nodiscard]] bool is_ageing() const noexcept { return state().options.max_age_ticks != 0 && state().size() != 0; }

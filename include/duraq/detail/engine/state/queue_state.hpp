@@ -25,10 +25,24 @@ enum class append_mode : std::uint8_t {
     displace,  ///< The newest was retracted for lack of room.
 };
 
+/// All that plain appends change in a queue: those that add or evict, find room in the tail, and set no mark.
+struct append_mark {
+    std::uint64_t head;
+    std::uint64_t end;
+    ticks window_start;
+    context last;
+    std::uint32_t newest_offset;
+    std::uint32_t earlier_status;
+    std::uint32_t tail_bytes;
+    bool earlier_gap;
+    front_gap front;
+    bool keeps_last;
+};
+
 /// One queue's contents. Live calls and replay change it through the same members, and none of them reads storage.
 /// Values from `head` on lie in stored blocks, then in `sealed`, then in `tail`.
 struct queue_state {
-    static constexpr std::size_t waiting_limit = 176;
+    static constexpr std::size_t waiting_limit = 144;
     static constexpr std::size_t largest_waiting_entry = 32;
     // In a snapshot, beside the change bits.
     static constexpr std::uint32_t keeps_last_flag = 1;
@@ -47,11 +61,13 @@ struct queue_state {
     /// A data queue keeps the value pushed last even once it is consumed: it is the item's last value.
     bool keeps_last = false;
     std::uint8_t waiting_size = 0;
+    /// The gap bit and the status of the entry before the newest.
+    bool earlier_gap = false;
+    std::uint32_t earlier_status = 0;
     std::uint32_t newest_offset = 0;
     /// The server time that opened the sampling interval of the newest value.
     ticks window_start = 0;
     context last;
-    context before_last;
     /// Call flush_waiting() before reading its bytes.
     block tail;
 
@@ -66,7 +82,7 @@ struct queue_state {
     std::uint64_t cut_at = no_index;
     /// The tail's last `waiting_size` bytes wait here. Each tail has a page to itself, and thousands of those are
     /// more than the processor's address cache holds, so it pays to visit one for a dozen entries at a time.
-    std::array<char, waiting_limit + entry_encoding::overrun_bytes> waiting{};
+    std::array<char, waiting_limit + largest_waiting_entry + entry_encoding::overrun_bytes> waiting{};
 
     [[nodiscard]] std::uint64_t end() const noexcept { return tail.end; }
     [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end() - head); }
@@ -118,22 +134,32 @@ struct queue_state {
                (sealed.empty() || sealed.view().back()->end <= tail.first) && std::ranges::all_of(readers, is_in_queue);
     }
 
-    /// Where to write an entry of `bytes`, which append() must then add.
-    [[nodiscard]] DURAQ_ALWAYS_INLINE char* place_for(std::size_t bytes) noexcept {
-        DURAQ_ASSERT(bytes <= tail.bytes.room());
+    /// Adds the bytes of an entry that the tail has room for. flush_if_due() must come first.
+    DURAQ_ALWAYS_INLINE void write(const entry_encoding& encoded, const entry& value) noexcept {
+        const std::size_t bytes = encoded.entry_bytes();
+        DURAQ_ASSERT(waiting_size <= waiting_limit);
+        const bool is_small = (value.payload.empty() && value.diagnostics.empty()) || bytes <= largest_waiting_entry;
+        if (!is_small) flush_waiting();
+        char* place = waiting.data() + waiting_size;
         // A short queue is about to be read, so its entries go straight to the tail.
-        const bool waits = bytes <= largest_waiting_entry && size() >= 16;
-        if (!waits || waiting_size + bytes > waiting_limit) flush_waiting();
-        if (!waits) return tail.bytes.end();
-        char* const place = waiting.data() + waiting_size;
-        waiting_size = static_cast<std::uint8_t>(waiting_size + bytes);
-        return place;
+        if (is_small && (waiting_size != 0 || size() > 16)) [[likely]] {
+            waiting_size = static_cast<std::uint8_t>(waiting_size + bytes);
+        } else {
+            place = tail.bytes.end();
+        }
+        count_bytes(bytes);
+        encoded.write(place, value);
     }
 
-    /// What the next push will probably write to.
+    /// What the next push will probably write to, outside this object's first lines.
     [[nodiscard]] DURAQ_ALWAYS_INLINE const char* next_place() noexcept {
-        const bool has_room = waiting_size != 0 && waiting_size + (largest_waiting_entry / 2) <= waiting_limit;
-        return has_room ? waiting.data() + waiting_size : tail.bytes.end() - waiting_size;
+        const bool goes_on = waiting_size != 0 && waiting_size <= waiting_limit;
+        return goes_on ? waiting.data() + waiting_size : tail.bytes.end() - waiting_size;
+    }
+
+    DURAQ_ALWAYS_INLINE void flush_if_due() noexcept {
+        if (waiting_size > waiting_limit) [[unlikely]]
+            flush_waiting();
     }
 
     void flush_waiting() noexcept {
@@ -143,24 +169,71 @@ struct queue_state {
         waiting_size = 0;
     }
 
-    /// Accounts for an entry of `bytes` that leaves the context `after`.
-    DURAQ_ALWAYS_INLINE void append(std::size_t bytes, const context& after, append_mode mode) noexcept {
-        // Field by field. That keeps `after` in registers, and GCC would copy `last` with a slow string instruction.
-        before_last = {last.source_time, last.step, last.lag, last.word, last.status, last.gap};
-        last = {after.source_time, after.step, after.lag, after.word, after.status, after.gap};
-        newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
-        if ((after.status & change_bits::mask) != 0) [[unlikely]] {
-            changes.note(tail.end, after.status);
-        }
-        ++tail.end;
-        keeps_last = kind == queue_kind::data;
-        if (mode != append_mode::overwrite) window_start = after.server_time();
+    /// Accounts for a value that leaves the context `after`. Its bytes must follow, by write() or count_bytes().
+    DURAQ_ALWAYS_INLINE void append(const context& after, append_mode mode) noexcept {
         if (mode == append_mode::evict) {
             ++head;
             front = front_after_loss();
         }
         if (mode != append_mode::add) ++(mode == append_mode::overwrite ? counters.overwritten : counters.dropped);
+        if (mode != append_mode::overwrite) window_start = after.server_time();
+        if ((after.status & change_bits::mask) != 0) [[unlikely]] {
+            changes.note(tail.end, after.status);
+        }
+        earlier_status = last.status;
+        earlier_gap = last.gap;
+        // Field by field, which keeps `after` in registers.
+        last = {after.source_time, after.step, after.lag, after.word, after.status, after.gap};
+        ++tail.end;
+        keeps_last = kind == queue_kind::data;
+    }
+
+    /// For the newest entry, whose bytes are in their place.
+    DURAQ_ALWAYS_INLINE void count_bytes(std::size_t bytes) noexcept {
+        newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
         tail.bytes.extend(bytes);
+    }
+
+    [[nodiscard]] DURAQ_ALWAYS_INLINE append_mark mark() const noexcept {
+        return {head,
+                end(),
+                window_start,
+                last,
+                newest_offset,
+                earlier_status,
+                static_cast<std::uint32_t>(tail.bytes.size()),
+                earlier_gap,
+                front,
+                keeps_last};
+    }
+
+    /// Undoes the plain appends since `before`. Nothing else may have changed since then.
+    void take_back(const append_mark& before) noexcept {
+        flush_waiting();
+        tail.bytes.take_back(tail.bytes.size() - before.tail_bytes);
+        tail.end = before.end;
+        counters.dropped -= head - before.head;
+        head = before.head;
+        window_start = before.window_start;
+        last = before.last;
+        newest_offset = before.newest_offset;
+        earlier_status = before.earlier_status;
+        earlier_gap = before.earlier_gap;
+        front = before.front;
+        keeps_last = before.keeps_last;
+    }
+
+    [[nodiscard]] bool has_newest_in_tail() const noexcept { return newest_offset < tail.bytes.size(); }
+
+    /// What the newest entry was encoded against.
+    [[nodiscard]] context before_newest() const noexcept {
+        DURAQ_ASSERT(has_newest_in_tail());
+        const std::size_t bytes = tail.bytes.size() - newest_offset;
+        context before = context_before(
+            waiting_size != 0 ? waiting.data() + waiting_size - bytes : tail.bytes.view().data() + newest_offset, last);
+        before.status = earlier_status;
+        before.gap = earlier_gap;
+        return before;
     }
 
     /// Comes before the newest value is taken back for an append in this mode.
@@ -173,14 +246,15 @@ struct queue_state {
 
     /// Takes back the newest value, from a tail that no copy shares. An append in this mode must follow.
     void retract(append_mode mode) noexcept {
-        DURAQ_ASSERT(size() != 0 && newest_offset < tail.bytes.size());
+        DURAQ_ASSERT(size() != 0);
+        const context before = before_newest();
         flush_waiting();
         tail.bytes.truncate(newest_offset);
         step_readers_back(mode);
         --tail.end;
         ages.forget_from(tail.end);
         keeps_last = false;
-        last = before_last;
+        last = before;
     }
 
     void advance(std::uint64_t count, front_gap new_front, bool new_gap_at_end) noexcept {
@@ -244,8 +318,7 @@ struct queue_state {
         const std::uint64_t kept = kept_from();
         if (kept <= tail.first || kept - tail.first < end() - kept) return;
         flush_waiting();
-        if (kept + 1 == end() && newest_offset < tail.bytes.size())
-            place = {tail.first, kept, newest_offset, before_last};
+        if (kept + 1 == end() && has_newest_in_tail()) place = {tail.first, kept, newest_offset, before_newest()};
         place.seek(tail, kept);
         tail.bytes.remove_prefix(place.offset);
         newest_offset -= std::min(newest_offset, static_cast<std::uint32_t>(place.offset));
@@ -285,7 +358,8 @@ struct queue_state {
         place.seek(new_tail, new_tail.end);
         if (place.offset != new_tail.bytes.size()) malformed("a block has bytes left over");
         newest_offset = static_cast<std::uint32_t>(newest.offset);
-        before_last = newest.state;
+        earlier_status = newest.state.status;
+        earlier_gap = newest.state.gap;
         last = place.state;
         tail = std::move(new_tail);
         waiting_size = 0;

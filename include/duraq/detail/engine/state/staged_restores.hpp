@@ -35,7 +35,7 @@ public:
         copy->contents = queue.copy_of_contents();
         copy->contents.changed = false;
         copy->state().cut_at = no_index;
-        queue.restore = {restore_state::open, std::move(copy)};
+        queue.restore = {std::move(copy), 0, restore_state::open};
         ++count_;
     }
 

@@ -107,10 +107,25 @@ public:
             undo_.save(queue);
     }
 
+    /// Takes the place of touch() before a plain append: see append_mark.
+    DURAQ_ALWAYS_INLINE void touch_for_append(queue_record& queue) {
+        lock_->assert_held();
+        if (queue.owes_snapshot) [[unlikely]]
+            snapshots_.take(queue);
+        if (undo_.must_save(queue)) [[unlikely]]
+            undo_.save_for_append(queue);
+    }
+
     /// From here the change survives a kill, unless it is part of a larger one.
     DURAQ_ALWAYS_INLINE void end_change() noexcept {
         lock_->assert_held();
-        if (!is_mid_change() && log_.publish()) ++version_;
+        if (!is_mid_change()) end_whole_change();
+    }
+
+    /// The same for a change that is known to be no part of a larger one.
+    DURAQ_ALWAYS_INLINE void end_whole_change() noexcept {
+        DURAQ_ASSERT(!is_mid_change());
+        if (log_.publish()) ++version_;
     }
 
     DURAQ_ALWAYS_INLINE void count(value_totals more) noexcept {
@@ -121,6 +136,7 @@ public:
 
     void close() noexcept {
         closed_ = true;
+        log_.end_calm();
         watch_.note_close();
     }
 
@@ -142,6 +158,7 @@ public:
         queue_record& added = queues_.add(number, std::move(about));
         reserve_queue_numbers(number + 1);
         segment_limit_ = limits_.segment_bytes(queues_.size());
+        log_.end_calm();
         return added;
     }
 

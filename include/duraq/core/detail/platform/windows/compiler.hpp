@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <typeinfo>
@@ -23,6 +25,10 @@ namespace duraq::detail {
     std::uint64_t swapped = 0;
     for (int bytes = 0; bytes < 8; ++bytes, word >>= 8U) swapped = (swapped << 8U) | (word & 0xFFU);
     return swapped;
+}
+
+[[nodiscard]] inline std::size_t highest_bit(std::uint64_t word) noexcept {
+    return static_cast<std::size_t>(std::bit_width(word)) - 1;
 }
 
 inline void prefetch_for_writing(const void* /*address*/) noexcept {}
