@@ -233,18 +233,20 @@ private:
     /// A new recording has no bookmark, and so is not sampled yet.
     [[nodiscard]] recording& open(const identity& who, const item_record& item) {
         detail::kept_user& user = open_user(who);
-        if (recording* found = find(who, item)) return *found;
+        if (const auto found = user.recordings.find(detail::recording_key(item)); found != user.recordings.end())
+            return recordings_.at(found->second);
         if (user.recordings.size() >= parts_.options.max_recordings_per_user) {
             detail::fail(errc::too_large, "{} has its limit of {} recordings; erase some, or let them expire",
                          detail::logged_identity{&who}, user.recordings.size());
         }
-        const item_record record{.subscription_id = user.id,
-                                 .id = parts_.store->new_item_id(),
-                                 .target = item.target,
-                                 .settings = {.queue_size = 2,
-                                              .encoded_filter = item.settings.encoded_filter,
-                                              .host_data = item.settings.host_data},
-                                 .mode = monitoring_mode::disabled};
+        const item_record record{
+            .subscription_id = user.id,
+            .id = parts_.store->new_item_id(),
+            .target = item.target,
+            .settings = {.queue_size = std::max({item.settings.queue_size, user.terms.min_queue_size, 2U}),
+                         .encoded_filter = item.settings.encoded_filter,
+                         .host_data = item.settings.host_data},
+            .mode = monitoring_mode::disabled};
         // As one change, so that a failure leaves no second recording of this target in the store.
         parts_.records().engine_for(true)->atomically(
             [&] { add(user, record, parts_.store->create_item(record, true)); }, false);
@@ -253,9 +255,10 @@ private:
 
     /// The user's recordings are sampled with the rights of the latest identity that the rule admitted.
     [[nodiscard]] detail::kept_user& open_user(const identity& who) {
+        const auto found = users_.find(detail::user_key(who));
+        if (found != users_.end() && found->second.owner == who) return found->second;
         identity owner = who;
         owner.issued_token.clear();
-        const auto found = users_.find(detail::user_key(owner));
         if (found != users_.end() && found->second.owner == owner) return found->second;
         const std::optional<keep_terms> terms = terms_for(who);
         if (found != users_.end()) {
