@@ -120,6 +120,11 @@ public:
         if (extras_ != 0) entry_bytes_ += extras_bytes(extras_, value);
     }
 
+    /// Whatever entry comes before it.
+    [[nodiscard]] static std::size_t most_bytes(const entry& value) noexcept {
+        return most_word_bytes + 1 + (3 * max_varint_bytes) + value.payload.size() + value.diagnostics.size();
+    }
+
     [[nodiscard]] const context& after() const noexcept { return after_; }
     [[nodiscard]] std::size_t entry_bytes() const noexcept { return entry_bytes_; }
 

@@ -24,8 +24,10 @@ public:
 
     /// Whether replace_in_tail() can take `value`.
     [[nodiscard]] bool can_replace_in_tail(const entry& value) const noexcept {
-        return state().has_newest_in_tail() &&
-               state().newest_offset + entry_encoding{state().before_newest(), value}.entry_bytes() <= block_bytes();
+        if (!state().has_newest_in_tail()) return false;
+        const auto fits = [&](std::size_t bytes) { return state().newest_offset + bytes <= block_bytes(); };
+        return fits(entry_encoding::most_bytes(value)) ||
+               fits(entry_encoding{state().before_newest(), value}.entry_bytes());
     }
 
     /// For an append that replaces nothing.

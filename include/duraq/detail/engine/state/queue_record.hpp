@@ -94,8 +94,9 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     bool owes_snapshot = false;
     /// Its next change goes to data_watch.
     bool watched = false;
-    /// The savepoint that already holds a copy of the contents.
+    /// The savepoint that already holds a copy of the contents, or the number that stands for a mark.
     std::uint64_t saved_in = 0;
+    /// The queue that came a few pushes after this one.
     prefetcher::place follower;
     queue_contents contents;
 

@@ -42,6 +42,7 @@ struct append_mark {
 /// One queue's contents. Live calls and replay change it through the same members, and none of them reads storage.
 /// Values from `head` on lie in stored blocks, then in `sealed`, then in `tail`.
 struct queue_state {
+    /// More waiting bytes than this go to the tail at the next append.
     static constexpr std::size_t waiting_limit = 144;
     static constexpr std::size_t largest_waiting_entry = 32;
     // In a snapshot, beside the change bits.

@@ -37,6 +37,7 @@ public:
         queue.saved_in = current_;
     }
 
+    /// The queue must not be erased.
     DURAQ_NOINLINE void save_for_append(queue_record& queue) {
         // Only the catalog's queues are sure to outlive the savepoint.
         if (current_ != outermost_ || !queue.journalled) return save(queue);
