@@ -76,18 +76,32 @@ using size_table = std::array<coded_size, 65>;
 inline constexpr size_table time_sizes = sizes_for(time_widths);
 inline constexpr size_table word_sizes = sizes_for(word_widths);
 
-[[nodiscard]] inline std::uint64_t load_difference(const char* source, unsigned width) noexcept {
-    static constexpr std::array<std::uint64_t, 9> masks{0,
-                                                        0xFF,
-                                                        0xFFFF,
-                                                        0xFF'FFFF,
-                                                        0xFFFF'FFFF,
-                                                        0xFF'FFFF'FFFF,
-                                                        0xFFFF'FFFF'FFFF,
-                                                        0xFF'FFFF'FFFF'FFFF,
-                                                        ~std::uint64_t{0}};
-    return unzigzag(load_little<std::uint64_t>(source) & masks[width]);
-}
+/// Where the three differences lie after a header. One look-up is quicker than working that out.
+struct differences_layout {
+    std::uint64_t step_mask = 0;
+    std::uint64_t lag_mask = 0;
+    std::uint64_t word_mask = 0;
+    std::uint8_t lag_offset = 0;
+    std::uint8_t word_offset = 0;
+    std::uint8_t bytes = 0;
+};
+
+inline constexpr std::array<differences_layout, has_extras> layouts = [] {
+    const auto mask = [](unsigned width) { return width == 0 ? 0 : ~std::uint64_t{0} >> (64 - (8 * width)); };
+    std::array<differences_layout, has_extras> all{};
+    for (unsigned header = 0; header < all.size(); ++header) {
+        const std::uint8_t step = time_widths[header & 3U];
+        const std::uint8_t lag = time_widths[(header >> lag_shift) & 3U];
+        const std::uint8_t word = word_widths[header >> word_shift];
+        all[header] = {mask(step),
+                       mask(lag),
+                       mask(word),
+                       step,
+                       static_cast<std::uint8_t>(step + lag),
+                       static_cast<std::uint8_t>(step + lag + word)};
+    }
+    return all;
+}();
 
 } // namespace entry_format
 
@@ -209,22 +223,25 @@ struct entry_extras {
     }
 };
 
-/// Reads the entry that follows `state`, and moves `state` past it. `entry_encoding::overrun_bytes` must follow `in`.
-DURAQ_ALWAYS_INLINE inline entry decode_entry(byte_reader& in, context& state) {
+/// The first part of decode_entry(): moves the times and the word of `state` on, and says whether extras follow.
+DURAQ_ALWAYS_INLINE inline bool decode_differences(byte_reader& in, context& state) {
     using namespace entry_format;
     const unsigned header = in.little<std::uint8_t>();
-    const unsigned step_width = time_widths[header & 3U];
-    const unsigned lag_width = time_widths[(header >> lag_shift) & 3U];
-    const unsigned word_width = word_widths[(header >> word_shift) & 7U];
-    const char* differences = in.take(step_width + lag_width + word_width).data();
-    state.step += load_difference(differences, step_width);
-    state.lag += load_difference(differences + step_width, lag_width);
-    state.word += load_difference(differences + step_width + lag_width, word_width);
+    const differences_layout& layout = layouts[header % has_extras];
+    const char* differences = in.take(layout.bytes).data();
+    state.step += unzigzag(load_little<std::uint64_t>(differences) & layout.step_mask);
+    state.lag += unzigzag(load_little<std::uint64_t>(differences + layout.lag_offset) & layout.lag_mask);
+    state.word += unzigzag(load_little<std::uint64_t>(differences + layout.word_offset) & layout.word_mask);
     state.source_time += state.step;
-    state.gap = false;
+    return (header & has_extras) != 0;
+}
 
+/// Reads the entry that follows `state`, and moves `state` past it. `entry_encoding::overrun_bytes` must follow `in`.
+DURAQ_ALWAYS_INLINE inline entry decode_entry(byte_reader& in, context& state) {
     entry value;
-    if ((header & has_extras) != 0) {
+    const bool has_extras = decode_differences(in, state);
+    state.gap = false;
+    if (has_extras) {
         const entry_extras extras = entry_extras::load(in, state.status);
         in.take(extras.bytes);
         state.gap = extras.gap;
