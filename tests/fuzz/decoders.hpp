@@ -171,7 +171,7 @@ inline decoder packed_block() {
         state = encoded.after();
     }
     std::string valid;
-    detail::block_packer{}.pack(sample, valid);
+    valid += detail::block_packer{}.pack(sample, valid);
     return {valid, [](std::string_view input) {
                 detail::block_packer packer;
                 detail::block found = packer.unpack(input, 0, count);

@@ -39,7 +39,7 @@ block block_of(const std::vector<entry>& values, context base = {}) {
 /// Checks that the block comes back the same, and returns its packed size.
 std::size_t round_trip(const block& original) {
     std::string packed;
-    block_packer{}.pack(original, packed);
+    packed += block_packer{}.pack(original, packed);
     std::string before;
     std::string after;
     original.save(before);
@@ -183,7 +183,7 @@ TEST_CASE("a block of too many entries stays unpacked, and a packed one that cla
     REQUIRE(most.bytes.size() >= 200'000);
     CHECK(round_trip(most) < 50'000);
     std::string packed;
-    block_packer{}.pack(most, packed);
+    packed += block_packer{}.pack(most, packed);
     check_error(duraq::errc::damaged, {"count"},
                 [&] { std::ignore = block_packer{}.unpack(packed, 0, 200'000, true); });
 }
@@ -194,7 +194,7 @@ TEST_CASE("a block reads the same in any rounding mode") {
     for (int index = 0; index < 200; ++index) values.push_back({word_of(wander(index, 21'500) / 1000)});
     const block original = block_of(values);
     std::string packed;
-    block_packer{}.pack(original, packed);
+    packed += block_packer{}.pack(original, packed);
     std::fesetround(FE_UPWARD);
     const block found = block_packer{}.unpack(packed, original.first, original.end);
     std::fesetround(FE_TONEAREST);

@@ -12,6 +12,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace duraq::detail {
@@ -19,8 +20,9 @@ namespace duraq::detail {
 /// Compresses a block by columns, and gives back the very same bytes. Keep one for many blocks, for its workspace.
 class block_packer {
 public:
-    /// Appends all of the block but its indexes.
-    void pack(const block& source, std::string& out) {
+    /// The packed form has all of the block but its indexes. It is what this appends, and then what it returns:
+    /// entries that stay plain are not copied.
+    [[nodiscard]] std::string_view pack(const block& source, std::string& out) {
         const context& base = source.base;
         for (const std::uint64_t field : {base.source_time, base.step, base.lag, base.word})
             put_varint(out, zigzag(field));
@@ -30,12 +32,12 @@ public:
         const std::uint64_t count = source.end - source.first;
         if (bytes <= largest_packed_block && count <= most_packed_entries && bytes <= largest_mean_entry * count) {
             put_varint(out, bytes);
-            with_newer_instructions([&] { put_columns(source, out); });
-            if (out.size() <= start + bytes) return;
+            put_columns(source, out);
+            if (out.size() <= start + bytes) return {};
             out.resize(start);
         }
         put_varint(out, 0);
-        out += source.bytes.view();
+        return source.bytes.view();
     }
 
     /// With `keeps_columns`, a packed block is left for entries_of(), which is quicker for one that is read only once.
@@ -63,7 +65,7 @@ public:
 
     /// For a block that has kept its columns. The entries are valid while it is, and until the next call.
     [[nodiscard]] DURAQ_NOINLINE entry_columns entries_of(const block& source) {
-        with_newer_instructions([&] { take_columns(source); });
+        take_columns(source);
         return {count_,
                 source.base.source_time,
                 of(times).data(),
@@ -115,27 +117,47 @@ private:
 
     [[nodiscard]] numbers of(column which) noexcept { return {workspace_.get() + (which * count_), count_}; }
 
-    void put_columns(const block& source, std::string& out) {
+    /// Sets the columns of sizes only if it finds a payload or diagnostics.
+    DURAQ_NOINLINE void decode(const block& source) {
         resize(static_cast<std::size_t>(source.end - source.first));
-        for (const column which : {payload_sizes, diagnostics_sizes}) std::ranges::fill(of(which), 0);
         extras_.clear();
         byte_reader in{source.bytes.view()};
         context state = source.base;
+        state.source_time = 0;
+        std::uint64_t usual_marks = marks_of(state.status, false);
         const std::size_t count = count_;
-        const std::uint64_t start = state.source_time;
         for (std::uint64_t *row = workspace_.get(), *last = row + count; row != last; ++row) {
-            const entry value = decode_entry(in, state);
-            row[times * count] = state.source_time - start;
+            const bool has_extras = decode_differences(in, state);
+            row[times * count] = state.source_time;
             row[lags * count] = state.lag;
-            row[marks * count] = marks_of(value.status, value.gap);
-            row[words * count] = value.word;
-            if (value.payload.empty() && value.diagnostics.empty()) continue;
-            row[payload_sizes * count] = value.payload.size();
-            row[diagnostics_sizes * count] = value.diagnostics.size();
-            extras_.push_back({value.payload, value.diagnostics});
+            row[marks * count] = usual_marks;
+            row[words * count] = state.word;
+            if (!has_extras) continue;
+            in.take(decode_extras(in, row));
+            usual_marks = row[marks * count] & ~std::uint64_t{1};
         }
-        for (const column which : {times, lags, marks, payload_sizes, diagnostics_sizes})
-            number_column::pack(of(which), out);
+    }
+
+    /// Returns their length.
+    DURAQ_NOINLINE std::size_t decode_extras(byte_reader in, std::uint64_t* row) {
+        const std::size_t count = count_;
+        const entry_extras found = entry_extras::load(in, static_cast<std::uint32_t>(row[marks * count] >> 1U));
+        row[marks * count] = marks_of(found.status, found.gap);
+        if (found.payload.empty() && found.diagnostics.empty()) return found.bytes;
+        if (extras_.empty()) {
+            for (const column which : {payload_sizes, diagnostics_sizes}) std::ranges::fill(of(which), 0);
+        }
+        row[payload_sizes * count] = found.payload.size();
+        row[diagnostics_sizes * count] = found.diagnostics.size();
+        extras_.push_back({found.payload, found.diagnostics});
+        return found.bytes;
+    }
+
+    void put_columns(const block& source, std::string& out) {
+        decode(source);
+        for (const column which : {times, lags, marks}) number_column::pack(of(which), out);
+        for (const column which : {payload_sizes, diagnostics_sizes})
+            extras_.empty() ? put_varint(out, 0) : number_column::pack(of(which), out);
         word_column::pack(of(words), of(spare), out);
         put_payloads(out);
     }
@@ -160,10 +182,10 @@ private:
     }
 
     /// Fills `sliced_`, and returns the size of each payload in it.
-    std::size_t take_slices(byte_reader& in, std::size_t most_bytes) {
+    std::size_t take_slices(byte_reader& in, std::size_t most_bytes, numbers sizes) {
         const std::size_t usual = in.varint(largest_sliced_payload);
         if (usual == 0) return 0;
-        const auto count = static_cast<std::size_t>(std::ranges::count(of(payload_sizes), usual));
+        const auto count = static_cast<std::size_t>(std::ranges::count(sizes, usual));
         if (count * usual > most_bytes) malformed("a block's payloads are too large");
         sliced_.resize(count * usual);
         for (std::size_t end = usual; end != 0; end -= slice_before(end)) {
@@ -183,16 +205,17 @@ private:
         resize(static_cast<std::size_t>(source.end - source.first));
         byte_reader in{source.bytes.view()};
         for (const column which : {times, lags, marks}) number_column::unpack(in, of(which));
-        const bool has_payloads = number_column::unpack(in, of(payload_sizes));
-        const bool has_diagnostics = number_column::unpack(in, of(diagnostics_sizes));
+        const bool has_payloads = number_column::unpack_unless_zero(in, of(payload_sizes));
+        const bool has_diagnostics = number_column::unpack_unless_zero(in, of(diagnostics_sizes));
         word_column::unpack(in, of(words), of(spare));
-        const std::size_t usual = take_slices(in, source.unpacked_bytes);
+        const std::size_t usual = take_slices(in, source.unpacked_bytes, has_payloads ? of(payload_sizes) : numbers{});
 
         extras_.resize(has_payloads || has_diagnostics ? count_ : 0);
         byte_reader sliced{sliced_};
         for (std::size_t index = 0; index < extras_.size(); ++index) {
-            const std::uint64_t size = of(payload_sizes)[index];
-            extras_[index] = {size == usual ? sliced.take(size) : in.take(size), in.take(of(diagnostics_sizes)[index])};
+            const std::uint64_t size = has_payloads ? of(payload_sizes)[index] : 0;
+            extras_[index] = {size == usual ? sliced.take(size) : in.take(size),
+                              in.take(has_diagnostics ? of(diagnostics_sizes)[index] : 0)};
         }
         in.expect_end();
     }

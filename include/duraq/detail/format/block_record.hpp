@@ -3,10 +3,13 @@
 #include <duraq/detail/format/block.hpp>
 #include <duraq/detail/format/keys.hpp>
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // A run is a queue's consecutive packed blocks. It is one record, or is cut into pieces that each fill a page.
 namespace duraq::detail {
@@ -17,10 +20,12 @@ struct run_member {
     std::uint64_t end = 0;
     std::string_view packed;
 
-    void save(std::string& run) const {
+    /// The caller adds the `more_bytes` that follow `packed`.
+    void save(std::string& run, std::size_t more_bytes = 0) const {
         put_varint(run, first);
         put_varint(run, end - first);
-        put_sized(run, packed);
+        put_varint(run, packed.size() + more_bytes);
+        run += packed;
     }
 
     [[nodiscard]] static run_member load(byte_reader& run) {
@@ -49,11 +54,14 @@ struct run_piece {
         return result;
     }
 
-    void save(std::string& out) const {
-        put_little(out, end | format_2_bit);
-        for (const std::uint32_t field : {commit, run_bytes, offset, static_cast<std::uint32_t>(bytes.size())})
-            put_little(out, field);
-        out += bytes;
+    /// `more` follows `bytes`, as a part of the piece.
+    void save(std::string& out, std::string_view more = {}) const {
+        std::array<char, header_bytes> header{};
+        store_little(header.data(), end | format_2_bit);
+        const auto size = static_cast<std::uint32_t>(bytes.size() + more.size());
+        for (char* next = header.data() + sizeof end; const std::uint32_t field : {commit, run_bytes, offset, size})
+            store_little(std::exchange(next, next + sizeof field), field);
+        out.append(header.data(), header.size()).append(bytes).append(more);
     }
 
     /// Nothing for a record of format 1, which is one plain block.

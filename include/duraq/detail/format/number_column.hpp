@@ -1,10 +1,12 @@
 #pragma once
 
 #include <duraq/core/detail/bytes.hpp>
+#include <duraq/core/detail/platform/dispatch.hpp>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <numeric>
 #include <span>
@@ -127,59 +129,115 @@ struct layout {
         for (std::size_t sample = 0; sample < sample_count; ++sample)
             far_out += bits_in(zigzag(series[sample_place(sample, series.size())])) + 1 >= width ? 1U : 0U;
         if (far_out > sample_count / 2) return;
-        std::array<std::uint32_t, 65> counts{};
+        std::array<std::uint32_t, 64> by_leading_zeros{};
         for (const std::uint64_t number : series) {
-            if (number != 0) ++counts[bits_in(zigzag(number))];
+            const std::uint64_t field = zigzag(number);
+            if (field != 0) ++by_leading_zeros[static_cast<unsigned>(std::countl_zero(field))];
         }
         std::size_t best = width * series.size();
         std::size_t too_wide = 0;
         std::size_t excess_bits = 0;
-        for (unsigned bits = 64; bits-- > 0;) {
-            too_wide += counts[bits + 1];
+        for (unsigned bits = std::min(width + 1, 64U); bits-- > 0;) {
+            too_wide += by_leading_zeros[63 - bits];
             excess_bits += too_wide;
             constexpr std::size_t bits_for_a_place = 14;
-            const std::size_t cost = (bits * series.size()) + (too_wide * bits_for_a_place) + (excess_bits * 8 / 7);
+            const std::size_t cost_of_exceptions = (too_wide * bits_for_a_place) + (excess_bits * 8 / 7);
+            if (cost_of_exceptions >= best) break;
+            const std::size_t cost = (bits * series.size()) + cost_of_exceptions;
             if (cost >= best || bits > widest_field) continue;
             best = cost, width = bits, with_signs = true, least = 0, exceptions = too_wide;
         }
     }
 };
 
+/// Each of `series` must fit `width` bits. It is used up: the bytes are put together in its place.
 inline void put_fields(std::string& out, numbers series, unsigned width) {
     if (width == 0) return;
-    const std::size_t start = out.size();
-    const std::size_t end = start + (((series.size() * width) + 7) / 8);
-    out.resize(end + sizeof(std::uint64_t));
-    char* next = out.data() + start;
-    if (width == 64) {
-        for (const std::uint64_t number : series) store_little(std::exchange(next, next + sizeof number), number);
-        return out.resize(end);
+    const std::size_t bytes = ((series.size() * width) + 7) / 8;
+    // Joining neighbours is cheap, and leaves fewer fields for the slower loop below.
+    for (; 2 * width <= widest_field && series.size() > 1; width *= 2) {
+        const std::size_t pairs = series.size() / 2;
+        for (std::size_t pair = 0; pair < pairs; ++pair)
+            series[pair] = series[2 * pair] | (series[(2 * pair) + 1] << width);
+        series[pairs] = series.back();
+        series = series.first(series.size() - pairs);
     }
-    const std::uint64_t mask = mask_of(width);
+    char* const start = reinterpret_cast<char*>(series.data());
+    char* next = start;
     std::uint64_t pending = 0;
     unsigned pending_bits = 0;
-    for (const std::uint64_t number : series) {
-        pending |= (number & mask) << pending_bits;
-        pending_bits += width;
-        store_little(next, pending);
-        next += pending_bits / 8;
-        pending = pending >> (pending_bits & ~7U);
-        pending_bits %= 8;
+    if (width == 64) {
+        for (const std::uint64_t number : series) store_little(std::exchange(next, next + sizeof number), number);
+    } else {
+        for (const std::uint64_t number : series) {
+            pending |= number << pending_bits;
+            pending_bits += width;
+            store_little(next, pending);
+            next += pending_bits / 8;
+            pending >>= pending_bits & ~7U;
+            pending_bits %= 8;
+        }
     }
-    out.resize(end);
+    out.append(start, bytes);
 }
 
-/// It uses `series` as its workspace.
-inline void pack(numbers series, std::string& out) {
-    if (std::ranges::all_of(series, [](std::uint64_t number) { return number == 0; })) return put_varint(out, 0);
+template <std::convertible_to<std::uint64_t>... Numbers>
+void put_varints(std::string& out, Numbers... all) {
+    std::array<char, sizeof...(all) * max_varint_bytes> bytes{};
+    char* end = bytes.data();
+    ((end = store_varint(end, all)), ...);
+    out.append(bytes.data(), static_cast<std::size_t>(end - bytes.data()));
+}
+
+/// For a constant with a few single exceptions, as most statuses and corrections are. It needs only one pass.
+/// For any other series it changes nothing and returns false.
+[[nodiscard]] inline bool pack_sparse(numbers series, std::string& out) {
+    constexpr std::size_t most = 16;
+    const std::uint64_t centre = series[series.size() / 2];
+    const auto differs = [centre](std::uint64_t number) { return number != centre; };
+    std::array<std::uint64_t, most> exceptions{};
+    std::array<std::size_t, most> distances{};
+    std::size_t count = 0;
+    for (auto previous = series.begin(), next = previous;
+         (next = std::find_if(next, series.end(), differs)) != series.end(); previous = next++) {
+        // Neighbours may be a step, which takes fewer bytes as differences.
+        if (count == std::min(most, series.size() / 32) || (count != 0 && next == previous + 1)) return false;
+        distances[count] = static_cast<std::size_t>(next - previous);
+        exceptions[count++] = *next - centre;
+    }
+    if (centre == 0 && count == 0) return put_varint(out, 0), true;
+    put_varints(out, is_present | has_signs, zigzag(centre), remove_factor({exceptions.data(), count}), 0U, count);
+    for (std::size_t one = 0; one < count; ++one) put_varints(out, distances[one], zigzag(exceptions[one]));
+    return true;
+}
+
+/// Cuts the numbers to the fields' width, and returns what they lose.
+[[nodiscard]] inline std::string take_exceptions(numbers series, const layout& fields) {
+    std::string taken((1 + (2 * fields.exceptions)) * max_varint_bytes, '\0');
+    char* end = store_varint(taken.data(), fields.exceptions);
+    const unsigned width = fields.width;
+    const std::uint64_t mask = mask_of(width);
+    const std::uint64_t* previous = series.data();
+    for (std::uint64_t& number : fields.exceptions == 0 ? numbers{} : series) {
+        if (number <= mask) continue;
+        end = store_varint(store_varint(end, static_cast<std::uint64_t>(&number - previous)), number >> width);
+        number &= mask;
+        previous = &number;
+    }
+    taken.resize(static_cast<std::size_t>(end - taken.data()));
+    return taken;
+}
+
+inline void pack_dense(numbers series, std::string& out) {
     const estimate of_values{series, false};
     const estimate of_differences{series, true};
     const bool takes_differences = of_differences.bits < of_values.bits;
     const std::uint64_t centre = takes_differences ? of_differences.centre : of_values.centre;
     const std::uint64_t start = series.front() - centre;
     if (takes_differences) {
-        std::uint64_t previous = start;
-        for (std::uint64_t& number : series) number -= std::exchange(previous, number) + centre;
+        // Backwards, so that no step waits for the one before.
+        for (std::size_t place = series.size() - 1; place != 0; --place) series[place] -= series[place - 1] + centre;
+        series.front() = 0;
     } else {
         for (std::uint64_t& number : series) number -= centre;
     }
@@ -193,23 +251,18 @@ inline void pack(numbers series, std::string& out) {
 
     put_varint(out, is_present | (takes_differences ? has_differences : 0) | (fields.with_signs ? has_signs : 0));
     if (takes_differences) put_varint(out, zigzag(start));
-    put_varint(out, zigzag(centre + (fields.least * factor)));
-    put_varint(out, factor);
-    put_varint(out, fields.width);
+    put_varints(out, zigzag(centre + (fields.least * factor)), factor, fields.width);
+    const std::string exceptions = take_exceptions(series, fields);
     put_fields(out, series, fields.width);
-    put_varint(out, fields.exceptions);
-    for (std::size_t place = 0, previous = 0, left = fields.exceptions; left != 0; ++place) {
-        if ((series[place] >> fields.width) == 0) continue;
-        put_varint(out, place - std::exchange(previous, place));
-        put_varint(out, series[place] >> fields.width);
-        --left;
-    }
+    out += exceptions;
 }
 
-/// Fills all of `series`, and says whether any of it may differ from 0. Eight readable bytes must follow `in`.
-inline bool unpack(byte_reader& in, numbers series) {
-    const unsigned flags = in.varint(is_present | has_differences | has_signs);
-    if (flags == 0) return std::ranges::fill(series, 0), false;
+/// It uses `series`, which is not empty, as its workspace.
+DURAQ_NOINLINE inline void pack(numbers series, std::string& out) {
+    if (!pack_sparse(series, out)) with_newer_instructions([&] { pack_dense(series, out); });
+}
+
+inline void unpack_present(byte_reader& in, unsigned flags, numbers series) {
     std::uint64_t previous = (flags & has_differences) != 0 ? unzigzag(in.varint()) : 0;
     const std::uint64_t centre = unzigzag(in.varint());
     const std::uint64_t factor = in.varint();
@@ -236,7 +289,17 @@ inline bool unpack(byte_reader& in, numbers series) {
     if ((flags & has_differences) != 0) {
         for (std::uint64_t& number : series) previous = number += previous;
     }
-    return true;
+}
+
+/// Fills `series` and returns true, or only returns false if all of it is 0. Eight readable bytes must follow `in`.
+[[nodiscard]] DURAQ_NOINLINE inline bool unpack_unless_zero(byte_reader& in, numbers series) {
+    const unsigned flags = in.varint(is_present | has_differences | has_signs);
+    if (flags != 0) with_newer_instructions([&] { unpack_present(in, flags, series); });
+    return flags != 0;
+}
+
+inline void unpack(byte_reader& in, numbers series) {
+    if (!unpack_unless_zero(in, series)) std::ranges::fill(series, 0);
 }
 
 } // namespace duraq::detail::number_column

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cfloat>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -16,6 +17,9 @@ namespace duraq::detail::word_column {
 using number_column::numbers;
 
 inline constexpr unsigned most_decimals = 18;
+inline constexpr std::uint64_t top_bit = std::uint64_t{1} << 63U;
+/// An integer is small within this distance from 0.
+inline constexpr std::uint64_t small_limit = std::uint64_t{1} << 49U;
 
 /// 10 to a negative power is about `mantissa` / 2^`shift`.
 struct fraction {
@@ -76,6 +80,27 @@ struct meaning {
         }
     }
 
+    /// Whether the two quick forms below apply. They have no branch, so a loop over them becomes vector instructions.
+    /// They take only small integers, and need doubles that are calculated as such, which the x87 does not do.
+    [[nodiscard]] bool has_quick_forms() const noexcept { return what == kind::float64 && FLT_EVAL_METHOD == 0; }
+
+    /// As number_of(), for a word whose integer is small.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t quick_number_of(std::uint64_t word) const noexcept {
+        // The low bits of the sum count quarters. With those, the rounding mode does not change a whole number.
+        constexpr double offset = 0x1.8p50;
+        const double sum = (std::bit_cast<double>(word) * fractions[decimals].inverse) + offset;
+        return ((std::bit_cast<std::uint64_t>(sum) + 2) >> 2U) - (std::bit_cast<std::uint64_t>(offset) >> 2U);
+    }
+
+    /// Equal to word_of(), for a small integer.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t quick_word_of(std::uint64_t number) const noexcept {
+        // The subtraction is exact, and finds the highest bit.
+        const std::uint64_t raised = number_column::magnitude(number) | std::bit_cast<std::uint64_t>(0x1p52);
+        const auto size = std::bit_cast<std::uint64_t>(std::bit_cast<double>(raised) - 0x1p52);
+        const std::uint64_t word = unsigned_floating((size << 11U) | top_bit, (size >> 52U) - 1022, 52, 1023);
+        return ((number & top_bit) | word) & (number == 0 ? 0 : ~std::uint64_t{0});
+    }
+
 private:
     [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t scaled(double value, std::uint64_t fallback) const noexcept {
         const double product = value * fractions[decimals].inverse;
@@ -88,18 +113,32 @@ private:
         if (number == 0) return 0;
         const std::uint64_t size = number_column::magnitude(number);
         const unsigned bits = number_column::bits_in(size);
-        const std::uint64_t product = high_product(size << (64 - bits), fractions[decimals].mantissa);
-        const unsigned top = 62 + static_cast<unsigned>(product >> 63U);
-        const std::uint64_t mantissa = ((product >> (top - mantissa_bits - 1)) + 1) >> 1U;
-        const std::uint64_t exponent = bias - 1 + top + bits - fractions[decimals].shift;
-        return ((number >> 63U) << sign_bit) | ((exponent << mantissa_bits) + mantissa);
+        return ((number >> 63U) << sign_bit) | unsigned_floating(size << (64 - bits), bits, mantissa_bits, bias);
+    }
+
+    /// For an integer of `bits` bits, which `aligned` has at its top.
+    [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t
+    unsigned_floating(std::uint64_t aligned, std::uint64_t bits, unsigned mantissa_bits, unsigned bias) const noexcept {
+        const std::uint64_t product = high_product(aligned, fractions[decimals].mantissa);
+        const std::uint64_t carry = product >> 63U;
+        const std::uint64_t mantissa = ((product >> carry >> (61 - mantissa_bits)) + 1) >> 1U;
+        const std::uint64_t exponent = bias + 61 + carry + bits - fractions[decimals].shift;
+        return (exponent << mantissa_bits) + mantissa;
     }
 };
 
-/// Calls `work` with a copy of `way`. The commonest kind is a constant there, so its loop needs no switch.
-template <std::invocable<meaning> Work>
-DURAQ_ALWAYS_INLINE inline void specialised(meaning way, const Work& work) {
-    way.what == meaning::kind::float64 ? work(meaning{meaning::kind::float64, way.decimals}) : work(way);
+/// Whether the integers of these doubles are all small. A NaN has none.
+[[nodiscard]] inline bool are_small_doubles(numbers words, unsigned decimals) noexcept {
+    const auto most = std::bit_cast<std::uint64_t>(double{small_limit / 2} / fractions[decimals].inverse);
+    std::uint64_t margins = 0;
+    for (const std::uint64_t word : words) margins |= most - (word & ~top_bit);
+    return !number_column::is_negative(margins);
+}
+
+[[nodiscard]] inline bool are_small(numbers integers) noexcept {
+    std::uint64_t used_bits = 0;
+    for (const std::uint64_t number : integers) used_bits |= number + small_limit;
+    return used_bits < 2 * small_limit;
 }
 
 /// About the bits that the samples take.
@@ -159,31 +198,53 @@ DURAQ_ALWAYS_INLINE inline void specialised(meaning way, const Work& work) {
     return best;
 }
 
+/// Puts the integers in `spare`, and leaves the corrections in `words`.
+inline void split(meaning way, numbers words, numbers spare) noexcept {
+    if (way.has_quick_forms() && are_small_doubles(words, way.decimals)) {
+        for (std::size_t place = 0; place < words.size(); ++place) {
+            const std::uint64_t word = words[place];
+            spare[place] = way.quick_number_of(word);
+            words[place] = word - way.quick_word_of(spare[place]);
+        }
+    } else {
+        std::uint64_t number = 0;
+        for (std::size_t place = 0; place < words.size(); ++place) {
+            spare[place] = number = way.number_of(words[place], number);
+            words[place] -= way.word_of(number);
+        }
+    }
+}
+
+/// Undoes split().
+inline void join(meaning way, numbers words, numbers spare) noexcept {
+    if (way.has_quick_forms() && are_small(spare)) {
+        for (std::size_t place = 0; place < words.size(); ++place) words[place] += way.quick_word_of(spare[place]);
+    } else {
+        for (std::size_t place = 0; place < words.size(); ++place) words[place] += way.word_of(spare[place]);
+    }
+}
+
 /// It uses `words` and `spare`, which is as long, as its workspace.
-inline void pack(numbers words, numbers spare, std::string& out) {
-    const meaning way = best_meaning(words);
+DURAQ_NOINLINE inline void pack(numbers words, numbers spare, std::string& out) {
+    meaning way;
+    with_newer_instructions([&] {
+        way = best_meaning(words);
+        if (way.what != meaning::kind::itself) split(way, words, spare);
+    });
     put_varint(out, static_cast<std::uint64_t>(way.what));
     if (way.what == meaning::kind::itself) return number_column::pack(words, out);
-    specialised(way, [=](meaning known) {
-        std::uint64_t number = 0;
-        for (std::size_t place = 0; place < words.size(); ++place)
-            spare[place] = number = known.number_of(words[place], number);
-        for (std::size_t place = 0; place < words.size(); ++place) words[place] -= known.word_of(spare[place]);
-    });
     put_varint(out, way.decimals);
     number_column::pack(spare, out);
     number_column::pack(words, out);
 }
 
-inline void unpack(byte_reader& in, numbers words, numbers spare) {
+DURAQ_NOINLINE inline void unpack(byte_reader& in, numbers words, numbers spare) {
     const meaning::kind what = in.choice(meaning::kind::float64);
-    if (what == meaning::kind::itself) return void(number_column::unpack(in, words));
+    if (what == meaning::kind::itself) return number_column::unpack(in, words);
     const meaning way{what, in.varint(most_decimals)};
     number_column::unpack(in, spare);
     number_column::unpack(in, words);
-    specialised(way, [=](meaning known) {
-        for (std::size_t place = 0; place < words.size(); ++place) words[place] += known.word_of(spare[place]);
-    });
+    with_newer_instructions([&] { join(way, words, spare); });
 }
 
 } // namespace duraq::detail::word_column

@@ -8,7 +8,12 @@ namespace duraq::detail {
 #if defined(__x86_64__) && defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(_WIN32)
 
 template <std::invocable Work>
-[[gnu::target("avx2,bmi,bmi2,lzcnt"), gnu::flatten]] void with_avx2(const Work& work) {
+#ifndef __clang__
+// At -O2, GCC would leave loops of unknown length as they are.
+[[gnu::optimize("vect-cost-model=dynamic", "unroll-loops")]]
+#endif
+[[gnu::target("avx2,bmi,bmi2,lzcnt"), gnu::flatten]] void
+with_avx2(const Work& work) {
     work();
 }
 

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace duraq::detail {
@@ -52,16 +53,17 @@ public:
         }
         for (const shared_block& added : changes.added) {
             packed_.clear();
-            packer_.pack(*added, packed_);
+            const std::string_view plain = packer_.pack(*added, packed_);
             member_.clear();
-            run_member{added->first, added->end, packed_}.save(member_);
-            changes.packed_bytes = member_.size();
+            run_member{added->first, added->end, packed_}.save(member_, plain.size());
+            changes.packed_bytes = member_.size() + plain.size();
             if (added == changes.added.front() && !cuts) join_newest_run(changes);
-            if (run_.size() + member_.size() > page_bytes_) put_run();
-            run_ += member_;
+            if (run_bytes() + changes.packed_bytes > page_bytes_) put_run();
+            run_.append(plain_end_).append(member_);
+            plain_end_ = plain;
             run_end_ = added->end;
         }
-        if (cuts || !run_.empty()) changes.newest_run_bytes = run_.size();
+        if (cuts || !run_.empty()) changes.newest_run_bytes = run_bytes();
         put_run();
         changes.stored_after = {stored_bytes_, changes.kept_from};
     }
@@ -81,9 +83,10 @@ private:
 
     void join_newest_run(const block_changes& changes) {
         const std::uint64_t end = changes.added.front()->first;
-        if (!has_pages_ || end <= changes.kept_from || changes.newest_run_bytes + member_.size() > page_bytes_) return;
+        const std::size_t added = changes.packed_bytes;
+        if (!has_pages_ || end <= changes.kept_from || changes.newest_run_bytes + added > page_bytes_) return;
         reopen_run(end, end);
-        if (run_.size() + member_.size() > page_bytes_) run_.clear();
+        if (run_.size() + added > page_bytes_) run_.clear();
         if (run_.empty()) return;
         batch_->erase(keys::block(queue_, run_end_), keys::after(keys::block(queue_, run_end_)));
         stored_bytes_ -= std::min<std::uint64_t>(stored_bytes_, run_.size() + piece_overhead);
@@ -104,13 +107,20 @@ private:
         storage_->scan_unchecked(keys::block(queue_, from), keys::block(queue_, no_index), take);
     }
 
+    [[nodiscard]] std::size_t run_bytes() const noexcept { return run_.size() + plain_end_.size(); }
+
     void put_run() {
-        const std::size_t step = has_pages_ ? page_bytes_ : run_.size();
-        for (std::size_t offset = 0; offset < run_.size(); offset += step) {
-            const run_piece piece{run_end_, commit_, static_cast<std::uint32_t>(run_.size()),
-                                  static_cast<std::uint32_t>(offset), std::string_view{run_}.substr(offset, step)};
-            batch_->put(piece.key(queue_), [&](std::string& out) { piece.save(out); });
-            stored_bytes_ += piece.bytes.size() + piece_overhead;
+        const std::size_t total = run_bytes();
+        const std::size_t step = has_pages_ ? page_bytes_ : total;
+        std::string_view start = run_;
+        for (std::size_t offset = 0; offset < total; offset += step) {
+            const run_piece piece{run_end_, commit_, static_cast<std::uint32_t>(total),
+                                  static_cast<std::uint32_t>(offset), start.substr(0, step)};
+            const std::string_view more = plain_end_.substr(0, step - piece.bytes.size());
+            batch_->put(piece.key(queue_), [&](std::string& out) { piece.save(out, more); });
+            stored_bytes_ += piece.bytes.size() + more.size() + piece_overhead;
+            start.remove_prefix(piece.bytes.size());
+            plain_end_.remove_prefix(more.size());
         }
         run_.clear();
     }
@@ -123,7 +133,9 @@ private:
     bool has_pages_;
     std::uint64_t queue_ = 0;
     std::uint64_t stored_bytes_ = 0;
+    /// The run is these two. The entries of its last block, if plain, go from that block straight to the batch.
     std::string run_;
+    std::string_view plain_end_;
     std::uint64_t run_end_ = 0;
     block_packer packer_;
     std::string packed_;
