@@ -129,11 +129,9 @@ struct layout {
         for (std::size_t sample = 0; sample < sample_count; ++sample)
             far_out += bits_in(zigzag(series[sample_place(sample, series.size())])) + 1 >= width ? 1U : 0U;
         if (far_out > sample_count / 2) return;
-        std::array<std::uint32_t, 64> by_leading_zeros{};
-        for (const std::uint64_t number : series) {
-            const std::uint64_t field = zigzag(number);
-            if (field != 0) ++by_leading_zeros[static_cast<unsigned>(std::countl_zero(field))];
-        }
+        std::array<std::uint32_t, 65> by_leading_zeros{};
+        for (const std::uint64_t number : series)
+            ++by_leading_zeros[static_cast<unsigned>(std::countl_zero(zigzag(number)))];
         std::size_t best = width * series.size();
         std::size_t too_wide = 0;
         std::size_t excess_bits = 0;
