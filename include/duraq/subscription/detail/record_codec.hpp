@@ -190,6 +190,8 @@ inline std::uint64_t check_record_version(byte_reader& in, std::uint32_t newest 
 template <class Record>
 [[nodiscard]] std::string encode_record(const Record& record) {
     field_writer out;
+    // Most records fit, and so are written without growing.
+    out.bytes.reserve(104);
     if constexpr (std::same_as<Record, subscription_record>) {
         const bool is_old = has_role(record, keep_role::format_2);
         const std::uint32_t if_kept = is_old ? old_kept_record_version : kept_record_version;
