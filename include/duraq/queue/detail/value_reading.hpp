@@ -44,13 +44,21 @@ public:
         from.read(what, limit, [&](queue_view& view) {
             result.clear();
             result.reserve(view.size());
-            view.walk(
-                [&](const entry& source, bool marker) { return result.emplace_back(decoded(source, marker)), true; });
+            view.walk([&](const entry& source, bool marker) {
+                // Where the vector cannot grow, the entry needs no address and stays in registers.
+                if (result.size() != result.capacity()) [[likely]]
+                    return result.emplace_back(decoded(source, marker)), true;
+                return grow_and_add(result, copy_of(source), marker), true;
+            });
         });
         return result;
     }
 
 private:
+    DURAQ_NOINLINE static void grow_and_add(std::vector<value_type>& all, const entry& source, bool marker) {
+        all.emplace_back(decoded(source, marker));
+    }
+
     /// Converts to the value, which a container can then build in place and need not move.
     struct decoding {
         const entry* source;
