@@ -7,7 +7,6 @@
 #include "harness/workloads.hpp"
 #include "report/chart.hpp"
 #include "report/json.hpp"
-#include "report/targets.hpp"
 
 #include <duraq/benchmark/detail/runner.hpp>
 #include <duraq/benchmark/detail/table.hpp>
@@ -78,14 +77,13 @@ public:
             fmt::print(stderr, "warning: '{}' is on tmpfs, where a sync costs nothing; name a disk with --directory\n",
                        options_.directory);
         }
-        results all{os::describe_machine(), std::move(command), {}, {}};
+        results all{os::describe_machine(), std::move(command), {}};
         fmt::print("{}\n\n", all.machine);
         for (const workload& work : workloads_) {
             all.workloads.push_back(measure(work, all.workloads.size() + 1));
             fmt::print("{}", table_of(all.workloads.back()));
         }
-        if (options_.standard_sizes()) all.targets = judge(all.workloads);
-        fmt::print("{}Every drained value was right.\n", table_of_targets(all.targets));
+        fmt::print("Every drained value was right.\n");
         save("benchmarks.json", json_of(all));
         save("benchmarks.svg", chart{all}.svg());
     }

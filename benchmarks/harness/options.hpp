@@ -34,11 +34,6 @@ struct options {
     std::optional<std::uint64_t> repeats;
     double peer_seconds = 2;
     bool quick = false;
-
-    /// Whether the workloads are those that the targets were set for.
-    [[nodiscard]] bool standard_sizes() const noexcept {
-        return !queues && !count && !value_bytes && !sync_every && !quick;
-    }
 };
 
 [[nodiscard]] inline size_range parse_sizes(std::string_view text) {

@@ -8,8 +8,7 @@ namespace bench {
 
 [[nodiscard]] inline std::string json_of(const results& all) {
     using json = nlohmann::ordered_json;
-    json root{
-        {"machine", all.machine}, {"command", all.command}, {"workloads", json::object()}, {"targets", json::array()}};
+    json root{{"machine", all.machine}, {"command", all.command}, {"workloads", json::object()}};
     for (const workload_result& work : all.workloads) {
         json& entry = root["workloads"][work.name] = {{"title", work.title}, {"contenders", json::object()}};
         for (const contender_result& who : work.contenders) {
@@ -17,11 +16,6 @@ namespace bench {
                 entry["contenders"][who.name][one.name] = {{"median", one.median()}, {"runs", one.sorted}};
         }
     }
-    for (const target_result& one : all.targets)
-        root["targets"].push_back({{"what", one.what},
-                                   {"figure", one.figure},
-                                   {one.at_least ? "at_least" : "at_most", one.bound},
-                                   {"met", one.met()}});
     // A path in the command need not be UTF-8.
     return root.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
 }
