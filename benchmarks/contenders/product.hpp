@@ -5,10 +5,13 @@
 
 #include <duraq/benchmark/detail/product.hpp>
 
+#include <algorithm>
+#include <bit>
 #include <concepts>
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -41,6 +44,56 @@ private:
     std::vector<duraq::event_queue<std::string, typename Policies::serializer, typename Policies::staging>> queues_;
 };
 
+template <duraq::detail::policy_bundle Policies>
+class group_contender final : public sample_contender<Policies> {
+public:
+    using contender::push;
+    using sample_contender<Policies>::sample_contender;
+
+    void push(std::span<const sample> samples) override {
+        this->store().atomically([&] { sample_contender<Policies>::push(samples); });
+    }
+};
+
+/// A pop takes the values through every named reader, and gives those of the first.
+template <duraq::detail::policy_bundle Policies>
+class readers_contender final : public sample_contender<Policies> {
+public:
+    using contender::pop;
+
+    readers_contender(typename Policies::storage storage, const setup& wanted)
+        : sample_contender<Policies>{std::move(storage), wanted} {
+        for (auto& queue : this->queues()) {
+            auto& own = readers_.emplace_back();
+            while (own.size() < wanted.named_readers) own.push_back(queue.reader(std::to_string(own.size())));
+        }
+    }
+
+    void pop(pop_request request, std::vector<sample>& out) override {
+        for (std::uint32_t id = request.first; id < request.first + request.count; ++id) {
+            const auto values = readers_[id].front().pop(request.each);
+            for (const auto& one : values) out.push_back({id, one.status, one.value, one.source_time, one.server_time});
+            for (auto& other : std::span{readers_[id]}.subspan(1)) {
+                if (!std::ranges::equal(other.pop(request.each), values, are_same))
+                    throw std::runtime_error{"two readers of a queue got different values"};
+            }
+        }
+    }
+
+private:
+    using value = duraq::data_value<double>;
+
+    /// By the bits, since a reading may be a NaN.
+    static bool are_same(const value& left, const value& right) noexcept {
+        return std::bit_cast<std::uint64_t>(left.value) == std::bit_cast<std::uint64_t>(right.value) &&
+               left.status == right.status && left.source_time == right.source_time &&
+               left.server_time == right.server_time;
+    }
+
+    std::vector<std::vector<duraq::named_reader<duraq::queue_kind::data, double, typename Policies::serializer>>>
+        readers_;
+};
+
 /// `make_storage` gets an empty scratch directory, and the same one again when a workload reopens its store.
 template <duraq::detail::policy_bundle Policies, std::invocable<const std::string&> MakeStorage>
 [[nodiscard]] entrant product(const char* name, const MakeStorage& make_storage) {
@@ -53,6 +106,9 @@ template <duraq::detail::policy_bundle Policies, std::invocable<const std::strin
                 auto storage = make_storage(wanted.directory);
                 if (wanted.holds_events) return std::make_unique<event_contender<Policies>>(std::move(storage), wanted);
                 if (wanted.as_adapter) return std::make_unique<as_adapter>(std::move(storage), wanted);
+                if (wanted.in_groups) return std::make_unique<group_contender<Policies>>(std::move(storage), wanted);
+                if (wanted.named_readers != 0)
+                    return std::make_unique<readers_contender<Policies>>(std::move(storage), wanted);
                 return std::make_unique<sample_contender<Policies>>(std::move(storage), wanted);
             }};
 }

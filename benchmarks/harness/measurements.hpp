@@ -9,7 +9,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <future>
+#include <memory>
+#include <span>
 #include <stdexcept>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -44,6 +47,44 @@ namespace os = duraq::detail::os;
     figures found = used.close(*target, share.values * share.producers);
     target.reset();
     for (auto& flow : flows) reopen_and_check(job, flow);
+    return found;
+}
+
+/// The same, but each thread has a store of its own, and closes it.
+[[nodiscard]] inline figures measure_stores(const run& job) {
+    struct producer {
+        run own;
+        traffic<sample_source> flow;
+        std::unique_ptr<contender> target;
+    };
+    load share = job.size;
+    share.queues /= share.producers;
+    share.values /= share.producers;
+    std::vector<producer> all;
+    for (std::uint32_t index = 0; index < share.producers; ++index) {
+        const run own{job.who, share, job.samples, job.directory + '/' + std::to_string(index)};
+        all.push_back({own, {job.samples, share.queues}, own.open({.only_fills = true})});
+        all.back().flow.push_backlog(*all.back().target, share.backlog_each * share.queues);
+    }
+
+    const auto produce = [&](producer& one, meter& used) {
+        // A copy, so that the threads' counters share no cache line.
+        traffic flow = one.flow;
+        push_with_syncs(*one.target, share, used, flow);
+        one.target->close();
+        one.flow = flow;
+    };
+    meter used{job.directory};
+    std::vector<std::future<void>> others;
+    for (producer& one : std::span{all}.subspan(1))
+        others.push_back(std::async(std::launch::async, [&, own = used]() mutable { produce(one, own); }));
+    produce(all.front(), used);
+    for (auto& other : others) other.get();
+    figures found = used.close(*all.front().target, share.values * share.producers);
+    for (producer& one : all) {
+        one.target.reset();
+        reopen_and_check(one.own, one.flow);
+    }
     return found;
 }
 

@@ -30,6 +30,14 @@ namespace bench {
                     .backlog_each = 100,
                     .producers = producers};
     };
+    const auto cycles = [](bool in_groups) {
+        return load{.queues = batch_size, .values = 10 * million, .sync_every = 10'000, .in_groups = in_groups};
+    };
+    const auto read_by = [&](std::uint32_t named_readers) {
+        load size = threads(1);
+        size.named_readers = named_readers;
+        return size;
+    };
     const auto on_clock = [&](bool as_adapter) {
         return load{.queues = 1000,
                     .values = std::clamp<std::uint64_t>(1000 * readings, 20 * million, 30 * million),
@@ -49,6 +57,12 @@ namespace bench {
         {"producers/1", "Filling by one thread", measure_producers, field::products, threads(1)},
         {"producers/2", "Filling by two threads, each with half of the queues and its own syncs", measure_producers,
          field::products, threads(2)},
+        {"producers/stores", "The same two threads, each with a store of its own", measure_stores,
+         field::durable_products, threads(2)},
+        {"scan/plain", "Scan cycles of plain pushes", measure_fill, field::products, cycles(false)},
+        {"scan/atomically", "Each scan cycle in one atomically()", measure_fill, field::products, cycles(true)},
+        {"readers/1", "Filling for one named reader", measure_fill, field::products, read_by(1)},
+        {"readers/4", "Filling for four named readers", measure_fill, field::products, read_by(4)},
         {"latency", "Pushing a million a second", measure_latency, field::products, {10'000, 2 * million}},
         {"failover", "Filling in turn, with a Redis server", measure_fill, field::networked, of(10'000, 20 * million)},
         {"large/10k", "A large backlog", measure_fill, field::durable_products, of(10'000, 100 * million), 1},

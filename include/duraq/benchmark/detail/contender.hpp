@@ -43,6 +43,10 @@ struct setup {
     bool restores = false;
     /// Each reading is stored as the open62541 adapter stores a Double.
     bool as_adapter = false;
+    /// Each batch of samples is pushed inside one atomically().
+    bool in_groups = false;
+    /// Of each queue. They all take every value.
+    std::uint32_t named_readers = 0;
 };
 
 /// Up to `each` of the oldest values of `count` queues, starting at `first`.

@@ -30,6 +30,8 @@ struct load {
     std::uint64_t warm_up = 0;
     bench::timing timing = timing::fine_clock;
     bool as_adapter = false;
+    bool in_groups = false;
+    std::uint32_t named_readers = 0;
     std::uint32_t producers = 1;
 };
 
@@ -45,6 +47,8 @@ struct run {
         wanted.holds_events = size.event_bytes.most != 0;
         wanted.capacity = size.capacity;
         wanted.as_adapter = size.as_adapter;
+        wanted.in_groups = size.in_groups;
+        wanted.named_readers = size.named_readers;
         auto opened = who.open(wanted);
         opened->sync();
         return opened;

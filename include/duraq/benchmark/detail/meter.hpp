@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <string>
 #include <utility>
 
@@ -21,7 +22,7 @@ private:
     clock::time_point start_ = clock::now();
 };
 
-/// Time, bytes written and the peak of memory, from its construction on.
+/// Time, processor time, bytes written and the peak of memory, from its construction on.
 class meter {
 public:
     explicit meter(std::string directory) : directory_{std::move(directory)} {}
@@ -43,18 +44,22 @@ public:
         seconds();
         target.close();
         const double elapsed = watch_.seconds();
+        const double processor_seconds = static_cast<double>(std::clock() - processor_before_) / CLOCKS_PER_SEC;
         const auto count = static_cast<double>(values);
         return {{"values_per_second", count / elapsed},
                 {"values", count},
                 {"written_bytes_per_value", (os::bytes_written() - written_before_) / count},
                 {"device_bytes_per_value", (os::bytes_sent_to_device(directory_) - device_before_) / count},
-                {"rss_anon_mib", peak_mib_}};
+                {"rss_anon_mib", peak_mib_},
+                {"processor_ns_per_value", processor_seconds * 1e9 / count}};
     }
 
 private:
     std::string directory_;
     double device_before_ = os::bytes_sent_to_device(directory_);
     double written_before_ = os::bytes_written();
+    /// Of all threads.
+    std::clock_t processor_before_ = std::clock();
     stopwatch watch_;
     double next_look_ = 0;
     double peak_mib_ = 0;

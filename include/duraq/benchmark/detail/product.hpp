@@ -90,6 +90,9 @@ public:
         }
     }
 
+protected:
+    [[nodiscard]] auto& queues() noexcept { return queues_; }
+
 private:
     using value = typename Values::type;
 
