@@ -42,6 +42,22 @@ TEST_CASE("a large value is taken if it fits, and leaves the directory within it
     }
 }
 
+TEST_CASE("LMDB keeps the room that was set aside while its file grows fast, and gives it back afterwards") {
+    const scratch place;
+    duraq::lmdb_storage storage{place.root()};
+    const auto put = [&](std::size_t bytes) {
+        const std::string value(bytes, 'x');
+        const duraq::storage_write step{.key = "k", .value = value};
+        storage.apply({&step, 1});
+    };
+    REQUIRE(storage.reserve(24 * mebibyte).reserved_bytes >= 24 * mebibyte);
+    std::ignore = storage.reserve(mebibyte);
+    put(4 * mebibyte);
+    CHECK(allocated_in(place.root()) >= 24 * mebibyte);
+    put(1);
+    CHECK(allocated_in(place.root()) < 6 * mebibyte);
+}
+
 TEST_CASE("large values are not refused for the sake of a commit that is under way") {
     const scratch place;
     duraq::store store{place.root(), {.quota_bytes = 16 * mebibyte, .log = nullptr}};

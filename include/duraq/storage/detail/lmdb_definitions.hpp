@@ -27,11 +27,13 @@ struct lmdb_storage::state {
     }
 
     /// Gives back what was set aside for a large change. Only the writer may call it, since it sets the file's length.
-    void give_back() const {
+    void give_back() {
         const std::uint64_t end = wanted_end;
         const std::uint64_t size = records.file().size();
         const std::uint64_t kept = std::max(size, end);
-        if (end == 0 || records.file().allocated_bytes() <= kept + (kept / 16) + (1U << 20U)) return;
+        // A file that grows fast will soon need the room, and giving it back waits for the disk.
+        const std::uint64_t growth = size - std::min(size, std::exchange(last_size, size));
+        if (end == 0 || records.file().allocated_bytes() <= kept + (kept / 16) + (8 * growth) + (1U << 20U)) return;
         records.file().truncate(size);
         set_aside(size, end);
     }
@@ -40,6 +42,8 @@ struct lmdb_storage::state {
     detail::lmdb::database records;
     /// Where the room that was last asked for ends.
     std::atomic<std::uint64_t> wanted_end = 0;
+    /// The file's length after the last batch. Only the writer uses it.
+    std::uint64_t last_size = records.file().size();
 };
 
 DURAQ_DEFINE lmdb_storage::lmdb_storage(lmdb_storage&&) noexcept = default;
