@@ -165,6 +165,59 @@ TEST_CASE("each kind of signal takes little more than its information") {
     CHECK(bits_for_each(floats, "tg", 4) < 7);
 }
 
+TEST_CASE("single exceptions to a constant take two bytes each, and a step takes no more than one of them") {
+    const auto packed_bytes = [](const series& number_at) {
+        std::vector<std::uint64_t> wanted;
+        wanted.reserve(block_values);
+        for (std::int64_t index = 0; index < block_values; ++index) wanted.push_back(number_at(index));
+        std::vector<std::uint64_t> found = wanted;
+        std::string packed;
+        number_column::pack(found, packed);
+        const byte_buffer padded{packed};
+        byte_reader in{padded.view()};
+        number_column::unpack(in, found);
+        CHECK(found == wanted);
+        return packed.size();
+    };
+    CHECK(packed_bytes([](auto) { return 0U; }) == 1);
+    CHECK(packed_bytes([](auto) { return 7U; }) == 5);
+    CHECK(packed_bytes([](auto index) { return index % 100 == 0 || index == 499 ? 1U : 0U; }) == 5 + (6 * 2));
+    CHECK(packed_bytes([](auto index) { return index >= 490 ? 9U : 0U; }) < 10);
+}
+
+TEST_CASE("the quick form of a double's meaning equals the general one, in any rounding mode") {
+    using namespace word_column;
+    if (!meaning{meaning::kind::float64}.has_quick_forms()) return;
+    dice random{3};
+    std::vector<std::uint64_t> integers{0, small_limit - 1, 0 - small_limit};
+    for (unsigned bits = 0; bits < 49; ++bits) {
+        const std::uint64_t power = std::uint64_t{1} << bits;
+        integers.insert(integers.end(), {power, power - 1, 0 - power});
+        for (int count = 0; count < 50; ++count) integers.push_back((random.word() % (2 * power)) - power);
+    }
+    REQUIRE(are_small(integers));
+    for (const int mode : {FE_DOWNWARD, FE_UPWARD, FE_TONEAREST}) {
+        std::fesetround(mode);
+        for (unsigned decimals = 0; decimals <= most_decimals; ++decimals) {
+            const meaning way{meaning::kind::float64, decimals};
+            CHECK(std::ranges::all_of(integers, [&](std::uint64_t number) {
+                const std::uint64_t word = way.word_of(number);
+                return way.quick_word_of(number) == word &&
+                       (number_column::magnitude(number) > small_limit / 8 || way.quick_number_of(word) == number);
+            }));
+        }
+    }
+}
+
+TEST_CASE("doubles whose integers are not small pack as well") {
+    for (int bits = 47; bits < 52; ++bits) {
+        CAPTURE(bits);
+        CHECK(bits_for_each([&](auto index) {
+                  return word_of((std::ldexp(index < 250 ? 1 : -1, bits) + wander(index, 0)) / 10);
+              }) < 9);
+    }
+}
+
 TEST_CASE("random data costs at most 2% more than it does unpacked") {
     dice random{1};
     std::vector<entry> values(150);
