@@ -119,8 +119,15 @@ private:
     template <entry_sink Sink>
     bool walk_packed(const block& source, Sink& sink) {
         const entry_columns values = entries_of_(source);
-        for (std::size_t index = 0; index < values.count; ++index) {
+        // Of numbers that meet no marker and no limit, only the first needs the checks in pass().
+        const bool are_bare =
+            values.bytes == nullptr && !gaps_are_markers_ && bytes_left_ == SIZE_MAX && values.count <= limit_ - count_;
+        std::size_t index = 0;
+        for (; index < values.count && (index == 0 || !are_bare); ++index) {
             if (!pass(values[index], sink)) return false;
+        }
+        for (; index < values.count; ++index, ++count_, ++index_) {
+            if (!sink(values.without_bytes(index), false)) return false;
         }
         return true;
     }
@@ -145,7 +152,7 @@ private:
             value.gap = gap_before_oldest(front_, value.gap);
             value.status |= inherited_status_;
         }
-        if (value.gap && gaps_are_markers_ && !is_spared(index_) && !pass_marker(value, sink)) return false;
+        if (value.gap && gaps_are_markers_ && !is_spared(index_) && !pass_marker(copy_of(value), sink)) return false;
         if (count_ == limit_ || (bytes_left_ != SIZE_MAX && !take_room(value)) || !sink(value, false)) return false;
         ++count_;
         ++index_;

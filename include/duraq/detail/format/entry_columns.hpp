@@ -26,10 +26,14 @@ struct entry_columns {
     /// Null if no entry has any.
     const extra_bytes* bytes = nullptr;
 
-    [[nodiscard]] DURAQ_ALWAYS_INLINE entry operator[](std::size_t index) const noexcept {
+    [[nodiscard]] DURAQ_ALWAYS_INLINE entry without_bytes(std::size_t index) const noexcept {
         const std::uint64_t time = start + times[index];
-        entry value{words[index], static_cast<std::int64_t>(time), static_cast<std::int64_t>(time + lags[index]),
-                    static_cast<std::uint32_t>(marks[index] >> 1U), (marks[index] & 1U) != 0};
+        return {words[index], static_cast<std::int64_t>(time), static_cast<std::int64_t>(time + lags[index]),
+                static_cast<std::uint32_t>(marks[index] >> 1U), (marks[index] & 1U) != 0};
+    }
+
+    [[nodiscard]] DURAQ_ALWAYS_INLINE entry operator[](std::size_t index) const noexcept {
+        entry value = without_bytes(index);
         if (bytes != nullptr) value.payload = bytes[index].payload, value.diagnostics = bytes[index].diagnostics;
         return value;
     }
