@@ -178,7 +178,7 @@ inline decoder packed_block() {
                 detail::cursor place;
                 place.seek(found, count);
                 std::string again;
-                packer.pack(found, again);
+                again += packer.pack(found, again);
                 std::ignore = packer.unpack(again, 0, count);
             }};
 }

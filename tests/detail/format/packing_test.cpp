@@ -165,7 +165,7 @@ TEST_CASE("each kind of signal takes little more than its information") {
     CHECK(bits_for_each(floats, "tg", 4) < 7);
 }
 
-TEST_CASE("single exceptions to a constant take two bytes each, and a step takes no more than one of them") {
+TEST_CASE("single exceptions to a constant take two bytes each, and so does a step") {
     const auto packed_bytes = [](const series& number_at) {
         std::vector<std::uint64_t> wanted;
         wanted.reserve(block_values);

@@ -126,9 +126,11 @@ struct layout {
         width = field_for(bits_in(static_cast<std::uint64_t>(highest) - least));
         // Exceptions pay only if most numbers are far inside the range.
         std::size_t far_out = 0;
-        for (std::size_t sample = 0; sample < sample_count; ++sample)
-            far_out += bits_in(zigzag(series[sample_place(sample, series.size())])) + 1 >= width ? 1U : 0U;
-        if (far_out > sample_count / 2) return;
+        for (std::size_t sample = 0; sample < sample_count; ++sample) {
+            const std::uint64_t number = series[sample_place(sample, series.size())];
+            far_out += number != 0 && bits_in(zigzag(number)) + 1 >= width ? 1U : 0U;
+        }
+        if (width == 0 || far_out > sample_count / 2) return;
         std::array<std::uint32_t, 65> by_leading_zeros{};
         for (const std::uint64_t number : series)
             ++by_leading_zeros[static_cast<unsigned>(std::countl_zero(zigzag(number)))];
