@@ -76,29 +76,34 @@ using size_table = std::array<coded_size, 65>;
 inline constexpr size_table time_sizes = sizes_for(time_widths);
 inline constexpr size_table word_sizes = sizes_for(word_widths);
 
-/// Where the three differences lie after a header. One look-up is quicker than working that out.
-struct differences_layout {
-    std::uint64_t step_mask = 0;
-    std::uint64_t lag_mask = 0;
-    std::uint64_t word_mask = 0;
-    std::uint8_t lag_offset = 0;
-    std::uint8_t word_offset = 0;
-    std::uint8_t bytes = 0;
+[[nodiscard]] inline std::uint64_t load_difference(const char* source, unsigned width) noexcept {
+    static constexpr std::array<std::uint64_t, 9> masks{0,
+                                                        0xFF,
+                                                        0xFFFF,
+                                                        0xFF'FFFF,
+                                                        0xFFFF'FFFF,
+                                                        0xFF'FFFF'FFFF,
+                                                        0xFFFF'FFFF'FFFF,
+                                                        0xFF'FFFF'FFFF'FFFF,
+                                                        ~std::uint64_t{0}};
+    return unzigzag(load_little<std::uint64_t>(source) & masks[width]);
+}
+
+/// The bytes of the three differences after a header. One look-up is quicker than working them out.
+struct difference_widths {
+    std::uint8_t step = 0;
+    std::uint8_t lag = 0;
+    std::uint8_t word = 0;
+    std::uint8_t total = 0;
 };
 
-inline constexpr std::array<differences_layout, has_extras> layouts = [] {
-    const auto mask = [](unsigned width) { return width == 0 ? 0 : ~std::uint64_t{0} >> (64 - (8 * width)); };
-    std::array<differences_layout, has_extras> all{};
+inline constexpr std::array<difference_widths, 256> widths_by_header = [] {
+    std::array<difference_widths, 256> all{};
     for (unsigned header = 0; header < all.size(); ++header) {
         const std::uint8_t step = time_widths[header & 3U];
         const std::uint8_t lag = time_widths[(header >> lag_shift) & 3U];
-        const std::uint8_t word = word_widths[header >> word_shift];
-        all[header] = {mask(step),
-                       mask(lag),
-                       mask(word),
-                       step,
-                       static_cast<std::uint8_t>(step + lag),
-                       static_cast<std::uint8_t>(step + lag + word)};
+        const std::uint8_t word = word_widths[(header >> word_shift) & 7U];
+        all[header] = {step, lag, word, static_cast<std::uint8_t>(step + lag + word)};
     }
     return all;
 }();
@@ -227,11 +232,11 @@ struct entry_extras {
 DURAQ_ALWAYS_INLINE inline bool decode_differences(byte_reader& in, context& state) {
     using namespace entry_format;
     const unsigned header = in.little<std::uint8_t>();
-    const differences_layout& layout = layouts[header % has_extras];
-    const char* differences = in.take(layout.bytes).data();
-    state.step += unzigzag(load_little<std::uint64_t>(differences) & layout.step_mask);
-    state.lag += unzigzag(load_little<std::uint64_t>(differences + layout.lag_offset) & layout.lag_mask);
-    state.word += unzigzag(load_little<std::uint64_t>(differences + layout.word_offset) & layout.word_mask);
+    const difference_widths& widths = widths_by_header[header];
+    const char* differences = in.take(widths.total).data();
+    state.step += load_difference(differences, widths.step);
+    state.lag += load_difference(differences + widths.step, widths.lag);
+    state.word += load_difference(differences + widths.step + widths.lag, widths.word);
     state.source_time += state.step;
     return (header & has_extras) != 0;
 }
