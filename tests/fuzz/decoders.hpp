@@ -171,14 +171,14 @@ inline decoder packed_block() {
         state = encoded.after();
     }
     std::string valid;
-    detail::block_packer{}.pack(sample, valid);
+    valid += detail::block_packer{}.pack(sample, valid);
     return {valid, [](std::string_view input) {
                 detail::block_packer packer;
                 detail::block found = packer.unpack(input, 0, count);
                 detail::cursor place;
                 place.seek(found, count);
                 std::string again;
-                packer.pack(found, again);
+                again += packer.pack(found, again);
                 std::ignore = packer.unpack(again, 0, count);
             }};
 }

@@ -39,7 +39,7 @@ block block_of(const std::vector<entry>& values, context base = {}) {
 /// Checks that the block comes back the same, and returns its packed size.
 std::size_t round_trip(const block& original) {
     std::string packed;
-    block_packer{}.pack(original, packed);
+    packed += block_packer{}.pack(original, packed);
     std::string before;
     std::string after;
     original.save(before);
@@ -165,6 +165,59 @@ TEST_CASE("each kind of signal takes little more than its information") {
     CHECK(bits_for_each(floats, "tg", 4) < 7);
 }
 
+TEST_CASE("single exceptions to a constant take two bytes each, and so does a step") {
+    const auto packed_bytes = [](const series& number_at) {
+        std::vector<std::uint64_t> wanted;
+        wanted.reserve(block_values);
+        for (std::int64_t index = 0; index < block_values; ++index) wanted.push_back(number_at(index));
+        std::vector<std::uint64_t> found = wanted;
+        std::string packed;
+        number_column::pack(found, packed);
+        const byte_buffer padded{packed};
+        byte_reader in{padded.view()};
+        number_column::unpack(in, found);
+        CHECK(found == wanted);
+        return packed.size();
+    };
+    CHECK(packed_bytes([](auto) { return 0U; }) == 1);
+    CHECK(packed_bytes([](auto) { return 7U; }) == 5);
+    CHECK(packed_bytes([](auto index) { return index % 100 == 0 || index == 499 ? 1U : 0U; }) == 5 + (6 * 2));
+    CHECK(packed_bytes([](auto index) { return index >= 490 ? 9U : 0U; }) < 10);
+}
+
+TEST_CASE("the quick form of a double's meaning equals the general one, in any rounding mode") {
+    using namespace word_column;
+    if (!meaning{meaning::kind::float64}.has_quick_forms()) return;
+    dice random{3};
+    std::vector<std::uint64_t> integers{0, small_limit - 1, 0 - small_limit};
+    for (unsigned bits = 0; bits < 49; ++bits) {
+        const std::uint64_t power = std::uint64_t{1} << bits;
+        integers.insert(integers.end(), {power, power - 1, 0 - power});
+        for (int count = 0; count < 50; ++count) integers.push_back((random.word() % (2 * power)) - power);
+    }
+    REQUIRE(are_small(integers));
+    for (const int mode : {FE_DOWNWARD, FE_UPWARD, FE_TONEAREST}) {
+        std::fesetround(mode);
+        for (unsigned decimals = 0; decimals <= most_decimals; ++decimals) {
+            const meaning way{meaning::kind::float64, decimals};
+            CHECK(std::ranges::all_of(integers, [&](std::uint64_t number) {
+                const std::uint64_t word = way.word_of(number);
+                return way.quick_word_of(number) == word &&
+                       (number_column::magnitude(number) > small_limit / 8 || way.quick_number_of(word) == number);
+            }));
+        }
+    }
+}
+
+TEST_CASE("doubles whose integers are not small pack as well") {
+    for (int bits = 47; bits < 52; ++bits) {
+        CAPTURE(bits);
+        CHECK(bits_for_each([&](auto index) {
+                  return word_of((std::ldexp(index < 250 ? 1 : -1, bits) + wander(index, 0)) / 10);
+              }) < 9);
+    }
+}
+
 TEST_CASE("random data costs at most 2% more than it does unpacked") {
     dice random{1};
     std::vector<entry> values(150);
@@ -183,7 +236,7 @@ TEST_CASE("a block of too many entries stays unpacked, and a packed one that cla
     REQUIRE(most.bytes.size() >= 200'000);
     CHECK(round_trip(most) < 50'000);
     std::string packed;
-    block_packer{}.pack(most, packed);
+    packed += block_packer{}.pack(most, packed);
     check_error(duraq::errc::damaged, {"count"},
                 [&] { std::ignore = block_packer{}.unpack(packed, 0, 200'000, true); });
 }
@@ -194,7 +247,7 @@ TEST_CASE("a block reads the same in any rounding mode") {
     for (int index = 0; index < 200; ++index) values.push_back({word_of(wander(index, 21'500) / 1000)});
     const block original = block_of(values);
     std::string packed;
-    block_packer{}.pack(original, packed);
+    packed += block_packer{}.pack(original, packed);
     std::fesetround(FE_UPWARD);
     const block found = block_packer{}.unpack(packed, original.first, original.end);
     std::fesetround(FE_TONEAREST);

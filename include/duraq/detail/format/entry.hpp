@@ -100,6 +100,25 @@ inline constexpr struct size_tables {
     return unzigzag(load_little<std::uint64_t>(source) & masks[width]);
 }
 
+/// The bytes of the three differences after a header. One look-up is quicker than working them out.
+struct difference_widths {
+    std::uint8_t step = 0;
+    std::uint8_t lag = 0;
+    std::uint8_t word = 0;
+    std::uint8_t total = 0;
+};
+
+inline constexpr std::array<difference_widths, 256> widths_by_header = [] {
+    std::array<difference_widths, 256> all{};
+    for (unsigned header = 0; header < all.size(); ++header) {
+        const std::uint8_t step = time_widths[header & 3U];
+        const std::uint8_t lag = time_widths[(header >> lag_shift) & 3U];
+        const std::uint8_t word = word_widths[(header >> word_shift) & 7U];
+        all[header] = {step, lag, word, static_cast<std::uint8_t>(step + lag + word)};
+    }
+    return all;
+}();
+
 } // namespace entry_format
 
 /// How an entry is encoded, worked out before there is a place for it.
@@ -203,22 +222,25 @@ struct entry_extras {
     }
 };
 
-/// Reads the entry that follows `state`, and moves `state` past it. `entry_encoding::overrun_bytes` must follow `in`.
-DURAQ_ALWAYS_INLINE inline entry decode_entry(byte_reader& in, context& state) {
+/// The first part of decode_entry(): moves the times and the word of `state` on, and says whether extras follow.
+DURAQ_ALWAYS_INLINE inline bool decode_differences(byte_reader& in, context& state) {
     using namespace entry_format;
     const unsigned header = in.little<std::uint8_t>();
-    const unsigned step_width = time_widths[header & 3U];
-    const unsigned lag_width = time_widths[(header >> lag_shift) & 3U];
-    const unsigned word_width = word_widths[(header >> word_shift) & 7U];
-    const char* differences = in.take(step_width + lag_width + word_width).data();
-    state.step += load_difference(differences, step_width);
-    state.lag += load_difference(differences + step_width, lag_width);
-    state.word += load_difference(differences + step_width + lag_width, word_width);
+    const difference_widths& widths = widths_by_header[header];
+    const char* differences = in.take(widths.total).data();
+    state.step += load_difference(differences, widths.step);
+    state.lag += load_difference(differences + widths.step, widths.lag);
+    state.word += load_difference(differences + widths.step + widths.lag, widths.word);
     state.source_time += state.step;
-    state.gap = false;
+    return (header & has_extras) != 0;
+}
 
+/// Reads the entry that follows `state`, and moves `state` past it. `entry_encoding::overrun_bytes` must follow `in`.
+DURAQ_ALWAYS_INLINE inline entry decode_entry(byte_reader& in, context& state) {
     entry value;
-    if ((header & has_extras) != 0) {
+    const bool has_extras = decode_differences(in, state);
+    state.gap = false;
+    if (has_extras) {
         const entry_extras extras = entry_extras::load(in, state.status);
         in.take(extras.bytes);
         state.gap = extras.gap;
