@@ -98,7 +98,8 @@ double values_a_second(const child_server& plc, const bench::collector& reader, 
     const client_handle writer = connect(plc);
     const auto start = clock_type::now();
     auto writing = std::async(std::launch::async, [&] {
-        for (std::uint32_t step = 0; step < load.steps(); ++step) write_number(writer.get(), "Fill", workload::rounds_a_step);
+        for (std::uint32_t step = 0; step < load.steps(); ++step)
+            write_number(writer.get(), "Fill", workload::rounds_a_step);
         double end = -1;
         UA_Variant value{};
         UA_Variant_setScalar(&value, &end, &UA_TYPES[UA_TYPES_DOUBLE]);
@@ -119,7 +120,7 @@ void subscribe(bench::collector& reader, std::uint32_t items, const workload& lo
 double metric(const std::string& path, const std::string& name) {
     std::ifstream file{path};
     for (std::string line; std::getline(file, line);) {
-        if (line.starts_with(name + ' ')) return std::stod(line.substr(name.size()));
+        if (line.starts_with(name + '{')) return std::stod(line.substr(line.rfind(' ')));
     }
     throw std::runtime_error{fmt::format("the metrics lack {}", name)};
 }
@@ -154,7 +155,8 @@ void run_gateway(const workload& load, figures& found) {
     kept.leave(false);
 
     bench::collector watcher{gateway};
-    require(UA_ClientConfig_setAuthenticationUsername(UA_Client_getConfig(watcher.get()), "watcher", "secret"), "log in");
+    require(UA_ClientConfig_setAuthenticationUsername(UA_Client_getConfig(watcher.get()), "watcher", "secret"),
+            "log in");
     require(UA_Client_activateCurrentSession(watcher.get()), "log in");
     subscribe(watcher, 1, load);
     found.rates.push_back(values_a_second(plc, watcher, load));
@@ -184,8 +186,9 @@ int main(int count, char** words) {
         fmt::print("| Median of {} runs, {} items | Direct | Gateway | |\n|---|---|---|---|\n", load.runs, load.items);
         fmt::print("| a Read, µs | {:.0f} | {:.0f} | {:+.0f} |\n", median(direct.read_us), median(through.read_us),
                    median(through.read_us) - median(direct.read_us));
-        fmt::print("| M values a second, received or recorded | {:.2f} | {:.2f} | {:.2f} x |\n", median(direct.rates) / 1e6,
-                   median(through.rates) / 1e6, median(through.rates) / median(direct.rates));
+        fmt::print("| M values a second, received or recorded | {:.2f} | {:.2f} | {:.2f} x |\n",
+                   median(direct.rates) / 1e6, median(through.rates) / 1e6,
+                   median(through.rates) / median(direct.rates));
         fmt::print("| the gateway's `RssAnon`, MiB | | {:.0f} | |\n", median(through.memory_mib));
         return 0;
     });

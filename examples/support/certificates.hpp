@@ -68,7 +68,8 @@ private:
         UA_UInt16 bits = 2048;
         // Nothing renews it, and the default is one year.
         UA_UInt16 days = 20 * 365;
-        std::array<UA_KeyValuePair, 2> chosen{{{{0, ua_text("key-size-bits")}, {}}, {{0, ua_text("expires-in-days")}, {}}}};
+        std::array<UA_KeyValuePair, 2> chosen{
+            {{{0, ua_text("key-size-bits")}, {}}, {{0, ua_text("expires-in-days")}, {}}}};
         UA_Variant_setScalar(&chosen[0].value, &bits, &UA_TYPES[UA_TYPES_UINT16]);
         UA_Variant_setScalar(&chosen[1].value, &days, &UA_TYPES[UA_TYPES_UINT16]);
         UA_KeyValueMap settings{chosen.size(), chosen.data()};

@@ -19,7 +19,9 @@ PLCS = {
     "node-opcua": ["node", HERE / "node_opcua_plc.js"],
 }
 # ann is an ordinary user, and walt may write.
-USERS = "--user historian:secret --keep-for historian,speed=0 --user ann:secret --user walt:secret --writer walt".split()
+USERS = (
+    "--user historian:secret --keep-for historian,speed=0 --user ann:secret --user walt:secret --writer walt".split()
+)
 BRISK = "--upstream-interval 20 --metrics-interval 1".split()
 NO_LINE = "BadNoCommunication"
 
@@ -55,8 +57,9 @@ class Gateway(Party):
         self.flags += [*BRISK, "--metrics", self.metrics_path]
 
     def metric(self, name):
-        (line,) = [line for line in self.metrics_path.read_text().splitlines() if line.startswith(f"duraq_gateway_{name} ")]
-        return int(line.split()[1])
+        series = f'duraq_gateway_{name}{{store="{self.store}"}} '
+        (line,) = [line for line in self.metrics_path.read_text().splitlines() if line.startswith(series)]
+        return int(line.removeprefix(series))
 
 
 def zigzag(number):
@@ -120,7 +123,9 @@ class Case(rig.Case):
 
 
 async def read(session, node):
-    (result,) = await session.services.read(ua.ReadParameters(NodesToRead=[ua.ReadValueId(node, ua.AttributeIds.Value)]))
+    (result,) = await session.services.read(
+        ua.ReadParameters(NodesToRead=[ua.ReadValueId(node, ua.AttributeIds.Value)])
+    )
     return rig.shown(result)
 
 
@@ -132,4 +137,6 @@ async def call(session, source, method, text):
 
 def ends_with(value, handle=1):
     """For drain()."""
-    return lambda received: received.values(handle)[-1:] in ([value], [f"{value:g}*"] if isinstance(value, float | int) else [value])
+    return lambda received: (
+        received.values(handle)[-1:] in ([value], [f"{value:g}*"] if isinstance(value, float | int) else [value])
+    )

@@ -7,10 +7,9 @@ import random
 import re
 import subprocess
 
-from stock_clients.proxy import Proxy
-
 from gateway import parties
 from gateway.parties import zigzag
+from stock_clients.proxy import Proxy
 
 SEEDS = range(1, 9) if os.environ.get("DURAQ_SOAK") else [1]
 

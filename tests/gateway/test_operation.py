@@ -16,7 +16,9 @@ SETTINGS = 'upstream = "opc.tcp://127.0.0.1:1"\nstore = "unused"\nuser = "ann:hi
 
 class Operation(parties.Case):
     def run_gateway(self, *flags):
-        return subprocess.run([os.environ["GATEWAY"], *flags], capture_output=True, text=True, cwd=self.directory, timeout=60)
+        return subprocess.run(
+            [os.environ["GATEWAY"], *flags], capture_output=True, text=True, cwd=self.directory, timeout=60
+        )
 
     def file(self, content):
         path = self.directory / "file"
@@ -51,7 +53,9 @@ class Operation(parties.Case):
         ]:
             self.assert_refused(cause, *LEAST, *flags)
         self.assert_refused("line 2 needs NAME:PASSWORD", *LEAST, "--users-file", self.file("bob:x\nhidden\n"))
-        self.assert_refused("line 1: a name or password begins or ends", *LEAST, "--users-file", self.file("bob:hidden \n"))
+        self.assert_refused(
+            "line 1: a name or password begins or ends", *LEAST, "--users-file", self.file("bob:hidden \n")
+        )
 
     def test_wrong_keys_and_values_are_named(self):
         for cause, line in [
@@ -76,7 +80,9 @@ class Operation(parties.Case):
         self.assertGreater(len(flags), 25)
         manual = (ROOT / "docs/gateway.md").read_text()
         for flag in flags - {"--config", "--version"}:
-            self.assertNotIn("is not a key", self.run_gateway("--check", "--config", self.file(f"{flag[2:]} = 1")).stderr)
+            self.assertNotIn(
+                "is not a key", self.run_gateway("--check", "--config", self.file(f"{flag[2:]} = 1")).stderr
+            )
             self.assertRegex(manual, f"`(--)?{flag[2:]}[` ]")
         example = self.run_gateway("--check", "--config", ROOT / "tools/gateway/gateway.toml", "--user", "historian:x")
         self.assertIn("user historian: reads, kept for 30 days", example.stdout, example.stderr)
@@ -84,11 +90,25 @@ class Operation(parties.Case):
     async def test_it_runs_from_a_file_as_windows_saves_it(self):
         await self.start_plc("open62541")
         password = "a #b, [c] 'd' = \\e"
-        lines = ["# The line", "allow-insecure = true  # for a trial", "port = 1", "user = [", '  "ann:secret",  # reads']
-        lines += ["  \"historian:a #b, [c] 'd' = \\\\e\",", "]", "keep-for = ['historian, days=2, values=7']", "quota = 64", ""]
+        lines = [
+            "# The line",
+            "allow-insecure = true  # for a trial",
+            "port = 1",
+            "user = [",
+            '  "ann:secret",  # reads',
+        ]
+        lines += [
+            "  \"historian:a #b, [c] 'd' = \\\\e\",",
+            "]",
+            "keep-for = ['historian, days=2, values=7']",
+            "quota = 64",
+            "",
+        ]
         settings = self.file(b"\xef\xbb\xbf" + "\r\n".join(lines).encode())
         await self.start_gateway("--config", settings, usual=())
-        self.assertIn("kept for 2 days and 7 values", self.run_gateway(*self.gateway.flags, "--store", "x", "--check").stdout)
+        self.assertIn(
+            "kept for 2 days and 7 values", self.run_gateway(*self.gateway.flags, "--store", "x", "--check").stdout
+        )
         session = await self.connect("historian", password)
         created = await session.try_monitor(await session.subscribe(durable=False), parties.rig.INPUT, size=1)
         self.assertEqual(created.RevisedQueueSize, 7)

@@ -1,10 +1,9 @@
 """What the gateway fetches after each kind of outage, and what it marks."""
 
 from asyncua import ua
-from rig import PLANT, PRESS, X, alarms_for, every_event
-
 from gateway import parties
 from gateway.parties import NO_LINE, call, ends_with, read, without_marks, zigzag
+from rig import PLANT, PRESS, X, alarms_for, every_event
 
 QUICK = "--upstream-timeout", "2"
 
@@ -125,7 +124,9 @@ class Outages(parties.Case):
         self.assertIn("urn:test:nodes", await session.client.get_namespace_array())
         self.assertEqual(await read(session, X), NO_LINE)
         await self.assert_fails(NO_LINE, session.client.nodes.objects.get_children())
-        received = await session.drain(subscription, until=lambda got: ends_with(NO_LINE)(got) and len(alarms_in(got)) == 4)
+        received = await session.drain(
+            subscription, until=lambda got: ends_with(NO_LINE)(got) and len(alarms_in(got)) == 4
+        )
         self.assertEqual(received.values(), [*map(zigzag, range(1, 5)), NO_LINE])
 
         await self.plc.begin()

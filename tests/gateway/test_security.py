@@ -6,10 +6,9 @@ import subprocess
 from pathlib import Path
 
 from asyncua import ua
-from rig import CLIENT_URI, INPUT, Security, outcome
-
 from gateway import parties
 from gateway.parties import NO_LINE, ends_with, read
+from rig import CLIENT_URI, INPUT, Security, outcome
 
 ENCRYPTED = {"security": Security.SignAndEncrypt}
 REFUSED = ua.UaError, OSError
@@ -71,7 +70,9 @@ class Safety(parties.Case):
         await self.start_plc("node-opcua")
         await self.start_gateway(usual=parties.USERS)
         await self.follow_advice("the upstream server")
-        await self.until(lambda: f"add {self.gateway.store}/server_certificate.der to its trusted" in self.gateway.log())
+        await self.until(
+            lambda: f"add {self.gateway.store}/server_certificate.der to its trusted" in self.gateway.log()
+        )
         (rejected,) = (self.plc.store / "server/rejected").iterdir()
         shutil.move(rejected, self.plc.store / "server/trusted/certs")
         await self.until_metric("upstream_connected", 1)

@@ -4,11 +4,10 @@ import asyncio
 import signal
 
 from asyncua import ua
-from rig import INPUT, PRESS, Mode, X, every_event, names, outcome
-
 from gateway import parties
 from gateway.parties import NO_LINE, call, ends_with, read
 from gateway.test_transparency import everything_below
+from rig import INPUT, PRESS, Mode, X, every_event, names, outcome
 
 STATE = ua.NodeId(ua.ObjectIds.Server_ServerStatus_State)
 
@@ -16,7 +15,9 @@ STATE = ua.NodeId(ua.ObjectIds.Server_ServerStatus_State)
 class Sharing(parties.Case):
     async def first_page(self, session):
         nodes = [everything_below(ua.NodeId(ua.ObjectIds.BaseDataType))]
-        (page,) = await session.services.browse(ua.BrowseParameters(RequestedMaxReferencesPerNode=1, NodesToBrowse=nodes))
+        (page,) = await session.services.browse(
+            ua.BrowseParameters(RequestedMaxReferencesPerNode=1, NodesToBrowse=nodes)
+        )
         return page
 
     async def next_page(self, session, page):
@@ -49,7 +50,9 @@ class Sharing(parties.Case):
         plc, session = await self.direct(), await self.login()
         subscription = await session.subscribe(durable=False)
         # The PLC makes this interval 10 ms.
-        made = [await session.try_monitor(subscription, INPUT, handle=n, interval=ms) for n, ms in ((1, 1), (2, 10), (3, 1))]
+        made = [
+            await session.try_monitor(subscription, INPUT, handle=n, interval=ms) for n, ms in ((1, 1), (2, 10), (3, 1))
+        ]
         self.assertEqual([one.RevisedSamplingInterval for one in made], [10, 10, 10])
         events = await session.monitor(subscription, PRESS, handle=4, only=every_event())
         await self.until_metric("upstream_items", 2)
@@ -57,7 +60,9 @@ class Sharing(parties.Case):
         changed = await session.modify(subscription, made[0].MonitoredItemId, interval=0)
         self.assertEqual(changed.RevisedSamplingInterval, 0)
         await session.modify(subscription, events, handle=4, only=every_event("Severity"))
-        self.assertEqual(names([await session.modify(subscription, events, only=ua.EventFilter())]), ["BadEventFilterInvalid"])
+        self.assertEqual(
+            names([await session.modify(subscription, events, only=ua.EventFilter())]), ["BadEventFilterInvalid"]
+        )
         await plc.write([1, 2, 3])
         await plc.raise_events("Press", ("jam", 700))
         received = await session.drain(subscription, until=lambda got: ends_with(3)(got) and got[4])
@@ -74,7 +79,10 @@ class Sharing(parties.Case):
         """Their intervals differ, so each needs an item upstream."""
         subscription = await session.subscribe(durable=False)
         target = ua.ReadValueId(INPUT, ua.AttributeIds.Value)
-        items = [ua.MonitoredItemCreateRequest(target, Mode.Reporting, ua.MonitoringParameters(n, 100 + n)) for n in range(count)]
+        items = [
+            ua.MonitoredItemCreateRequest(target, Mode.Reporting, ua.MonitoringParameters(n, 100 + n))
+            for n in range(count)
+        ]
         created = await session.ask("CreateMonitoredItems", SubscriptionId=subscription, ItemsToCreate=items)
         return subscription, names(created.Results)
 
@@ -147,5 +155,7 @@ class Sharing(parties.Case):
         self.assertEqual((await plc.drain(subscription, until=lambda got: got[1])).alarms(1), ["after"])
 
         refresh = ua.NodeId(ua.ObjectIds.ConditionType_ConditionRefresh)
-        request = ua.CallMethodRequest(ua.NodeId(ua.ObjectIds.ConditionType), refresh, [ua.Variant(1, ua.VariantType.UInt32)])
+        request = ua.CallMethodRequest(
+            ua.NodeId(ua.ObjectIds.ConditionType), refresh, [ua.Variant(1, ua.VariantType.UInt32)]
+        )
         self.assertEqual(names(await writer.services.call([request])), ["BadNotSupported"])

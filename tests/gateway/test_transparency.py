@@ -4,10 +4,9 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 from asyncua import ua
-from rig import INPUT, PLANT, alarms_for, deadband, every_event, names, outcome
-
 from gateway import parties
 from gateway.parties import call, ends_with, read, zigzag
+from rig import INPUT, PLANT, alarms_for, deadband, every_event, names, outcome
 
 OBJECTS, SERVER = ua.NodeId(ua.ObjectIds.ObjectsFolder), ua.NodeId(ua.ObjectIds.Server)
 NOWHERE = ua.NodeId("Nowhere", 1)
@@ -19,7 +18,10 @@ def everything_below(node):
 
 def stamped(values):
     start = datetime(2020, 1, 1, tzinfo=UTC)
-    return [ua.DataValue(ua.Variant(float(one)), SourceTimestamp=start + timedelta(seconds=n)) for n, one in enumerate(values)]
+    return [
+        ua.DataValue(ua.Variant(float(one)), SourceTimestamp=start + timedelta(seconds=n))
+        for n, one in enumerate(values)
+    ]
 
 
 async def attributes(session):
@@ -54,7 +56,9 @@ async def read_registered(session):
 
 
 async def history(session):
-    details = ua.ReadRawModifiedDetails(False, ua.get_win_epoch().replace(year=2000), ua.get_win_epoch().replace(year=2021))
+    details = ua.ReadRawModifiedDetails(
+        False, ua.get_win_epoch().replace(year=2000), ua.get_win_epoch().replace(year=2021)
+    )
     node, pages = ua.HistoryReadValueId(await session.node("B")), []
     while not pages or node.ContinuationPoint:
         asked = ua.HistoryReadParameters(details, ua.TimestampsToReturn.Source, False, [node])
@@ -115,10 +119,12 @@ class Transparency:
             await session.monitor(subscription, PLANT, handle=2, size=100, only=every_event("EventId", "Time"))
             await session.monitor(subscription, handle=3, size=100, only=deadband(260))
             await session.monitor(subscription, await session.node("Any"), handle=4)
-        first = await asyncio.gather(*[
-            session.drain(subscription, until=lambda received: received[1] and received[3] and received[4])
-            for session, subscription in zip(sessions, subscriptions, strict=True)
-        ])
+        first = await asyncio.gather(
+            *[
+                session.drain(subscription, until=lambda received: received[1] and received[3] and received[4])
+                for session, subscription in zip(sessions, subscriptions, strict=True)
+            ]
+        )
         await self.there.write(stamped(values))
 
         def alarms(received):

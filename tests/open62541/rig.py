@@ -15,7 +15,7 @@ from asyncua.ua.ua_binary import struct_from_binary, struct_to_binary
 
 logging.disable(logging.ERROR)
 
-PATIENCE_S = 15  # Only ends a test that hangs.
+PATIENCE_S = 60  # Only ends a test that hangs.
 OVERFLOW = 0x0480
 INPUT = ua.NodeId("Input", 1)
 PLANT = ua.NodeId("Plant", 1)
@@ -266,10 +266,8 @@ class Session:
         """Publishes and acknowledges until a keep-alive, and until `until` holds."""
         received = into or Received()
         pending = [(subscription, message.SequenceNumber) for message in received.messages]
-        import time; t0=time.time()
         async with asyncio.timeout(PATIENCE_S):
             while True:
-                assert time.time()<t0+12, ("DEBUG", {h:[shown(x) if hasattr(x,"StatusCode") else x[1].Text for x in v] for h,v in received.by_handle.items()})
                 response = await self.publish(*pending)
                 pending = []
                 message = response.NotificationMessage

@@ -124,8 +124,8 @@ private:
     }
 
     void start_client() {
-        client_.emplace(std::vector<std::string>{sibling_program("stock_client"), gateway_->url(), "historian", "secret",
-                                                 "--every-write", "--show-gaps"},
+        client_.emplace(std::vector<std::string>{sibling_program("stock_client"), gateway_->url(), "historian",
+                                                 "secret", "--every-write", "--show-gaps"},
                         scratch_ / "client.out", scratch_ / "client.log");
         const std::size_t before = received_.subscriptions;
         received_.wait_for([&] { return received_.subscriptions > before; });
@@ -158,7 +158,8 @@ private:
         fmt::print("Of {} readings ({} to {}), {} arrived, exact and in order.\n", received_.reached, least, most,
                    received_.reached - lost);
         for (const auto& [first, last] : received_.gaps)
-            fmt::print("   The PLC dropped readings {} to {}. Reading {} carries the gap mark.\n", first, last, last + 1);
+            fmt::print("   The PLC dropped readings {} to {}. Reading {} carries the gap mark.\n", first, last,
+                       last + 1);
         fmt::print("   {} came twice. None is missing without a mark.\n", received_.repeats);
     }
 

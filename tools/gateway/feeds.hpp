@@ -252,7 +252,8 @@ private:
         own.present = one;
         one->queues.push_back(key);
         if (one->has_events()) {
-            if (one->state == feed::phase::refused || (is_cut_off && one->state != feed::phase::live)) store_->mark_gap(key);
+            if (one->state == feed::phase::refused || (is_cut_off && one->state != feed::phase::live))
+                store_->mark_gap(key);
         } else if (one->shown != UA_STATUSCODE_GOOD) {
             store_->sample(key, mark(one->shown, duraq::now()));
         } else if (one->last) {

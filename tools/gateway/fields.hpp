@@ -34,7 +34,8 @@ public:
 
     void add(const duraq::open62541::sampled_item& item) {
         const duraq::item_target& target = item.target;
-        for (const std::string* text : {&target.namespace_uri, &target.node, &target.index_range, &target.encoding, &item.filter})
+        for (const std::string* text :
+             {&target.namespace_uri, &target.node, &target.index_range, &target.encoding, &item.filter})
             add(*text);
         add(target.attribute_id);
         add(item.interval_ms);
@@ -59,7 +60,8 @@ public:
 
     void take(duraq::open62541::sampled_item& item) {
         duraq::item_target& target = item.target;
-        for (std::string* text : {&target.namespace_uri, &target.node, &target.index_range, &target.encoding, &item.filter})
+        for (std::string* text :
+             {&target.namespace_uri, &target.node, &target.index_range, &target.encoding, &item.filter})
             take(*text);
         take(target.attribute_id);
         take(item.interval_ms);

@@ -29,15 +29,17 @@ public:
         for (UA_ReadValueId& target : std::span{request.nodesToRead, request.nodesToReadSize}) {
             if (target.nodeId.namespaceIndex != 0) registered_->shorten(target.nodeId);
         }
-        forward(from, request, request.nodesToReadSize, upstream_facts::max_read, [this, kept](UA_ReadResponse& response) {
-            if (is_link_failure(response.responseHeader.serviceResult))
-                std::swap(response, *read_locally(server_, **kept, parts_.state->namespaces));
-        });
+        forward(from, request, request.nodesToReadSize, upstream_facts::max_read,
+                [this, kept](UA_ReadResponse& response) {
+                    if (is_link_failure(response.responseHeader.serviceResult))
+                        std::swap(response, *read_locally(server_, **kept, parts_.state->namespaces));
+                });
     }
 
     void serve(const shared_request& from, const kept_request<UA_BrowseRequest>& kept) {
-        forward(from, **kept, (*kept)->nodesToBrowseSize, upstream_facts::max_browse,
-                [this, from](UA_BrowseResponse& response) { hand_out(*from, {response.results, response.resultsSize}); });
+        forward(
+            from, **kept, (*kept)->nodesToBrowseSize, upstream_facts::max_browse,
+            [this, from](UA_BrowseResponse& response) { hand_out(*from, {response.results, response.resultsSize}); });
     }
 
     void serve(const shared_request& from, const kept_request<UA_BrowseNextRequest>& kept) {
@@ -47,8 +49,9 @@ public:
             return refuse_each<UA_BrowseNextResponse>(*from, tokens.size(), UA_STATUSCODE_BADCONTINUATIONPOINTINVALID);
         if (!parts_.link->is_up()) return from->fail(not_sent);
         for (UA_ByteString& token : tokens) points.take_back(token);
-        forward(from, **kept, 0, 0,
-                [this, from](UA_BrowseNextResponse& response) { hand_out(*from, {response.results, response.resultsSize}); });
+        forward(from, **kept, 0, 0, [this, from](UA_BrowseNextResponse& response) {
+            hand_out(*from, {response.results, response.resultsSize});
+        });
     }
 
     void serve(const shared_request& from, const kept_request<UA_TranslateBrowsePathsToNodeIdsRequest>& kept) {
@@ -88,13 +91,15 @@ public:
         const UA_ExtensionObject& details = (*kept)->historyReadDetails;
         const bool reads_events = details.encoding >= UA_EXTENSIONOBJECT_DECODED &&
                                   details.content.decoded.type == &UA_TYPES[UA_TYPES_READEVENTDETAILS];
-        forward(from, **kept, nodes.size(), reads_events ? upstream_facts::max_event_history : upstream_facts::max_history,
+        forward(from, **kept, nodes.size(),
+                reads_events ? upstream_facts::max_event_history : upstream_facts::max_history,
                 [this, from, kept](UA_HistoryReadResponse& response) { hand_out(*from, **kept, response); });
     }
 
     void serve(const shared_request& from, const kept_request<UA_WriteRequest>& kept) {
         const std::span writes{(*kept)->nodesToWrite, (*kept)->nodesToWriteSize};
-        if (!may_write(*from)) return refuse_each<UA_WriteResponse>(*from, writes.size(), UA_STATUSCODE_BADUSERACCESSDENIED);
+        if (!may_write(*from))
+            return refuse_each<UA_WriteResponse>(*from, writes.size(), UA_STATUSCODE_BADUSERACCESSDENIED);
         for (UA_WriteValue& write : writes) registered_->shorten(write.nodeId);
         forward(from, **kept, writes.size(), upstream_facts::max_write);
     }
@@ -104,7 +109,8 @@ public:
         // The upstream would take a client's subscription id for one of the gateway's.
         if (std::ranges::any_of(calls, names_subscription))
             return refuse_each<UA_CallResponse>(*from, calls.size(), UA_STATUSCODE_BADNOTSUPPORTED);
-        if (!may_write(*from)) return refuse_each<UA_CallResponse>(*from, calls.size(), UA_STATUSCODE_BADUSERACCESSDENIED);
+        if (!may_write(*from))
+            return refuse_each<UA_CallResponse>(*from, calls.size(), UA_STATUSCODE_BADUSERACCESSDENIED);
         forward(from, **kept, calls.size(), upstream_facts::max_call);
     }
 
@@ -148,7 +154,8 @@ private:
 
     /// `limit` is the node with the upstream's limit for `operations`. `finish` may change the answer.
     template <ua_request Request, std::invocable<response_to<Request>&> Finish>
-    void forward(const shared_request& from, Request request, std::size_t operations, UA_UInt32 limit, Finish finish) const {
+    void forward(const shared_request& from, Request request, std::size_t operations, UA_UInt32 limit,
+                 Finish finish) const {
         if (operations > parts_.link->facts().limit(limit)) {
             ++parts_.counted->refused;
             return from->fail(UA_STATUSCODE_BADTOOMANYOPERATIONS);
@@ -178,17 +185,19 @@ private:
         if (from.session().handle == nullptr) points.release_all();
     }
 
-    void hand_out(const client_request& from, const UA_HistoryReadRequest& request, UA_HistoryReadResponse& response) const {
+    void hand_out(const client_request& from, const UA_HistoryReadRequest& request,
+                  UA_HistoryReadResponse& response) const {
         continuations& points = from.session().points;
         const auto details = std::make_shared<owned<UA_ExtensionObject>>();
         assign(**details, request.historyReadDetails);
         for (std::size_t index = 0; index < std::min(response.resultsSize, request.nodesToReadSize); ++index) {
             const auto node = std::make_shared<owned<UA_NodeId>>();
             assign(**node, request.nodesToRead[index].nodeId);
-            points.hand_out(response.results[index].continuationPoint, [link = parts_.link, details, node](UA_ByteString point) {
-                UA_HistoryReadValueId target{**node, {}, {}, point};
-                link->send(UA_HistoryReadRequest{{}, **details, UA_TIMESTAMPSTORETURN_SOURCE, true, 1, &target});
-            });
+            points.hand_out(
+                response.results[index].continuationPoint, [link = parts_.link, details, node](UA_ByteString point) {
+                    UA_HistoryReadValueId target{**node, {}, {}, point};
+                    link->send(UA_HistoryReadRequest{{}, **details, UA_TIMESTAMPSTORETURN_SOURCE, true, 1, &target});
+                });
         }
         if (from.session().handle == nullptr) points.release_all();
     }

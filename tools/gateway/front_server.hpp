@@ -72,14 +72,15 @@ private:
         require(UA_ServerConfig_addSecurityPolicyNone(&config, &shown), "configure the server");
         config.securityPolicyNoneDiscoveryOnly = !chosen_->allows_insecure;
         config.allowNonePolicyPassword = chosen_->allows_insecure;
-        for (const auto add : {UA_ServerConfig_addSecurityPolicyBasic256Sha256,
-                               UA_ServerConfig_addSecurityPolicyAes128Sha256RsaOaep,
-                               UA_ServerConfig_addSecurityPolicyAes256Sha256RsaPss})
+        for (const auto add :
+             {UA_ServerConfig_addSecurityPolicyBasic256Sha256, UA_ServerConfig_addSecurityPolicyAes128Sha256RsaOaep,
+              UA_ServerConfig_addSecurityPolicyAes256Sha256RsaPss})
             require(add(&config, &shown, &key), "load the gateway's certificate and key");
         const auto offer = [&config](const UA_SecurityPolicy& policy, UA_MessageSecurityMode mode) {
             require(UA_ServerConfig_addEndpoint(&config, policy.policyUri, mode), "add an endpoint");
         };
-        for (const UA_SecurityPolicy& policy : std::span{config.securityPolicies, config.securityPoliciesSize}.subspan(1)) {
+        for (const UA_SecurityPolicy& policy :
+             std::span{config.securityPolicies, config.securityPoliciesSize}.subspan(1)) {
             offer(policy, UA_MESSAGESECURITYMODE_SIGNANDENCRYPT);
             if (chosen_->allows_insecure) offer(policy, UA_MESSAGESECURITYMODE_SIGN);
         }
@@ -98,11 +99,11 @@ private:
         require(UA_AccessControl_default(&config, chosen_->allows_anonymous, &config.securityPolicies[1].policyUri,
                                          std::ranges::any_of(chosen_->users, has_password) ? 1 : 0, &nobody),
                 "add the users");
-        config.accessControl.activateSession = [](UA_Server*, UA_AccessControl*, const UA_EndpointDescription*,
-                                                  const UA_ByteString*, const UA_NodeId*,
-                                                  const UA_ExtensionObject* token,
-                                                  void**) noexcept { return instance_->admit(*token); };
-        config.accessControl.closeSession = [](UA_Server*, UA_AccessControl*, const UA_NodeId* session, void*) noexcept {
+        config.accessControl.activateSession =
+            [](UA_Server*, UA_AccessControl*, const UA_EndpointDescription*, const UA_ByteString*, const UA_NodeId*,
+               const UA_ExtensionObject* token, void**) noexcept { return instance_->admit(*token); };
+        config.accessControl.closeSession = [](UA_Server*, UA_AccessControl*, const UA_NodeId* session,
+                                               void*) noexcept {
             if (instance_->on_session_end) instance_->on_session_end(*session);
         };
     }
@@ -120,8 +121,8 @@ private:
 
     [[nodiscard]] UA_StatusCode admit(const UA_ExtensionObject& token) const {
         if (const auto* login = body_of<UA_UserNameIdentityToken>(token)) {
-            const user* known =
-                chosen_->find({.token = duraq::token_type::user_name, .user_id = std::string{text_of(login->userName)}});
+            const user* known = chosen_->find(
+                {.token = duraq::token_type::user_name, .user_id = std::string{text_of(login->userName)}});
             if (known != nullptr && known->password.size() == login->password.length &&
                 CRYPTO_memcmp(known->password.data(), login->password.data, login->password.length) == 0)
                 return UA_STATUSCODE_GOOD;

@@ -105,7 +105,8 @@ private:
         if (items.size() > max_items_a_request) return;
         for (const Item& item : items) {
             try {
-                const auto wanted = parts_.feeds->store().preview(held.request->session().handle, subscription_id, item);
+                const auto wanted =
+                    parts_.feeds->store().preview(held.request->session().handle, subscription_id, item);
                 if (wanted) ++held.feeds.emplace_back(parts_.feeds->open(*wanted))->askers;
             } catch (const std::runtime_error& failure) {
                 (*parts_.log)(log_level::warning, "an item cannot be used: {}", failure.what());

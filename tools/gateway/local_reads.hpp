@@ -34,7 +34,8 @@ namespace gateway {
         } else if (node == UA_NS0ID_SERVER_NAMESPACEARRAY && !namespaces.empty()) {
             std::vector<UA_String> uris(namespaces.size());
             std::ranges::transform(namespaces, uris.begin(), ua_text);
-            require(UA_Variant_setArrayCopy(&result.value, uris.data(), uris.size(), type_of<UA_String>()), "copy the namespaces");
+            require(UA_Variant_setArrayCopy(&result.value, uris.data(), uris.size(), type_of<UA_String>()),
+                    "copy the namespaces");
             result.hasValue = true;
         } else {
             result.status = UA_STATUSCODE_BADNOCOMMUNICATION;

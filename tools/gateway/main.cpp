@@ -32,9 +32,9 @@ examples::credentials load_credentials(const settings& chosen) {
     examples::credentials own{chosen.store, fmt::format("urn:{}:duraq-gateway", host_name()),
                               is_everywhere ? host_name() : chosen.address, "duraq-gateway"};
     if (const certificate shown{own.certificate}; !shown || shown.application_uri().empty()) {
-        throw std::runtime_error{
-            fmt::format("{}/server_certificate.der is no certificate with an ApplicationUri; remove it to get a new one",
-                        chosen.store)};
+        throw std::runtime_error{fmt::format(
+            "{}/server_certificate.der is no certificate with an ApplicationUri; remove it to get a new one",
+            chosen.store)};
     }
     return own;
 }
@@ -95,7 +95,8 @@ void run(const settings& chosen) {
     trusted_clients.make_folders();
     trusted_upstream.make_folders();
     if (chosen.allows_insecure)
-        log(log_level::warning, "--allow-insecure is set: whoever can listen to the network can read passwords and values");
+        log(log_level::warning,
+            "--allow-insecure is set: whoever can listen to the network can read passwords and values");
 
     std::optional<metrics_file> metrics;
     if (!chosen.metrics_file.empty()) metrics.emplace(chosen, front.get(), counted, log);

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <thread>
 
@@ -28,10 +29,17 @@ public:
     }
 
 private:
+    /// With its braces. The series `duraq_open` has no other label.
+    [[nodiscard]] static std::string_view store_label_in(std::string_view text) {
+        text.remove_prefix(text.find('{', text.find("\nduraq_open")));
+        return text.substr(0, text.rfind(' ', text.find('\n')));
+    }
+
     /// A reader sees the old file or the new one, whole.
     void write() const {
         const std::string draft = chosen_->metrics_file + ".new";
-        const std::string text = store_metrics(server_) + counted_->text();
+        std::string text = store_metrics(server_);
+        text += counted_->text(store_label_in(text));
         if (!(std::ofstream{draft} << text << std::flush))
             throw std::system_error{errno, std::generic_category(), "cannot write the metrics to " + draft};
         std::filesystem::rename(draft, chosen_->metrics_file);

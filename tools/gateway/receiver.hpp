@@ -39,7 +39,8 @@ public:
         if (!parts_.link->is_up()) return;
         const time_point now = steady_clock::now();
         const bool is_held_up = std::ranges::any_of(parts_.state->subscriptions, [](const shared_subscription& one) {
- return one->early.size() >= max_early_messages; });
+            return one->early.size() >= max_early_messages;
+        });
         std::size_t ours = 0;
         for (const shared_subscription& one : std::vector{parts_.state->subscriptions}) {
             if (one->held_by == holder::earlier_session) transfer(one);
@@ -57,7 +58,8 @@ public:
             }
             ++ours;
         }
-        const std::size_t wanted = ours == 0 || is_held_up || now < paused_until_ ? 0 : std::min(ours + spare_requests, most_requests_);
+        const std::size_t wanted =
+            ours == 0 || is_held_up || now < paused_until_ ? 0 : std::min(ours + spare_requests, most_requests_);
         while (requests_ < wanted && parts_.link->is_up()) publish();
     }
 
@@ -92,25 +94,26 @@ private:
 
     void transfer(const shared_subscription& one) {
         one->held_by = holder::moving;
-        parts_.link->send(
-            UA_TransferSubscriptionsRequest{{}, 1, &one->id, one->needs_values},
-            [this, one](const UA_TransferSubscriptionsResponse& response) {
-                if (one->held_by != holder::moving) return;
-                UA_StatusCode status = response.responseHeader.serviceResult;
-                one->held_by = holder::earlier_session;
-                if (is_link_failure(status)) return;
-                if (status == UA_STATUSCODE_GOOD)
-                    status = response.resultsSize == 1 ? response.results->statusCode : UA_STATUSCODE_BADUNKNOWNRESPONSE;
-                if (status != UA_STATUSCODE_GOOD && status != UA_STATUSCODE_BADNOTHINGTODO) {
-                    return parts_.state->lose(
-                        one, fmt::format("the upstream server does not hand their subscription over ({})", UA_StatusCode_name(status)));
-                }
-                one->held_by = holder::this_session;
-                one->heard_at = steady_clock::now();
-                one->needs_values = false;
-                one->is_mute = true;
-                ++parts_.counted->transfers;
-            });
+        parts_.link->send(UA_TransferSubscriptionsRequest{{}, 1, &one->id, one->needs_values},
+                          [this, one](const UA_TransferSubscriptionsResponse& response) {
+                              if (one->held_by != holder::moving) return;
+                              UA_StatusCode status = response.responseHeader.serviceResult;
+                              one->held_by = holder::earlier_session;
+                              if (is_link_failure(status)) return;
+                              if (status == UA_STATUSCODE_GOOD)
+                                  status = response.resultsSize == 1 ? response.results->statusCode
+                                                                     : UA_STATUSCODE_BADUNKNOWNRESPONSE;
+                              if (status != UA_STATUSCODE_GOOD && status != UA_STATUSCODE_BADNOTHINGTODO) {
+                                  return parts_.state->lose(
+                                      one, fmt::format("the upstream server does not hand their subscription over ({})",
+                                                       UA_StatusCode_name(status)));
+                              }
+                              one->held_by = holder::this_session;
+                              one->heard_at = steady_clock::now();
+                              one->needs_values = false;
+                              one->is_mute = true;
+                              ++parts_.counted->transfers;
+                          });
     }
 
     void publish() {
@@ -184,21 +187,22 @@ private:
     void fetch(const shared_subscription& one) {
         if (std::exchange(one->is_fetching, true)) return;
         const std::uint32_t number = one->next_number;
-        parts_.link->send(UA_RepublishRequest{{}, one->id, number}, [this, one, number](UA_RepublishResponse& response) {
-            one->is_fetching = false;
-            if (is_link_failure(response.responseHeader.serviceResult) || one->held_by == holder::nobody ||
-                one->next_number != number)
-                return;
-            // Some servers answer Good with an empty message.
-            UA_NotificationMessage& message = response.notificationMessage;
-            if (message.sequenceNumber == number && message.notificationDataSize != 0) {
-                ++parts_.counted->republished;
-                one->early[number] = {owned<UA_NotificationMessage>::taken_from(message), true};
-            } else {
-                skip_lost_messages(*one);
-            }
-            record_early(one);
-        });
+        parts_.link->send(UA_RepublishRequest{{}, one->id, number},
+                          [this, one, number](UA_RepublishResponse& response) {
+                              one->is_fetching = false;
+                              if (is_link_failure(response.responseHeader.serviceResult) ||
+                                  one->held_by == holder::nobody || one->next_number != number)
+                                  return;
+                              // Some servers answer Good with an empty message.
+                              UA_NotificationMessage& message = response.notificationMessage;
+                              if (message.sequenceNumber == number && message.notificationDataSize != 0) {
+                                  ++parts_.counted->republished;
+                                  one->early[number] = {owned<UA_NotificationMessage>::taken_from(message), true};
+                              } else {
+                                  skip_lost_messages(*one);
+                              }
+                              record_early(one);
+                          });
     }
 
     void skip_lost_messages(upstream_subscription& one) {
@@ -229,7 +233,8 @@ private:
             parts_.state->save_progress();
             keep_receipt(*one, next.key());
             if (ending)
-                return parts_.give_up(one, fmt::format("their subscription has ended ({})", UA_StatusCode_name(*ending)));
+                return parts_.give_up(one,
+                                      fmt::format("their subscription has ended ({})", UA_StatusCode_name(*ending)));
             if (!next.mapped().has_more && !is_missing_messages(*one)) settle(*one);
         }
     }
@@ -244,7 +249,8 @@ private:
             if (const auto* events = body_of<UA_EventNotificationList>(part))
                 record(one, std::span{events->events, events->eventsSize});
             // Good_SubscriptionTransferred can be left from the gateway's own transfer.
-            if (const auto* news = body_of<UA_StatusChangeNotification>(part); news != nullptr && UA_StatusCode_isBad(news->status))
+            if (const auto* news = body_of<UA_StatusChangeNotification>(part);
+                news != nullptr && UA_StatusCode_isBad(news->status))
                 ending = news->status;
         }
         return ending;
@@ -269,7 +275,8 @@ private:
             try {
                 if (target->state != feed::phase::refused) record(one, *target, notifications[index]);
             } catch (const std::runtime_error& failure) {
-                (*parts_.log)(log_level::error, "a value cannot be recorded, and is marked as a gap: {}", failure.what());
+                (*parts_.log)(log_level::error, "a value cannot be recorded, and is marked as a gap: {}",
+                              failure.what());
                 parts_.state->mark_gap(*target);
             }
         }
@@ -289,8 +296,9 @@ private:
     void settle(upstream_subscription& one) const {
         if (std::exchange(one.is_behind, false)) {
             for (const auto& [handle, each] : std::unordered_map{one.feeds}) {
-                if (each->shown != UA_STATUSCODE_BADNOCOMMUNICATION || each->state != feed::phase::live || each->has_events())
- continue;
+                if (each->shown != UA_STATUSCODE_BADNOCOMMUNICATION || each->state != feed::phase::live ||
+                    each->has_events())
+                    continue;
                 if (each->last) {
                     parts_.feeds->show_last(*each);
                     continue;

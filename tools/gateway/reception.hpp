@@ -24,7 +24,8 @@ class reception {
 public:
     /// The store must be open.
     reception(shared_parts parts, front_server& front)
-        : parts_{parts}, front_{&front}, registered_{*parts.link}, upstream_{parts, front.get(), registered_}, items_{parts} {
+        : parts_{parts}, front_{&front}, registered_{*parts.link}, upstream_{parts, front.get(), registered_},
+          items_{parts} {
         front.on_session_end = [this](const UA_NodeId& id) { end_session(id); };
         duraq_ua_intercept(front.get(), on_request, this);
     }
@@ -104,7 +105,8 @@ private:
         case UA_NS0ID_CALLREQUEST_ENCODING_DEFAULTBINARY: {
             owned<UA_CallRequest> request;
             return decode(body, *request) == UA_STATUSCODE_GOOD &&
-                   std::ranges::all_of(std::span{request->methodsToCall, request->methodsToCallSize}, forwarder::is_own_method);
+                   std::ranges::all_of(std::span{request->methodsToCall, request->methodsToCallSize},
+                                       forwarder::is_own_method);
         }
         default: return false;
         }

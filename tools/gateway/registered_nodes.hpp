@@ -23,7 +23,8 @@ public:
     void add(std::uint64_t client, const UA_NodeId& node, const UA_NodeId& alias) {
         const std::string key = encode(node);
         const auto found = nodes_.find(key);
-        const bool is_extra = found != nodes_.end() ? !UA_NodeId_equal(&*found->second.alias, &alias) : nodes_.size() == max_nodes;
+        const bool is_extra =
+            found != nodes_.end() ? !UA_NodeId_equal(&*found->second.alias, &alias) : nodes_.size() == max_nodes;
         if (UA_NodeId_equal(&node, &alias)) return;
         if (is_extra) assign(*unwanted_.emplace_back(), alias);
         if (is_extra && found == nodes_.end()) return;
@@ -54,7 +55,8 @@ public:
     /// Unregisters what no client has any more.
     void turn() {
         if (unwanted_.empty() || !link_->is_up()) return;
-        const std::size_t count = std::min({unwanted_.size(), link_->facts().limit(upstream_facts::max_register), largest_batch});
+        const std::size_t count =
+            std::min({unwanted_.size(), link_->facts().limit(upstream_facts::max_register), largest_batch});
         std::vector<UA_NodeId> aliases;
         for (owned<UA_NodeId>& alias : std::span{unwanted_}.last(count)) aliases.push_back(*alias);
         link_->send(UA_UnregisterNodesRequest{{}, count, aliases.data()});

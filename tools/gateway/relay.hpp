@@ -79,7 +79,8 @@ private:
     void follow_namespaces() {
         upstream_state& state = *parts_.state;
         const std::vector<std::string>& present = parts_.link->facts().namespaces;
-        const auto shared = static_cast<std::size_t>(std::ranges::mismatch(present, state.namespaces).in1 - present.begin());
+        const auto shared =
+            static_cast<std::size_t>(std::ranges::mismatch(present, state.namespaces).in1 - present.begin());
         if (shared == present.size() && shared == state.namespace_count) return;
         if (shared < state.namespace_count) {
             for (const shared_subscription& one : std::vector{state.subscriptions})
@@ -93,7 +94,8 @@ private:
         parts_.feeds->store().set_namespaces(state.namespaces);
         items_.retry_soon();
         if (!has_moved) return;
-        (*parts_.log)(log_level::warning, "the upstream server has other namespaces now, so each client must connect again");
+        (*parts_.log)(log_level::warning,
+                      "the upstream server has other namespaces now, so each client must connect again");
         clients_.end_all_sessions();
     }
 

@@ -50,11 +50,13 @@ void add_list(command_line& line, const std::string& flag, text_list& target, co
 void add_upstream_flags(command_line& line, upstream_settings& chosen, typed_words& typed) {
     line.option_defaults()->group("The upstream server");
     line.add_option("--upstream", chosen.url, "its address, such as opc.tcp://plc:4840")->type_name("URL");
-    line.add_option("--upstream-user", chosen.user, "the gateway's login there; anonymous without it")->type_name("NAME");
+    line.add_option("--upstream-user", chosen.user, "the gateway's login there; anonymous without it")
+        ->type_name("NAME");
     line.add_option("--upstream-password", chosen.password, "that login's password");
     line.add_option("--upstream-password-file", typed.upstream_password_file, "a file with that password")
         ->type_name("FILE");
-    line.add_number("--upstream-timeout", chosen.timeout, 1, 100, "seconds of silence that mean a lost line; default 10");
+    line.add_number("--upstream-timeout", chosen.timeout, 1, 100,
+                    "seconds of silence that mean a lost line; default 10");
     line.add_number("--upstream-interval", chosen.publishing_interval, 1, 10'000,
                     "ms between its messages with new values; default 100");
     line.add_number("--upstream-queue", chosen.queue_size, 2, 1'000'000,
@@ -71,7 +73,8 @@ void add_client_flags(command_line& line, settings& chosen, typed_words& typed) 
     line.add_number("--port", chosen.port, 0, 65'535, "default 4841; 0 picks a free one");
     add_list(line, "--user", typed.users, "NAME:PASSWORD", "a user who may log in");
     line.add_option("--users-file", typed.users_file, "a file with one NAME:PASSWORD a line")->type_name("FILE");
-    add_list(line, "--user-certificate", typed.user_certificates, "NAME:FILE", "a user who logs in with this certificate");
+    add_list(line, "--user-certificate", typed.user_certificates, "NAME:FILE",
+             "a user who logs in with this certificate");
     line.add_flag("--anonymous", chosen.allows_anonymous, "let clients in without a login");
     add_list(line, "--writer", typed.writers, "NAME", "a user who may write values and call methods");
     line.add_number("--max-sessions", chosen.max_sessions, 1, 500, "default 100");
@@ -87,7 +90,8 @@ void add_client_flags(command_line& line, settings& chosen, typed_words& typed) 
     line.add_number("--keep-days", typed.keep_days, 1, max_keep_days, "how long data waits; default 30");
     line.add_number("--keep-values", typed.terms.min_queue_size, 2, UINT32_MAX,
                     "how many values wait for each user and node; default 1000000");
-    line.add_number("--quota", chosen.quota_mebibytes, 4, 1U << 30U, "the most MiB for the store; default its disk's room");
+    line.add_number("--quota", chosen.quota_mebibytes, 4, 1U << 30U,
+                    "the most MiB for the store; default its disk's room");
     line.add_number("--commit-interval", chosen.commit_interval, 1, 86'400'000,
                     "ms between writes to the disk; default 100");
 }
@@ -99,7 +103,8 @@ void add_general_flags(command_line& line, settings& chosen, typed_words& typed)
     line.add_flag("--version")->description("show the version")->configurable(false);
     line.add_flag("--allow-insecure", chosen.allows_insecure, "permit plain channels and passwords, on both sides");
     line.add_option("--metrics", chosen.metrics_file, "write Prometheus metrics to this file")->type_name("FILE");
-    line.add_number("--metrics-interval", chosen.metrics_interval, 1, 86'400, "seconds between those writes; default 15");
+    line.add_number("--metrics-interval", chosen.metrics_interval, 1, 86'400,
+                    "seconds between those writes; default 15");
     line.add_flag("--verbose", chosen.is_verbose, "also log what the OPC UA stack says");
 }
 
@@ -108,8 +113,10 @@ void refuse_extras(const command_line& line) {
     const text_list extras = line.remaining();
     if (extras.empty()) return;
     if (!extras.front().starts_with("--"))
-        throw usage_error{"a word follows no flag; put a value that has spaces in quotes, and repeat a flag for each value"};
-    throw usage_error{fmt::format("'{}' is not an option here", extras.front().substr(0, extras.front().find_first_of("=: ")))};
+        throw usage_error{
+            "a word follows no flag; put a value that has spaces in quotes, and repeat a flag for each value"};
+    throw usage_error{
+        fmt::format("'{}' is not an option here", extras.front().substr(0, extras.front().find_first_of("=: ")))};
 }
 
 void split_url(upstream_settings& chosen) {
@@ -125,7 +132,8 @@ void split_url(upstream_settings& chosen) {
     chosen.path = host.substr(slash);
     host.resize(slash);
     if (const std::size_t colon = host.rfind(':'); colon != std::string::npos && !host.ends_with(']')) {
-        chosen.port = static_cast<std::uint16_t>(whole_number("the port in --upstream", host.substr(colon + 1), 1, 65'535));
+        chosen.port =
+            static_cast<std::uint16_t>(whole_number("the port in --upstream", host.substr(colon + 1), 1, 65'535));
         host.resize(colon);
     }
     chosen.host = host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
@@ -140,13 +148,15 @@ void refuse_outer_space(std::string_view text, const std::string& place) {
 
 void read_upstream_login(upstream_settings& chosen, const std::string& password_file) {
     if (!password_file.empty()) {
-        if (!chosen.password.empty()) throw usage_error{"give --upstream-password or --upstream-password-file, not both"};
+        if (!chosen.password.empty())
+            throw usage_error{"give --upstream-password or --upstream-password-file, not both"};
         const std::vector<text_line> lines = lines_of(password_file);
         if (lines.size() != 1) throw usage_error{fmt::format("{} must hold one line: the password", password_file)};
         refuse_outer_space(lines.front().text, lines.front().place);
         chosen.password = lines.front().text;
     }
-    if (chosen.user.empty() && !chosen.password.empty()) throw usage_error{"an upstream password needs --upstream-user"};
+    if (chosen.user.empty() && !chosen.password.empty())
+        throw usage_error{"an upstream password needs --upstream-user"};
     if (!chosen.user.empty() && chosen.password.empty())
         throw usage_error{"--upstream-user needs --upstream-password-file or --upstream-password"};
     if (chosen.password.size() > max_password_bytes) throw usage_error{"the upstream password is over 1000 bytes"};

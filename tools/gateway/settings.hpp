@@ -58,7 +58,8 @@ struct settings {
         const bool has_certificate = who.token == duraq::token_type::certificate;
         if (!has_certificate && who.token != duraq::token_type::user_name) return nullptr;
         for (const user& one : users) {
-            if (has_certificate != one.thumbprint.empty() && who.user_id == (has_certificate ? one.thumbprint : one.name))
+            if (has_certificate != one.thumbprint.empty() &&
+                who.user_id == (has_certificate ? one.thumbprint : one.name))
                 return &one;
         }
         return nullptr;

@@ -66,10 +66,10 @@ private:
 
     /// Some servers do not state their limits, but refuse a request that is over them.
     [[nodiscard]] bool shrinks_batch(UA_StatusCode status, std::size_t count) noexcept {
-        const bool is_too_much = status == UA_STATUSCODE_BADTOOMANYOPERATIONS || status == UA_STATUSCODE_BADREQUESTTOOLARGE ||
-                                 status == UA_STATUSCODE_BADRESPONSETOOLARGE ||
-                                 status == UA_STATUSCODE_BADENCODINGLIMITSEXCEEDED ||
-                                 status == UA_STATUSCODE_BADTOOMANYMONITOREDITEMS;
+        const bool is_too_much =
+            status == UA_STATUSCODE_BADTOOMANYOPERATIONS || status == UA_STATUSCODE_BADREQUESTTOOLARGE ||
+            status == UA_STATUSCODE_BADRESPONSETOOLARGE || status == UA_STATUSCODE_BADENCODINGLIMITSEXCEEDED ||
+            status == UA_STATUSCODE_BADTOOMANYMONITOREDITEMS;
         if (!is_too_much || count < 2) return false;
         batch_size_ = count / 2;
         return true;
@@ -92,7 +92,8 @@ private:
         parts_.feeds->take_joining(one);
         if (!is_news || !one->has_queues()) return;
         if (one->has_events()) parts_.state->mark_gap(*one);
-        (*parts_.log)(log_level::warning, "the upstream server refuses an item in namespace {} with {}; the gateway keeps asking",
+        (*parts_.log)(log_level::warning,
+                      "the upstream server refuses an item in namespace {} with {}; the gateway keeps asking",
                       one->item.target.namespace_uri, UA_StatusCode_name(status));
     }
 
@@ -123,7 +124,8 @@ private:
             (*parts_.log)(log_level::error, "the list of upstream items is not on disk: {}", failure.what());
         }
         const std::size_t count = std::min(parent->unwanted.size(), batch_size());
-        std::vector<std::uint32_t> ids{parent->unwanted.end() - static_cast<std::ptrdiff_t>(count), parent->unwanted.end()};
+        std::vector<std::uint32_t> ids{parent->unwanted.end() - static_cast<std::ptrdiff_t>(count),
+                                       parent->unwanted.end()};
         parent->unwanted.resize(parent->unwanted.size() - count);
         is_busy_ = true;
         parts_.link->send(UA_DeleteMonitoredItemsRequest{{}, parent->id, count, ids.data()},
@@ -140,7 +142,8 @@ private:
     void review(const shared_subscription& parent) {
         UA_Variant id{};
         UA_Variant_setScalar(&id, &parent->id, type_of<UA_UInt32>());
-        UA_CallMethodRequest call{standard_node(UA_NS0ID_SERVER), standard_node(UA_NS0ID_SERVER_GETMONITOREDITEMS), 1, &id};
+        UA_CallMethodRequest call{standard_node(UA_NS0ID_SERVER), standard_node(UA_NS0ID_SERVER_GETMONITOREDITEMS), 1,
+                                  &id};
         is_busy_ = true;
         parts_.link->send(UA_CallRequest{{}, 1, &call}, [this, parent](const UA_CallResponse& response) {
             is_busy_ = false;
@@ -183,7 +186,8 @@ private:
             const double keep_alive_ms = response.revisedPublishingInterval * response.revisedMaxKeepAliveCount;
             parts_.state->subscriptions.push_back(std::make_shared<upstream_subscription>(upstream_subscription{
                 .id = response.subscriptionId,
-                .keep_alive = std::chrono::milliseconds{std::lround(keep_alive_ms > 0 ? std::min(keep_alive_ms, 1e8) : 0)},
+                .keep_alive =
+                    std::chrono::milliseconds{std::lround(keep_alive_ms > 0 ? std::min(keep_alive_ms, 1e8) : 0)},
                 .held_by = upstream_subscription::holder::this_session,
                 .heard_at = steady_clock::now()}));
             parts_.state->has_changed = true;
@@ -195,7 +199,8 @@ private:
         while (!wanted.empty() && wanted.front()->state != feed::phase::wanted) wanted.pop_front();
         if (wanted.empty()) return;
         const upstream_facts& facts = parts_.link->facts();
-        const std::size_t most = std::min<std::size_t>(parts_.chosen->upstream.max_items, facts.limit(upstream_facts::max_items));
+        const std::size_t most =
+            std::min<std::size_t>(parts_.chosen->upstream.max_items, facts.limit(upstream_facts::max_items));
         const std::size_t room = most - std::min(most, parts_.state->item_count());
         if (room == 0) return refuse_wanted(UA_STATUSCODE_BADTOOMANYMONITOREDITEMS);
         const std::size_t most_in_one = facts.limit(upstream_facts::max_items_per_subscription);
@@ -204,7 +209,8 @@ private:
                 return create_items(parent, std::min({room, most_in_one - parent->feeds.size(), batch_size()}));
         }
         if (subscription_refusal_ == UA_STATUSCODE_GOOD) return create_subscription();
-        refuse_wanted(parts_.state->subscriptions.empty() ? subscription_refusal_ : UA_STATUSCODE_BADTOOMANYMONITOREDITEMS);
+        refuse_wanted(parts_.state->subscriptions.empty() ? subscription_refusal_
+                                                          : UA_STATUSCODE_BADTOOMANYMONITOREDITEMS);
     }
 
     void refuse_wanted(UA_StatusCode status) {
@@ -240,17 +246,19 @@ private:
         }
         if (batch.empty()) return;
         is_busy_ = true;
-        parts_.link->send(UA_CreateMonitoredItemsRequest{{}, parent->id, UA_TIMESTAMPSTORETURN_BOTH, items.size(), items.data()},
-                          [this, parent, batch](UA_CreateMonitoredItemsResponse& response) {
-                              is_busy_ = false;
-                              take_answer(parent, batch, response);
-                          });
+        parts_.link->send(
+            UA_CreateMonitoredItemsRequest{{}, parent->id, UA_TIMESTAMPSTORETURN_BOTH, items.size(), items.data()},
+            [this, parent, batch](UA_CreateMonitoredItemsResponse& response) {
+                is_busy_ = false;
+                take_answer(parent, batch, response);
+            });
     }
 
     void take_answer(const shared_subscription& parent, const std::vector<shared_feed>& batch,
                      UA_CreateMonitoredItemsResponse& response) {
         UA_StatusCode status = response.responseHeader.serviceResult;
-        if (status == UA_STATUSCODE_GOOD && response.resultsSize != batch.size()) status = UA_STATUSCODE_BADUNKNOWNRESPONSE;
+        if (status == UA_STATUSCODE_GOOD && response.resultsSize != batch.size())
+            status = UA_STATUSCODE_BADUNKNOWNRESPONSE;
         if (status == UA_STATUSCODE_BADSUBSCRIPTIONIDINVALID)
             parts_.state->lose(parent, "the upstream server has forgotten their subscription");
         // Losing the subscription has put its feeds back in line.
@@ -270,7 +278,8 @@ private:
                 one->filter_result = owned<UA_ExtensionObject>::taken_from(response.results[index].filterResult);
             }
             // The limit may be that of one subscription. An empty one that refuses shows that it is not.
-            const bool needs_another = outcome == UA_STATUSCODE_BADTOOMANYMONITOREDITEMS && !asks_again && !parent->feeds.empty();
+            const bool needs_another =
+                outcome == UA_STATUSCODE_BADTOOMANYMONITOREDITEMS && !asks_again && !parent->feeds.empty();
             if (outcome == UA_STATUSCODE_GOOD) {
                 grant(*parent, one, response.results[index]);
             } else if (asks_again || needs_another) {

@@ -34,7 +34,8 @@ public:
             if (entry.empty() || has_open_list) continue;
             CLI::ConfigItem item = read_entry(std::exchange(entry, {}), place, texts);
             if (!keys.insert(item.name).second)
-                throw usage_error{fmt::format("{}: '{}' is given twice; write a list as [\"a\", \"b\"]", place, item.name)};
+                throw usage_error{
+                    fmt::format("{}: '{}' is given twice; write a list as [\"a\", \"b\"]", place, item.name)};
             if (!item.inputs.empty()) items.push_back(std::move(item));
         }
         if (!entry.empty()) throw usage_error{fmt::format("{}: this list has no ']'", place)};
@@ -80,8 +81,8 @@ private:
         const bool is_flag = option->get_expected_min() == 0;
         for (std::string& value : item.inputs) {
             const bool is_text = value.front() == text_mark;
-            const bool has_digits =
-                value.size() > (is_text ? 1U : 0U) && value.find_first_not_of("0123456789", is_text ? 1 : 0) == std::string::npos;
+            const bool has_digits = value.size() > (is_text ? 1U : 0U) &&
+                                    value.find_first_not_of("0123456789", is_text ? 1 : 0) == std::string::npos;
             if (is_flag ? value != "true" && value != "false" : !has_digits) {
                 throw usage_error{fmt::format("{}: '{}' needs {}", place, item.name,
                                               is_flag ? "true or false" : "a whole number, or a text in \"quotes\"")};
@@ -90,7 +91,8 @@ private:
         }
         const bool is_list = option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll;
         if (item.inputs.size() != 1 && !(is_list && entry.ends_with(']')))
-            throw usage_error{fmt::format("{}: '{}' needs one value{}", place, item.name, is_list ? ", or a [list]" : "")};
+            throw usage_error{
+                fmt::format("{}: '{}' needs one value{}", place, item.name, is_list ? ", or a [list]" : "")};
         return item;
     }
 

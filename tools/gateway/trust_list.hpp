@@ -92,7 +92,8 @@ private:
         return std::ranges::any_of(files_in(trusted_), [&](const std::filesystem::path& file) {
             try {
                 const certificate known{examples::read_certificate_file(file)};
-                if (!known) throw std::runtime_error{fmt::format("{} holds no certificate in DER or PEM", file.string())};
+                if (!known)
+                    throw std::runtime_error{fmt::format("{} holds no certificate in DER or PEM", file.string())};
                 return known.der() == shown.der();
             } catch (const std::runtime_error& failure) {
                 (*log_)(log_level::warning, "a trusted file is passed over: {}", failure.what());
@@ -116,8 +117,9 @@ private:
         // The other side tries again every few seconds.
         if (std::exchange(last_rejected_, file) == file && is_there && steady_clock::now() < quiet_until_) return;
         quiet_until_ = steady_clock::now() + std::chrono::minutes{1};
-        (*log_)(log_level::warning, "the certificate of {} is not trusted: {}. If you know it, trust it with: mv '{}' '{}/'",
-                holder_, shown.subject(), file.string(), trusted_.string());
+        (*log_)(log_level::warning,
+                "the certificate of {} is not trusted: {}. If you know it, trust it with: mv '{}' '{}/'", holder_,
+                shown.subject(), file.string(), trusted_.string());
     }
 
     std::filesystem::path trusted_;

@@ -170,7 +170,8 @@ private:
                          UA_StatusCode /*status*/) noexcept {
         upstream_link& self = of(client);
         if (channel == UA_SECURECHANNELSTATE_CONNECTING) ++self.openings_;
-        if (session == UA_SESSIONSTATE_CLOSED || session == UA_SESSIONSTATE_CREATE_REQUESTED) self.is_new_session_ = true;
+        if (session == UA_SESSIONSTATE_CLOSED || session == UA_SESSIONSTATE_CREATE_REQUESTED)
+            self.is_new_session_ = true;
     }
 
     static void on_closed(UA_Client* client, void* /*context*/, UA_UInt32 /*id*/, void* /*response*/) noexcept {
@@ -285,7 +286,8 @@ private:
         pause_ = shortest_pause;
         last_cause_.clear();
         const bool is_encrypted = modes[mode_turn_] == UA_MESSAGESECURITYMODE_SIGNANDENCRYPT;
-        (*log_)(log_level::info, "connected to {}, {} encryption", chosen_->upstream.url, is_encrypted ? "with" : "without");
+        (*log_)(log_level::info, "connected to {}, {} encryption", chosen_->upstream.url,
+                is_encrypted ? "with" : "without");
         on_up(std::exchange(is_new_session_, false));
     }
 
@@ -305,7 +307,8 @@ private:
         }
         if (is_distrusted) return fail("the gateway does not accept its certificate");
         // Some servers reject a certificate without a word.
-        if (is_unwelcome || (status == UA_STATUSCODE_BADCONNECTIONCLOSED && modes[mode_turn_] != UA_MESSAGESECURITYMODE_NONE)) {
+        if (is_unwelcome ||
+            (status == UA_STATUSCODE_BADCONNECTIONCLOSED && modes[mode_turn_] != UA_MESSAGESECURITYMODE_NONE)) {
             return fail(fmt::format("it ends the connection ({}); if it does not trust the gateway yet, add "
                                     "{}/server_certificate.der to its trusted certificates",
                                     UA_StatusCode_name(status), chosen_->store));
@@ -350,7 +353,8 @@ private:
         modes_tried_ = 0;
         has_dropped_session_ = false;
         if (std::exchange(last_cause_, cause) != cause)
-            (*log_)(log_level::warning, "no connection to {}: {}. The gateway keeps trying", chosen_->upstream.url, cause);
+            (*log_)(log_level::warning, "no connection to {}: {}. The gateway keeps trying", chosen_->upstream.url,
+                    cause);
         if (!std::exchange(is_down_, true)) on_down();
     }
 

@@ -89,7 +89,9 @@ public:
     }
 
     /// The time from which nothing is known.
-    [[nodiscard]] duraq::ticks silent_since() const noexcept { return publish_time != 0 ? publish_time + 1 : duraq::now(); }
+    [[nodiscard]] duraq::ticks silent_since() const noexcept {
+        return publish_time != 0 ? publish_time + 1 : duraq::now();
+    }
 
     void mark_gap(feed& one) const {
         feeds_->mark_gap(one);

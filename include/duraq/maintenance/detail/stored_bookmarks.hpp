@@ -1,7 +1,7 @@
 #pragma once
 
-#include <duraq/detail/stored/checked_storage.hpp>
 #include <duraq/detail/engine.hpp>
+#include <duraq/detail/stored/checked_storage.hpp>
 #include <duraq/subscription/detail/bookmarks.hpp>
 
 #include <algorithm>

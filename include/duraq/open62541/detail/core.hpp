@@ -213,7 +213,8 @@ private:
         made.max_publishing_interval_ms =
             duraq::detail::within(config().publishingIntervalLimits.max, made.min_publishing_interval_ms, 1e12);
         // Without a source, a subscription is ordinary here only on its way to becoming durable.
-        if (options.source == nullptr) made.max_lifetime_ms = options.max_durable_subscription_lifetime_hours * 3'600'000.0;
+        if (options.source == nullptr)
+            made.max_lifetime_ms = options.max_durable_subscription_lifetime_hours * 3'600'000.0;
         if (config().maxNotificationsPerPublish != 0) made.max_notifications = config().maxNotificationsPerPublish;
         // So that a backlog is not held up by each sync. Together they bound the memory that this takes.
         made.messages_ahead = 64;

@@ -10,7 +10,8 @@
 // The Subscription service set, for durable subscriptions.
 namespace duraq::open62541::detail {
 
-/// CreateSubscription. Under a keep rule or with an item_source, open62541's new subscription goes to the engine at once.
+/// CreateSubscription. Under a keep rule or with an item_source, open62541's new subscription goes to the engine at
+/// once.
 template <class Stock>
 void create_subscription(adapter& state, client& caller, const UA_CreateSubscriptionRequest& request,
                          UA_CreateSubscriptionResponse& response, const Stock& stock) {
