@@ -24,7 +24,7 @@ declared='
         # What is declared is the last word before the first of these, once template arguments are gone.
         while (gsub(/<[^<>]*>/, "")) {}
         sub(/ ?([({=;,]| : ).*/, "")
-        sub(/.*[ &*:]/, "")
+        sub(/.*[ &*:~]/, "")
         print
     }'
 

@@ -22,7 +22,7 @@ public:
     explicit toml_file(const CLI::App& line) : line_{&line} {}
 
     std::vector<CLI::ConfigItem> from_config(std::istream& /*unread*/) const override {
-        std::vector<CLI::ConfigItem> items;
+        std::vector<CLI::ConfigItem> entries;
         std::set<std::string> keys;
         std::vector<std::string> texts;
         std::string entry;
@@ -36,10 +36,10 @@ public:
             if (!keys.insert(item.name).second)
                 throw usage_error{
                     fmt::format("{}: '{}' is given twice; write a list as [\"a\", \"b\"]", place, item.name)};
-            if (!item.inputs.empty()) items.push_back(std::move(item));
+            if (!item.inputs.empty()) entries.push_back(std::move(item));
         }
         if (!entry.empty()) throw usage_error{fmt::format("{}: this list has no ']'", place)};
-        return items;
+        return entries;
     }
 
 private:
