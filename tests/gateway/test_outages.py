@@ -67,7 +67,8 @@ class Outages(parties.Case):
             stop()
             await self.produce(10)
             await self.gateway.begin()
-            await self.until_metric("upstream_transfers_total", 1)
+            # asyncua answers the old channel's requests on the new one, which ends it. So it can take several.
+            await self.until(lambda: self.gateway.metric("upstream_transfers_total") > 0)
         self.assert_whole(await self.collect())
         self.assert_whole(await (await self.login()).take_over(durable, until=self.has_all))
 
