@@ -101,7 +101,7 @@ figures measure(const settings& chosen, bool durable) {
 }
 
 void print_row(std::string_view name, std::span<figures> stock, std::span<figures> durable, double figures::* column,
-               double unit, std::string_view target) {
+               double unit) {
     const auto summary = [&](std::span<figures> runs) {
         std::ranges::sort(runs, {}, column);
         return fmt::format("{:.2f} ({:.2f} to {:.2f})", runs[runs.size() / 2].*column / unit,
@@ -109,7 +109,7 @@ void print_row(std::string_view name, std::span<figures> stock, std::span<figure
     };
     const std::string cells = fmt::format("{:<30}{:<30}", summary(stock), summary(durable));
     const std::size_t middle = stock.size() / 2;
-    fmt::print("{:<20}{}{:<8.3f}{}\n", name, cells, durable[middle].*column / stock[middle].*column, target);
+    fmt::print("{:<20}{}{:.3f}\n", name, cells, durable[middle].*column / stock[middle].*column);
 }
 
 int run(int count, char** words) {
@@ -135,10 +135,10 @@ int run(int count, char** words) {
     fmt::print("open62541 {}; {} values over {} items; {} requests outstanding; median and range of {} runs\n",
                UA_OPEN62541_VERSION, chosen.values / chosen.items * chosen.items, chosen.items, chosen.requests,
                chosen.runs);
-    fmt::print("{:<20}{:<30}{:<30}{:<8}{}\n", "", "stock", "duraq, synced before sending", "ratio", "target");
-    print_row("RssAnon, MiB", stock, durable, &figures::rss_anon_mib, 1, "at most 0.1");
-    print_row("drain, M values/s", stock, durable, &figures::drained_per_second, 1e6, "at least 0.9");
-    print_row("fill, M values/s", stock, durable, &figures::filled_per_second, 1e6, "at least 0.9");
+    fmt::print("{:<20}{:<30}{:<30}{}\n", "", "stock", "duraq, synced before sending", "ratio");
+    print_row("RssAnon, MiB", stock, durable, &figures::rss_anon_mib, 1);
+    print_row("drain, M values/s", stock, durable, &figures::drained_per_second, 1e6);
+    print_row("fill, M values/s", stock, durable, &figures::filled_per_second, 1e6);
     return 0;
 }
 
