@@ -37,6 +37,11 @@ function addNodes(space) {
         raise(press, message.value.text);
         return { statusCode: StatusCodes.Good };
     });
+    own.addMethod(addSource("Line"), { nodeId: "s=Line.Change", browseName: "Change", inputArguments }).bindMethod(async ([what], context) => {
+        if (what.value.text === "delete") space.deleteNode(nodes.findNode("s=A"));
+        else add(nodes, "A", "Double", zero);
+        return { statusCode: StatusCodes.Good };
+    });
 }
 
 async function main() {

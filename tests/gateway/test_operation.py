@@ -47,6 +47,8 @@ class Operation(parties.Case):
             ("--writer 'ann:...' needs a user", "--writer", "ann:hidden"),
             ("'weeks' in --keep-for is no term", "--keep-for", "ann,weeks=2"),
             ("needs --upstream-user", "--upstream-password", "hidden"),
+            ("in place of the three dots", "--user", "bob:..."),
+            ("--listen needs an address alone", "--listen", "127.0.0.1:4841"),
             ("--keep-anonymous needs --anonymous", "--keep-anonymous"),
             ("cannot read absent", "--users-file", "absent"),
             ("absent", "--config", "absent"),
@@ -64,7 +66,7 @@ class Operation(parties.Case):
             ("line 4: 'port' needs one value", "port = [1, 2]"),
             ("line 4: 'port' needs one value", "port ="),
             ("line 4: 'anonymous' needs true or false", 'anonymous = "no"'),
-            ("line 4: 'upstream-password' needs a whole number, or a text", "upstream-password = hidden"),
+            ("line 4: 'upstream-password' needs a whole number from 0 up, or a text", "upstream-password = hidden"),
             ("line 4: a quote is not closed", 'upstream-password = "hidden'),
             ("line 4: put a text with a backslash", r'upstream-password = "hidden\n"'),
             ("line 4: 'user' is given twice", 'user = "bob:hidden"'),
@@ -101,7 +103,7 @@ class Operation(parties.Case):
             "  \"historian:a #b, [c] 'd' = \\\\e\",",
             "]",
             "keep-for = ['historian, days=2, values=7']",
-            "quota = 64",
+            "quota = 6_4",
             "",
         ]
         settings = self.file(b"\xef\xbb\xbf" + "\r\n".join(lines).encode())

@@ -1,8 +1,14 @@
 """What the gateway fetches after each kind of outage, and what it marks."""
 
+import contextlib
+import os
+import re
+import subprocess
+
 from asyncua import ua
 from gateway import parties
 from gateway.parties import NO_LINE, call, ends_with, read, without_marks, zigzag
+from gateway.test_transparency import stamped
 from rig import PLANT, PRESS, X, alarms_for, every_event
 
 QUICK = "--upstream-timeout", "2"
@@ -193,6 +199,111 @@ class Outages(parties.Case):
         await plc.write([8], node)
         await session.drain(subscription, received, ends_with(8))
         self.assertEqual(received.values()[:3], [0, NO_LINE, "BadNodeIdUnknown"])
+        self.assertIn("nsu=urn:test:nodes;s=A is not monitored: the upstream server refuses it", self.gateway.log())
+
+    async def test_it_finds_a_node_that_node_opcua_makes_again(self):
+        await self.start("node-opcua")
+        plc, session = await self.direct(), await self.login("historian")
+        node = await session.node("A")
+        subscription = await session.subscribe(durable=False)
+        await session.monitor(subscription, node, interval=50)
+        received = await session.drain(subscription, until=ends_with(0))
+        await call(plc, "Line", "Change", "delete")
+        await session.drain(subscription, received, ends_with("BadNodeIdUnknown"))
+        await call(plc, "Line", "Change", "add")
+        await plc.write([8], node)
+        await session.drain(subscription, received, ends_with(8))
+
+    async def test_a_still_value_comes_again_after_the_bad_status_in_time(self):
+        await self.start("open62541", *QUICK)
+        await (await self.direct()).write(stamped([5]))
+        session, subscription = await self.subscribe()
+        received = await session.drain(subscription, until=ends_with(5))
+        for _ in range(2):
+            async with self.cut_line():
+                await session.drain(subscription, received, ends_with(NO_LINE))
+            await session.drain(subscription, received, ends_with(5))
+        self.assertEqual(received.values(), [5, NO_LINE, 5, NO_LINE, 5])
+        times = [one.SourceTimestamp for one in received[1]]
+        self.assertEqual(times, sorted(set(times)))
+
+    async def test_a_backlog_of_large_values_holds_nothing_up(self):
+        await self.start("open62541")
+        plc = await self.direct()
+        session, subscription = await self.subscribe()
+        await session.monitor(subscription, await session.node("Any"), handle=3)
+        await session.drain(subscription, until=lambda got: got[1] and got[3])
+        await session.close()
+
+        async def write_large(count):
+            for number in range(count):
+                await plc.write(
+                    [ua.Variant(bytes([number]) * (4 << 20), ua.VariantType.ByteString)], await plc.node("Any")
+                )
+
+        # Nothing has told the gateway how large they are, so they come in one message that is over its limit.
+        self.gateway.stop()
+        await write_large(17)
+        await self.gateway.begin()
+        await self.until(lambda: "it may be over 64 MiB" in self.gateway.log())
+        await self.produce(1)
+        session = await self.login("historian")
+        subscription = await session.subscribe(durable=False)
+        await session.monitor(subscription)
+        received = await session.drain(subscription, until=ends_with(zigzag(1)))
+        self.assertEqual(received.values()[0], NO_LINE)
+        self.assertRegex(str(received.values()[1]), r"\*$")
+
+        # By now it has seen one, as the present value.
+        await self.until(lambda: self.recorded_bytes() > 4 << 20)
+        await self.until_readable(session)
+        self.gateway.stop()
+        await write_large(17)
+        await self.gateway.begin()
+        await self.until(lambda: self.recorded_bytes() > 18 * (4 << 20))
+        self.assertEqual(self.gateway.metric("upstream_gaps_total"), 0)
+
+    def recorded_bytes(self):
+        return float(
+            re.search(r"^duraq_backlog_bytes.* (\S+)$", self.gateway.metrics_path.read_text(), re.MULTILINE)[1]
+        )
+
+    async def test_stock_clients_start_and_get_their_backlog_while_the_plc_is_down(self):
+        await self.start("asyncua")
+        plc, output = await self.direct(), self.directory / "output"
+        await plc.client.load_data_type_definitions()
+
+        @contextlib.asynccontextmanager
+        async def node_opcua():
+            script = parties.HERE.parent / "open62541/stock_clients/node_opcua_client.js"
+            with output.open("w") as file:
+                client = subprocess.Popen(
+                    ["node", script, self.gateway.url, "historian", "secret", "--structure", "ns=2;s=Any"],
+                    stdout=file,
+                    env={**os.environ, "HOME": str(self.directory)},
+                )
+            try:
+                yield
+            finally:
+                client.kill()
+                client.wait()
+
+        async def look_up():
+            client = (await self.login("historian")).client
+            await (await client.create_subscription(100, None)).subscribe_events(ua.NodeId("Press", 1))
+            return (await client.nodes.objects.get_child("Input")).nodeid
+
+        async with node_opcua():
+            await self.until(lambda: '"count":7' in output.read_text() and "subscribed" in output.read_text())
+        found = await look_up()
+        await plc.write([ua.Variant(ua.Part(8), ua.VariantType.ExtensionObject)], await plc.node("Any"))
+        await self.until_metric("upstream_notifications_total", 3)
+        self.gateway.stop()
+        self.plc.kill()
+        await self.gateway.begin()
+        async with node_opcua():
+            await self.until(lambda: '"count":8' in output.read_text())
+        self.assertEqual(await look_up(), found)
 
     async def test_it_finds_a_node_that_comes_late(self):
         await self.start("open62541", *QUICK)

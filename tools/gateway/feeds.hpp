@@ -54,6 +54,9 @@ struct feed {
     std::optional<encoded_sample> last{};
     /// The gateway's own Bad status, which stands in place of `last`.
     UA_StatusCode shown = UA_STATUSCODE_GOOD;
+    /// The time of that status, and the source time of the value before it.
+    duraq::ticks shown_at = 0;
+    duraq::ticks shown_over = 0;
     /// After a restart, the upstream is asked to send the present value again.
     bool expects_repeat = false;
     /// For the message that is being recorded.
@@ -123,8 +126,12 @@ public:
                                sample.value == one.last->value && sample.status == one.last->status &&
                                sample.source_time == one.last->source_time;
         one.expects_repeat = false;
-        one.shown = UA_STATUSCODE_GOOD;
-        if (!is_repeat) push(one, sample);
+        const bool ends_status = std::exchange(one.shown, UA_STATUSCODE_GOOD) != UA_STATUSCODE_GOOD;
+        if (ends_status) {
+            push(one, after_status(one, sample));
+        } else if (!is_repeat) {
+            push(one, sample);
+        }
         one.last = std::move(sample);
     }
 
@@ -140,14 +147,15 @@ public:
     /// Reports a Bad status of the gateway's own, once.
     void show(feed& one, UA_StatusCode status, duraq::ticks time) const {
         if (one.has_events() || std::exchange(one.shown, status) == status) return;
-        if (one.last) time = std::max(time, one.last->source_time + 1);
-        push(one, mark(status, time));
+        if (one.last) one.shown_over = one.last->source_time;
+        one.shown_at = std::max({time, one.shown_over + 1, one.shown_at + (2 * millisecond)});
+        push(one, mark(status, one.shown_at));
     }
 
     /// Ends a Bad status of the gateway's own, for a feed that has its last value.
     void show_last(feed& one) const {
         one.shown = UA_STATUSCODE_GOOD;
-        if (one.last) push(one, *one.last);
+        if (one.last) push(one, after_status(one, *one.last));
     }
 
     /// Moves the queues that waited for this feed.
@@ -214,6 +222,7 @@ public:
 
 private:
     static constexpr std::size_t max_queues = 1'000'000;
+    static constexpr duraq::ticks millisecond = duraq::ticks_per_second / 1000;
 
     struct place {
         shared_feed present;
@@ -228,6 +237,15 @@ private:
 
     [[nodiscard]] static encoded_sample mark(UA_StatusCode status, duraq::ticks time) {
         return {.status = status, .source_time = time, .server_time = time};
+    }
+
+    /// A value that has not changed during an outage gets a time after the gateway's Bad status. With its old time, a
+    /// historian would take it for a repeat, and show that status until the next change.
+    [[nodiscard]] static encoded_sample after_status(const feed& one, encoded_sample sample) {
+        if (sample.source_time == 0 || sample.source_time != one.shown_over) return sample;
+        sample.source_time = one.shown_at + millisecond;
+        if (sample.server_time != 0) sample.server_time = std::max(sample.server_time, sample.source_time);
+        return sample;
     }
 
     void forget_name(const feed& one, double interval_ms) {

@@ -3,6 +3,7 @@
 #include "client_request.hpp"
 #include "local_reads.hpp"
 #include "registered_nodes.hpp"
+#include "remembered_answers.hpp"
 #include "shared_parts.hpp"
 
 #include <algorithm>
@@ -20,26 +21,31 @@ using kept_request = std::shared_ptr<owned<Request>>;
 /// Sends clients' requests to the upstream server, and the answers back when they come.
 class forwarder {
 public:
-    forwarder(shared_parts parts, UA_Server* server, registered_nodes& registered) noexcept
-        : parts_{parts}, server_{server}, registered_{&registered} {}
+    forwarder(shared_parts parts, UA_Server* server, registered_nodes& registered, remembered_answers& answers) noexcept
+        : parts_{parts}, server_{server}, registered_{&registered}, answers_{&answers} {}
 
     void serve(const shared_request& from, const kept_request<UA_ReadRequest>& kept) {
         UA_ReadRequest& request = **kept;
         if (is_keep_alive(request)) return from->answer(*read_locally(server_, request, {}));
         for (UA_ReadValueId& target : std::span{request.nodesToRead, request.nodesToReadSize}) {
-            if (target.nodeId.namespaceIndex != 0) registered_->shorten(target.nodeId);
+            if (target.nodeId.namespaceIndex != 0 && target.attributeId == UA_ATTRIBUTEID_VALUE)
+                registered_->shorten(target.nodeId);
         }
         forward(from, request, request.nodesToReadSize, upstream_facts::max_read,
-                [this, kept](UA_ReadResponse& response) {
-                    if (is_link_failure(response.responseHeader.serviceResult))
-                        std::swap(response, *read_locally(server_, **kept, parts_.state->namespaces));
+                [this, from, kept](UA_ReadResponse& response) {
+                    if (!is_link_failure(response.responseHeader.serviceResult))
+                        return look_up(*from, **kept, response);
+                    std::swap(response, *read_locally(server_, **kept, parts_.state->namespaces));
+                    answers_->recall(**kept, response);
                 });
     }
 
     void serve(const shared_request& from, const kept_request<UA_BrowseRequest>& kept) {
-        forward(
-            from, **kept, (*kept)->nodesToBrowseSize, upstream_facts::max_browse,
-            [this, from](UA_BrowseResponse& response) { hand_out(*from, {response.results, response.resultsSize}); });
+        forward(from, **kept, (*kept)->nodesToBrowseSize, upstream_facts::max_browse,
+                [this, from, kept](UA_BrowseResponse& response) {
+                    look_up(*from, **kept, response);
+                    hand_out(*from, {response.results, response.resultsSize});
+                });
     }
 
     void serve(const shared_request& from, const kept_request<UA_BrowseNextRequest>& kept) {
@@ -55,7 +61,10 @@ public:
     }
 
     void serve(const shared_request& from, const kept_request<UA_TranslateBrowsePathsToNodeIdsRequest>& kept) {
-        forward(from, **kept, (*kept)->browsePathsSize, upstream_facts::max_translate);
+        forward(from, **kept, (*kept)->browsePathsSize, upstream_facts::max_translate,
+                [this, from, kept](UA_TranslateBrowsePathsToNodeIdsResponse& response) {
+                    look_up(*from, **kept, response);
+                });
     }
 
     void serve(const shared_request& from, const kept_request<UA_RegisterNodesRequest>& kept) {
@@ -128,6 +137,15 @@ private:
                method == UA_NS0ID_CONDITIONTYPE_CONDITIONREFRESH2;
     }
 
+    /// Remembers the upstream's answer for a kept user, or puts a remembered one in place of a failure of the link.
+    template <ua_request Request>
+    void look_up(const client_request& from, const Request& request, response_to<Request>& response) const {
+        if (is_link_failure(response.responseHeader.serviceResult)) return answers_->recall(request, response);
+        const duraq::identity* who =
+            from.session().handle != nullptr ? parts_.feeds->store().user_of(from.session().handle) : nullptr;
+        if (who != nullptr && parts_.chosen->terms_for(*who)) answers_->remember(request, response);
+    }
+
     [[nodiscard]] bool may_write(const client_request& from) const {
         const duraq::identity* who = parts_.feeds->store().user_of(from.session().handle);
         const user* known = who != nullptr ? parts_.chosen->find(*who) : nullptr;
@@ -166,6 +184,7 @@ private:
         request.requestHeader.auditEntryId = asked.auditEntryId;
         parts_.link->send(request, [from, finish](response_to<Request>& response) {
             finish(response);
+            if (encoded_size(response) >= max_message_bytes) return from->fail(UA_STATUSCODE_BADRESPONSETOOLARGE);
             from->answer(response);
         });
     }
@@ -205,6 +224,7 @@ private:
     shared_parts parts_;
     UA_Server* server_;
     registered_nodes* registered_;
+    remembered_answers* answers_;
 };
 
 } // namespace gateway

@@ -70,6 +70,7 @@ private:
     /// So that the upstream need not wait for a request while the gateway records.
     static constexpr std::size_t spare_requests = 4;
     static constexpr std::size_t max_early_messages = 16;
+    static constexpr unsigned max_failed_fetches = 6;
     static constexpr std::size_t max_unacknowledged = 10'000;
     static constexpr std::size_t max_acknowledgements_a_request = 100;
     static constexpr UA_UInt32 publish_timeout_ms = 3'600'000;
@@ -190,19 +191,32 @@ private:
         parts_.link->send(UA_RepublishRequest{{}, one->id, number},
                           [this, one, number](UA_RepublishResponse& response) {
                               one->is_fetching = false;
-                              if (is_link_failure(response.responseHeader.serviceResult) ||
-                                  one->held_by == holder::nobody || one->next_number != number)
-                                  return;
-                              // Some servers answer Good with an empty message.
-                              UA_NotificationMessage& message = response.notificationMessage;
-                              if (message.sequenceNumber == number && message.notificationDataSize != 0) {
-                                  ++parts_.counted->republished;
-                                  one->early[number] = {owned<UA_NotificationMessage>::taken_from(message), true};
-                              } else {
-                                  skip_lost_messages(*one);
-                              }
-                              record_early(one);
+                              if (one->held_by != holder::nobody && one->next_number == number)
+                                  take_fetched(one, response);
                           });
+    }
+
+    void take_fetched(const shared_subscription& one, UA_RepublishResponse& response) {
+        const UA_StatusCode status = response.responseHeader.serviceResult;
+        if (status == not_answered) ++one->failed_fetches;
+        if (is_link_failure(status) && one->failed_fetches < max_failed_fetches) return;
+        // A message that is too large for us or for the line ends each connection, and would hold up all later ones.
+        if (is_link_failure(status) || status == UA_STATUSCODE_BADRESPONSETOOLARGE) {
+            (*parts_.log)(log_level::warning,
+                          "a message of the upstream server's cannot be fetched; it may be over {} MiB. Shorter ones "
+                          "are asked for",
+                          max_upstream_message_bytes >> 20U);
+            one->safe_notifications = std::max(one->safe_notifications / 16, 1U);
+        }
+        // Some servers answer Good with an empty message.
+        UA_NotificationMessage& message = response.notificationMessage;
+        if (message.sequenceNumber == one->next_number && message.notificationDataSize != 0) {
+            ++parts_.counted->republished;
+            one->early[one->next_number] = {owned<UA_NotificationMessage>::taken_from(message), true};
+        } else {
+            skip_lost_messages(*one);
+        }
+        record_early(one);
     }
 
     void skip_lost_messages(upstream_subscription& one) {
@@ -212,7 +226,7 @@ private:
         };
         for (const std::uint32_t number : one.available) consider(number);
         for (const auto& [number, message] : one.early) consider(number);
-        (*parts_.log)(log_level::warning, "{} items have a gap: the upstream server no longer has {} of its messages",
+        (*parts_.log)(log_level::warning, "{} items have a gap: {} messages of the upstream server are lost",
                       one.feeds.size(), next - one.next_number);
         for (const auto& [handle, each] : one.feeds) {
             parts_.feeds->show(*each, UA_STATUSCODE_BADNOCOMMUNICATION, parts_.state->silent_since());
@@ -222,6 +236,7 @@ private:
         }
         one.is_behind = true;
         one.next_number = next;
+        one.failed_fetches = 0;
     }
 
     void record_early(const shared_subscription& one) {
@@ -230,6 +245,7 @@ private:
             if (!next) return;
             const std::optional<UA_StatusCode> ending = record(*one, *next.mapped().message);
             one->next_number = duraq::sequence_number_after(one->next_number);
+            one->failed_fetches = 0;
             parts_.state->save_progress();
             keep_receipt(*one, next.key());
             if (ending)
@@ -283,12 +299,18 @@ private:
     }
 
     void record(upstream_subscription& one, feed& target, const UA_MonitoredItemNotification& change) const {
-        if (change.value.status == UA_STATUSCODE_BADNODEIDUNKNOWN && target.state == feed::phase::live)
+        const UA_Variant& value = change.value.value;
+        if (value.type != nullptr && (value.arrayLength != 0 || !value.type->pointerFree))
+            one.make_room_for(encoded_size(change.value));
+        const bool has_gone = change.value.status == UA_STATUSCODE_BADNODEIDUNKNOWN ||
+                              change.value.status == UA_STATUSCODE_BADNODEIDINVALID;
+        if (has_gone && target.state == feed::phase::live)
             return items_->lose_node(shared_feed{one.feeds.at(target.handle)});
         parts_.feeds->take(target, change.value);
     }
 
-    void record(upstream_subscription& /*one*/, const feed& target, const UA_EventFieldList& event) const {
+    void record(upstream_subscription& one, const feed& target, const UA_EventFieldList& event) const {
+        one.make_room_for(encoded_size(event));
         parts_.feeds->take(target, event);
     }
 

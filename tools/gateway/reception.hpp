@@ -5,6 +5,7 @@
 #include "front_server.hpp"
 #include "item_requests.hpp"
 #include "registered_nodes.hpp"
+#include "remembered_answers.hpp"
 #include "shared_parts.hpp"
 
 #include <algorithm>
@@ -24,8 +25,8 @@ class reception {
 public:
     /// The store must be open.
     reception(shared_parts parts, front_server& front)
-        : parts_{parts}, front_{&front}, registered_{*parts.link}, upstream_{parts, front.get(), registered_},
-          items_{parts} {
+        : parts_{parts}, front_{&front}, registered_{*parts.link}, answers_{parts},
+          upstream_{parts, front.get(), registered_, answers_}, items_{parts} {
         front.on_session_end = [this](const UA_NodeId& id) { end_session(id); };
         duraq_ua_intercept(front.get(), on_request, this);
     }
@@ -33,6 +34,7 @@ public:
     reception& operator=(const reception&) = delete;
 
     ~reception() {
+        answers_.save();
         front_->on_session_end = nullptr;
         duraq_ua_intercept(front_->get(), nullptr, nullptr);
     }
@@ -40,6 +42,7 @@ public:
     void turn() {
         items_.turn();
         registered_.turn();
+        answers_.turn();
     }
 
     void note_new_upstream_session() noexcept {
@@ -48,7 +51,8 @@ public:
     }
 
     /// Clients read the namespaces once in a session, so after a change they need a new one. Subscriptions stay.
-    void end_all_sessions() const {
+    void end_all_sessions() {
+        answers_.forget_all();
         for (const auto& [id, session] : std::map{sessions_}) {
             if (session->handle == nullptr) continue;
             owned<UA_NodeId> own_id;
@@ -176,6 +180,7 @@ private:
     shared_parts parts_;
     front_server* front_;
     registered_nodes registered_;
+    remembered_answers answers_;
     forwarder upstream_;
     item_requests items_;
     /// By the encoded id.

@@ -99,7 +99,7 @@ void add_client_flags(command_line& line, settings& chosen, typed_words& typed) 
 void add_general_flags(command_line& line, settings& chosen, typed_words& typed) {
     line.set_config("--config", "", "a TOML file with any of these flags, such as port = 4841")->type_name("FILE");
     line.config_formatter(std::make_shared<toml_file>(line));
-    line.add_flag("--check", typed.only_checks, "check the settings, show them without secrets, and stop");
+    line.add_flag("--check", typed.only_checks, "check the settings, show the main ones, and stop");
     line.add_flag("--version")->description("show the version")->configurable(false);
     line.add_flag("--allow-insecure", chosen.allows_insecure, "permit plain channels and passwords, on both sides");
     line.add_option("--metrics", chosen.metrics_file, "write Prometheus metrics to this file")->type_name("FILE");
@@ -174,6 +174,8 @@ std::pair<std::string, std::string> split_login(const std::string& text, const s
 }
 
 void add_user(settings& chosen, user added) {
+    if (added.password == "...")
+        throw usage_error{fmt::format("choose a password for '{}' in place of the three dots", added.name)};
     for (const user& known : chosen.users) {
         if (known.name == added.name) throw usage_error{fmt::format("the user '{}' is given twice", added.name)};
         if (!added.thumbprint.empty() && known.thumbprint == added.thumbprint)
@@ -256,6 +258,8 @@ void show(const settings& chosen) {
                     chosen.upstream.user.empty() ? "an anonymous user" : chosen.upstream.user));
     say(fmt::format("clients: port {} of {}", chosen.port, chosen.address));
     say(fmt::format("store: {}", chosen.store));
+    say(chosen.quota_mebibytes != 0 ? fmt::format("quota: {} MiB", chosen.quota_mebibytes) : "quota: none");
+    say(fmt::format("metrics: {}", chosen.metrics_file.empty() ? "none" : chosen.metrics_file));
     say(fmt::format("plain channels: {}", chosen.allows_insecure ? "permitted" : "refused"));
     for (const user& one : chosen.users)
         say(fmt::format("user {}: {}, {}", one.name, one.may_write ? "writes" : "reads", keeping_text(one.kept)));
@@ -294,7 +298,8 @@ std::optional<settings> read_settings(int count, char** words) {
     }
 
     if (chosen.upstream.url.empty() || chosen.store.empty()) throw usage_error{"--upstream and --store are required"};
-    if (chosen.address.empty()) throw usage_error{"--listen needs an address"};
+    if (chosen.address.empty() || std::ranges::count(chosen.address, ':') == 1)
+        throw usage_error{"--listen needs an address alone, such as 0.0.0.0; --port takes the port"};
     typed.terms.lifetime = typed.keep_days;
     if (typed.kept.empty() && !typed.keeps_anonymous && line.count("--keep-days") + line.count("--keep-values") != 0)
         throw usage_error{"--keep-days and --keep-values need --keep-for or --keep-anonymous"};

@@ -72,8 +72,10 @@ struct settings {
     }
 };
 
-/// In either direction, and on both sides.
+/// To or from a client.
 inline constexpr std::uint32_t max_message_bytes = 16U << 20U;
+/// Larger, since a server sends what it has held through an outage in one piece.
+inline constexpr std::uint32_t max_upstream_message_bytes = 64U << 20U;
 inline constexpr std::uint32_t max_items_a_request = 100'000;
 
 /// Returns nothing after --help, --version or --check. A mistake throws examples::usage_error, which quotes no secret.

@@ -45,6 +45,7 @@ public:
         if (is_busy_ || !parts_.link->is_up()) return;
         if (!std::ranges::all_of(state.subscriptions, is_ours)) return;
         for (const shared_subscription& parent : state.subscriptions) {
+            if (parent->safe_notifications < parent->agreed_notifications) return shorten_messages(parent);
             if (!parent->unwanted.empty()) return delete_items(parent);
             if (parent->needs_review) return review(parent);
         }
@@ -54,7 +55,6 @@ public:
 
 private:
     static constexpr std::size_t largest_batch = 1000;
-    static constexpr UA_UInt32 max_notifications = 20'000;
 
     [[nodiscard]] static bool is_ours(const shared_subscription& one) noexcept {
         return one->held_by == upstream_subscription::holder::this_session;
@@ -92,9 +92,11 @@ private:
         parts_.feeds->take_joining(one);
         if (!is_news || !one->has_queues()) return;
         if (one->has_events()) parts_.state->mark_gap(*one);
-        (*parts_.log)(log_level::warning,
-                      "the upstream server refuses an item in namespace {} with {}; the gateway keeps asking",
-                      one->item.target.namespace_uri, UA_StatusCode_name(status));
+        const bool is_own_limit = parts_.state->item_count() >= parts_.chosen->upstream.max_items;
+        (*parts_.log)(log_level::warning, "{} is not monitored: {} ({}). The gateway keeps trying",
+                      parts_.feeds->store().name_of(one->item),
+                      is_own_limit ? "--max-items is reached" : "the upstream server refuses it",
+                      UA_StatusCode_name(status));
     }
 
     void retry_refused() {
@@ -162,20 +164,41 @@ private:
         });
     }
 
-    void create_subscription() {
+    [[nodiscard]] UA_CreateSubscriptionRequest subscription_settings() const {
         const upstream_settings& chosen = parts_.chosen->upstream;
         const auto count_in = [&](std::chrono::milliseconds span) {
             return std::max(static_cast<UA_UInt32>(span / chosen.publishing_interval), 1U);
         };
-        const UA_CreateSubscriptionRequest request{{},
-                                                   static_cast<double>(chosen.publishing_interval.count()),
-                                                   count_in(chosen.lifetime),
-                                                   count_in(std::chrono::milliseconds{500}),
-                                                   max_notifications,
-                                                   true,
-                                                   0};
+        return {{},
+                static_cast<double>(chosen.publishing_interval.count()),
+                count_in(chosen.lifetime),
+                count_in(std::chrono::milliseconds{500}),
+                upstream_subscription::usual_notifications,
+                true,
+                0};
+    }
+
+    void shorten_messages(const shared_subscription& parent) {
+        const UA_CreateSubscriptionRequest usual = subscription_settings();
+        const std::uint32_t count = parent->safe_notifications;
         is_busy_ = true;
-        parts_.link->send(request, [this](const UA_CreateSubscriptionResponse& response) {
+        parts_.link->send(UA_ModifySubscriptionRequest{{},
+                                                       parent->id,
+                                                       usual.requestedPublishingInterval,
+                                                       usual.requestedLifetimeCount,
+                                                       usual.requestedMaxKeepAliveCount,
+                                                       count,
+                                                       0},
+                          [this, parent, count](const UA_ModifySubscriptionResponse& response) {
+                              is_busy_ = false;
+                              if (!is_link_failure(response.responseHeader.serviceResult))
+                                  parent->agreed_notifications = count;
+                          });
+    }
+
+    void create_subscription() {
+        is_busy_ = true;
+        parts_.link->send(subscription_settings(), [this](const UA_CreateSubscriptionResponse& response) {
             is_busy_ = false;
             if (const UA_StatusCode status = response.responseHeader.serviceResult; status != UA_STATUSCODE_GOOD) {
                 if (!is_link_failure(status)) subscription_refusal_ = status;

@@ -80,12 +80,15 @@ private:
         std::erase(item.inputs, "");
         const bool is_flag = option->get_expected_min() == 0;
         for (std::string& value : item.inputs) {
+            // TOML lets them stand between digits.
+            if (value.size() > 1 && value.front() != '_') std::erase(value, '_');
             const bool is_text = value.front() == text_mark;
             const bool has_digits = value.size() > (is_text ? 1U : 0U) &&
                                     value.find_first_not_of("0123456789", is_text ? 1 : 0) == std::string::npos;
             if (is_flag ? value != "true" && value != "false" : !has_digits) {
                 throw usage_error{fmt::format("{}: '{}' needs {}", place, item.name,
-                                              is_flag ? "true or false" : "a whole number, or a text in \"quotes\"")};
+                                              is_flag ? "true or false"
+                                                      : "a whole number from 0 up, or a text in \"straight quotes\"")};
             }
             if (is_text) value = texts.at(std::stoul(value.substr(1)));
         }

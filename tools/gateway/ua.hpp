@@ -39,16 +39,21 @@ struct described;
         static constexpr std::size_t index = UA_TYPES_##NAME##REQUEST;                                                 \
         using response = UA_##Name##Response;                                                                          \
     }
+GATEWAY_TYPE(BrowseDescription, BROWSEDESCRIPTION);
+GATEWAY_TYPE(BrowsePath, BROWSEPATH);
+GATEWAY_TYPE(BrowsePathResult, BROWSEPATHRESULT);
 GATEWAY_TYPE(BrowseResult, BROWSERESULT);
 GATEWAY_TYPE(CallMethodResult, CALLMETHODRESULT);
 GATEWAY_TYPE(DataChangeNotification, DATACHANGENOTIFICATION);
 GATEWAY_TYPE(DataValue, DATAVALUE);
+GATEWAY_TYPE(EventFieldList, EVENTFIELDLIST);
 GATEWAY_TYPE(EventNotificationList, EVENTNOTIFICATIONLIST);
 GATEWAY_TYPE(ExtensionObject, EXTENSIONOBJECT);
 GATEWAY_TYPE(HistoryReadResult, HISTORYREADRESULT);
 GATEWAY_TYPE(MonitoredItemCreateRequest, MONITOREDITEMCREATEREQUEST);
 GATEWAY_TYPE(NodeId, NODEID);
 GATEWAY_TYPE(NotificationMessage, NOTIFICATIONMESSAGE);
+GATEWAY_TYPE(ReadValueId, READVALUEID);
 GATEWAY_TYPE(RequestHeader, REQUESTHEADER);
 GATEWAY_TYPE(ServiceFault, SERVICEFAULT);
 GATEWAY_TYPE(StatusChangeNotification, STATUSCHANGENOTIFICATION);
@@ -66,6 +71,7 @@ GATEWAY_SERVICE(DeleteMonitoredItems, DELETEMONITOREDITEMS);
 GATEWAY_SERVICE(DeleteSubscriptions, DELETESUBSCRIPTIONS);
 GATEWAY_SERVICE(HistoryRead, HISTORYREAD);
 GATEWAY_SERVICE(ModifyMonitoredItems, MODIFYMONITOREDITEMS);
+GATEWAY_SERVICE(ModifySubscription, MODIFYSUBSCRIPTION);
 GATEWAY_SERVICE(Publish, PUBLISH);
 GATEWAY_SERVICE(Read, READ);
 GATEWAY_SERVICE(RegisterNodes, REGISTERNODES);
@@ -148,8 +154,13 @@ template <class T>
 }
 
 template <ua_type T>
+[[nodiscard]] std::size_t encoded_size(const T& value) noexcept {
+    return UA_calcSizeBinary(&value, type_of<T>());
+}
+
+template <ua_type T>
 [[nodiscard]] std::string encode(const T& value) {
-    std::string bytes(UA_calcSizeBinary(&value, type_of<T>()), '\0');
+    std::string bytes(encoded_size(value), '\0');
     UA_ByteString buffer = ua_text(bytes);
     require(UA_encodeBinary(&value, type_of<T>(), &buffer), "encode a value");
     return bytes;

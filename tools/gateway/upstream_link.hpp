@@ -57,7 +57,7 @@ public:
                                                      nullptr, 0),
                 "load the gateway's certificate and key");
         trusted.serve(config.certificateVerification);
-        config.localConnectionConfig.localMaxMessageSize = max_message_bytes;
+        config.localConnectionConfig.localMaxMessageSize = max_upstream_message_bytes;
         set_text(config.clientDescription.applicationUri, certificate{own.certificate}.application_uri());
         set_text(config.clientDescription.applicationName.text, "duraq-gateway");
         set_text(config.sessionName, "duraq-gateway");
@@ -283,6 +283,7 @@ private:
         if (facts_.namespaces.empty()) return fail("it does not tell its namespaces");
         phase_ = phase::up;
         is_down_ = false;
+        has_been_up_ = true;
         pause_ = shortest_pause;
         last_cause_.clear();
         const bool is_encrypted = modes[mode_turn_] == UA_MESSAGESECURITYMODE_SIGNANDENCRYPT;
@@ -307,21 +308,25 @@ private:
         }
         if (is_distrusted) return fail("the gateway does not accept its certificate");
         // Some servers reject a certificate without a word.
-        if (is_unwelcome ||
-            (status == UA_STATUSCODE_BADCONNECTIONCLOSED && modes[mode_turn_] != UA_MESSAGESECURITYMODE_NONE)) {
+        const bool may_be_unwelcome = status == UA_STATUSCODE_BADCONNECTIONCLOSED && !has_been_up_ &&
+                                      modes[mode_turn_] != UA_MESSAGESECURITYMODE_NONE;
+        if (is_unwelcome || may_be_unwelcome) {
             return fail(fmt::format("it ends the connection ({}); if it does not trust the gateway yet, add "
                                     "{}/server_certificate.der to its trusted certificates",
                                     UA_StatusCode_name(status), chosen_->store));
         }
-        if (has_no_endpoint || status == UA_STATUSCODE_BADUSERACCESSDENIED ||
-            status == UA_STATUSCODE_BADIDENTITYTOKENINVALID) {
+        if (has_no_endpoint) {
+            return fail(fmt::format(
+                "it offers no {}connection for {}{}", chosen_->allows_insecure ? "" : "encrypted ",
+                chosen_->upstream.user.empty() ? "anonymous users, so it may need --upstream-user"
+                                               : "this --upstream-user and its password",
+                chosen_->allows_insecure ? "" : ". If it has no encryption, --allow-insecure permits a plain one"));
+        }
+        if (status == UA_STATUSCODE_BADUSERACCESSDENIED || status == UA_STATUSCODE_BADIDENTITYTOKENINVALID) {
             // Some servers lock an account after many quick failures.
-            if (!has_no_endpoint) pause_ = std::chrono::seconds{10};
-            return fail(fmt::format("it refuses the login ({}); check --upstream-user and its password{}",
-                                    UA_StatusCode_name(status),
-                                    has_no_endpoint && !chosen_->allows_insecure
-                                        ? ". If it has no encrypted endpoint, --allow-insecure permits a plain one"
-                                        : ""));
+            pause_ = std::chrono::seconds{10};
+            return fail(fmt::format("it refuses the login ({}); check --upstream-user and its password",
+                                    UA_StatusCode_name(status)));
         }
         fail(status == UA_STATUSCODE_BADCONNECTIONREJECTED ? "nothing accepts a connection there"
                                                            : UA_StatusCode_name(status));
@@ -376,6 +381,7 @@ private:
     phase phase_ = phase::waiting;
     bool is_broken_ = false;
     bool is_down_ = false;
+    bool has_been_up_ = false;
     bool is_ending_ = false;
     bool is_new_session_ = true;
 

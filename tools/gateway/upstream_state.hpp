@@ -4,6 +4,7 @@
 #include "fields.hpp"
 #include "figures.hpp"
 #include "log.hpp"
+#include "settings.hpp"
 #include "ua.hpp"
 
 #include <algorithm>
@@ -23,6 +24,8 @@ namespace gateway {
 /// A subscription that the gateway has at the upstream server.
 struct upstream_subscription {
     enum class holder : std::uint8_t { earlier_session, moving, this_session, nobody };
+
+    static constexpr std::uint32_t usual_notifications = 20'000;
 
     struct early_message {
         owned<UA_NotificationMessage> message;
@@ -50,6 +53,11 @@ struct upstream_subscription {
     std::vector<std::uint32_t> available{};
     std::map<std::uint32_t, early_message> early{};
     bool is_fetching = false;
+    /// Connections that have ended while the next message was fetched.
+    unsigned failed_fetches = 0;
+    /// The most notifications for one message: what it has been told, and what keeps a message within our limit.
+    std::uint32_t agreed_notifications = usual_notifications;
+    std::uint32_t safe_notifications = usual_notifications;
     /// It has been transferred, and has sent nothing since.
     bool is_mute = false;
     /// Since an outage, no message has shown that the upstream holds nothing more.
@@ -57,6 +65,12 @@ struct upstream_subscription {
     /// Feeds that do not flow yet.
     std::vector<shared_feed> fresh{};
     time_point heard_at{};
+
+    /// Halves the count at least, so that values that grow slowly cause few requests.
+    void make_room_for(std::size_t notification_bytes) noexcept {
+        while (safe_notifications > 1 && notification_bytes > max_upstream_message_bytes / 2 / safe_notifications)
+            safe_notifications /= 2;
+    }
 };
 
 using shared_subscription = std::shared_ptr<upstream_subscription>;

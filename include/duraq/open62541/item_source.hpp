@@ -62,6 +62,9 @@ public:
     [[nodiscard]] virtual bool load(const sampled_item& item, std::size_t namespace_count,
                                     UA_MonitoredItemCreateRequest& request) = 0;
 
+    /// Returns the item's node as text, for a log.
+    [[nodiscard]] virtual std::string name_of(const sampled_item& item) = 0;
+
     /// Encodes a value once, for any number of items.
     [[nodiscard]] virtual encoded_sample encode(const UA_DataValue& value) = 0;
 

@@ -1,4 +1,4 @@
-// usage: node node_opcua_client.js URL USER PASSWORD [--session-timeout MS] [--application-name NAME]
+// usage: node node_opcua_client.js URL USER PASSWORD [--session-timeout MS] [--application-name NAME] [--structure NODE]
 // An ordinary node-opcua client. It prints the values of Input and the plant's events until SIGTERM.
 "use strict";
 
@@ -7,7 +7,8 @@ const { parseArgs } = require("node:util");
 const { AttributeIds, OPCUAClient, TimestampsToReturn, UserTokenType, constructEventFilter } = require("node-opcua-client");
 
 async function main() {
-    const options = { "session-timeout": { type: "string" }, "application-name": { type: "string" } };
+    const text = { type: "string" };
+    const options = { "session-timeout": text, "application-name": text, structure: text };
     const { positionals, values } = parseArgs({ options, allowPositionals: true });
     const [url, userName, password] = positionals;
     const stopping = once(process, "SIGTERM");
@@ -26,6 +27,11 @@ async function main() {
     changes.on("changed", ({ statusCode, value }) =>
         console.log(statusCode.isBad() ? `status ${statusCode.name}` : `value ${value.value}`),
     );
+
+    if (values.structure) {
+        const parts = await subscription.monitor({ nodeId: values.structure, attributeId: AttributeIds.Value }, {}, TimestampsToReturn.Both);
+        parts.on("changed", ({ value }) => console.log(`structure ${JSON.stringify(value.value)}`));
+    }
 
     const plant = { nodeId: "ns=1;s=Plant", attributeId: AttributeIds.EventNotifier };
     const events = await subscription.monitor(plant, { filter: constructEventFilter(["Message"]) }, TimestampsToReturn.Both);

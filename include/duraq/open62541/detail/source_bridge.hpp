@@ -3,6 +3,7 @@
 #include <duraq/open62541/detail/core.hpp>
 #include <duraq/open62541/detail/sampling.hpp>
 #include <duraq/open62541/detail/source_items.hpp>
+#include <duraq/subscription/detail/opcua_reader.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -59,6 +60,10 @@ public:
             std::ignore = renumbering{note, nullptr, true}.rewrite(detail::encode(&filter, type), type);
         }
         return highest < namespace_count;
+    }
+
+    std::string name_of(const sampled_item& item) override {
+        return duraq::detail::opcua::target_text(item.target, true);
     }
 
     encoded_sample encode(const UA_DataValue& value) override { return state_->values.save_value(value); }

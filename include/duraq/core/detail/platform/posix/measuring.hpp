@@ -1,7 +1,7 @@
 #pragma once
 
 #include <duraq/core/detail/fmt.hpp>
-#include <duraq/core/detail/platform/posix/files.hpp>
+#include <duraq/core/detail/platform/files.hpp>
 
 #include <csignal>
 #include <cstdint>

@@ -1,0 +1,149 @@
+#pragma once
+
+#include "fields.hpp"
+#include "shared_parts.hpp"
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace gateway {
+
+/// What kept users have looked up in the address space, to answer them with while the upstream server is down. A
+/// collector looks up its nodes and their types at each start, and some drop a message whose type they cannot find.
+/// It holds no values, since an old one would be a wrong one.
+class remembered_answers {
+public:
+    /// The store must be open.
+    explicit remembered_answers(shared_parts parts) : parts_{parts} {
+        const std::string bytes = parts_.feeds->store().load_note(note_name);
+        for (field_reader note{bytes}; !note.at_end();) {
+            auto question = note.next<std::string>();
+            note.take(answers_[std::move(question)]);
+        }
+        bytes_ = bytes.size();
+    }
+
+    void remember(const UA_ReadRequest& request, const UA_ReadResponse& response) {
+        if (response.resultsSize != request.nodesToReadSize) return;
+        for (std::size_t index = 0; index < response.resultsSize; ++index) {
+            UA_DataValue timeless = response.results[index];
+            timeless.hasSourceTimestamp = timeless.hasServerTimestamp = false;
+            timeless.hasSourcePicoseconds = timeless.hasServerPicoseconds = false;
+            if (request.nodesToRead[index].attributeId != UA_ATTRIBUTEID_VALUE)
+                add(key_of(request.nodesToRead[index]), encode(timeless));
+        }
+    }
+
+    void remember(const UA_BrowseRequest& request, const UA_BrowseResponse& response) {
+        if (response.resultsSize != request.nodesToBrowseSize || !UA_NodeId_isNull(&request.view.viewId)) return;
+        for (std::size_t index = 0; index < response.resultsSize; ++index) {
+            if (response.results[index].continuationPoint.length == 0)
+                add(key_of(request.nodesToBrowse[index]), encode(response.results[index]));
+        }
+    }
+
+    void remember(const UA_TranslateBrowsePathsToNodeIdsRequest& request,
+                  const UA_TranslateBrowsePathsToNodeIdsResponse& response) {
+        if (response.resultsSize != request.browsePathsSize) return;
+        for (std::size_t index = 0; index < response.resultsSize; ++index)
+            add(key_of(request.browsePaths[index]), encode(response.results[index]));
+    }
+
+    /// Replaces each result that it knows.
+    void recall(const UA_ReadRequest& request, UA_ReadResponse& response) const {
+        for (std::size_t index = 0; index < response.resultsSize; ++index)
+            recall_one(request.nodesToRead[index], response.results[index]);
+    }
+
+    void recall(const UA_BrowseRequest& request, UA_BrowseResponse& response) const {
+        if (UA_NodeId_isNull(&request.view.viewId))
+            recall_all(std::span{request.nodesToBrowse, request.nodesToBrowseSize}, response);
+    }
+
+    void recall(const UA_TranslateBrowsePathsToNodeIdsRequest& request,
+                UA_TranslateBrowsePathsToNodeIdsResponse& response) const {
+        recall_all(std::span{request.browsePaths, request.browsePathsSize}, response);
+    }
+
+    void forget_all() {
+        answers_.clear();
+        bytes_ = 0;
+        save_at_ = time_point{};
+    }
+
+    void turn() {
+        if (save_at_ && steady_clock::now() >= *save_at_) save();
+    }
+
+    void save() {
+        if (!std::exchange(save_at_, std::nullopt)) return;
+        field_writer note;
+        for (const auto& [question, answer] : answers_) {
+            note.add(question);
+            note.add(answer);
+        }
+        try {
+            parts_.feeds->store().save_note(note_name, std::move(note.bytes));
+        } catch (const std::runtime_error& failure) {
+            (*parts_.log)(log_level::warning, "what clients have looked up cannot be stored: {}", failure.what());
+        }
+    }
+
+private:
+    static constexpr std::string_view note_name = "gateway.answers";
+    static constexpr std::size_t max_bytes = std::size_t{2} << 20U;
+
+    template <ua_type Question>
+    [[nodiscard]] static std::string key_of(const Question& question) {
+        return fmt::format("{} {}", type_of<Question>()->typeId.identifier.numeric, encode(question));
+    }
+
+    /// When it is full it begins anew, since a client looks up the types last.
+    void add(std::string question, std::string answer) {
+        const auto found = answers_.find(question);
+        if (found != answers_.end() && found->second == answer) return;
+        const std::size_t added = question.size() + answer.size();
+        if (added > max_bytes) return;
+        if (bytes_ + added > max_bytes) forget_all();
+        bytes_ += added;
+        answers_[std::move(question)] = std::move(answer);
+        if (!save_at_) save_at_ = steady_clock::now() + std::chrono::seconds{2};
+    }
+
+    template <ua_type Question, ua_type Answer>
+    bool recall_one(const Question& question, Answer& result) const {
+        const auto found = answers_.find(key_of(question));
+        owned<Answer> known;
+        if (found == answers_.end() || decode(found->second, *known) != UA_STATUSCODE_GOOD) return false;
+        std::swap(result, *known);
+        return true;
+    }
+
+    /// If it knows none of them, the whole request stays failed.
+    template <ua_type Question, ua_type Response>
+    void recall_all(std::span<Question> questions, Response& response) const {
+        owned<Response> made;
+        auto next = allocate(made->results, made->resultsSize, questions.size()).begin();
+        bool knows_any = false;
+        for (const Question& question : questions) {
+            next->statusCode = UA_STATUSCODE_BADNOCOMMUNICATION;
+            if (recall_one(question, *next++)) knows_any = true;
+        }
+        if (knows_any) std::swap(response, *made);
+    }
+
+    shared_parts parts_;
+    std::map<std::string, std::string> answers_;
+    /// All that was added since it was empty.
+    std::size_t bytes_ = 0;
+    std::optional<time_point> save_at_;
+};
+
+} // namespace gateway
