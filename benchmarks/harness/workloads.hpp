@@ -14,6 +14,21 @@
 
 namespace bench {
 
+inline void add_gateway_workloads(std::vector<workload>& all) {
+    for (const double seconds : {0.1, 1.0, 10.0, 60.0}) {
+        const double intervals = seconds <= 1 ? 10'000 : 1000;
+        all.push_back({fmt::format("gateway/{}s", seconds),
+                       "A gateway at 1 Hz",
+                       measure_gateway,
+                       field::durable_products_and_file,
+                       {.queues = 100,
+                        .values = static_cast<std::uint64_t>(100 * seconds * intervals),
+                        .commit_seconds = seconds,
+                        .warm_up = 1'500'000},
+                       1});
+    }
+}
+
 [[nodiscard]] inline std::vector<workload> standard_workloads(std::size_t readings) {
     constexpr std::uint64_t million = 1'000'000;
     const auto of = [](std::uint32_t queues, std::uint64_t values, size_range event_bytes = {}) {
@@ -84,18 +99,7 @@ namespace bench {
         {"scaling/small", "Queueing events", measure_fill, field::products, of(100, 200'000, {100, 100})},
         {"scaling/bytes", "Ten times the size", measure_fill, field::products, of(100, 200'000, {1000, 1000})},
     };
-    for (const double seconds : {0.1, 1.0, 10.0, 60.0}) {
-        const double intervals = seconds <= 1 ? 10'000 : 1000;
-        all.push_back({fmt::format("gateway/{}s", seconds),
-                       "A gateway at 1 Hz",
-                       measure_gateway,
-                       field::durable_products_and_file,
-                       {.queues = 100,
-                        .values = static_cast<std::uint64_t>(100 * seconds * intervals),
-                        .commit_seconds = seconds,
-                        .warm_up = 1'500'000},
-                       1});
-    }
+    add_gateway_workloads(all);
     return all;
 }
 

@@ -69,7 +69,8 @@ class HabitCase(CollectorCase):
 
     async def assert_counted(self, cause, count):
         async def is_counted():
-            return f'duraq_kept_lost_values_total{{cause="{cause}"}} {count}' in self.duraq("--prometheus").splitlines()
+            series = f'duraq_kept_lost_values_total{{cause="{cause}",store="{self.server.store}"}} {count}'
+            return series in self.duraq("--prometheus").splitlines()
 
         await self.eventually(is_counted)
 

@@ -129,7 +129,7 @@ private:
 
 /// Whether the integers of these doubles are all small. A NaN has none.
 [[nodiscard]] inline bool are_small_doubles(numbers words, unsigned decimals) noexcept {
-    const auto most = std::bit_cast<std::uint64_t>(double{small_limit / 2} / fractions[decimals].inverse);
+    const auto most = std::bit_cast<std::uint64_t>(double{small_limit} / 2 / fractions[decimals].inverse);
     std::uint64_t margins = 0;
     for (const std::uint64_t word : words) margins |= most - (word & ~top_bit);
     return !number_column::is_negative(margins);
