@@ -33,6 +33,7 @@ void create_with_system_pages(const std::string& path) {
 void fill_and_drain(const std::string& path, std::uint32_t queue_count) {
     duraq::store store{path, {.commits = duraq::commit_mode::manual, .log = nullptr}};
     std::vector<duraq::event_queue<std::string>> queues;
+    queues.reserve(queue_count);
     for (std::uint32_t id = 0; id < queue_count; ++id) queues.push_back(store.event_queue<std::string>(id));
     dice random{queue_count};
     for (int cycle = 0; cycle < 2; ++cycle) {

@@ -5,6 +5,7 @@
 #include "../../examples/support/command_line.hpp"
 #include "../../examples/support/plant.hpp"
 #include "changes.hpp"
+#include "refused_syncs.hpp"
 #include "workbench.hpp"
 
 #ifndef STOCK
@@ -14,7 +15,6 @@
 #include <open62541/plugin/accesscontrol_default.h>
 #include <open62541/server_config_default.h>
 
-#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
@@ -22,35 +22,7 @@
 #include <thread>
 #include <vector>
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-namespace {
-
-/// While a file of this name exists, the disk refuses every sync.
-std::string& refusal_marker() {
-    static std::string path;
-    return path;
-}
-
-template <class... Arguments>
-int sync_unless_refused(long call, Arguments... arguments) {
-    if (access(refusal_marker().c_str(), F_OK) != 0) return static_cast<int>(syscall(call, arguments...));
-    errno = EIO;
-    return -1;
-}
-
-} // namespace
-
-// They take the place of the C library's.
-extern "C" int fdatasync(int descriptor) {
-    return sync_unless_refused(SYS_fdatasync, descriptor);
-}
-
-extern "C" int msync(void* address, size_t bytes, int flags) {
-    return sync_unless_refused(SYS_msync, address, bytes, flags);
-}
 
 namespace {
 

@@ -58,7 +58,9 @@ private:
             rest += fmt::format("{}{}", text_mark, texts.size());
             std::string& text = texts.emplace_back();
             for (++index; index < source.size() && source[index] != quote; ++index) {
-                if (quote == '"' && source[index] == '\\' && source[++index] != '\\' && source[index] != '"')
+                const bool is_escaped = quote == '"' && source[index] == '\\';
+                if (is_escaped) ++index;
+                if (is_escaped && source[index] != '\\' && source[index] != '"')
                     throw usage_error{fmt::format("{}: put a text with a backslash in 'single quotes'", line.place)};
                 text += source[index];
             }

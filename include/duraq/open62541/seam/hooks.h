@@ -158,6 +158,7 @@ UA_EXPORT void duraq_ua_remove_item(duraq_ua_subscription*, duraq_ua_item*);
  * themselves, and of the rest from these functions, since only the application has the settings. Whatever the news, the
  * first of an item or of a subscription that duraq_ua_adopt() made is that it was created. */
 
+/* NOLINTNEXTLINE(performance-enum-size): C has no base types */
 typedef enum { DURAQ_UA_CREATED, DURAQ_UA_MODIFIED, DURAQ_UA_NEW_MODE, DURAQ_UA_MOVED, DURAQ_UA_REMOVED } duraq_ua_news;
 
 typedef struct {
