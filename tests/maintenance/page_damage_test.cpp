@@ -4,6 +4,8 @@
 #include "support/plant_store.hpp"
 #include "support/soak.hpp"
 
+#include <cstring>
+
 using namespace testing;
 
 namespace {
@@ -144,6 +146,27 @@ TEST_CASE("a damaged page gives no signal, no wrong value, no false 'empty' and 
     }
     MESSAGE(errors << " of " << count << " damages gave an error; the others were harmless");
     CHECK(errors > count / 3);
+}
+
+TEST_CASE("a damaged number of a commit never brings back the commit before") {
+    const scratch original;
+    add_text_queues(original.root());
+    const std::string intact = read_file(original / "data.mdb");
+    using duraq::detail::lmdb::page_file;
+    const std::size_t last = page_file{intact}.last_commit().value().number;
+    // It follows the magic, the version, two words, two trees of five words and eight bytes, and the last page.
+    constexpr std::size_t offset = page_file::header_bytes + 24 + (13 * sizeof(std::size_t));
+    for (const auto& [page, number] : {std::pair{last, last - 2}, {last - 1, last + 1}, {last - 1, last + 1025}}) {
+        CAPTURE(number);
+        std::string bytes = intact;
+        std::memcpy(&bytes[(page % 2 * page_bytes) + offset], &number, sizeof number);
+        REQUIRE(page_file{bytes}.commit_in(page % 2).value().number == number);
+        const scratch place;
+        copy_as_killed(original.root(), place / "store");
+        write_file(place / "store/data.mdb", bytes);
+        CHECK(is_reported(place / "store"));
+        check_error(duraq::errc::damaged, {"number of a commit"}, [&] { const duraq::store store{place / "store"}; });
+    }
 }
 
 TEST_CASE("salvage uses the other meta page if one has a wrong version") {

@@ -78,11 +78,36 @@ auto naming_damage(const std::string& path, const Action& action) {
     return found;
 }
 
+/// The highest key in a commit's list of free pages, which is that commit's true number. 0 if it cannot be read.
+[[nodiscard]] inline std::size_t number_in_free_list(const page_file& file, const page_file::tree& free_list) {
+    std::size_t number = 0;
+    if (free_list.depth == 0) return number;
+    tolerate(errc::damaged, [&] {
+        std::uint64_t page = free_list.root;
+        for (unsigned height = free_list.depth; height > 1; --height) page = file.nodes_of(page).back().page;
+        byte_reader key{file.nodes_of(page).back().key};
+        number = page_file::native<std::size_t>(key);
+    });
+    return number;
+}
+
+/// LMDB takes the commit with the higher number. If either number is damaged, that can be the earlier commit.
+[[nodiscard]] inline bool hides_later_commit(const page_file& file, const page_file::commit& last) {
+    const std::size_t other_page = (last.number + 1) % 2;
+    const auto other = file.commit_in(other_page);
+    const std::size_t own_number = number_in_free_list(file, last.free_list);
+    if (!other || own_number == 0 || number_in_free_list(file, other->free_list) != own_number + 1) return false;
+    // A running writer may have made that commit just now.
+    const auto again = file.commit_in(other_page);
+    return again && again->number <= last.number;
+}
+
 /// Checks what LMDB needs in order to find the marker.
 [[nodiscard]] inline page_check begin_check(const page_file& file, const page_file::commit& last,
                                             const std::string& path) {
     if (!may_have_marker(file, last.records)) fail_without_marker(path);
     return naming_damage(path, [&] {
+        if (hides_later_commit(file, last)) malformed("the number of a commit is wrong");
         page_check pages{file, last};
         pages.check_around(file, marker_key, marker_key);
         return pages;
