@@ -40,7 +40,7 @@ struct bare_state {
 
 TEST_SUITE_BEGIN("engine");
 
-TEST_CASE("the checksum agrees with the portable one across its lanes, and ignores the padding") {
+TEST_CASE("the checksum agrees with the portable one, and ignores the padding") {
     using namespace duraq::detail;
     dice random{1};
     std::string bytes(4200, '\0');

@@ -42,63 +42,19 @@ inline constexpr std::array<std::uint32_t, 256> crc32c_table = [] {
     return rest ^ crc32c_step(0, (word ^ state) << 1U << (63 ^ bits));
 }
 
-/// Three lanes of this length hide the instruction's latency, and three such rounds fill a page.
-inline constexpr std::size_t crc32c_lane_bytes = 448;
-
-/// What each bit of a state becomes over a lane of zeros, summed for each of its eight hexadecimal digits.
-inline constexpr auto crc32c_lane_table = [] {
-    std::array<std::array<std::uint32_t, 16>, 8> table{};
-    std::uint32_t moved = 1U << 31U;
-    for (std::size_t byte = 0; byte < crc32c_lane_bytes; ++byte) moved = (moved >> 8U) ^ crc32c_table[moved & 0xFFU];
-    for (unsigned bit = 32; bit-- > 0; moved = crc32c_shift(moved)) {
-        for (unsigned digit = 0; digit < 16; ++digit) table[bit / 4][digit] ^= ((digit >> (bit % 4)) & 1U) * moved;
-    }
-    return table;
-}();
-
-[[nodiscard]] inline std::uint64_t crc32c_skip_lane(std::uint64_t state) noexcept {
-    std::uint32_t moved = 0;
-    for (unsigned digit = 0; digit < 8; ++digit) moved ^= crc32c_lane_table[digit][(state >> (4 * digit)) & 0xFU];
-    return moved;
-}
-
-[[nodiscard]] inline std::uint64_t crc32c_three_lanes(std::uint64_t first, const char* next) noexcept {
-    std::uint64_t second = 0;
-    std::uint64_t third = 0;
-    for (const char* end = next + crc32c_lane_bytes; next != end; next += 8) {
-        first = crc32c_step(first, load_little<std::uint64_t>(next));
-        second = crc32c_step(second, load_little<std::uint64_t>(next + crc32c_lane_bytes));
-        third = crc32c_step(third, load_little<std::uint64_t>(next + (2 * crc32c_lane_bytes)));
-    }
-    return crc32c_skip_lane(crc32c_skip_lane(first) ^ second) ^ third;
-}
-
 // False until initialised, which only selects the portable path.
 inline const bool has_crc32c_instructions = os::has_crc32c_instructions();
-
-[[nodiscard]] DURAQ_NOINLINE inline std::uint32_t crc32c_any(std::uint32_t crc, std::string_view bytes) noexcept {
-    if (!has_crc32c_instructions) return crc32c_portable(crc, bytes);
-    const char* next = bytes.data();
-    std::size_t left = bytes.size();
-    std::uint64_t state = std::uint32_t{~crc};
-    for (constexpr std::size_t round = 3 * crc32c_lane_bytes; left >= round; left -= round, next += round)
-        state = crc32c_three_lanes(state, next);
-    for (; left >= 8; left -= 8, next += 8) state = crc32c_step(state, load_little<std::uint64_t>(next));
-    return ~static_cast<std::uint32_t>(crc32c_part(state, load_little<std::uint64_t>(next), left));
-}
 
 /// As crc32c(), but it reads, and ignores, up to 8 bytes after `bytes`.
 [[nodiscard]] DURAQ_ALWAYS_INLINE inline std::uint32_t crc32c_padded(std::uint32_t crc,
                                                                      std::string_view bytes) noexcept {
-    if (!has_crc32c_instructions || bytes.size() >= 16) [[unlikely]]
-        return crc32c_any(crc, bytes);
-    std::uint64_t state = std::uint32_t{~crc};
+    if (!has_crc32c_instructions) [[unlikely]]
+        return crc32c_portable(crc, bytes);
     const char* next = bytes.data();
-    if (bytes.size() >= 8) [[likely]] {
-        state = crc32c_step(state, load_little<std::uint64_t>(next));
-        next += 8;
-    }
-    return ~static_cast<std::uint32_t>(crc32c_part(state, load_little<std::uint64_t>(next), bytes.size() % 8));
+    std::size_t left = bytes.size();
+    std::uint64_t state = std::uint32_t{~crc};
+    for (; left >= 8; left -= 8, next += 8) state = crc32c_step(state, load_little<std::uint64_t>(next));
+    return ~static_cast<std::uint32_t>(crc32c_part(state, load_little<std::uint64_t>(next), left));
 }
 
 #else

@@ -49,7 +49,6 @@ public:
             holder = sealed->get();
         }
         store.touch(queue);
-        state.flush_waiting();
         cursor& place = queue.contents.place;
         try {
             place.seek(*holder, state.head);
@@ -272,7 +271,6 @@ private:
                 place.seek(*view.sealed_.front(), from);
             view.place_ = place;
             if (view.end_ == to) return;
-            state().flush_waiting();
             const block& tail = state().tail;
             if (view.sealed_.empty()) place.seek(tail, from);
             tail_start_ = view.sealed_.empty() ? place : cursor{tail.first, tail.first, 0, tail.base};

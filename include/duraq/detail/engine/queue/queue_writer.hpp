@@ -157,7 +157,6 @@ private:
 
     /// A copy, since the change that follows replaces the tail.
     [[nodiscard]] block block_of(std::uint64_t index, loaded_blocks& loaded) const {
-        state().flush_waiting();
         return index >= state().tail.first ? state().tail : *core_->blocks().find(queue(), index, loaded);
     }
 

@@ -106,7 +106,7 @@ public:
     /// Says that a value was just pushed to this queue, which tells what to fetch for the next pushes.
     DURAQ_ALWAYS_INLINE void note_push(queue_record& queue) noexcept {
         if (size() >= prefetcher::least_queues && queue.journalled)
-            ahead_.visit(queue.follower, &queue.restore.state, queue.state().next_place());
+            ahead_.visit(queue.follower, &queue.restore.state, queue.state().tail.bytes.end());
     }
 
     /// Cannot fail, since add() reserved a place for every queue.

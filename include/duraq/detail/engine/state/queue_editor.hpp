@@ -46,7 +46,6 @@ public:
     /// other work for. The caller sees to the undo and to room in the journal, and ends the change.
     DURAQ_ALWAYS_INLINE void append_word(const entry& word) const noexcept {
         queue_state& queue = state();
-        queue.flush_if_due();
         const append_mode mode = plain_mode();
         DURAQ_ASSERT(takes_word(word.status) && !queue.gap_at_end && queue.options.max_age_ticks == 0);
         if (mode == append_mode::evict) store_->count({.dropped = 1});
@@ -63,7 +62,6 @@ public:
     DURAQ_NOINLINE std::size_t append_words(std::span<const entry> values) const noexcept {
         queue_state& queue = state();
         DURAQ_ASSERT(takes_word(queue.last.status) && !queue.last.gap && store_->can_roll_back());
-        queue.flush_waiting();
         DURAQ_ASSERT(!queue_->journalled || log().writer().previous_queue() == queue_->number);
         values = values.first(std::min<std::size_t>(values.size(), queue.options.capacity - queue.size()));
         // Copies, which can live in registers.
@@ -337,7 +335,6 @@ private:
             const bool names_loss = mode == append_mode::displace && !queue.readers.empty();
             if (queue_->journalled) log().put(opcode::retract, queue_->number, names_loss ? "\1" : "");
         }
-        queue.flush_if_due();
         queue.append(encoded.after(), mode);
         write_entry(encoded, value, mode);
         if (gap_at_end != queue.gap_at_end) apply_advance(0, queue.front, gap_at_end);
@@ -463,7 +460,6 @@ private:
     }
 
     void take_over(queue_contents& staged) const {
-        staged.state.flush_waiting();
         const std::uint64_t shared_end = std::min(staged.state.cut_at, state().tail.first);
         if (staged.state.cut_at != no_index) cut(shared_end);
         for (const shared_block& added : staged.state.sealed.view()) {

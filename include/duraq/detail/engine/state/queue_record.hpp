@@ -141,12 +141,6 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
         return seen();
     }
 
-    /// It shares the bytes of the tail, which must all be in place for that.
-    [[nodiscard]] queue_contents copy_of_contents() {
-        state().flush_waiting();
-        return contents;
-    }
-
     /// Undoes the plain appends since `before`.
     void take_back(const append_mark& before) noexcept {
         state().take_back(before);
@@ -188,7 +182,6 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     }
 
     [[nodiscard]] queue_image image(bool with_tail) {
-        state().flush_waiting();
         block tail = with_tail ? state().tail : block{};
         tail.bytes.unshare();
         return {about, status(), number, backlog_bytes(), std::move(tail), false, readers()};

@@ -7,10 +7,8 @@
 #include <duraq/detail/format/gaps.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <utility>
@@ -42,9 +40,6 @@ struct append_mark {
 /// One queue's contents. Live calls and replay change it through the same members, and none of them reads storage.
 /// Values from `head` on lie in stored blocks, then in `sealed`, then in `tail`.
 struct queue_state {
-    /// More waiting bytes than this go to the tail at the next append.
-    static constexpr std::size_t waiting_limit = 144;
-    static constexpr std::size_t largest_waiting_entry = 32;
     // In a snapshot, beside the change bits.
     static constexpr std::uint32_t keeps_last_flag = 1;
     static constexpr std::uint32_t has_age_flag = 2;
@@ -61,7 +56,6 @@ struct queue_state {
     bool erased = false;
     /// A data queue keeps the value pushed last even once it is consumed: it is the item's last value.
     bool keeps_last = false;
-    std::uint8_t waiting_size = 0;
     /// The gap bit and the status of the entry before the newest.
     bool earlier_gap = false;
     std::uint32_t earlier_status = 0;
@@ -69,7 +63,6 @@ struct queue_state {
     /// The server time that opened the sampling interval of the newest value.
     ticks window_start = 0;
     context last;
-    /// Call flush_waiting() before reading its bytes.
     block tail;
 
     queue_counters counters;
@@ -81,9 +74,6 @@ struct queue_state {
     block_list sealed;
     /// Stored blocks that end after this index are obsolete.
     std::uint64_t cut_at = no_index;
-    /// The tail's last `waiting_size` bytes wait here. Each tail has a page to itself, and thousands of those are
-    /// more than the processor's address cache holds, so it pays to visit one for a dozen entries at a time.
-    std::array<char, waiting_limit + largest_waiting_entry + entry_encoding::overrun_bytes> waiting{};
 
     [[nodiscard]] std::uint64_t end() const noexcept { return tail.end; }
     [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(end() - head); }
@@ -131,43 +121,15 @@ struct queue_state {
     [[nodiscard]] bool is_consistent() const noexcept {
         const auto is_in_queue = [this](const reader_state& reader) { return reader.at.index <= end(); };
         return head <= end() && end() - head <= options.capacity && tail.first <= end() &&
-               waiting_size <= tail.bytes.size() && (!keeps_last || end() != 0) &&
-               (sealed.empty() || sealed.view().back()->end <= tail.first) && std::ranges::all_of(readers, is_in_queue);
+               (!keeps_last || end() != 0) && (sealed.empty() || sealed.view().back()->end <= tail.first) &&
+               std::ranges::all_of(readers, is_in_queue);
     }
 
-    /// Adds the bytes of an entry that the tail has room for. flush_if_due() must come first.
+    /// Adds the bytes of an entry that the tail has room for.
     DURAQ_ALWAYS_INLINE void write(const entry_encoding& encoded, const entry& value) noexcept {
-        const std::size_t bytes = encoded.entry_bytes();
-        DURAQ_ASSERT(waiting_size <= waiting_limit);
-        const bool is_small = (value.payload.empty() && value.diagnostics.empty()) || bytes <= largest_waiting_entry;
-        if (!is_small) flush_waiting();
-        char* place = waiting.data() + waiting_size;
-        // A short queue is about to be read, so its entries go straight to the tail.
-        if (is_small && (waiting_size != 0 || size() > 16)) [[likely]] {
-            waiting_size = static_cast<std::uint8_t>(waiting_size + bytes);
-        } else {
-            place = tail.bytes.end();
-        }
-        count_bytes(bytes);
+        char* const place = tail.bytes.end();
+        count_bytes(encoded.entry_bytes());
         encoded.write(place, value);
-    }
-
-    /// What the next push will probably write to, outside this object's first lines.
-    [[nodiscard]] DURAQ_ALWAYS_INLINE const char* next_place() noexcept {
-        const bool goes_on = waiting_size != 0 && waiting_size <= waiting_limit;
-        return goes_on ? waiting.data() + waiting_size : tail.bytes.end() - waiting_size;
-    }
-
-    DURAQ_ALWAYS_INLINE void flush_if_due() noexcept {
-        if (waiting_size > waiting_limit) [[unlikely]]
-            flush_waiting();
-    }
-
-    void flush_waiting() noexcept {
-        if (waiting_size == 0) return;
-        // Not memcpy, which GCC would expand to a slow string instruction here.
-        std::memmove(tail.bytes.end() - waiting_size, waiting.data(), waiting_size);
-        waiting_size = 0;
     }
 
     /// Accounts for a value that leaves the context `after`. Its bytes must follow, by write() or count_bytes().
@@ -210,7 +172,6 @@ struct queue_state {
 
     /// Undoes the plain appends since `before`. Nothing else may have changed since then.
     void take_back(const append_mark& before) noexcept {
-        flush_waiting();
         tail.bytes.take_back(tail.bytes.size() - before.tail_bytes);
         tail.end = before.end;
         counters.dropped -= head - before.head;
@@ -229,9 +190,7 @@ struct queue_state {
     /// What the newest entry was encoded against.
     [[nodiscard]] context before_newest() const noexcept {
         DURAQ_ASSERT(has_newest_in_tail());
-        const std::size_t bytes = tail.bytes.size() - newest_offset;
-        context before = context_before(
-            waiting_size != 0 ? waiting.data() + waiting_size - bytes : tail.bytes.view().data() + newest_offset, last);
+        context before = context_before(tail.bytes.view().data() + newest_offset, last);
         before.status = earlier_status;
         before.gap = earlier_gap;
         return before;
@@ -249,7 +208,6 @@ struct queue_state {
     void retract(append_mode mode) noexcept {
         DURAQ_ASSERT(size() != 0);
         const context before = before_newest();
-        flush_waiting();
         tail.bytes.truncate(newest_offset);
         step_readers_back(mode);
         --tail.end;
@@ -318,7 +276,6 @@ struct queue_state {
     void compact_tail(cursor& place) {
         const std::uint64_t kept = kept_from();
         if (kept <= tail.first || kept - tail.first < end() - kept) return;
-        flush_waiting();
         if (kept + 1 == end() && has_newest_in_tail()) place = {tail.first, kept, newest_offset, before_newest()};
         place.seek(tail, kept);
         tail.bytes.remove_prefix(place.offset);
@@ -332,13 +289,11 @@ struct queue_state {
     void grow_tail(std::size_t bytes, std::size_t limit) {
         constexpr std::size_t smallest = 104;
         if (bytes <= tail.bytes.room()) return;
-        flush_waiting();
         const std::size_t doubled = std::min(limit, std::max(smallest, 2 * tail.bytes.capacity()));
         tail.bytes = byte_buffer{tail.bytes.view(), std::max(doubled, tail.bytes.size() + bytes)};
     }
 
     void seal() {
-        flush_waiting();
         drop_consumed_blocks();
         if (kept_from() < end() && !tail.empty()) {
             sealed.push_back(std::make_shared<block>(tail));
@@ -363,12 +318,10 @@ struct queue_state {
         earlier_gap = newest.state.gap;
         last = place.state;
         tail = std::move(new_tail);
-        waiting_size = 0;
     }
 
     /// Everything but the blocks before the tail.
     void save_snapshot(std::string& out) {
-        flush_waiting();
         const std::uint32_t flags = changes.bits | (keeps_last ? keeps_last_flag : 0) |
                                     (options.max_age_ticks != 0 ? has_age_flag : 0) |
                                     (counters.dropped_after_read != 0 ? has_dropped_after_read_flag : 0) |

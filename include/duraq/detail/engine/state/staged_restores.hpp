@@ -32,7 +32,7 @@ public:
         copy->about = queue.about;
         copy->stored = queue.stored;
         copy->watched = true;
-        copy->contents = queue.copy_of_contents();
+        copy->contents = queue.contents;
         copy->contents.changed = false;
         copy->state().cut_at = no_index;
         queue.restore = {std::move(copy), 0, restore_state::open};

@@ -86,7 +86,7 @@ public:
 private:
     struct copy {
         explicit copy(queue_record& saved)
-            : queue{saved.shared_from_this()}, saved_in{saved.saved_in}, contents{saved.copy_of_contents()} {}
+            : queue{saved.shared_from_this()}, saved_in{saved.saved_in}, contents{saved.contents} {}
 
         std::shared_ptr<queue_record> queue;
         /// The savepoint that had saved the queue before.
