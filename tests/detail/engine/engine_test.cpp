@@ -218,9 +218,9 @@ TEST_CASE("a peek at appends that are undone does not spoil a later read") {
 TEST_CASE("pushes go on after the queues that were pushed last have been erased") {
     rig<> store{{.on = medium::memory}};
     std::vector<duraq::data_queue<int>> queues;
-    constexpr std::uint32_t count = duraq::detail::prefetcher::least_queues + 16;
-    queues.reserve(count);
-    for (std::uint32_t id = 0; id < count; ++id) queues.push_back(store->data_queue<int>(id));
+    constexpr std::uint32_t queue_count = duraq::detail::prefetcher::least_queues + 16;
+    queues.reserve(queue_count);
+    for (std::uint32_t id = 0; id < queue_count; ++id) queues.push_back(store->data_queue<int>(id));
     for (int round = 1; round <= 3; ++round) {
         for (auto& queue : queues) queue.push({.value = round});
         for (int count = 0; count < 4; ++count) {
