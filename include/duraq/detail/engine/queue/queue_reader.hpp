@@ -51,8 +51,13 @@ public:
         store.touch(queue);
         cursor& place = queue.contents.place;
         try {
-            place.seek(*holder, state.head);
-            value = place.next(*holder);
+            if (state.holds_one_bare_word()) {
+                const context& only = state.last;
+                value = {only.word, static_cast<ticks>(only.source_time), only.server_time(), only.status};
+            } else {
+                place.seek(*holder, state.head);
+                value = place.next(*holder);
+            }
             value.gap = gap_before_oldest(state.front, value.gap);
             value.status |= state.changes.inherited_at(state.head);
             if (value.diagnostics.empty() && (!value.gap || state.kind != queue_kind::event)) [[likely]] {

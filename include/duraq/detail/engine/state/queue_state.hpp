@@ -187,6 +187,12 @@ struct queue_state {
 
     [[nodiscard]] bool has_newest_in_tail() const noexcept { return newest_offset < tail.bytes.size(); }
 
+    /// Whether `last` says all about the only value, so that a pop need not decode it.
+    [[nodiscard]] bool holds_one_bare_word() const noexcept {
+        return size() == 1 && has_newest_in_tail() &&
+               (static_cast<unsigned char>(tail.bytes.view()[newest_offset]) & entry_format::has_extras) == 0;
+    }
+
     /// What the newest entry was encoded against.
     [[nodiscard]] context before_newest() const noexcept {
         DURAQ_ASSERT(has_newest_in_tail());
