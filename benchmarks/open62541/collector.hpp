@@ -17,8 +17,8 @@ public:
 
     [[nodiscard]] UA_Client* get() const noexcept { return client_.get(); }
 
-    UA_UInt32 subscribe(double publishing_interval_ms, UA_UInt32 lifetime_count) {
-        UA_CreateSubscriptionRequest request{{}, publishing_interval_ms, lifetime_count, 1, 0, true, 0};
+    UA_UInt32 subscribe(double publishing_interval_ms, UA_UInt32 lifetime_count, UA_UInt32 max_notifications = 0) {
+        UA_CreateSubscriptionRequest request{{}, publishing_interval_ms, lifetime_count, 1, max_notifications, true, 0};
         const auto response = ask<UA_CreateSubscriptionResponse>(request, UA_TYPES_CREATESUBSCRIPTIONREQUEST,
                                                                  UA_TYPES_CREATESUBSCRIPTIONRESPONSE);
         return id_ = response.value.subscriptionId;

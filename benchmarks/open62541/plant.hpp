@@ -158,7 +158,8 @@ inline large_figures drain_large_values(const std::string& directory, bool with_
     const examples::temporary_directory scratch{directory};
     const examples::child_server server{server_command(with_duraq, scratch / "store", 1, 3600), scratch / "log"};
     collector client{server};
-    client.subscribe(100, 36'000);
+    // Stock open62541 would put them all into one message, and fail to send that.
+    client.subscribe(100, 36'000, 100);
     client.monitor(1, 1, 0, count);
     client.receive(1);
     examples::write_number(client.get(), "FillLarge", count);

@@ -58,9 +58,9 @@ public:
             }
             ++ours;
         }
-        const std::size_t wanted =
+        wanted_requests_ =
             ours == 0 || is_held_up || now < paused_until_ ? 0 : std::min(ours + spare_requests, most_requests_);
-        while (requests_ < wanted && parts_.link->is_up()) publish();
+        while (requests_ < wanted_requests_ && parts_.link->is_up()) publish();
     }
 
 private:
@@ -135,7 +135,11 @@ private:
         parts_.link->send(request, [this, served](UA_PublishResponse& response) {
             --requests_;
             const UA_StatusCode status = response.responseHeader.serviceResult;
-            if (status == UA_STATUSCODE_GOOD) return take(response);
+            if (status == UA_STATUSCODE_GOOD) {
+                // First, so that the upstream makes its next message while this one is recorded.
+                if (response.moreNotifications && requests_ < wanted_requests_) publish();
+                return take(response);
+            }
             if (status == UA_STATUSCODE_BADTOOMANYPUBLISHREQUESTS) most_requests_ = std::max<std::size_t>(requests_, 1);
             if (!is_link_failure(status)) paused_until_ = steady_clock::now() + std::chrono::milliseconds{100};
             if (status != UA_STATUSCODE_BADNOSUBSCRIPTION) return;
@@ -340,6 +344,7 @@ private:
     shared_parts parts_;
     subscriber* items_;
     std::size_t requests_ = 0;
+    std::size_t wanted_requests_ = 0;
     std::size_t most_requests_ = max_requests;
     time_point paused_until_;
     std::deque<receipt> receipts_;
