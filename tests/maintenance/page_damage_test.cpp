@@ -75,6 +75,24 @@ void damage(std::string& bytes, const std::vector<std::size_t>& places, dice& lu
     }
 }
 
+std::size_t last_commit_of(std::string_view bytes) {
+    return duraq::detail::lmdb::page_file{bytes}.last_commit().value().number;
+}
+
+std::string renumbered(std::string bytes, std::size_t commit, std::size_t number) {
+    using duraq::detail::lmdb::page_file;
+    // It follows the magic, the version, two words, two trees of five words and eight bytes, and the last page.
+    constexpr std::size_t offset = page_file::header_bytes + 24 + (13 * sizeof(std::size_t));
+    std::memcpy(&bytes[(commit % 2 * page_bytes) + offset], &number, sizeof number);
+    REQUIRE(page_file{bytes}.commit_in(commit % 2).value().number == number);
+    return bytes;
+}
+
+/// What LMDB itself leaves when it cannot write the description of the last commit.
+std::string with_failed_commit(const std::string& bytes) {
+    return renumbered(bytes, last_commit_of(bytes), last_commit_of(bytes) - 2);
+}
+
 /// Says whether verify finds something.
 bool is_reported(const std::string& path) {
     try {
@@ -122,6 +140,7 @@ TEST_CASE("a damaged page gives no signal, no wrong value, no false 'empty' and 
     copy_as_killed(at.disk.path(), reference.root());
     const std::string truth = drained(reference.root());
 
+    const std::string of_failed_commit = with_failed_commit(intact);
     std::uint32_t errors = 0;
     const std::uint32_t count = cases(500, 100'000);
     for (std::uint32_t number = 0; number < count; ++number) {
@@ -132,6 +151,8 @@ TEST_CASE("a damaged page gives no signal, no wrong value, no false 'empty' and 
         copy_as_killed(at.disk.path(), path);
         std::string bytes = intact;
         damage(bytes, places, luck);
+        // That is a healthy file, and has a test of its own.
+        if (bytes == of_failed_commit) continue;
         write_file(path + "/data.mdb", bytes);
         const bool reported = is_reported(path);
         if (reported && number % 10 == 0) check_salvaged_texts(path, place / "salvaged");
@@ -152,21 +173,33 @@ TEST_CASE("a damaged number of a commit never brings back the commit before") {
     const scratch original;
     add_text_queues(original.root());
     const std::string intact = read_file(original / "data.mdb");
-    using duraq::detail::lmdb::page_file;
-    const std::size_t last = page_file{intact}.last_commit().value().number;
-    // It follows the magic, the version, two words, two trees of five words and eight bytes, and the last page.
-    constexpr std::size_t offset = page_file::header_bytes + 24 + (13 * sizeof(std::size_t));
-    for (const auto& [page, number] : {std::pair{last, last - 2}, {last - 1, last + 1}, {last - 1, last + 1025}}) {
+    const std::size_t last = last_commit_of(intact);
+    for (const auto& [page, number] : {std::pair{last, last - 4}, {last - 1, last + 1}, {last - 1, last + 1025}}) {
         CAPTURE(number);
-        std::string bytes = intact;
-        std::memcpy(&bytes[(page % 2 * page_bytes) + offset], &number, sizeof number);
-        REQUIRE(page_file{bytes}.commit_in(page % 2).value().number == number);
+        const std::string bytes = renumbered(intact, page, number);
         const scratch place;
         copy_as_killed(original.root(), place / "store");
         write_file(place / "store/data.mdb", bytes);
         CHECK(is_reported(place / "store"));
         check_error(duraq::errc::damaged, {"number of a commit"}, [&] { const duraq::store store{place / "store"}; });
     }
+}
+
+TEST_CASE("a file whose last commit has failed opens at the commit before, and marks what its side files lack") {
+    const scratch place;
+    add_text_queues(place.root());
+    {
+        duraq::store store{place.root()};
+        store.event_queue<std::string>(1).push("first");
+        store.commit();
+        store.event_queue<std::string>(1).push("second");
+    }
+    write_file(place / "data.mdb", with_failed_commit(read_file(place / "data.mdb")));
+    duraq::store store{place.root(), {.log = nullptr}};
+    const auto events = store.event_queue<std::string>(1).pop(10);
+    REQUIRE(events.size() >= 2);
+    CHECK(events.front().value == "first");
+    CHECK(events.back().overflow);
 }
 
 TEST_CASE("salvage uses the other meta page if one has a wrong version") {

@@ -47,7 +47,8 @@ public:
         size_ += static_cast<std::uint32_t>(count);
     }
 
-    /// Undoes extend(). No copy may have these bytes.
+    /// Undoes extend(). No copy may have these bytes: those made inside a change end with it, as no restore begins
+    /// there.
     void take_back(std::size_t count) noexcept {
         DURAQ_ASSERT(count <= size_);
         size_ -= static_cast<std::uint32_t>(count);

@@ -99,7 +99,9 @@ auto naming_damage(const std::string& path, const Action& action) {
     if (!other || own_number == 0 || number_in_free_list(file, other->free_list) != own_number + 1) return false;
     // A running writer may have made that commit just now.
     const auto again = file.commit_in(other_page);
-    return again && again->number <= last.number;
+    if (!again || again->number > last.number) return false;
+    // When LMDB fails to write a commit's description, it leaves the new trees there under the old number.
+    return last.number != own_number || again->number + 1 != last.number;
 }
 
 /// Checks what LMDB needs in order to find the marker.

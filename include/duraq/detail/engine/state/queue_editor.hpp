@@ -4,7 +4,7 @@
 
 namespace duraq::detail {
 
-/// The only code that changes a live queue. Each change is applied and journalled together, or throws and does neither.
+/// Changes a live queue. Each change is applied and journalled together, or throws and does neither.
 class queue_editor {
 public:
     queue_editor(store_state& store, queue_record& queue) noexcept : store_{&store}, queue_{&queue} {}
@@ -88,6 +88,7 @@ public:
             in_log += encoded.entry_bytes();
         }
         if (count == 0) return 0;
+        // All but the newest are only counted, and that one is added as usual.
         queue.tail.end += count - 1;
         queue.append(last, append_mode::add);
         queue.tail.bytes.extend(static_cast<std::size_t>(newest - start));
@@ -318,9 +319,9 @@ private:
         const entry_encoding encoded{retracts ? queue.before_newest() : queue.last, value};
         const std::size_t bytes = encoded.entry_bytes();
         const bool needs_room = bytes > queue.tail.bytes.room();
-        const bool is_plain = mode <= append_mode::evict && !needs_room && gap_at_end == queue.gap_at_end &&
-                              (value.status & change_bits::mask) == 0;
-        is_plain ? store_->touch_for_append(*queue_) : store_->touch(*queue_);
+        const bool mark_suffices = mode <= append_mode::evict && !needs_room && gap_at_end == queue.gap_at_end &&
+                                   (value.status & change_bits::mask) == 0;
+        mark_suffices ? store_->touch_for_append(*queue_) : store_->touch(*queue_);
         if (queue.options.max_age_ticks != 0 && queue.size() == 0) [[unlikely]]
             store_->queues().plan_ageing(*queue_);
         if (needs_room) [[unlikely]]

@@ -133,6 +133,7 @@ struct queue_state {
     }
 
     /// Accounts for a value that leaves the context `after`. Its bytes must follow, by write() or count_bytes().
+    /// A field that this changes in a plain append must also be in append_mark.
     DURAQ_ALWAYS_INLINE void append(const context& after, append_mode mode) noexcept {
         if (mode == append_mode::evict) {
             ++head;
