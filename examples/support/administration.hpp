@@ -48,9 +48,9 @@ private:
     static UA_StatusCode list(UA_Server* server, const UA_Variant* /*input*/, UA_Variant* output) {
         std::vector<std::string> lines;
         for (const auto& one : duraq::open62541::list_subscriptions(server)) {
+            const std::string end = one.expires != 0 ? duraq::to_iso_string(one.expires) : "now";
             lines.push_back(fmt::format("subscription {} of '{}'{}: {}", one.id, duraq::printable(one.owner.user_id),
-                                        one.kept ? ", kept" : "",
-                                        one.connected ? "connected" : "expires " + duraq::to_iso_string(one.expires)));
+                                        one.kept ? ", kept" : "", one.connected ? "connected" : "expires " + end));
             for (const auto& item : one.items)
                 lines.push_back(
                     fmt::format("item {} on {}: {} values", item.id, duraq::printable(item.node), item.values));

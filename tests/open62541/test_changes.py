@@ -65,6 +65,24 @@ class Nodes(HostCase):
                 self.assertEqual([one for one in received.values() if one is not None], [0, GONE, 1, 2, 3])
                 self.assertEqual(list(dict.fromkeys(received.alarms(2))), ["before", "OVF", "after"])
 
+    async def test_a_kept_client_fetches_the_backlog_of_a_node_that_has_gone(self):
+        await self.start("--keep", "alice")
+        await self.alice.drain(await self.monitor_both(self.alice, durable=False))
+        await self.alice.close(delete_subscriptions=True)
+        await self.plant.write([1, 2], X)
+        await self.plant.raise_events("Press", ("before", 100))
+        await self.change("delete")
+        self.assertEqual(names([await self.plant.try_monitor(await self.plant.subscribe(False), X)]), [GONE])
+        alice = await self.connect("alice")
+        subscription = await self.monitor_both(alice, durable=False)
+        self.assertEqual(names([await alice.try_monitor(subscription, ua.NodeId("Never", 1))]), [GONE])
+        received = await alice.drain(subscription, until=lambda got: GONE in got.values() and got[2])
+        await self.change("add")
+        await self.plant.write([3], X)
+        await alice.drain(subscription, received, lambda got: 3 in got.values())
+        self.assertEqual([one for one in received.values() if one is not None], [1, 2, GONE, 3])
+        self.assertEqual(received.alarms(2)[:2], ["before", "OVF"])
+
     async def test_a_restored_item_outlives_its_node_and_its_parent(self):
         await self.start()
         subscription = await self.alice.subscribe()

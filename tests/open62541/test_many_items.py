@@ -33,6 +33,23 @@ class ManyItems(Case):
         self.assertEqual([received.values(handle) for handle in range(10)], [[]] * 10)
         self.assertEqual({tuple(received.values(handle)) for handle in range(10, COUNT)}, {(0, 1)})
 
+    async def test_items_are_sampled_while_they_are_changed_again_and_again(self):
+        changes = [
+            ua.MonitoredItemModifyRequest(item, parameters(handle, size=10, interval=500))
+            for handle, item in enumerate(self.items)
+        ]
+        received = await self.alice.drain(self.id)
+        await self.alice.write([1])
+
+        async def are_sampled():
+            await self.alice.ask(
+                "ModifyMonitoredItems", SubscriptionId=self.id, TimestampsToReturn=Times.Both, ItemsToModify=changes
+            )
+            await self.alice.drain(self.id, received)
+            return all(1 in received.values(handle) for handle in range(COUNT))
+
+        await self.eventually(are_sampled)
+
     async def test_an_erased_subscription_is_gone_at_once(self):
         await self.alice.close()
         admin, alice = await self.connect("root"), await self.connect("alice")

@@ -1,5 +1,6 @@
 """The duraq command and the example server's administration, on stores that real servers write."""
 
+import asyncio
 import csv
 import io
 import json
@@ -244,6 +245,26 @@ class Administration(Operations):
         self.server.crash()
         self.assertEqual((self.info()["subscriptions"], self.info()["queues"]), ([], []))
         self.assertIn(f"subscription {self.id} is erased by the host", self.server.log())
+
+    async def test_a_waiting_publish_request_tells_of_an_erasure(self):
+        owner = await self.fill()
+        admin = await self.connect("root")
+        await owner.drain(self.id)
+        await owner.ask(
+            "ModifySubscription",
+            SubscriptionId=self.id,
+            RequestedPublishingInterval=600_000,
+            RequestedLifetimeCount=1000,
+            RequestedMaxKeepAliveCount=100,
+        )
+        waiting = [asyncio.create_task(outcome(owner.publish())) for _ in range(2)]
+        await asyncio.sleep(0)
+        # Its answer shows that the server has the requests before it.
+        await owner.client.get_namespace_array()
+        self.assertIsNone(await self.call(admin, "EraseSubscription", self.id))
+        first, second = await asyncio.gather(*waiting)
+        self.assertEqual([one.Status.name for one in first.NotificationMessage.NotificationData], ["BadTimeout"])
+        self.assertEqual(second, "BadNoSubscription")
 
     async def recordings(self, admin):
         """The id under which alice's recordings are listed, and each one's id by its node."""

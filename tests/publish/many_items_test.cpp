@@ -2,6 +2,8 @@
 
 #include "support/keeping_server.hpp"
 
+#include <duraq/maintenance.hpp>
+
 using namespace testing;
 using namespace std::chrono_literals;
 
@@ -59,6 +61,9 @@ TEST_CASE("an erasure is final at once, and its queues go over several polls or 
                 std::ignore = at->poll();
             CHECK(at.queue_count() >= item_count - 50);
             CHECK(at.queue_count() < item_count);
+            const scratch copy;
+            copy_as_killed(at.disk.path(), copy.root());
+            CHECK(duraq::verify_store(copy.root()).empty());
             is_killed ? at.kill_and_start() : at.finish_erasing();
             CHECK(at.stored() == nothing);
         }

@@ -58,6 +58,8 @@ struct host_access {
 
     /// Tells open62541 and the client, and waits until a power cut cannot bring back what was erased.
     [[nodiscard]] bool after_erasing(bool erased) const {
+        // First, since open62541 refuses a session's waiting requests when its last subscription goes.
+        state.logging_failure([this] { state.pump.lend_needed_requests(); });
         state.follow_engine();
         state.pump.run_soon();
         if (erased && state.sync_before_answering() != status::good)

@@ -27,7 +27,10 @@ inline void verify_item(engine& source, const subscription_record& owner, queue_
 
 inline void verify_subscriptions(engine& source, const finding_sink& found) {
     const stored_subscriptions subscriptions{source};
-    for (const queue_key key : subscriptions.leftovers) found(to_string(key) + " has no item");
+    for (const queue_key key : subscriptions.leftovers) {
+        // The queues of a large subscription are erased a little later than its records.
+        if (subscriptions.by_id.contains(key.subscription)) found(to_string(key) + " has no item");
+    }
     for (const auto& [id, one] : subscriptions.by_id) {
         if (!one.failure.empty()) found(fmt::format("subscription {}: {}", id, one.failure));
         for (const item_record& item : one.items) verify_item(source, one.record, {id, item.id}, found);

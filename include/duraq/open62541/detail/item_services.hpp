@@ -109,6 +109,27 @@ inline void take_queue_settings(item_settings& settings, const UA_MonitoringPara
     return status::good;
 }
 
+/// A kept client's item on a node that has gone, if its user has a recording of that. Or nobody could fetch the
+/// backlog.
+[[nodiscard]] inline std::optional<item_record> item_for_backlog(core& state, const client& caller, std::uint32_t id,
+                                                                 const UA_MonitoredItemCreateRequest& item,
+                                                                 UA_TimestampsToReturn times) {
+    if (!is_valid(item.monitoringMode) || !state.values.has_namespace(item.itemToMonitor.nodeId.namespaceIndex))
+        return std::nullopt;
+    const UA_MonitoringParameters& asked = item.requestedParameters;
+    item_record record{.id = id,
+                       .target = state.values.save_target(item.itemToMonitor),
+                       .mode = static_cast<monitoring_mode>(item.monitoringMode)};
+    record.settings = record.kind() == queue_kind::data ? item_settings{.filter = filter_in(asked.filter)}
+                                                        : filter_settings(state, asked);
+    const auto* source = duraq::detail::recorder_access::find(state.engine.recordings(), caller.who, record);
+    if (source == nullptr) return std::nullopt;
+    take_queue_settings(record.settings, asked, times);
+    // open62541 has checked this one.
+    record.settings.sampling_interval_ms = source->record().settings.sampling_interval_ms;
+    return record;
+}
+
 inline void create_item(adapter& state, const client& caller, durable& one,
                         const UA_CreateMonitoredItemsRequest& request, const UA_MonitoredItemCreateRequest& item,
                         UA_MonitoredItemCreateResult& result) {
@@ -124,6 +145,12 @@ inline void create_item(adapter& state, const client& caller, durable& one,
     service_result<item_record> created{status::bad_internal_error};
     state.logging_failure([&] {
         one.stack.create_sampler(id, item, result);
+        if (result.statusCode == status::bad_node_id_unknown && !one.samples) {
+            if (const auto record = item_for_backlog(state, caller, id, item, request.timestampsToReturn)) {
+                created = state.engine.create_item(caller.id, request.subscriptionId, *record);
+                return;
+            }
+        }
         if (result.statusCode != status::good || !is_valid(item.monitoringMode)) {
             created.status =
                 result.statusCode != status::good ? result.statusCode : status::bad_monitoring_mode_invalid;
@@ -141,7 +168,8 @@ inline void create_item(adapter& state, const client& caller, durable& one,
     result.revisedSamplingInterval = created.value.settings.sampling_interval_ms;
     result.revisedQueueSize = created.value.settings.queue_size;
     if (!created) return one.stack.remove_sampler(id);
-    state.samplers.set_sampling(one, created.value);
+    if (one.stack.has_sampler(id)) return state.samplers.set_sampling(one, created.value);
+    state.logging_failure([&] { state.samplers.restart(one, created.value); });
 }
 
 inline status_code serve(adapter& state, client& caller, durable& one, const UA_CreateMonitoredItemsRequest& request,

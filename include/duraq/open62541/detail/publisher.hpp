@@ -65,6 +65,12 @@ public:
         }
     }
 
+    void lend_needed_requests() {
+        for (auto& [session, owner] : state_->clients) {
+            if (state_->engine.needs_request(owner.id)) lend_requests(owner);
+        }
+    }
+
 private:
     static constexpr std::size_t max_lent_requests = 32;
     static constexpr ticks longest_wait_for_publish = 15 * ticks_per_second;
@@ -132,9 +138,7 @@ private:
     void run() {
         reconnect_idle_clients();
         send_responses();
-        for (auto& [session, owner] : state_->clients) {
-            if (state_->engine.needs_request(owner.id)) lend_requests(owner);
-        }
+        lend_needed_requests();
         send_responses();
         for (auto& [session, owner] : state_->clients) {
             while (const auto handle = state_->engine.withdraw_request(owner.id))

@@ -563,6 +563,7 @@ void duraq_ua_modify_item(duraq_ua_subscription* subscription, duraq_ua_item* ha
     UA_MonitoredItem* modified = (UA_MonitoredItem*)handle;
     LIST_REMOVE(modified, listEntry);
     LIST_INSERT_HEAD(&subscription->own->monitoredItems, modified, listEntry);
+    UA_MonitoredItem** const place = duraq_place_in_timer(modified);
     duraq_stock_Service_ModifyMonitoredItems(subscription->server, subscription->own->session, &request, &response);
     result->statusCode = response.responseHeader.serviceResult;
     if (response.resultsSize == 1) {
@@ -570,7 +571,9 @@ void duraq_ua_modify_item(duraq_ua_subscription* subscription, duraq_ua_item* ha
         UA_MonitoredItemModifyResult_init(response.results);
     }
     UA_ModifyMonitoredItemsResponse_clear(&response);
-    if (result->statusCode == UA_STATUSCODE_GOOD)
+    /* On another timer it would miss a round, and with repeated changes every round. */
+    const UA_Boolean keeps_timer = place && place == duraq_place_in_timer(modified);
+    if (result->statusCode == UA_STATUSCODE_GOOD && !keeps_timer)
         result->statusCode =
             duraq_share_timer(subscription->server, &duraq_state_of(subscription->server)->timers, modified);
 }

@@ -58,6 +58,12 @@ static duraq_timer* duraq_timer_for(UA_Server* server, duraq_timer_list* timers,
     return timer;
 }
 
+/* It changes when open62541 registers the item anew. NULL if the item is in no such list. */
+static UA_MonitoredItem** duraq_place_in_timer(const UA_MonitoredItem* item) {
+    const UA_Boolean is_listed = item->samplingType == UA_MONITOREDITEMSAMPLINGTYPE_PUBLISH;
+    return is_listed ? item->sampling.subscriptionSampling.le_prev : NULL;
+}
+
 /* Takes over an item that open62541 samples by time. Without memory for that, the item is not sampled. */
 static UA_StatusCode duraq_share_timer(UA_Server* server, duraq_timer_list* timers, UA_MonitoredItem* item) {
     if (item->samplingType != UA_MONITOREDITEMSAMPLINGTYPE_CYCLIC &&
