@@ -109,6 +109,7 @@ public:
     /// Each feed once.
     [[nodiscard]] std::vector<shared_feed> all() const {
         std::vector<shared_feed> found;
+        found.reserve(by_item_.size());
         for (const auto& [key, one] : by_item_) found.push_back(one);
         std::ranges::sort(found);
         found.erase(std::unique(found.begin(), found.end()), found.end());
