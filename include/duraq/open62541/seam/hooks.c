@@ -562,6 +562,7 @@ void duraq_ua_modify_item(duraq_ua_subscription* subscription, duraq_ua_item* ha
     /* The service searches for the item from the start of this list. */
     UA_MonitoredItem* modified = (UA_MonitoredItem*)handle;
     LIST_REMOVE(modified, listEntry);
+    /* NOLINTNEXTLINE(bugprone-assignment-in-if-condition): open62541 has it so */
     LIST_INSERT_HEAD(&subscription->own->monitoredItems, modified, listEntry);
     UA_MonitoredItem** const place = duraq_place_in_timer(modified);
     duraq_stock_Service_ModifyMonitoredItems(subscription->server, subscription->own->session, &request, &response);

@@ -31,6 +31,7 @@ static void duraq_sample_round(UA_Server* server, void* context) {
     for (UA_MonitoredItem* item = LIST_FIRST(&timer->items); item != &timer->end; ++timer->count) {
         /* A read callback may delete any item, so this keeps the place. */
         UA_MonitoredItem place;
+        /* NOLINTNEXTLINE(bugprone-assignment-in-if-condition): open62541 has it so */
         LIST_INSERT_AFTER(item, &place, sampling.subscriptionSampling);
         DURAQ_SAMPLE(server, item);
         item = LIST_NEXT(&place, sampling.subscriptionSampling);
@@ -53,7 +54,9 @@ static duraq_timer* duraq_timer_for(UA_Server* server, duraq_timer_list* timers,
         UA_free(timer);
         return NULL;
     }
+    /* NOLINTNEXTLINE(bugprone-assignment-in-if-condition): open62541 has it so */
     LIST_INSERT_HEAD(&timer->items, &timer->end, sampling.subscriptionSampling);
+    /* NOLINTNEXTLINE(bugprone-assignment-in-if-condition): open62541 has it so */
     LIST_INSERT_HEAD(timers, timer, listed);
     return timer;
 }
