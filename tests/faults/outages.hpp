@@ -100,8 +100,18 @@ private:
         return state;
     }
 
+    /// The power has failed while the store was being made.
+    [[nodiscard]] bool lacks_side_file() const {
+        return std::ranges::any_of(std::array{"/side.0", "/side.1"}, [this](const char* name) {
+            const std::string path = store_.path() + name;
+            return !fs::exists(path) || fs::file_size(path) < duraq::detail::side_file::header_bytes;
+        });
+    }
+
     void work(disk_recorder& disk) {
+        const bool was_incomplete = lacks_side_file();
         store_.reopen();
+        run_.marks_new_queues = was_incomplete && store_->statistics().opened_after_possible_loss;
         opened_at_ = disk.now();
         run_.attach(*store_);
         for (std::uint32_t steps = 20 + luck_.below(60); steps > 0; --steps) {

@@ -21,6 +21,9 @@ class scenario {
 public:
     explicit scenario(std::uint64_t seed) : dice_{seed} {}
 
+    /// As a store does in the run that has found a side file missing.
+    bool marks_new_queues = false;
+
     void attach(Store& store) { store_ = &store; }
 
     void detach() {
@@ -156,6 +159,7 @@ private:
 
     void create(auto& one) {
         one.model.emplace().options = random_options();
+        if (marks_new_queues) one.model->mark_gap();
         open(one, one.model->options);
     }
 
