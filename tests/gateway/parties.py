@@ -113,10 +113,16 @@ class Case(rig.Case):
 
         await self.eventually(is_readable)
 
+    async def silence_line(self):
+        """The metrics come once a second, so a 0 from before the connection must not pass for this outage."""
+        await self.until_metric("upstream_connected", 1)
+        self.line.swallow()
+
     @contextlib.asynccontextmanager
     async def cut_line(self):
         """The gateway has noticed the cut when the block begins."""
-        self.line.swallow()
+        if self.line.is_up:
+            await self.silence_line()
         await self.until_metric("upstream_connected", 0)
         yield
         self.line.restore()

@@ -62,7 +62,7 @@ class Outages(parties.Case):
         await self.produce(10)
 
         # These go into messages that never arrive.
-        self.line.swallow()
+        await self.silence_line()
         await self.produce(10)
         async with self.cut_line():
             await self.produce(10)
