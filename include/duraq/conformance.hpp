@@ -1,6 +1,7 @@
 #pragma once
 
-// Checks a policy of your own against what its concept promises and a compiler cannot see. With doctest:
+// Checks a policy of your own against what its concept promises and a compiler cannot see. A broken rule is in the
+// result, and is not thrown. Any thread may call a check. With doctest:
 //
 //     TEST_CASE("my storage conforms") {
 //         CHECK(duraq::conformance::check_storage([](const std::string& place) { return my_storage{place}; }));
@@ -39,8 +40,8 @@ template <std::invocable<const std::string&> Open>
          storage::durable});
 }
 
-/// Checks a serializer policy on `samples`, which should differ and include the extremes of T. At least one is needed.
-/// `same` says whether a value came back as it was.
+/// Checks a serializer policy on `samples`, which should differ and include the extremes of T. `same` says whether a
+/// value came back as it was. Throws errc::invalid_argument without a sample.
 template <duraq::detail::must_be_serializer Serializer, class T,
           std::predicate<const T&, const T&> Same = std::equal_to<T>>
 [[nodiscard]] result check_serializer(const std::vector<T>& samples, Same same = {}) {

@@ -95,7 +95,7 @@ template <class E>
                        totals.journal_bytes, totals.mirror ? " mirror: " + text_of(*totals.mirror) : "");
 }
 
-template <one_of<errc, log_level, discard, queue_kind, mirror_state, checkpoint_reason> Enum>
+template <one_of<errc, log_level, discard, queue_kind, mirror_state, commit_reason> Enum>
 [[nodiscard]] std::string_view text_of(Enum value) noexcept {
     return to_string(value);
 }
@@ -110,7 +110,7 @@ inline constexpr bool is_queued_value<queued_event<E>> = true;
 template <class T>
 concept has_queue_text =
     is_queued_value<T> || one_of<T, queue_options, queue_counters, queue_info, store_statistics, mirror_status, errc,
-                                 log_level, discard, queue_kind, mirror_state, checkpoint_reason>;
+                                 log_level, discard, queue_kind, mirror_state, commit_reason>;
 
 } // namespace duraq::detail
 

@@ -259,8 +259,9 @@ UA_StatusCode duraq_list_subscriptions(UA_Server* server, duraq_summary_visitor 
     return c_api::as_status([&] {
         if (each == nullptr) duraq::detail::fail(duraq::errc::invalid_argument, "a list needs a visitor, not NULL");
         for (const auto& one : duraq::open62541::list_subscriptions(server)) {
-            const duraq_subscription_summary parent{one.id,        c_api::to_c(one.owner), one.kept,
-                                                    one.connected, one.last_seen,          one.expires};
+            const duraq_subscription_summary parent{
+                one.id,      c_api::to_c(one.owner), one.kept, one.connected, one.last_seen,
+                one.expires, one.holds_recordings};
             each(context, &parent, nullptr);
             for (const auto& item : one.items) {
                 const duraq_item_summary child{item.id, c_api::view_of(item.node), item.values, item.capacity};

@@ -47,7 +47,8 @@ typedef struct duraq_keep_terms {
 /// Zero means the default in every member but `size`. Start from DURAQ_OPTIONS_INIT, or name the members:
 /// `duraq_options options = {.size = sizeof options, .report_downtime = true};`
 typedef struct duraq_options {
-    /// sizeof(duraq_options). Members beyond it get their defaults.
+    /// sizeof(duraq_options), and at most 4,096. Members beyond it get their defaults. Members that this release does
+    /// not know must be zero.
     uint32_t size;
 
     /// 200,000 by default.
@@ -63,7 +64,7 @@ typedef struct duraq_options {
     /// Queue a Bad status for the time in which the server was down. Kept items always get one.
     bool report_downtime;
 
-    /// Commit in each call that changes the store, and start no thread.
+    /// Sync in each call that changes the store, and start no thread.
     bool commit_every_change;
     /// Refuse a value, and do not wait, when the disk is behind.
     bool refuse_when_busy;
@@ -71,7 +72,7 @@ typedef struct duraq_options {
     bool refuse_when_full;
     /// Drop the values of a damaged block, and mark the gap.
     bool skip_damaged_blocks;
-    /// 100 by default, and at most 24 hours.
+    /// The time between two syncs. 100 by default, and at most 24 hours.
     uint32_t commit_interval_ms;
     /// 128 MiB by default, and at least 4 KiB.
     uint64_t memory_budget_bytes;
@@ -87,7 +88,8 @@ typedef struct duraq_options {
 
     // The server is locked while one of the next four runs.
 
-    /// Says whether to keep data for a client that keep_users does not name. It may change `terms`.
+    /// Says whether to keep data for a client that keep_users does not name. It may change `terms`, which start
+    /// as those of keep_users.
     bool (*keep)(void* context, const duraq_identity* client, duraq_keep_terms* terms);
     /// Makes access control's session context for an owner who is away. If it fails, nothing is sampled for them.
     /// Without it, a session that has a context cannot make a subscription durable.
@@ -127,13 +129,30 @@ typedef struct duraq_options {
 /// configuration and the address space are complete, and before the server starts. `options` is copied, and may be
 /// NULL. UA_Server_delete closes the store.
 ///
-/// After a failure the server has no durable subscriptions, the store is as it was, and duraq_last_error has the cause.
+/// No other thread may use the server meanwhile. After a failure the server has no durable subscriptions, the store is
+/// as it was, and duraq_last_error has the cause. No function of this header lets a C++ exception out.
+///
+/// | Status                     | Cause |
+/// |----------------------------|-------|
+/// | BadInvalidArgument         | An argument is NULL, or an option makes no sense. |
+/// | BadInvalidState            | The server is running. |
+/// | BadAlreadyExists           | The server has durable subscriptions already, or another has the store open. |
+/// | BadNotWritable             | The path is no directory that can be written. |
+/// | BadDataEncodingUnsupported | The directory holds other data, or that of a newer release. |
+/// | BadUserAccessDenied        | The store is encrypted. |
+/// | BadDataLost                | The store is damaged. |
+/// | BadDeviceFailure           | The disk failed, or a subscription could not be restored. |
+/// | BadResourceUnavailable     | The disk or the quota is full. |
+/// | BadOutOfRange              | A limit was exceeded. |
+/// | BadNotSupported            | The hooks failed their test, the file system is unfit, or an option is too new. |
+/// | BadOutOfMemory             | Memory ran out. |
+/// | BadInternalError           | Any other failure. |
 UA_StatusCode duraq_enable_durable_subscriptions(UA_Server* server, const char* directory,
                                                  const duraq_options* options);
 
 // For the host of a running server. The next four check no rights. Call them wherever UA_Server_write may be called, a
 // method's callback included, but not from a callback that sampling or duraq_options runs. Each returns
-// BadInvalidState if the server has no durable subscriptions.
+// BadInvalidState if the server has no durable subscriptions, and for the store's failures the codes above.
 
 /// Later releases may add members at the end.
 typedef struct duraq_subscription_summary {
@@ -147,6 +166,8 @@ typedef struct duraq_subscription_summary {
     UA_DateTime last_seen;
     /// If the server keeps running. 0 while it is connected.
     UA_DateTime expires;
+    /// It belongs to no client: its items are a kept user's recordings.
+    bool holds_recordings;
 } duraq_subscription_summary;
 
 /// Later releases may add members at the end.
@@ -163,14 +184,15 @@ typedef struct duraq_item_summary {
 typedef void (*duraq_summary_visitor)(void* context, const duraq_subscription_summary* subscription,
                                       const duraq_item_summary* item);
 
-/// Lists the durable subscriptions and those that hold kept items, by id. `each` sees a copy, so it may erase.
+/// Lists the durable and kept subscriptions, and one for each user's recordings, by id. `each` sees a copy, so it may
+/// erase.
 UA_StatusCode duraq_list_subscriptions(UA_Server* server, duraq_summary_visitor each, void* context);
 
 /// Erases a durable subscription with all its data. A connected client is told BadTimeout, as when it expires.
 /// Returns BadSubscriptionIdInvalid if there is none.
 UA_StatusCode duraq_erase_subscription(UA_Server* server, uint32_t subscription_id);
 
-/// Erases an item that is kept for an absent client, with its backlog. Returns BadMonitoredItemIdInvalid if there is
+/// Erases a recording, or an absent kept client's item with its bookmark. Returns BadMonitoredItemIdInvalid if there is
 /// none, BadInvalidState if its client is connected, and BadInvalidArgument if no keep rule applies.
 UA_StatusCode duraq_erase_kept_item(UA_Server* server, uint32_t subscription_id, uint32_t item_id);
 

@@ -19,8 +19,10 @@ namespace duraq::open62541 {
 /// there. Call it once the configuration and the address space are complete, and before the server starts.
 /// UA_Server_delete closes the store.
 ///
-/// It throws duraq::error if this build of open62541 bypasses the adapter, or if the store cannot be restored. The
-/// server then has no durable subscriptions, and the store is as it was.
+/// Throws errc::invalid_argument for a null server or an option, errc::invalid_state if the server runs, errc::in_use
+/// if it has durable subscriptions already, errc::not_supported if a hook does not work, errc::storage_failure if a
+/// subscription cannot be restored, and the errors of opening a store. The server then has no durable subscriptions,
+/// and the store is as it was. No other thread may use the server meanwhile.
 template <std::invocable Open>
     requires storage_policy<std::invoke_result_t<Open>>
 void enable_durable_subscriptions(UA_Server* server, Open open_storage, options chosen = {}) {

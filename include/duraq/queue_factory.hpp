@@ -15,14 +15,16 @@ public:
     /// For ordinary queues only.
     basic_queue_factory() = default;
 
+    /// For durable queues in `source`, too.
     explicit basic_queue_factory(basic_store<Policies>& source) : stored_{detail::store_access::engine_of(source)} {}
 
-    /// Whether it has a store, on storage that outlives the process.
+    /// Whether the factory has a store, on storage that outlives the process.
     [[nodiscard]] bool supports_durable_queues() const noexcept {
         return Policies::storage::durable && stored_ != nullptr;
     }
 
-    /// A durable queue without support for one throws errc::not_supported.
+    /// If `durable`, as basic_store::data_queue(), and throws errc::not_supported unless supports_durable_queues().
+    /// Otherwise makes an empty queue in memory.
     template <class T, serializer_policy Serializer = typename Policies::serializer>
     [[nodiscard]] auto data_queue(std::uint32_t id, bool durable, const queue_options& options = {}) const {
         return make<queue_kind::data, T, Serializer>(id, durable, options);

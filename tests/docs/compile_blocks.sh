@@ -5,8 +5,6 @@ set -euo pipefail
 extract=$(realpath "$(dirname "$0")/extract.awk")
 cd "$1"
 
-# That page quotes declarations, and functions.py checks it.
-GLOBIGNORE=docs/functions.md
 status=0
 unit=$(awk -v given="$2" -v left_out="$3" -f "$extract" README.md docs/*.md) || status=$?
 [[ $status == 0 || ($status == 77 && ${CI:-} != true) ]] || exit 1

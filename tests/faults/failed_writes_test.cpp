@@ -30,7 +30,7 @@ TEST_CASE("a sync that fails is logged, and its changes are written anew from me
         for (const char* name : {"side.0", "side.1"}) disk.fail_writeback(name, number);
         store->sync();
         CHECK(store.log.has("written anew"));
-        CHECK(store->statistics().checkpoints.at(static_cast<std::size_t>(duraq::checkpoint_reason::log_in_doubt)) ==
+        CHECK(store->statistics().storage_commits.at(static_cast<std::size_t>(duraq::commit_reason::log_in_doubt)) ==
               1);
         push(101, 110);
         store->sync();
@@ -60,7 +60,7 @@ TEST_CASE("a kill before the changes are written anew leaves a mark, even if the
     CHECK(store->statistics().opened_after_possible_loss);
 }
 
-TEST_CASE("a restore that found no room in the log is not called synced before its checkpoint") {
+TEST_CASE("a restore that found no room in the log is not called synced before its commit") {
     rig<> store;
     store.close();
     child host{[&] {
@@ -80,7 +80,7 @@ TEST_CASE("a restore that found no room in the log is not called synced before i
         limit.rlim_cur = RLIM_INFINITY;
         setrlimit(RLIMIT_FSIZE, &limit);
         store->sync();
-        return store->statistics().checkpoints.at(static_cast<std::size_t>(duraq::checkpoint_reason::restore)) != 0
+        return store->statistics().storage_commits.at(static_cast<std::size_t>(duraq::commit_reason::restore)) != 0
                    ? 0
                    : 51;
     }};

@@ -16,6 +16,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -68,6 +69,13 @@ extern "C" int fallocate(int descriptor, int mode, off_t start, off_t length) {
 extern "C" int fstatvfs(int descriptor, struct statvfs* found) noexcept {
     static const auto real = reinterpret_cast<decltype(&fstatvfs)>(dlsym(RTLD_NEXT, "fstatvfs"));
     return odd_disk() == "silent" ? *found = {}, 0 : real(descriptor, found);
+}
+
+// FILE_SYSTEM_TYPE is the number by which every file system names itself.
+extern "C" int fstatfs(int descriptor, struct statfs* found) noexcept {
+    const int outcome = static_cast<int>(syscall(SYS_fstatfs, descriptor, found));
+    if (const char* type = std::getenv("FILE_SYSTEM_TYPE")) found->f_type = std::strtol(type, nullptr, 10);
+    return outcome;
 }
 
 extern "C" long __sysconf(int name) noexcept;

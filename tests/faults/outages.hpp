@@ -120,7 +120,7 @@ private:
             if (device_ == device::failing && luck_.one_in(5)) refuse_writes(disk);
             if (luck_.one_in(6)) sync(disk);
             if (luck_.one_in(6)) end_interval(disk);
-            if (luck_.one_in(10)) work_during_checkpoint(disk);
+            if (luck_.one_in(10)) work_during_commit(disk);
         }
         if (device_ == device::failing) REQUIRE(run_.agrees());
         run_.detach();
@@ -154,10 +154,10 @@ private:
         note_sync(disk);
     }
 
-    /// Pushes and a sync while a checkpoint is under way, as with the background thread.
-    void work_during_checkpoint(disk_recorder& disk) {
+    /// Pushes and a sync while a commit is under way, as with the background thread.
+    void work_during_commit(disk_recorder& disk) {
         store_->commit();
-        // There a failed sync would wait for the checkpoint.
+        // There a failed sync would wait for the commit.
         if (device_ == device::failing) return;
         run_.plain_step();
         note_step(disk);
@@ -170,7 +170,7 @@ private:
         store_.spy.before_write = nullptr;
     }
 
-    /// For a moment. Either the kernel's own write fails unseen, or a sync or a checkpoint does.
+    /// For a moment. Either the kernel's own write fails unseen, or a sync or a commit does.
     void refuse_writes(disk_recorder& disk) {
         const int number = luck_.one_in(2) ? EIO : ENOSPC;
         if (luck_.one_in(2)) return disk.fail_writeback(luck_.one_in(2) ? "side.0" : "side.1", number);

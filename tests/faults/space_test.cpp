@@ -2,6 +2,8 @@
 
 #include "small_disk.hpp"
 
+#include <linux/magic.h>
+
 using namespace testing;
 using duraq::errc;
 
@@ -20,6 +22,19 @@ void fill_to(duraq::store& store, duraq::event_queue<std::string>& queue, std::u
 } // namespace
 
 TEST_SUITE_BEGIN("space");
+
+TEST_CASE("a store on a network file system is refused, but can be exported") {
+    const scratch place;
+    duraq::store{place / "store"}.data_queue<int>(1).push({7});
+    for (const long type : std::initializer_list<long>{NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC}) {
+        const std::string archive = place / std::to_string(type);
+        setenv("FILE_SYSTEM_TYPE", std::to_string(type).c_str(), 1);
+        check_error(errc::not_supported, {"network file system", "local disk"}, [&] { duraq::store{place / "store"}; });
+        CHECK_NOTHROW(duraq::export_store(place / "store", archive));
+        unsetenv("FILE_SYSTEM_TYPE");
+    }
+    CHECK(notation(duraq::store{place / "store"}.data_queue<int>(1).pop()) == "7");
+}
 
 TEST_CASE("a large value is taken if it fits, and leaves the directory within its quota either way") {
     const scratch place;

@@ -126,7 +126,7 @@ inline decoder named_readers() {
     });
 }
 
-/// The search for fences, and the replay of operations whose blocks and records are not yet stored.
+/// The search for sync points, and the replay of operations whose blocks and records are not yet stored.
 inline decoder side_segment() {
     const auto records = sample_records();
     std::string valid;
@@ -139,7 +139,7 @@ inline decoder side_segment() {
                 detail::side_file file;
                 file.reserve(input.size());
                 input.copy(file.data(), input.size());
-                std::ignore = file.fenced(0);
+                std::ignore = file.up_to_last_sync_point(0);
                 detail::store_mutex lock;
                 const detail::mutex_guard guard{lock};
                 detail::store_state state{lock, detail::budget{1 << 20, 4096}};

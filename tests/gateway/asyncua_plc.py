@@ -7,6 +7,7 @@ import signal
 
 from asyncua import Server, ua, uamethod
 from asyncua.common.structures104 import new_struct, new_struct_field
+from asyncua.common.type_dictionary_builder import DataTypeDictionaryBuilder
 from asyncua.crypto.permission_rules import User, UserRole
 
 
@@ -41,6 +42,14 @@ class Plant:
         await self.add("Any", ua.Variant(ua.Part(7), ua.VariantType.ExtensionObject), space)
         await self.server.historize_node_data_change(self.server.get_node(ua.NodeId("B", space)))
 
+    async def add_dictionary(self):
+        """How servers before OPC UA 1.04 describe a structure."""
+        space = await self.server.register_namespace("urn:test:old")
+        dictionary = DataTypeDictionaryBuilder(self.server, space, "urn:test:old", "OldTypes")
+        await dictionary.init()
+        (await dictionary.create_data_type("OldPart")).add_field("Count", ua.VariantType.Int32)
+        await dictionary.set_dict_byte_string()
+
     async def add_input(self):
         _, alarms = await self.add_source("Plant")
 
@@ -74,6 +83,7 @@ async def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--namespace", action="append", default=[])
     parser.add_argument("--late", action="store_true", help="add urn:test:nodes only when Line.Change is called")
+    parser.add_argument("--dictionary", action="store_true")
     parser.add_argument("--secure", nargs=3, metavar=("CERTIFICATE", "KEY", "LOGIN"))
     chosen, _ = parser.parse_known_args()
     logging.disable(logging.ERROR)
@@ -95,6 +105,8 @@ async def main():
     await plant.add_methods()
     if not chosen.late:
         await plant.add_test_nodes()
+    if chosen.dictionary:
+        await plant.add_dictionary()
 
     stopping = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)

@@ -9,7 +9,7 @@ from asyncua import ua
 from gateway import parties
 from gateway.parties import NO_LINE, call, ends_with, read, without_marks, zigzag
 from gateway.test_transparency import stamped
-from rig import PLANT, PRESS, X, alarms_for, every_event
+from rig import INPUT, PLANT, PRESS, X, alarms_for, every_event
 
 QUICK = "--upstream-timeout", "2"
 
@@ -88,7 +88,7 @@ class Outages(parties.Case):
         await self.check_nothing_is_lost("node-opcua")
 
     async def test_only_what_is_on_disk_is_acknowledged(self):
-        await self.start("open62541", "--commit-interval", "86400000")
+        await self.start("open62541", "--sync-interval", "86400000")
         await self.leave_recordings()
         for _ in range(3):
             before = self.gateway.metric("upstream_notifications_total")
@@ -142,6 +142,20 @@ class Outages(parties.Case):
         await session.drain(subscription, received, self.has_all)
         self.assertEqual(received.values()[4:], [NO_LINE, "0*", zigzag(5)])
         self.assertEqual(alarms_in(received)[4:], ["OVF", "Input is high: 105"])
+
+    async def test_it_serves_type_dictionaries_but_no_values_while_the_plc_is_down(self):
+        await self.start("asyncua", plc=["--dictionary"])
+        session = await self.login("historian")
+        self.assertIn("OldPart", (await session.client.load_type_definitions())[1])
+        await session.client.nodes.objects.get_children()
+        self.assertEqual(await read(session, INPUT), 0)
+        self.gateway.stop()
+        self.plc.kill()
+        await self.gateway.begin()
+
+        session = await self.login("historian")
+        self.assertIn("OldPart", (await session.client.load_type_definitions())[1])
+        self.assertEqual(await read(session, INPUT), NO_LINE)
 
     async def test_it_starts_before_it_has_ever_seen_the_plc(self):
         await self.start_plc("open62541")

@@ -225,6 +225,18 @@ TEST_CASE("without its bookmarks, a recording gives the user's next client all t
     CHECK(two_users::gets(store.copy, "bob", "urn:bob") == "1-6000");
 }
 
+TEST_CASE("without its bookmarks, a recording has all for the slower client also when the faster comes first") {
+    const two_users store;
+    spoil_record(store.path, keys::attachment(store.level.about.key.subscription, store.level.about.key.id));
+    std::ignore = store.salvage();
+    for (const std::string& path : {store.path, store.copy}) {
+        kept_plant plant{path, roomy_terms};
+        CHECK(ranges_in(plant.drain(plant.connect("alice", "urn:fast", "Level"))) == "1001-6000");
+        CHECK(ranges_in(plant.drain(plant.connect("alice", "urn:slow", "Level"))) == "1001-6000");
+        CHECK(ranges_in(plant.drain(plant.connect("alice", "urn:fast", "Level"))).empty());
+    }
+}
+
 TEST_CASE("verify notices that a record of bookmarks is gone") {
     const two_users store;
     const std::string key = keys::attachment(store.level.about.key.subscription, store.level.about.key.id);
@@ -253,7 +265,12 @@ TEST_CASE("a recording without a queue is left out if nothing shows its type") {
     spoil_record(place / "store", keys_from(place / "store", "q", "r").front());
     CHECK(mentions(duraq::salvage_store(place / "store", place / "copy"), "has lost its queue, and is left out"));
     CHECK(duraq::verify_store(place / "copy").empty());
-    CHECK(kept_plant{place / "copy"}.store().queues().size() == 1);
+    kept_plant plant{place / "copy"};
+    CHECK(plant.store().queues().size() == 1);
+    plant.pass(2s);
+    const auto client = plant.connect("alice", "urn:historian", "Level");
+    plant.sample("Level", 2);
+    CHECK(ranges_in(plant.drain(client)) == "*1-2");
 }
 
 TEST_CASE("a recording whose item record is lost can be read until the server starts, and the user's others stay") {
@@ -264,8 +281,16 @@ TEST_CASE("a recording whose item record is lost can be read until the server st
     int count = 0;
     duraq::store_reader{store.copy}.read_queue(key.subscription, key.id, [&](const auto& /*value*/) { ++count; });
     CHECK(count == 10);
-    CHECK(two_users::gets(store.copy, "alice", "urn:fast", "Flow").empty());
     CHECK(two_users::gets(store.copy, "alice", "urn:slow") == "1001-6000");
+
+    // Nothing shows which node it was, so each new recording of that user starts with a mark, also in a later run.
+    kept_plant{store.copy, roomy_terms}.visit("alice", "urn:other", "Level");
+    kept_plant plant{store.copy, roomy_terms};
+    const auto alices = plant.connect("alice", "urn:fast", "Flow");
+    const auto bobs = plant.connect("bob", "urn:bob", "Flow");
+    plant.sample("Flow", 2);
+    CHECK(ranges_in(plant.drain(alices)) == "*1-2");
+    CHECK(ranges_in(plant.drain(bobs)) == "1-2");
 }
 
 TEST_CASE("recordings whose user is lost go to nobody, but can be read and then dropped") {

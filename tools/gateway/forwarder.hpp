@@ -16,7 +16,7 @@
 namespace gateway {
 
 template <ua_request Request>
-using kept_request = std::shared_ptr<owned<Request>>;
+using held_request = std::shared_ptr<owned<Request>>;
 
 /// Sends clients' requests to the upstream server, and the answers back when they come.
 class forwarder {
@@ -24,55 +24,55 @@ public:
     forwarder(shared_parts parts, UA_Server* server, registered_nodes& registered, remembered_answers& answers) noexcept
         : parts_{parts}, server_{server}, registered_{&registered}, answers_{&answers} {}
 
-    void serve(const shared_request& from, const kept_request<UA_ReadRequest>& kept) {
-        UA_ReadRequest& request = **kept;
+    void serve(const shared_request& from, const held_request<UA_ReadRequest>& held) {
+        UA_ReadRequest& request = **held;
         if (is_keep_alive(request)) return from->answer(*read_locally(server_, request, {}));
         for (UA_ReadValueId& target : std::span{request.nodesToRead, request.nodesToReadSize}) {
             if (target.nodeId.namespaceIndex != 0 && target.attributeId == UA_ATTRIBUTEID_VALUE)
                 registered_->shorten(target.nodeId);
         }
         forward(from, request, request.nodesToReadSize, upstream_facts::max_read,
-                [this, from, kept](UA_ReadResponse& response) {
+                [this, from, held](UA_ReadResponse& response) {
                     if (!is_link_failure(response.responseHeader.serviceResult))
-                        return look_up(*from, **kept, response);
-                    std::swap(response, *read_locally(server_, **kept, parts_.state->namespaces));
-                    answers_->recall(**kept, response);
+                        return look_up(*from, **held, response);
+                    std::swap(response, *read_locally(server_, **held, parts_.state->namespaces));
+                    answers_->recall(**held, response);
                 });
     }
 
-    void serve(const shared_request& from, const kept_request<UA_BrowseRequest>& kept) {
-        forward(from, **kept, (*kept)->nodesToBrowseSize, upstream_facts::max_browse,
-                [this, from, kept](UA_BrowseResponse& response) {
-                    look_up(*from, **kept, response);
+    void serve(const shared_request& from, const held_request<UA_BrowseRequest>& held) {
+        forward(from, **held, (*held)->nodesToBrowseSize, upstream_facts::max_browse,
+                [this, from, held](UA_BrowseResponse& response) {
+                    look_up(*from, **held, response);
                     hand_out(*from, {response.results, response.resultsSize});
                 });
     }
 
-    void serve(const shared_request& from, const kept_request<UA_BrowseNextRequest>& kept) {
-        const std::span tokens{(*kept)->continuationPoints, (*kept)->continuationPointsSize};
+    void serve(const shared_request& from, const held_request<UA_BrowseNextRequest>& held) {
+        const std::span tokens{(*held)->continuationPoints, (*held)->continuationPointsSize};
         continuations& points = from->session().points;
         if (!std::ranges::all_of(tokens, [&](const UA_ByteString& token) { return points.has(token); }))
             return refuse_each<UA_BrowseNextResponse>(*from, tokens.size(), UA_STATUSCODE_BADCONTINUATIONPOINTINVALID);
         if (!parts_.link->is_up()) return from->fail(not_sent);
         for (UA_ByteString& token : tokens) points.take_back(token);
-        forward(from, **kept, 0, 0, [this, from](UA_BrowseNextResponse& response) {
+        forward(from, **held, 0, 0, [this, from](UA_BrowseNextResponse& response) {
             hand_out(*from, {response.results, response.resultsSize});
         });
     }
 
-    void serve(const shared_request& from, const kept_request<UA_TranslateBrowsePathsToNodeIdsRequest>& kept) {
-        forward(from, **kept, (*kept)->browsePathsSize, upstream_facts::max_translate,
-                [this, from, kept](UA_TranslateBrowsePathsToNodeIdsResponse& response) {
-                    look_up(*from, **kept, response);
+    void serve(const shared_request& from, const held_request<UA_TranslateBrowsePathsToNodeIdsRequest>& held) {
+        forward(from, **held, (*held)->browsePathsSize, upstream_facts::max_translate,
+                [this, from, held](UA_TranslateBrowsePathsToNodeIdsResponse& response) {
+                    look_up(*from, **held, response);
                 });
     }
 
-    void serve(const shared_request& from, const kept_request<UA_RegisterNodesRequest>& kept) {
-        forward(from, **kept, (*kept)->nodesToRegisterSize, upstream_facts::max_register,
-                [this, from, kept](UA_RegisterNodesResponse& response) {
-                    const std::size_t count = std::min(response.registeredNodeIdsSize, (*kept)->nodesToRegisterSize);
+    void serve(const shared_request& from, const held_request<UA_RegisterNodesRequest>& held) {
+        forward(from, **held, (*held)->nodesToRegisterSize, upstream_facts::max_register,
+                [this, from, held](UA_RegisterNodesResponse& response) {
+                    const std::size_t count = std::min(response.registeredNodeIdsSize, (*held)->nodesToRegisterSize);
                     for (std::size_t index = 0; index < count; ++index) {
-                        const UA_NodeId& node = (*kept)->nodesToRegister[index];
+                        const UA_NodeId& node = (*held)->nodesToRegister[index];
                         registered_->add(from->session().number, node, response.registeredNodeIds[index]);
                         assign(response.registeredNodeIds[index], node);
                     }
@@ -80,15 +80,15 @@ public:
                 });
     }
 
-    void serve(const shared_request& from, const kept_request<UA_UnregisterNodesRequest>& kept) {
-        if ((*kept)->nodesToUnregisterSize == 0) return from->fail(UA_STATUSCODE_BADNOTHINGTODO);
-        for (const UA_NodeId& node : std::span{(*kept)->nodesToUnregister, (*kept)->nodesToUnregisterSize})
+    void serve(const shared_request& from, const held_request<UA_UnregisterNodesRequest>& held) {
+        if ((*held)->nodesToUnregisterSize == 0) return from->fail(UA_STATUSCODE_BADNOTHINGTODO);
+        for (const UA_NodeId& node : std::span{(*held)->nodesToUnregister, (*held)->nodesToUnregisterSize})
             registered_->remove(from->session().number, node);
         from->answer(*owned<UA_UnregisterNodesResponse>{});
     }
 
-    void serve(const shared_request& from, const kept_request<UA_HistoryReadRequest>& kept) {
-        const std::span nodes{(*kept)->nodesToRead, (*kept)->nodesToReadSize};
+    void serve(const shared_request& from, const held_request<UA_HistoryReadRequest>& held) {
+        const std::span nodes{(*held)->nodesToRead, (*held)->nodesToReadSize};
         continuations& points = from->session().points;
         const auto is_valid = [&](const UA_HistoryReadValueId& node) {
             return node.continuationPoint.length == 0 || points.has(node.continuationPoint);
@@ -97,30 +97,30 @@ public:
             return refuse_each<UA_HistoryReadResponse>(*from, nodes.size(), UA_STATUSCODE_BADCONTINUATIONPOINTINVALID);
         if (!parts_.link->is_up()) return from->fail(not_sent);
         for (UA_HistoryReadValueId& node : nodes) points.take_back(node.continuationPoint);
-        const UA_ExtensionObject& details = (*kept)->historyReadDetails;
+        const UA_ExtensionObject& details = (*held)->historyReadDetails;
         const bool reads_events = details.encoding >= UA_EXTENSIONOBJECT_DECODED &&
                                   details.content.decoded.type == &UA_TYPES[UA_TYPES_READEVENTDETAILS];
-        forward(from, **kept, nodes.size(),
+        forward(from, **held, nodes.size(),
                 reads_events ? upstream_facts::max_event_history : upstream_facts::max_history,
-                [this, from, kept](UA_HistoryReadResponse& response) { hand_out(*from, **kept, response); });
+                [this, from, held](UA_HistoryReadResponse& response) { hand_out(*from, **held, response); });
     }
 
-    void serve(const shared_request& from, const kept_request<UA_WriteRequest>& kept) {
-        const std::span writes{(*kept)->nodesToWrite, (*kept)->nodesToWriteSize};
+    void serve(const shared_request& from, const held_request<UA_WriteRequest>& held) {
+        const std::span writes{(*held)->nodesToWrite, (*held)->nodesToWriteSize};
         if (!may_write(*from))
             return refuse_each<UA_WriteResponse>(*from, writes.size(), UA_STATUSCODE_BADUSERACCESSDENIED);
         for (UA_WriteValue& write : writes) registered_->shorten(write.nodeId);
-        forward(from, **kept, writes.size(), upstream_facts::max_write);
+        forward(from, **held, writes.size(), upstream_facts::max_write);
     }
 
-    void serve(const shared_request& from, const kept_request<UA_CallRequest>& kept) {
-        const std::span calls{(*kept)->methodsToCall, (*kept)->methodsToCallSize};
+    void serve(const shared_request& from, const held_request<UA_CallRequest>& held) {
+        const std::span calls{(*held)->methodsToCall, (*held)->methodsToCallSize};
         // The upstream would take a client's subscription id for one of the gateway's.
         if (std::ranges::any_of(calls, names_subscription))
             return refuse_each<UA_CallResponse>(*from, calls.size(), UA_STATUSCODE_BADNOTSUPPORTED);
         if (!may_write(*from))
             return refuse_each<UA_CallResponse>(*from, calls.size(), UA_STATUSCODE_BADUSERACCESSDENIED);
-        forward(from, **kept, calls.size(), upstream_facts::max_call);
+        forward(from, **held, calls.size(), upstream_facts::max_call);
     }
 
     /// Whether the adapter has this method. Every user may call it.

@@ -54,7 +54,7 @@ duraq::open62541::options store_options(const settings& chosen, feed_table& feed
                                       .source = &feeds};
     options.store.log = event_log::write;
     options.store.quota_bytes = chosen.quota_mebibytes << 20U;
-    options.store.commit_interval = chosen.commit_interval;
+    options.store.commit_interval = chosen.sync_interval;
     options.store.memory_budget_bytes = std::size_t{48} << 20U;
     return options;
 }

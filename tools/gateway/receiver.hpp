@@ -169,7 +169,7 @@ private:
             parts_.state->publish_time = std::max(parts_.state->publish_time, message.publishTime);
             return settle(*one);
         }
-        if (is_after(one->next_number, number)) return keep_receipt(*one, number);
+        if (is_after(one->next_number, number)) return queue_receipt(*one, number);
         announce(*one, duraq::sequence_number_after(number));
         one->early[number] = {owned<UA_NotificationMessage>::taken_from(message), response.moreNotifications};
         record_early(one);
@@ -180,11 +180,11 @@ private:
         if (std::ranges::count(receipts_, one.id, [](const receipt& each) { return each.message.subscriptionId; }) != 0)
             return;
         for (const std::uint32_t number : one.available) {
-            if (is_after(one.next_number, number)) keep_receipt(one, number);
+            if (is_after(one.next_number, number)) queue_receipt(one, number);
         }
     }
 
-    void keep_receipt(const upstream_subscription& one, std::uint32_t number) {
+    void queue_receipt(const upstream_subscription& one, std::uint32_t number) {
         if (receipts_.size() == max_unacknowledged) receipts_.pop_front();
         receipts_.push_back({{one.id, number}, parts_.feeds->store().last_change()});
     }
@@ -251,7 +251,7 @@ private:
             one->next_number = duraq::sequence_number_after(one->next_number);
             one->failed_fetches = 0;
             parts_.state->save_progress();
-            keep_receipt(*one, next.key());
+            queue_receipt(*one, next.key());
             if (ending)
                 return parts_.give_up(one,
                                       fmt::format("their subscription has ended ({})", UA_StatusCode_name(*ending)));

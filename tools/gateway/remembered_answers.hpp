@@ -3,6 +3,7 @@
 #include "fields.hpp"
 #include "shared_parts.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
@@ -17,7 +18,7 @@ namespace gateway {
 
 /// What kept users have looked up in the address space, to answer them with while the upstream server is down. A
 /// collector looks up its nodes and their types at each start, and some drop a message whose type they cannot find.
-/// It holds no values, since an old one would be a wrong one.
+/// The only values that it holds are those of type dictionaries, since any other would be wrong once it is old.
 class remembered_answers {
 public:
     /// The store must be open.
@@ -36,24 +37,40 @@ public:
             UA_DataValue timeless = response.results[index];
             timeless.hasSourceTimestamp = timeless.hasServerTimestamp = false;
             timeless.hasSourcePicoseconds = timeless.hasServerPicoseconds = false;
-            if (request.nodesToRead[index].attributeId != UA_ATTRIBUTEID_VALUE)
-                add(key_of(request.nodesToRead[index]), encode(timeless));
+            const UA_ReadValueId& asked = request.nodesToRead[index];
+            if (asked.attributeId != UA_ATTRIBUTEID_VALUE || describes_types(asked.nodeId))
+                add(key_of(asked), encode(timeless));
         }
     }
 
     void remember(const UA_BrowseRequest& request, const UA_BrowseResponse& response) {
         if (response.resultsSize != request.nodesToBrowseSize || !UA_NodeId_isNull(&request.view.viewId)) return;
         for (std::size_t index = 0; index < response.resultsSize; ++index) {
-            if (response.results[index].continuationPoint.length == 0)
-                add(key_of(request.nodesToBrowse[index]), encode(response.results[index]));
+            const UA_BrowseResult& result = response.results[index];
+            if (result.continuationPoint.length == 0) add(key_of(request.nodesToBrowse[index]), encode(result));
+            const bool is_in_dictionary = describes_types(request.nodesToBrowse[index].nodeId);
+            for (const UA_ReferenceDescription& one : std::span{result.references, result.referencesSize}) {
+                const UA_UInt32 type = standard_number(one.typeDefinition.nodeId);
+                if ((is_in_dictionary && one.isForward) || type == UA_NS0ID_DATATYPEDICTIONARYTYPE ||
+                    type == UA_NS0ID_DATATYPEDESCRIPTIONTYPE)
+                    note_describes_types(one.nodeId.nodeId);
+            }
         }
     }
 
     void remember(const UA_TranslateBrowsePathsToNodeIdsRequest& request,
                   const UA_TranslateBrowsePathsToNodeIdsResponse& response) {
         if (response.resultsSize != request.browsePathsSize) return;
-        for (std::size_t index = 0; index < response.resultsSize; ++index)
-            add(key_of(request.browsePaths[index]), encode(response.results[index]));
+        for (std::size_t index = 0; index < response.resultsSize; ++index) {
+            const UA_BrowsePath& path = request.browsePaths[index];
+            const UA_BrowsePathResult& result = response.results[index];
+            add(key_of(path), encode(result));
+            const std::span steps{path.relativePath.elements, path.relativePath.elementsSize};
+            if (!describes_types(path.startingNode) || std::ranges::any_of(steps, &UA_RelativePathElement::isInverse))
+                continue;
+            for (const UA_BrowsePathTarget& target : std::span{result.targets, result.targetsSize})
+                note_describes_types(target.targetId.nodeId);
+        }
     }
 
     /// Replaces each result that it knows.
@@ -104,6 +121,13 @@ private:
     [[nodiscard]] static std::string key_of(const Question& question) {
         return fmt::format("{} {}", type_of<Question>()->typeId.identifier.numeric, encode(question));
     }
+
+    /// Before OPC UA 1.04, a server describes its structures in the values of variables: its type dictionaries.
+    [[nodiscard]] bool describes_types(const UA_NodeId& node) const {
+        return standard_number(node) == UA_NS0ID_OPCBINARYSCHEMA_TYPESYSTEM || answers_.contains(key_of(node));
+    }
+
+    void note_describes_types(const UA_NodeId& node) { add(key_of(node), {}); }
 
     /// When it is full it begins anew, since a client looks up the types last.
     void add(std::string question, std::string answer) {

@@ -92,7 +92,7 @@ void add_client_flags(command_line& line, settings& chosen, typed_words& typed) 
                     "how many values wait for each user and node; default 1000000");
     line.add_number("--quota", chosen.quota_mebibytes, 4, 1U << 30U,
                     "the most MiB for the store; default its disk's room");
-    line.add_number("--commit-interval", chosen.commit_interval, 1, 86'400'000,
+    line.add_number("--sync-interval", chosen.sync_interval, 1, 86'400'000,
                     "ms between writes to the disk; default 100");
 }
 

@@ -46,7 +46,7 @@ struct settings {
     std::optional<duraq::keep_terms> anonymous_kept;
     bool allows_insecure = false;
     std::uint64_t quota_mebibytes = 0;
-    std::chrono::milliseconds commit_interval{100};
+    std::chrono::milliseconds sync_interval{100};
     std::uint16_t max_sessions = 100;
     std::uint32_t max_requests = 200;
     std::string metrics_file;

@@ -244,13 +244,13 @@ private:
 
     void create_items(const shared_subscription& parent, std::size_t most) {
         std::vector<shared_feed> batch;
-        std::vector<owned<UA_MonitoredItemCreateRequest>> kept_alive;
+        std::vector<owned<UA_MonitoredItemCreateRequest>> originals;
         std::vector<UA_MonitoredItemCreateRequest> items;
         for (auto& wanted = parts_.feeds->wanted; !wanted.empty() && batch.size() < most; wanted.pop_front()) {
             const shared_feed& one = wanted.front();
             if (one->state != feed::phase::wanted) continue;
-            UA_MonitoredItemCreateRequest& item = *kept_alive.emplace_back();
-            if (!parts_.feeds->store().load(one->item, parts_.state->namespace_count, item)) {
+            UA_MonitoredItemCreateRequest& item = *originals.emplace_back();
+            if (!parts_.feeds->store().fill_request(one->item, parts_.state->namespace_count, item)) {
                 refuse(one, UA_STATUSCODE_BADNODEIDUNKNOWN);
                 continue;
             }

@@ -5,7 +5,7 @@
 
 namespace duraq::conformance {
 
-/// True if the policy kept every rule. A check ends at the first that is broken, since later ones build on it.
+/// True if the policy followed every rule. A check ends at the first that is broken, since later ones build on it.
 struct result {
     /// Empty if there is none.
     std::string broken_rule{};

@@ -17,11 +17,11 @@ enum class errc : std::uint8_t {
     unsupported_format,   ///< Written by a newer release, or an incompatible build.
     type_mismatch,        ///< A queue was opened as another kind, type or serializer.
     too_large,            ///< A stated limit was exceeded.
-    not_supported,        ///< The storage policy cannot do this.
+    not_supported,        ///< The storage policy or the file system cannot do this.
     closed,               ///< The store has been closed.
     busy,                 ///< The disk is behind, and the store is set to refuse.
     no_space,             ///< The disk or the quota is full.
-    not_synced,           ///< The change was made, but its commit failed, or the mirror has not confirmed it.
+    not_synced,           ///< The change was made, but its sync failed, or the mirror has not confirmed it.
     damaged,              ///< Stored data is missing or fails its checks.
     storage_failure,      ///< The storage policy or the operating system failed.
     serializer_failure,   ///< A value could not be saved or loaded.
@@ -53,7 +53,7 @@ enum class errc : std::uint8_t {
     return "unknown";
 }
 
-/// Every failure but std::bad_alloc. The text names the store, the cause and the remedy.
+/// Every failure but std::bad_alloc. The text names the store, the cause and the remedy. A policy may throw one too.
 class error : public std::runtime_error {
 public:
     error(errc code, const std::string& text) : std::runtime_error{text}, code_{code} {}

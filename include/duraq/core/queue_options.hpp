@@ -28,10 +28,10 @@ struct queue_options {
     /// 0 becomes 1 for a data queue and 1,000 for an event queue.
     std::uint32_t capacity = max_capacity;
     duraq::discard discard = duraq::discard::oldest;
-    /// Data queues: whether each value's diagnostics are kept.
+    /// Data queues: whether each value's diagnostics are stored.
     bool keep_diagnostics = false;
-    /// Data queues: a value whose server time is less than this after that of the value which took the newest
-    /// place overwrites that place. 0 turns it off.
+    /// Data queues: hold one value for each such interval of server time. A later value in the same interval replaces
+    /// the newest. 0 turns this off.
     ticks sampling_interval_ticks = 0;
     /// A value is dropped, and the gap marked, once the store has been open this long since its push. 0 turns it off.
     ticks max_age_ticks = 0;
@@ -47,7 +47,7 @@ struct queue_counters {
     std::uint64_t overwritten = 0;
     /// Events not queued because their key had just been seen.
     std::uint64_t duplicates = 0;
-    /// Those of `dropped` that the reader had all the same: they went between a read() and its consume().
+    /// The part of `dropped` that the reader did get, since those values went between a read() and its consume().
     std::uint64_t dropped_after_read = 0;
 
     friend bool operator==(const queue_counters&, const queue_counters&) = default;
@@ -57,15 +57,15 @@ struct queue_counters {
 struct read_limit {
     /// Overflow markers count too.
     std::size_t values = SIZE_MAX;
-    /// Of the serialized values and their diagnostics, where each value counts as at least 8. The first value is
-    /// returned whatever its size.
+    /// Counts the serialized values and their diagnostics, and at least 8 for each value. Timestamps, status codes and
+    /// overflow markers do not count. The first value is returned whatever its size.
     std::size_t bytes = SIZE_MAX;
 };
 
 /// One line of a queue's list of named readers.
 struct reader_info {
     std::string name{};
-    /// How many values it has yet to pass.
+    /// How many values the reader has yet to pass.
     std::uint32_t size = 0;
     /// Over its whole life: the values that it skipped, and those that the queue dropped before it had passed them.
     std::uint64_t missed = 0;

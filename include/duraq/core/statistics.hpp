@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/core/checkpoint_reason.hpp>
+#include <duraq/core/commit_reason.hpp>
 #include <duraq/core/mirror_status.hpp>
 
 #include <array>
@@ -18,14 +18,14 @@ struct store_statistics {
     std::uint64_t values_consumed = 0;
     /// Lost to full or shrunken queues, or skipped.
     std::uint64_t values_dropped = 0;
-    /// Not queued for lack of space.
+    /// Values that were not queued for lack of space.
     std::uint64_t values_refused = 0;
-    /// The times that changes were put on disk, by a sync of the log or by a checkpoint.
+    /// The times that changes were put on disk: syncs of the log and commits to the storage together.
     std::uint64_t commits = 0;
     std::uint64_t commit_failures = 0;
     /// Keys and values handed to the storage policy.
     std::uint64_t committed_bytes = 0;
-    /// Of the changes that are not on disk yet.
+    /// The size of the changes that are not synced yet.
     std::uint64_t uncommitted_bytes = 0;
     /// At the last commit, if the storage policy says.
     std::uint64_t stored_bytes = 0;
@@ -40,8 +40,8 @@ struct store_statistics {
     std::optional<mirror_status> mirror{};
     /// As in store_options.
     std::uint64_t quota_bytes = 0;
-    /// The commits that went to the storage. The index is a checkpoint_reason.
-    std::array<std::uint64_t, checkpoint_reason_count> checkpoints{};
+    /// The commits to the storage alone. The index is a commit_reason.
+    std::array<std::uint64_t, commit_reason_count> storage_commits{};
 };
 
 /// Names a change to one open store; a later change compares greater. See basic_store::last_change().

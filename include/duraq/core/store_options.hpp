@@ -9,16 +9,16 @@
 
 namespace duraq {
 
-/// Who puts changes on disk, and when.
+/// Who syncs the store, and when.
 enum class commit_mode : std::uint8_t {
     background,   ///< One thread of the store's, at every commit_interval.
     every_change, ///< Each call, before it returns. No thread.
     manual,       ///< The host, by calling sync() or commit(). No thread.
 };
 
-/// What push does when uncommitted changes have used their share of the memory budget.
+/// What a push does when the storage is so far behind that the waiting changes have used their share of the memory.
 enum class when_busy : std::uint8_t {
-    wait,   ///< Commit, then go on.
+    wait,   ///< Wait for a commit.
     refuse, ///< Throw errc::busy.
 };
 
@@ -30,9 +30,10 @@ enum class when_full : std::uint8_t {
 
 struct store_options {
     commit_mode commits = commit_mode::background;
-    /// From 1 ms to 24 hours.
+    /// The time between two background syncs: from 1 ms to 24 hours.
     std::chrono::milliseconds commit_interval{100};
-    /// For the open ends of all queues, blocks being read and uncommitted changes. At least 4 KiB.
+    /// For the newest values of all queues, blocks being read and changes on their way to the storage. At least 4 KiB.
+    /// Each queue's bookkeeping comes on top, and with very many queues so does a least size of its newest values.
     std::size_t memory_budget_bytes = std::size_t{128} << 20U;
     duraq::when_busy when_busy = duraq::when_busy::wait;
     /// The most that the store may take: at least 4 MiB, or 0 for as much as the disk has room for.

@@ -56,7 +56,7 @@ public:
     /// `wanted` runs under the store's lock.
     [[nodiscard]] std::vector<record_write> uncommitted_records(function_ref<bool(const record_write&)> wanted);
     /// Has the background thread put the changes so far on disk.
-    void request_commit() noexcept;
+    void request_sync() noexcept;
     /// The storage is released even if the last commit throws.
     void close();
 
@@ -119,7 +119,7 @@ private:
 
     transaction(engine& owner, std::adopt_lock_t /*tag*/) noexcept : core_{owner.core_.get()}, holds_lock_{true} {}
 
-    [[nodiscard]] bool unlock_if_commit_is_due() noexcept;
+    [[nodiscard]] bool unlock_if_write_is_due() noexcept;
 
     engine_core* core_;
     bool holds_lock_;

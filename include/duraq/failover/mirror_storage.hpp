@@ -22,7 +22,8 @@
 namespace duraq {
 
 /// A local storage, and a copy of it on a shared one, which a thread of its own keeps up to date.
-/// Reads and commits use only the local storage. It keeps the keys that start with byte 0xFF for itself.
+/// Reads and commits use only the local storage. The keys that start with byte 0xFF belong to the mirror.
+/// Errors are those of the local storage, and errc::fenced from apply(). Any thread may call status().
 template <storage_policy Local, shared_storage_policy Shared>
 class mirror_storage {
 public:
@@ -31,7 +32,8 @@ public:
 
     /// An active starts even if the shared storage cannot be reached. It throws if that refuses it: errc::fenced after
     /// a promotion or for a stale directory, errc::in_use if it holds another store, and errc::access_denied.
-    /// With `promote` it fences the active and fetches its store, which takes as long as reading all of that.
+    /// With `promote` it fences the active and fetches its store, which takes as long as reading all of that, and
+    /// throws any error of the shared storage. Throws errc::invalid_argument for an option.
     mirror_storage(Local local, Shared shared, mirror_options options = {})
         : parts_{std::make_unique<parts>(std::move(local), std::move(shared), validated(std::move(options)))} {}
 

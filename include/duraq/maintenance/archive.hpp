@@ -17,9 +17,9 @@
 namespace duraq {
 namespace detail {
 
-inline void write_archive(const snapshot_storage& snapshot, const std::string& path, const progress_sink& progress) {
-    const bool closed = was_closed(snapshot);
-    const auto source = open_snapshot(snapshot);
+inline void write_archive(const working_copy& copied, const std::string& path, const progress_sink& progress) {
+    const bool closed = was_closed(copied);
+    const auto source = open_engine(copied);
     os::create_whole(path, [&](const std::string& draft) {
         require_intact(*source, half_of(progress, 0));
         progress_meter meter{half_of(progress, 1), count_values(queues_of(*source))};
@@ -49,10 +49,10 @@ inline void fill_from_archive(std::string_view body, const std::shared_ptr<check
     try {
         const write_batch format = load_archive(body, *target, half_of(progress, 0));
         const os::temporary_directory scratch;
-        snapshot_storage trial{target, scratch.path()};
+        working_copy trial{target, scratch.path()};
         trial.apply(format.writes());
         const bool closed = was_closed(trial);
-        require_intact(*open_snapshot(trial), half_of(progress, 1));
+        require_intact(*open_engine(trial), half_of(progress, 1));
         target->apply(format);
         // Blank side files lead to the same gap marks as none, and do not look lost.
         if (closed || target->directory().empty()) return;
@@ -69,11 +69,11 @@ inline void fill_from_archive(std::string_view body, const std::shared_ptr<check
 
 /// Writes a store on any storage, which nothing else may be using, to a new file that any storage and machine can
 /// import. A damaged store is refused. If the store was not closed, its imported queues get a gap mark.
-/// The archive is not encrypted, even if the storage is.
+/// The archive is not encrypted, even if the storage is. Throws errc::bad_path if the archive exists already.
 template <storage_policy Storage>
 void export_store(Storage storage, const std::string& archive_path, const progress_sink& progress = {}) {
     const detail::os::temporary_directory scratch;
-    detail::write_archive(detail::snapshot_of(std::move(storage), scratch.path()), archive_path, progress);
+    detail::write_archive(detail::working_copy_of(std::move(storage), scratch.path()), archive_path, progress);
 }
 
 /// The same for an LMDB store, which may be in use.
@@ -81,7 +81,8 @@ inline void export_store(const std::string& path, const std::string& archive_pat
     export_store(detail::lmdb::view{path}, archive_path, progress);
 }
 
-/// Makes a store from an archive, in any storage that is empty. If that throws, it empties the storage again.
+/// Makes a store from an archive, in any storage that is empty. After an error the storage is empty again.
+/// Throws errc::bad_path if the archive is missing or the storage holds data, and errc::not_a_store for another file.
 template <storage_policy Storage>
 void import_store(const std::string& archive_path, Storage storage, const progress_sink& progress = {}) {
     const detail::archive_file archive{archive_path};

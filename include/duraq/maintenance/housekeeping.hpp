@@ -3,9 +3,9 @@
 #include <duraq/core/detail/platform/whole_files.hpp>
 #include <duraq/detail/engine.hpp>
 #include <duraq/detail/stored/permissions.hpp>
+#include <duraq/maintenance/detail/inspection.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
-#include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/storage/lmdb.hpp>
 #include <duraq/subscription/detail/record_change.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
@@ -15,7 +15,7 @@
 #include <string>
 #include <string_view>
 
-// Changes to an LMDB store that is not in use.
+// Changes to an LMDB store that is not in use. Each throws errc::in_use if the store is open.
 namespace duraq {
 namespace detail {
 

@@ -11,7 +11,7 @@ namespace detail {
 
 /// A running store's storage, with the records that no commit has taken there yet. A commit can be an hour away, and
 /// one for each scrape would wear the disk. `source` must outlive the result.
-[[nodiscard]] inline snapshot_storage with_latest_records(engine& source) {
+[[nodiscard]] inline working_copy with_latest_records(engine& source) {
     const auto is_wanted = [message_key_bytes = keys::of(keys::messages, 1).size()](const record_write& record) {
         const bool is_message = record.key.starts_with(keys::messages) && record.key.size() == message_key_bytes;
         return !is_message || !record.end_key.empty();
@@ -19,7 +19,7 @@ namespace detail {
     write_batch batch;
     for (const record_write& record : source.uncommitted_records(is_wanted))
         record.end_key.empty() ? batch.put(record.key, record.value) : batch.erase(record.key, record.end_key);
-    snapshot_storage latest{std::shared_ptr<const checked_storage>{std::shared_ptr<void>{}, &source.storage()}};
+    working_copy latest{std::shared_ptr<const checked_storage>{std::shared_ptr<void>{}, &source.storage()}};
     latest.apply(batch.writes());
     return latest;
 }

@@ -71,14 +71,14 @@ inline bool copy_queue(const checked_storage& source, queue_image queue, const q
     return count;
 }
 
-inline void salvage(const snapshot_storage& snapshot, const std::string& target_path, const examiner& report,
+inline void salvage(const working_copy& copied, const std::string& target_path, const examiner& report,
                     bool is_running = false) {
-    const checked_storage source{snapshot};
-    const bool closed = was_closed(snapshot);
+    const checked_storage source{copied};
+    const bool closed = was_closed(copied);
     std::vector<queue_image> queues;
     bool opens = true;
     try {
-        const std::unique_ptr<engine> whole = open_snapshot(snapshot);
+        const std::unique_ptr<engine> whole = open_engine(copied);
         // A running store may have moved on while its side files were copied, and loses nothing by that.
         if (whole->statistics().opened_after_possible_loss && !is_running)
             report.found("the side files may lack the latest changes");
@@ -132,13 +132,14 @@ inline void salvage_pages(const std::string& path, const std::string& target_pat
     if (records.lost_track_of(keys::records))
         report.found("the list of subscriptions is incomplete: they may be missing or out of date, and deleted ones "
                      "may be back");
-    salvage(snapshot_of(std::move(records), report.scratch), target_path, report);
+    salvage(working_copy_of(std::move(records), report.scratch), target_path, report);
 }
 
 } // namespace detail
 
 /// Copies what is intact of an LMDB store to a new one, marks the gaps, and returns a line for each thing that is not.
-/// It forks, and copes with a data file that is truncated or has damaged pages. It throws if no queue is left.
+/// It forks, and copes with a data file that is truncated or has damaged pages. Throws errc::damaged if no queue is
+/// left, and errc::bad_path if `new_path` exists.
 [[nodiscard]] inline std::vector<std::string> salvage_store(const std::string& path, const std::string& new_path,
                                                             const progress_sink& progress = {}) {
     using namespace detail;
@@ -148,7 +149,7 @@ inline void salvage_pages(const std::string& path, const std::string& target_pat
                            half_of(progress, 0));
         const auto copy = [&, sound = findings.empty()](const examiner& report) {
             if (!sound) return salvage_pages(path, draft, report);
-            salvage(snapshot_of(lmdb::view{path}, report.scratch), draft, report, lmdb::is_open_elsewhere(path));
+            salvage(working_copy_of(lmdb::view{path}, report.scratch), draft, report, lmdb::is_open_elsewhere(path));
         };
         for (std::string& finding : examine(copy, half_of(progress, 1))) findings.push_back(std::move(finding));
         if (!os::status_of(draft))

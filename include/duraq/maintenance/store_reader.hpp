@@ -1,8 +1,8 @@
 #pragma once
 
+#include <duraq/maintenance/detail/inspection.hpp>
 #include <duraq/maintenance/detail/lmdb_view.hpp>
 #include <duraq/maintenance/detail/overview.hpp>
-#include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
 
 #include <algorithm>
@@ -64,7 +64,7 @@ public:
     /// A store on any storage, which nothing else may be using.
     template <storage_policy Storage>
     explicit store_reader(Storage storage) {
-        engine_ = detail::open_snapshot(detail::snapshot_of(std::move(storage), scratch_.path()));
+        engine_ = detail::open_engine(detail::working_copy_of(std::move(storage), scratch_.path()));
     }
 
     [[nodiscard]] std::vector<queue_report> queues() const {
@@ -74,6 +74,7 @@ public:
         return reports;
     }
 
+    /// Each subscription with its items. One that cannot be read has the cause in `error`.
     [[nodiscard]] std::vector<subscription_report> subscriptions() const {
         std::vector<subscription_report> reports;
         detail::stored_subscriptions found{*engine_};
@@ -85,7 +86,9 @@ public:
         return reports;
     }
 
-    /// Passes on each value of a queue, oldest first. If some are damaged, it passes on the others and then throws.
+    /// Passes on each value of a queue, oldest first. `subscription_id` is 0 for a queue that belongs to no
+    /// subscription. Throws errc::invalid_argument if there is no such queue. If some values are damaged, it passes on
+    /// the others and then throws errc::damaged.
     void read_queue(std::uint32_t subscription_id, std::uint32_t id,
                     const std::function<void(const stored_value&)>& each) const {
         const detail::queue_key key{subscription_id, id};

@@ -20,12 +20,14 @@ namespace duraq {
     using namespace detail;
     const auto work = [&](const examiner& report) {
         lmdb::view{path}.check_all_pages(half_of(report.progress, 0));
-        const auto check_side_files = [&] { return side_file_check{snapshot_of(lmdb::view{path}, report.scratch)}; };
+        const auto check_side_files = [&] {
+            return side_file_check{working_copy_of(lmdb::view{path}, report.scratch)};
+        };
         if (const auto first = check_side_files();
             !first.findings.empty() && first.fingerprint == check_side_files().fingerprint) {
             for (const std::string& finding : first.findings) report.found(finding);
         }
-        verify_contents(*open_snapshot(snapshot_of(lmdb::view{path}, report.scratch)), report.found,
+        verify_contents(*open_engine(working_copy_of(lmdb::view{path}, report.scratch)), report.found,
                         half_of(report.progress, 1));
     };
     return examine(work, progress);
@@ -38,11 +40,10 @@ template <storage_policy Storage>
     const os::temporary_directory scratch;
     std::vector<std::string> findings;
     try {
-        const snapshot_storage snapshot = snapshot_of(std::move(storage), scratch.path());
-        findings = side_file_check{snapshot}.findings;
+        const working_copy copied = working_copy_of(std::move(storage), scratch.path());
+        findings = side_file_check{copied}.findings;
         verify_contents(
-            *open_snapshot(snapshot), [&](std::string_view finding) { findings.push_back(printable(finding)); },
-            progress);
+            *open_engine(copied), [&](std::string_view finding) { findings.push_back(printable(finding)); }, progress);
     } catch (const error& failure) {
         if (failure.code() != errc::damaged) throw;
         findings.emplace_back(failure.what());

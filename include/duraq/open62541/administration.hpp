@@ -10,9 +10,13 @@
 #include <string>
 #include <vector>
 
-// For the host of a running server. Nothing here checks who asks. Each call throws errc::invalid_state if the server
-// has no durable subscriptions. It may come wherever UA_Server_write may, a method's callback included, but not from a
-// callback that sampling or duraq's options run.
+// For the host of a running server. Nothing here checks who asks.
+//
+// Threads: call these wherever UA_Server_write may be called, a method's callback included, but not from a callback
+// that sampling or duraq's options run. Any thread may call statistics() and prometheus_metrics().
+//
+// Errors: errc::invalid_state if the server has no durable subscriptions, and those of basic_store. An erasure is
+// synced, and throws errc::not_synced if that fails.
 namespace duraq::open62541 {
 
 struct item_summary {
@@ -37,8 +41,8 @@ struct subscription_summary {
     ticks expires = 0;
     /// In the order of their ids.
     std::vector<item_summary> items{};
-    /// It is no client's: its items are a kept user's recordings. It is connected while a client reads any of them, and
-    /// `expires` is when the first absent client's backlog does.
+    /// The subscription belongs to no client: its items are a kept user's recordings. It counts as connected while a
+    /// client reads any of them, and it expires with the first backlog of an absent client.
     bool holds_recordings = false;
 };
 
@@ -90,7 +94,7 @@ struct host_access {
 
 } // namespace detail
 
-/// Those of the server's store, with a mirror's lag.
+/// The statistics of the server's store, with a mirror's lag.
 [[nodiscard]] inline store_statistics statistics(UA_Server* server) {
     return detail::adapter_of(detail::existing(server))->store.store().statistics();
 }
@@ -126,14 +130,14 @@ struct host_access {
 
 /// Erases a durable subscription with all its data, also one that could not be restored. A kept client's takes its
 /// bookmarks with it, and a user's recordings take all that user's kept subscriptions. A connected client is told
-/// Bad_Timeout, as when it expires. Returns false if there is none, and throws duraq::error if the store fails.
+/// Bad_Timeout, as when it expires. Returns false if there is none.
 inline bool erase_subscription(UA_Server* server, std::uint32_t subscription_id) {
     const detail::host_access access{server};
     return access.after_erasing(access.state.engine.erase_for_host(subscription_id));
 }
 
 /// Erases a recording, or an absent kept client's item with its bookmark. That client's other bookmarks stay, but its
-/// subscription ends. Returns false if there is none. It throws errc::in_use if a client of it is connected, and
+/// subscription ends. Returns false if there is none. Throws errc::in_use if a client of it is connected, and
 /// errc::invalid_argument if no keep rule applies: that client would not notice that the item is gone.
 inline bool erase_kept_item(UA_Server* server, std::uint32_t subscription_id, std::uint32_t item_id) {
     const detail::host_access access{server};

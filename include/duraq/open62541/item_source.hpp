@@ -25,7 +25,7 @@ struct item_key {
     friend auto operator<=>(item_key, item_key) = default;
 };
 
-/// What is to be sampled. It holds no namespace index that could change, so it may be compared and stored.
+/// A target and how to sample it. This holds no namespace index that could change, so it may be compared and stored.
 struct sampled_item {
     item_target target{};
     double interval_ms = 0;
@@ -36,13 +36,16 @@ struct sampled_item {
 /// A DataValue as the store holds it. Its payload is opaque.
 using encoded_sample = data_value<detail::encoded_value>;
 
-/// The adapter, as its item_source sees it.
+/// The adapter, as its item_source sees it. Do not derive from this class, since later releases add to it.
+/// The notes and sync() throw the errors of basic_store.
 class source_link {
 public:
     virtual ~source_link() = default;
 
     /// Replaces the server's namespace array, for all that the adapter stores and sends from now on.
     virtual void set_namespaces(std::vector<std::string> uris) = 0;
+
+    // The next three serve a host that takes requests through seam/hooks.h, and change with that header.
 
     /// Returns who has activated the session, or null.
     [[nodiscard]] virtual const identity* user_of(const duraq_ua_session* session) = 0;
@@ -59,8 +62,8 @@ public:
 
     /// Fills the target, the interval and the filter of an empty request. Returns false if those need a namespace
     /// beyond the first `namespace_count`. The caller clears the request either way.
-    [[nodiscard]] virtual bool load(const sampled_item& item, std::size_t namespace_count,
-                                    UA_MonitoredItemCreateRequest& request) = 0;
+    [[nodiscard]] virtual bool fill_request(const sampled_item& item, std::size_t namespace_count,
+                                            UA_MonitoredItemCreateRequest& request) = 0;
 
     /// Returns the item's node as text, for a log.
     [[nodiscard]] virtual std::string name_of(const sampled_item& item) = 0;
@@ -75,21 +78,20 @@ public:
     /// Records that the item may have missed something.
     virtual void mark_gap(item_key key) = 0;
 
-    /// Stores the source's own bytes under a name, after all that was queued so far and in the same commits.
+    /// Stores the source's own bytes under a name. After any stop, a note is there only together with all the values
+    /// that were queued before it.
     virtual void save_note(std::string_view name, std::string bytes) = 0;
     /// Returns the bytes that were saved last under this name, or none.
     [[nodiscard]] virtual std::string load_note(std::string_view name) = 0;
 
-    /// As the store's.
+    /// These three are those of basic_store.
     [[nodiscard]] virtual change_id last_change() = 0;
-    /// As the store's.
     [[nodiscard]] virtual bool is_synced(change_id change) = 0;
-    /// As the store's.
     virtual void sync() = 0;
 };
 
-/// Samples in place of the server's nodes, for ordinary and durable subscriptions alike. It marks what a restart has
-/// cost, since only it can know.
+/// Samples in place of the server's nodes, for ordinary and durable subscriptions alike. The source marks what a
+/// restart has cost, since the adapter cannot know. Members that later releases add will have a default.
 class item_source {
 public:
     virtual ~item_source() = default;

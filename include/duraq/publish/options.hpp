@@ -66,8 +66,6 @@ struct publish_options {
     /// clients' items feed them, so a recording has a gap from the time that its last item is deleted or disabled.
     sampling_callback on_sampling{};
     std::uint32_t max_recordings_per_user = 1'000'000;
-    /// A restore marks no downtime in recordings. For a host that can fetch what it missed, and marks the rest itself.
-    bool host_marks_downtime = false;
 };
 
 namespace detail {

@@ -22,8 +22,20 @@ class guest_engine;
 /// The Subscription and MonitoredItem service sets, for ordinary and durable subscriptions, without sockets or threads.
 /// The host decodes requests, samples values, calls poll() from its loop and sends what that returns.
 ///
-/// One thread at a time may use it. A service that the store fails is logged, changes nothing, and returns
-/// Bad_ResourceUnavailable, Bad_EncodingLimitsExceeded or Bad_InternalError.
+/// Threads: one at a time may use an engine.
+///
+/// Errors: services do not throw, but return a status code. Any may return these:
+///
+/// | Status                     | Cause |
+/// |----------------------------|-------|
+/// | Bad_SessionIdInvalid       | The session is not open. |
+/// | Bad_SubscriptionIdInvalid  | The subscription does not exist, or another session has it. |
+/// | Bad_MonitoredItemIdInvalid | The item does not exist. |
+/// | Bad_ResourceUnavailable    | The store is full or busy. |
+/// | Bad_EncodingLimitsExceeded | A size limit of the store was exceeded. |
+/// | Bad_InternalError          | The store failed in another way. |
+///
+/// A failure of the store is logged, and the service has then changed nothing.
 template <detail::any_subscription_store Store>
 class publish_engine {
 public:
@@ -38,7 +50,8 @@ public:
     /// Makes an item's EventQueueOverflowEventType event, from its select clauses and the time.
     using overflow_renderer = detail::overflow_renderer<Store>;
 
-    /// The store must outlive it. With `render_overflow`, markers carry its event, which Republish then repeats.
+    /// The store must outlive the engine. With `render_overflow`, each marker carries that function's event, which
+    /// Republish then repeats. Throws errc::invalid_argument for an option.
     explicit publish_engine(Store& source, publish_options options = {}, overflow_renderer render_overflow = {})
         : services_{source, std::move(options), std::move(render_overflow)} {}
     publish_engine(const publish_engine&) = delete;
@@ -58,12 +71,13 @@ public:
         return restore(none, options);
     }
 
-    /// `max_bytes` is the room for notifications in one of this client's responses, or 0 for no limit.
+    /// Tells the engine of an activated session. `max_bytes` is the room for notifications in one of this client's
+    /// responses, or 0 for no limit.
     [[nodiscard]] session_id open_session(identity who, std::uint32_t max_bytes = 0) {
         return services_.open_session(std::move(who), max_bytes);
     }
 
-    /// Also for a session that has timed out. Subscriptions that are not deleted go on sampling, detached.
+    /// CloseSession, or a timeout. Subscriptions that are not deleted go on sampling, detached.
     status_code close_session(session_id id, bool delete_subscriptions) {
         return services_.close_session(id, delete_subscriptions);
     }
@@ -74,16 +88,18 @@ public:
 
     /// For ActivateSession on an open session. Its subscriptions become the new identity's, but kept ones end if that
     /// is another user. After channel_closed(), kept items go on from what was acknowledged.
+    /// Returns Bad_NotSupported if the session has a durable subscription, and `who` is not storable().
     status_code update_session(session_id id, const identity& who, std::uint32_t max_bytes = 0) {
         return services_.update_session(id, who, max_bytes);
     }
 
-    /// Returns the revised record.
+    /// Returns the revised record, or Bad_TooManySubscriptions. The subscription is ordinary unless its owner is kept.
     service_result<subscription_record> create_subscription(session_id id, const subscription_settings& settings,
                                                             bool publishing_enabled = true) {
         return services_.adopt_subscription(id, {.settings = settings, .publishing_enabled = publishing_enabled});
     }
 
+    /// Returns the revised settings.
     service_result<subscription_settings> modify_subscription(session_id id, std::uint32_t subscription_id,
                                                               const subscription_settings& settings) {
         return services_.modify_subscription(id, subscription_id, settings);
@@ -97,35 +113,42 @@ public:
         });
     }
 
+    /// A kept user's recordings go on.
     status_code delete_subscription(session_id id, std::uint32_t subscription_id) {
         return services_.template with_own<status_code>(
             id, subscription_id, [&](scheduled& one) { return services_.keeping.end(one), status::good; });
     }
 
-    /// Returns the revised hours.
+    /// Returns the revised hours. Returns Bad_UserAccessDenied for another session's subscription, Bad_InvalidState if
+    /// it has items, and Bad_NotSupported without a durable store or a storable() owner.
     service_result<std::uint32_t> set_subscription_durable(session_id id, std::uint32_t subscription_id,
                                                            std::uint32_t lifetime_hours) {
         return services_.set_subscription_durable(id, subscription_id, lifetime_hours);
     }
 
     /// Takes the record's target, settings and mode, and its id unless that is 0. Returns the revised record.
-    /// In a kept subscription it reads the user's recording of that target.
+    /// In a kept subscription the item reads the user's recording of that target. Returns Bad_TooManyMonitoredItems,
+    /// Bad_MonitoringModeInvalid, Bad_FilterNotAllowed, Bad_DeadbandFilterInvalid, and Bad_MonitoredItemIdInvalid for
+    /// an id that is in use.
     service_result<item_record> create_item(session_id id, std::uint32_t subscription_id, const item_record& record) {
         return services_.create_item(id, subscription_id, record);
     }
 
+    /// Returns the revised settings, Bad_FilterNotAllowed or Bad_DeadbandFilterInvalid.
     service_result<item_settings> modify_item(session_id id, std::uint32_t subscription_id, std::uint32_t item_id,
                                               const item_settings& settings) {
         return services_.template with_item<service_result<item_settings>>(
             id, subscription_id, item_id, [&](auto items, item& one) { return items.modify(one, settings); });
     }
 
+    /// Disabling an item clears its queue, but not a recording. Returns Bad_MonitoringModeInvalid.
     status_code set_monitoring_mode(session_id id, std::uint32_t subscription_id, std::uint32_t item_id,
                                     monitoring_mode mode) {
         return services_.template with_item<status_code>(
             id, subscription_id, item_id, [&](auto items, item& one) { return items.set_mode(one, mode); });
     }
 
+    /// Removes links, then adds links, and returns a status for each. Returns Bad_NothingToDo if there are none.
     service_result<triggering_results> set_triggering(session_id id, std::uint32_t subscription_id,
                                                       std::uint32_t item_id,
                                                       std::span<const std::uint32_t> links_to_add,
@@ -135,13 +158,14 @@ public:
             [&](auto items, item& one) { return items.set_triggering(one, links_to_add, links_to_remove); });
     }
 
+    /// Erases the item's queue too, but not a recording.
     status_code delete_item(session_id id, std::uint32_t subscription_id, std::uint32_t item_id) {
         return services_.template with_item<status_code>(id, subscription_id, item_id,
                                                          [](auto items, item& one) { return items.remove(one); });
     }
 
     /// Offers a data item or a recording a new sample. Good also if its mode or filter passes it over. A refused sample
-    /// is marked as a gap.
+    /// is marked as a gap. Returns Bad_MonitoredItemIdInvalid also for an event item.
     status_code sample(std::uint32_t subscription_id, std::uint32_t item_id, const data_value<value_type>& value) {
         return services_.offer(
             {subscription_id, item_id}, queue_kind::data,
@@ -166,15 +190,20 @@ public:
             [this](std::uint32_t recording) { services_.recordings.mark_gap(recording); });
     }
 
-    /// Applies the acknowledgements and queues the request. A later poll() returns exactly one response to it.
+    /// Applies the acknowledgements and queues the request. A later poll() returns exactly one response to it,
+    /// which has any error in its status.
     void publish(session_id id, std::uint64_t request_handle, std::span<const acknowledgement> acknowledgements = {}) {
         services_.publish(id, request_handle, acknowledgements);
     }
 
+    /// Releases one message, as publish() does. Returns Bad_SequenceNumberUnknown.
     status_code acknowledge(session_id id, acknowledgement message_id) { return services_.acknowledge(id, message_id); }
 
-    /// Runs the timers, and returns the responses that are ready. A durable message is ready once it is on disk:
-    /// this never waits for that, so call it again after store_options::on_synced, or after commit() in manual mode.
+    /// Runs the timers, and returns the responses that are ready. A failure of the store goes to the log.
+    ///
+    /// A stored message is ready once it is synced. Only with commit_mode::every_change does poll() wait for that.
+    /// Otherwise call it again after store_options::on_synced, or after sync() in manual mode. In any mode it reads a
+    /// backlog from the storage, and it can wait for a commit when the disk is full.
     [[nodiscard]] std::vector<response> poll() {
         if (services_.options.report_downtime && !services_.schedule.subscriptions.empty())
             services_.clock().note_running();
@@ -189,28 +218,31 @@ public:
     /// Whether the last poll() left a response waiting for the disk, for a host whose loop no thread can wake.
     [[nodiscard]] bool waits_for_disk() const noexcept { return services_.schedule.waits_for_disk(); }
 
+    /// Returns an unacknowledged message, or Bad_MessageNotAvailable.
     service_result<message> republish(session_id id, std::uint32_t subscription_id, std::uint32_t sequence_number) {
         return services_.republish(id, subscription_id, sequence_number);
     }
 
-    /// One id of TransferSubscriptions. Returns the available sequence numbers.
+    /// TransferSubscriptions, for one id. Returns the available sequence numbers. Returns Bad_UserAccessDenied unless
+    /// may_transfer(), Bad_NothingToDo if the session has the subscription already, and Bad_TooManySubscriptions.
     service_result<std::vector<std::uint32_t>> transfer(session_id id, std::uint32_t subscription_id,
                                                         bool send_initial_values) {
         return services_.transfer(id, subscription_id, send_initial_values);
     }
 
+    /// Data items report their last value again. Returns Bad_UserAccessDenied for another session's subscription.
     status_code resend_data(session_id id, std::uint32_t subscription_id) {
         const auto action = [](scheduled& one) { return one.own.items.repeat_last_values(), status::good; };
         return services_.template with_own<status_code>(id, subscription_id, action, status::bad_user_access_denied);
     }
 
-    /// In the order of their ids.
+    /// The items in the order of their ids. Returns Bad_UserAccessDenied for another session's subscription.
     service_result<std::vector<item_handles>> get_monitored_items(session_id id, std::uint32_t subscription_id) {
         return services_.get_monitored_items(id, subscription_id);
     }
 
-    /// For the host's own eyes, so with no owner check. Null if there is none; valid until the next call that changes
-    /// anything.
+    /// This and find_item() are for the host, and check no owner. They return null if there is no such record. The
+    /// pointer is valid until the next call that changes anything.
     [[nodiscard]] const subscription_record* find_subscription(std::uint32_t subscription_id) {
         const scheduled* one = services_.find(subscription_id);
         if (one != nullptr) return &one->own.record();
@@ -223,7 +255,7 @@ public:
         return found != nullptr ? &found->record : services_.find_recording({subscription_id, item_id});
     }
 
-    /// The value that a data item queued last, for a host that filters for itself. It throws if that cannot be read.
+    /// The value that a data item queued last, for a host that filters for itself. Throws if that cannot be read.
     [[nodiscard]] std::optional<data_value<value_type>> last_pushed(std::uint32_t subscription_id,
                                                                     std::uint32_t item_id) {
         const item* found = services_.find(subscription_id, item_id);

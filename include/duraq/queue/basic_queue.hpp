@@ -34,9 +34,13 @@ struct queue_access;
 
 /// The handle of one queue, from a store or a queue_factory. Name it as data_queue<T> or event_queue<E>.
 ///
-/// One producer and one consumer may use it at the same time; a move or begin_restore() needs it alone.
-/// Each call happens whole or, if it throws anything but errc::not_synced, not at all. Destroying the handle leaves
-/// the stored queue as it is.
+/// Destroying the handle aborts a restore, and leaves the stored queue as it is.
+///
+/// Threads: one producer and one consumer may share a handle. A move, and the calls that begin and end a restore, need
+/// the handle alone.
+///
+/// Errors: those of basic_store, and errc::invalid_state once the queue is erased or the handle is moved from. A call
+/// that throws anything but errc::not_synced has changed nothing. pop() and consume() never throw that error.
 template <queue_kind Kind, class T, serializer_for<detail::payload_of<Kind, T>> Serializer, staging_policy Staging>
 class basic_queue {
     using codec = detail::kind_of<Kind, T>;
@@ -53,7 +57,8 @@ public:
     using value_type = typename codec::value_type;
     using reader_type = named_reader<Kind, T, Serializer>;
 
-    /// When full, gives up one value by the discard rule and marks the gap. O(1).
+    /// Adds a value, which from here survives a kill. A full queue gives up one by its discard rule, and marks the gap.
+    /// O(1). Throws errc::serializer_failure, errc::too_large, errc::busy, and errc::no_space, which leaves a gap mark.
     void push(const input_type& value) {
         if constexpr (holds_words) {
             if (value.diagnostics.empty()) [[likely]]
@@ -64,7 +69,7 @@ public:
         handle_.append(encode(value, bytes));
     }
 
-    /// Queues the event unless its key is among the last 1,000 that this handle queued. Says whether it did.
+    /// As push(), unless `key` is among the last 1,000 that this handle queued. Says whether the event was queued.
     bool push(const input_type& event, event_key key)
         requires holds_events
     {
@@ -72,7 +77,7 @@ public:
         return handle_.append_if(encode(event, bytes), [&](std::uint64_t seen) { return keys_.add(key, seen); });
     }
 
-    /// Pushes each in turn, as one change.
+    /// As push() for each value, but as one change. Throws errc::too_large beyond max_atomic_bytes.
     void push_all(std::span<const input_type> values) {
         std::vector<detail::entry> entries;
         entries.reserve(values.size());
@@ -87,13 +92,14 @@ public:
 
     void push_all(std::initializer_list<input_type> values) { push_all(std::span{values}); }
 
-    /// Replaces the newest value, which keeps its gap mark. When empty, pushes.
+    /// As push(), but replaces the newest value if there is one. A gap mark of that value stays.
     void overwrite_newest(const input_type& value) {
         std::string bytes;
         handle_.overwrite_newest(encode(value, bytes));
     }
 
-    /// Removes and returns the oldest. Nothing means empty; a value that cannot be read throws, and stays.
+    /// Removes and returns the oldest value, or nothing if the queue is empty. Throws errc::serializer_failure or
+    /// errc::damaged if the value cannot be read; the value then stays. Throws errc::invalid_state with named readers.
     std::optional<value_type> pop() {
         if constexpr (decoding_cannot_fail()) {
             if (detail::entry word; handle_.pop_word(word))
@@ -102,10 +108,10 @@ public:
         return decoder::one(handle_, reading::pop);
     }
 
-    /// Removes and returns up to `count`. It stops before a value that cannot be read, or throws if that is the first.
+    /// As pop(), for up to `count` values. An unreadable value ends the batch, and throws only if it is the first.
     std::vector<value_type> pop(std::size_t count) { return pop(read_limit{count}); }
 
-    /// The same, with a limit in bytes too. It loads little more than that from storage.
+    /// The same, with a limit in bytes too. Little more than that is loaded from storage.
     std::vector<value_type> pop(read_limit limit) { return decoder::many(handle_, reading::pop, limit); }
 
     /// As pop(count), but the values stay until they are consumed.
@@ -116,15 +122,18 @@ public:
         return decoder::many(handle_, reading::for_consume, limit);
     }
 
-    /// Removes the next `count` of those that the latest read() returned, and never one that it did not:
-    /// those dropped since are passed over, and one overwritten since stays.
+    /// Removes the next `count` values that the latest read() returned, and never any other: a value that was dropped
+    /// since is passed over, and one that was overwritten stays. Throws errc::invalid_argument if fewer are left of
+    /// that read, and errc::invalid_state with named readers.
     void consume(std::size_t count) { handle_.consume(count); }
 
-    /// Opens the reader with this name, of 1 to max_reader_name_bytes, or creates it before the oldest value. While a
-    /// queue has named readers, its own pop(), read() and consume() throw errc::invalid_state.
+    /// Opens the reader with this name, or creates it before the oldest value.
+    /// Throws errc::invalid_argument for an empty name, and errc::too_large beyond max_reader_name_bytes or
+    /// max_readers.
     [[nodiscard]] reader_type reader(std::string_view name) { return reader_type{handle_.open_reader(name)}; }
 
-    /// Values that only this reader still wanted go with it, unless it is the last. Says whether there was one.
+    /// Erases a reader, and says whether there was one. Values that only this reader still wanted go too, but the last
+    /// reader leaves its values to the queue.
     bool erase_reader(std::string_view name) { return handle_.erase_reader(name); }
 
     /// The named readers, in the order of their creation.
@@ -135,18 +144,18 @@ public:
     }
 
     /// Waits until the queue is not empty(), and says whether that is so: false means the timeout or the stop.
-    /// It throws errc::closed if the store closes meanwhile, and errc::invalid_state inside atomically().
+    /// Throws errc::closed if the store closes meanwhile, and errc::invalid_state inside atomically().
     [[nodiscard]] bool wait_for_data(std::chrono::duration<double> timeout, const std::stop_token& stop = {}) const {
         return handle_.wait_for_data(timeout, stop);
     }
 
-    /// What pop() would return first. Nothing when empty.
+    /// The value that pop() would return first, or nothing. Throws as pop() does if that value cannot be read.
     [[nodiscard]] std::optional<value_type> peek_oldest() const { return decoder::one(handle_, reading::oldest); }
 
-    /// What pop() would return last. Nothing when empty.
+    /// The same for the value that pop() would return last.
     [[nodiscard]] std::optional<value_type> peek_newest() const { return decoder::one(handle_, reading::newest); }
 
-    /// The value pushed last, as it was pushed, also once it is consumed and after a restart. Nothing after clear().
+    /// The same for the value pushed last, also once it is consumed and after a restart. Nothing after clear().
     [[nodiscard]] std::optional<value_type> last_pushed() const
         requires(!holds_events)
     {
@@ -168,6 +177,7 @@ public:
     }
 
     /// Sets every option, so start from options(). A shrink follows the new discard rule.
+    /// Throws errc::invalid_argument for an option.
     void resize(const queue_options& options) {
         handle_.resize([&](queue_options /*present*/) { return detail::revised(Kind, options); });
     }
@@ -181,20 +191,22 @@ public:
     /// Overflow markers do not count, so an event queue of size 0 may not be empty().
     [[nodiscard]] std::uint32_t size() const { return handle_.status().size(); }
 
-    /// Whether pop() would return nothing, or that of every named reader.
+    /// Whether pop() would return nothing. With named readers: whether all of them are empty.
     [[nodiscard]] bool empty() const { return !handle_.status().has_data; }
 
     [[nodiscard]] std::uint32_t capacity() const { return options().capacity; }
+    /// For a reopened queue, these are the stored options.
     [[nodiscard]] queue_options options() const { return handle_.status().options; }
     [[nodiscard]] queue_counters counters() const { return handle_.status().counters; }
     [[nodiscard]] std::uint32_t id() const { return handle_.status().key.id; }
-    /// Empty unless it was opened by name.
+    /// Empty unless the queue was created by name.
     [[nodiscard]] std::string name() const { return handle_.name(); }
 
-    /// Whether it belongs to a store, where an ordinary queue ends with its handle.
+    /// Whether the queue belongs to a store. An ordinary queue ends with its handle.
     [[nodiscard]] bool durable() const { return handle_.durable(); }
 
-    /// Starts a restore; the staging policy says what that means. Does nothing during one.
+    /// Starts a restore, unless one is under way. With the policy `staged`, changes then happen only in memory, outside
+    /// the memory budget. Throws errc::invalid_state inside atomically(), and what the staging policy throws.
     void begin_restore() {
         if (restoring_) return;
         staging_.begin(handle_);
@@ -202,7 +214,8 @@ public:
     }
 
     /// Writes the restore's net change and resumes writing. Does nothing outside a restore.
-    /// A failure is logged, and the next commit writes the change.
+    /// If the disk is full, that is logged, and the queue refuses pushes until the change has been written. A kill
+    /// meanwhile brings back the queue as it was before the restore, with a gap mark.
     void commit_restore() noexcept {
         if (!handle_ || !restoring_) return;
         restoring_ = false;
@@ -246,7 +259,7 @@ private:
         return codec::template encode<Serializer>(value, bytes);
     }
 
-    /// Then a value may be removed first, and decoded afterwards.
+    /// If decoding cannot fail, a value may be removed first and decoded afterwards.
     static constexpr bool decoding_cannot_fail() noexcept {
         return detail::packs<Serializer, T> && !detail::has_data_value_traits<T> && std::is_trivial_v<T> &&
                requires(T& value) {

@@ -16,7 +16,7 @@ struct data_value {
     status_code status = status::good;
     ticks source_time = 0;
     ticks server_time = 0;
-    /// Opaque bytes, kept only by a queue with keep_diagnostics.
+    /// Opaque bytes, stored only by a queue with keep_diagnostics.
     std::string diagnostics{};
 
     /// Whether values were lost just before this one.

@@ -8,7 +8,7 @@
 
 namespace duraq {
 
-/// What an event queue returns: an event, or the marker that stands for a run of lost ones.
+/// What an event queue returns: an event, or the marker that stands for consecutive lost ones.
 template <class E>
 struct queued_event {
     /// Default-constructed in a marker.
@@ -25,7 +25,7 @@ struct queued_event {
 class event_key {
 public:
     explicit constexpr event_key(std::uint64_t number) noexcept : number_{number} {}
-    /// For an EventId. Only a hash of it is kept.
+    /// For an EventId. Only a hash of it is remembered.
     explicit event_key(std::string_view bytes) noexcept : number_{std::hash<std::string_view>{}(bytes)} {}
 
     friend bool operator==(event_key, event_key) = default;

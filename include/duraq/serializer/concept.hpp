@@ -16,6 +16,7 @@ namespace duraq {
 /// | S::load(bytes, value) | Fills a new value from exactly those bytes, or throws. It must not call the store. |
 ///
 /// Values load in any order, and must not refer to `bytes` afterwards. conformance::check_serializer() tests all this.
+/// A queue turns what a serializer throws into errc::serializer_failure.
 ///
 /// Optional members:
 ///

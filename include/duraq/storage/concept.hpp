@@ -48,6 +48,8 @@ using scan_visitor = std::function<bool(std::string_view key, std::string_view v
 /// | s.apply(writes)        | Performs the steps in order, all or none, and returns once they are on disk. |
 ///
 /// If apply() throws, either outcome is allowed, and the store repeats the batch. Any thread may call, one at a time.
+/// A member may throw anything: a duraq::error keeps its code, std::bad_alloc passes, and the rest become
+/// errc::storage_failure. A storage should refuse to be opened twice.
 /// conformance::check_storage() tests all this.
 ///
 /// Optional members:

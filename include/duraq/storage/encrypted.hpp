@@ -19,7 +19,8 @@ namespace duraq {
 inline constexpr std::size_t encryption_key_bytes = detail::cipher::key_bytes;
 
 /// Encrypts and authenticates each value of another storage, together with its key. Link duraq::sodium.
-/// Another key throws errc::access_denied, and an altered record errc::damaged.
+/// Another key throws errc::access_denied, and an altered record errc::damaged. Other errors and the thread rule are
+/// those of the inner storage.
 ///
 /// It has no directory(), since side files would hold plain values. So a kill loses what was not yet committed.
 template <storage_policy Inner>
@@ -34,6 +35,7 @@ public:
     static constexpr bool concurrent_reads = detail::reads_concurrently<Inner>;
 
     /// `key` is 32 random bytes, not a password. The caller may wipe it afterwards.
+    /// Throws errc::invalid_argument for another length.
     encrypted_storage(Inner inner, std::span<const std::byte> key)
         : inner_{std::move(inner)}, cipher_{key, inner_.name()} {}
 

@@ -16,12 +16,15 @@ struct lmdb_options {
 };
 
 /// Storage in a local directory, which it creates if need be and locks while it is open.
-/// It must not be used across a fork, or on a network file system.
+/// It must not be used across a fork. Its members, their errors and their thread rules are those of storage_policy.
 class lmdb_storage {
 public:
     static constexpr bool durable = true;
     static constexpr bool concurrent_reads = true;
 
+    /// Throws errc::bad_path, errc::in_use if the directory is open already, errc::not_a_store,
+    /// errc::unsupported_format, errc::damaged, and errc::not_supported on a network file system or on one that cannot
+    /// map files.
     explicit lmdb_storage(const std::string& path, lmdb_options options = {});
     lmdb_storage(lmdb_storage&&) noexcept;
     lmdb_storage& operator=(lmdb_storage&&) noexcept;

@@ -23,11 +23,16 @@ namespace duraq {
 /// it must. It must not be used across a fork.
 ///
 /// Without claim() or promote(), its first batch makes it the writer, unless the last writer is still connected.
+///
+/// Errors: errc::storage_failure if the server cannot be reached, errc::access_denied, errc::not_a_store for foreign
+/// keys, and those of shared_storage_policy. apply() also throws errc::in_use if another writer is connected, and
+/// errc::no_space if the server is out of memory. One thread at a time may call it.
 class redis_storage {
 public:
     static constexpr bool durable = true;
 
     /// `url` is redis://[[USER]:PASSWORD@]HOST[:PORT][,HOST[:PORT]...][/DATABASE][?store=NAME].
+    /// Throws errc::invalid_argument for the URL or an option.
     explicit redis_storage(const std::string& url, redis_options options = {}) : client_{url, std::move(options)} {}
 
     [[nodiscard]] std::string name() const { return client_.name(); }
@@ -76,6 +81,7 @@ public:
     }
 
     /// Takes the store from a writer that may still be connected, and that is refused from now on.
+    /// Throws errc::not_a_store if there is no store.
     writer_claim promote() { return become_writer("promote", {}); }
 
 private:

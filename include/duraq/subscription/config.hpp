@@ -24,7 +24,7 @@ inline void require_positive(const char* name, std::uint64_t value) {
 
 } // namespace detail
 
-/// A server's limits, and how requests are revised against them.
+/// A server's limits, and how requests are revised against them. Any thread may call its functions.
 struct subscription_config {
     /// While false, nothing is stored or restored, and an existing store is not even opened.
     bool durable_subscriptions_enabled = false;
@@ -37,12 +37,13 @@ struct subscription_config {
     /// For ordinary items.
     std::uint32_t max_notification_queue_size = 1000;
     std::uint32_t max_event_queue_size = 10'000;
-    /// For event items of both sorts. The maximum wins over these.
+    /// For ordinary and durable event items. The maximum wins over these.
     std::uint32_t default_event_queue_size = 1000;
     std::uint32_t min_event_queue_size = 1;
     /// A value that arrives within an item's sampling interval overwrites its newest.
     bool overwrite_within_sampling_interval = false;
 
+    /// The queue size that the server grants. An event item that asks for 0 gets default_event_queue_size.
     [[nodiscard]] std::uint32_t revise_queue_size(queue_kind kind, bool durable,
                                                   std::uint32_t requested) const noexcept {
         if (kind == queue_kind::data)

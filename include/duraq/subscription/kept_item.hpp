@@ -31,12 +31,12 @@ struct kept_batch {
 };
 
 /// A kept client's monitored item. It has no queue: while it is connected, it reads its user's recording from a
-/// bookmark. Destroying it loses nothing.
+/// bookmark. Destroying it loses nothing. The thread rule and the errors are those of its recorder.
 template <detail::any_subscription_store Store>
 class kept_item {
 public:
-    /// It is not connected yet. `record` has revised settings, and ids that no other item has had in any run.
-    /// `lifetime` counts where it is longer than that of the terms.
+    /// Makes an item that is not connected yet. `record` has revised settings, and ids that no other item has had in
+    /// any run. The client may stay away for `lifetime`, or for the terms' lifetime if that is longer.
     kept_item(recorder<Store>& source, item_record record, std::chrono::seconds lifetime = {})
         : recorder_{&source}, record_{std::move(record)}, lifetime_{detail::lifetime_ticks(lifetime)},
           hints_{{}, wish().interval_ms, wish().filter}, client_{{record_.subscription_id, record_.id}} {}
@@ -48,7 +48,8 @@ public:
 
     /// Takes a bookmark, and starts the recording if there is none. Reading starts after what was acknowledged.
     /// Call it when the item is created or enabled, and when its client has a new channel or session.
-    /// It throws errc::too_large at a limit, and errc::not_supported if the user could not be recognised again.
+    /// Throws errc::too_large at a limit, errc::not_supported if the user could not be recognised after a restart,
+    /// errc::invalid_argument for an id of 0 or no session, and errc::in_use if an item with these ids is connected.
     void connect(std::shared_ptr<kept_session> session) {
         if (record_.subscription_id == 0 || record_.id == 0 || !session)
             detail::fail(errc::invalid_argument,
@@ -87,12 +88,12 @@ public:
         session_.reset();
     }
 
-    /// Whether it holds a bookmark.
+    /// Whether the item holds a bookmark.
     [[nodiscard]] bool connected() const noexcept { return source_ != nullptr; }
-    /// With its latest settings.
+    /// The item's record, with its latest settings.
     [[nodiscard]] const item_record& record() const noexcept { return record_; }
 
-    /// For ModifyMonitoredItems. It drops nothing. Another encoded_filter means another recording.
+    /// For ModifyMonitoredItems. No value is dropped. Another encoded_filter means another recording.
     void modify(const item_settings& settings) {
         item_settings before = std::exchange(record_.settings, settings);
         const std::shared_ptr<kept_session> session = session_;
@@ -108,7 +109,7 @@ public:
         }
     }
 
-    /// For ModifySubscription. As in the constructor.
+    /// For ModifySubscription: replaces the constructor's `lifetime`.
     void set_lifetime(std::chrono::seconds lifetime) {
         if (detail::lifetime_ticks(lifetime) == lifetime_) return;
         lifetime_ = detail::lifetime_ticks(lifetime);
@@ -152,7 +153,7 @@ public:
     /// For ResendData: once nothing else waits, a data item returns its last value again.
     void repeat_last_value() noexcept { repeats_last_ = true; }
 
-    /// For a client that has not read for a while, and must not get all of that at once.
+    /// Paces all that waits now as a backlog. For a client that has not read for a while.
     void restart_pace() noexcept {
         if (pace_) detail::attempt([this] { session_->paced_until -= pace_->unused_turn(options().steady_clock()); });
         pace_.reset();
@@ -189,7 +190,7 @@ private:
         source_->change([this](detail::bookmark_list& list) {
             detail::sampling_wish& stored = list.of_item(client_.item)->wish;
             const detail::sampling_wish before = std::exchange(stored, wish());
-            // What has been granted stays.
+            // A smaller queue or a shorter lifetime would drop what the client was promised.
             stored.queue_size = std::max(stored.queue_size, before.queue_size);
             stored.lifetime = std::max(stored.lifetime, before.lifetime);
         });

@@ -23,7 +23,11 @@ struct recorder_access;
 /// Applies a keep rule. For each kept user and target it has one recording, which goes on while the user is away.
 /// The host samples recordings, and its clients' items read them as kept_item.
 ///
-/// One thread at a time may use it and its items. The store must outlive it, and it must outlive its items.
+/// The store must outlive the recorder, and the recorder must outlive its items.
+///
+/// Threads: one at a time may use a recorder and all its items.
+///
+/// Errors: a call that changes something throws those of subscription_store, and has then changed nothing.
 template <detail::any_subscription_store Store>
 class recorder {
 public:
@@ -31,7 +35,7 @@ public:
     static_assert(!detail::has_data_value_traits<typename Store::value_type>,
                   "duraq: recordings hold data_value<T>; give their store the payload type");
 
-    /// Make it before the restore. It throws errc::invalid_argument for an option that is 0 or empty and must not be.
+    /// Make the recorder before the restore. Throws errc::invalid_argument for an option.
     explicit recorder(Store& source, recorder_options options = {}) : parts_{source, std::move(options)} {
         detail::require_positive("max_recordings_per_user", parts_.options.max_recordings_per_user);
         if (!parts_.options.steady_clock || !parts_.options.wall_clock)
@@ -55,6 +59,7 @@ public:
         if (!is_new) detail::fail(errc::damaged, "subscription {} holds the same user's recordings", place->second.id);
         detail::kept_user& user = place->second;
         user.terms = {std::chrono::seconds{stored.record.settings.lifetime_count}, 0};
+        user.has_lost_recordings = stored.record.kept && stored.record.kept->notes.has_lost_recordings;
         std::ignore = review(user);
         for (auto& [record, queue] : stored.items) {
             const bool was_sampled = record.mode != monitoring_mode::disabled;
@@ -73,7 +78,8 @@ public:
         std::erase_if(users_, [&](const auto& one) { return one.second.id == subscription_id; });
     }
 
-    /// Nothing unless the rule names `who`, and `who` can be recognised after a restart; the log says why not.
+    /// The terms on which `who` is kept. Nothing if the rule does not name `who`, or if `who` could not be recognised
+    /// after a restart, which is logged.
     /// A rule that throws must not cost data, so the answer is then `after_failure`.
     [[nodiscard]] std::optional<keep_terms> terms_for(const identity& who,
                                                       std::optional<keep_terms> after_failure = keep_terms{}) {
@@ -96,8 +102,8 @@ public:
         return std::nullopt;
     }
 
-    /// Offers a recording a sample, and says whether that was queued: its filter may pass it over, or it may have
-    /// ended. If the store refuses it this throws, and the loss is marked, counted and logged.
+    /// Offers a recording a sample. Returns false if the filter passes the sample over, or the recording has ended.
+    /// Throws as basic_queue::push() does, and the loss is then marked, counted and logged.
     bool sample(std::uint32_t recording_id, const sample_type& value) {
         recording* target = find(recording_id, queue_kind::data);
         return target != nullptr && target->sample(value);
@@ -115,7 +121,7 @@ public:
         if (recording* target = find(recording_id)) target->mark_gap();
     }
 
-    /// The client has the values of this read. It may come in any order, twice, or after its item is gone.
+    /// The client has the values of this read. Receipts may come in any order, twice, or after their item is gone.
     void acknowledge(const kept_receipt& receipt) {
         if (recording* source = find(receipt.recording_id))
             source->acknowledge({receipt.subscription_id, receipt.item_id}, {receipt.from, receipt.to});
@@ -129,7 +135,7 @@ public:
         }
     }
 
-    /// The values of this read are on their way, though its item has connected anew since: as by Republish.
+    /// For Republish: the values of this read are on their way, so the item need not repeat them after a new connect().
     void note_sent(const kept_receipt& receipt) {
         if (detail::connected_item* client = reader_of(receipt)) client->progress.note_sent({receipt.from, receipt.to});
     }
@@ -158,14 +164,14 @@ public:
         return users_.empty() ? std::nullopt : std::optional{next_sweep_};
     }
 
-    /// Null if there is none; valid until the next call that changes anything.
+    /// The record of a recording, or null. The pointer is valid until the next call that changes anything.
     [[nodiscard]] const item_record* find_recording(std::uint32_t recording_id) const noexcept {
         const auto found = recordings_.find(recording_id);
         return found != recordings_.end() && !found->second.user().is_erased ? &found->second.record() : nullptr;
     }
 
     /// Erases the bookmarks that a subscription's items had last, or one item's, with the values that only they wanted.
-    /// Says whether there were any. It leaves those that are in use.
+    /// Says whether there were any. Bookmarks that are in use stay.
     bool erase_bookmarks(std::uint32_t subscription_id, std::optional<std::uint32_t> item_id = {}) {
         const auto is_unwanted = [&](const detail::bookmark& one) {
             return one.item.subscription == subscription_id && one.item.id == item_id.value_or(one.item.id) &&
@@ -190,7 +196,7 @@ public:
         return !ids.empty();
     }
 
-    /// With its backlog and bookmarks. Says whether there was one, and throws errc::in_use if a client reads it.
+    /// Erases a recording with its bookmarks, and says whether there was one. Throws errc::in_use if a client reads it.
     bool erase_recording(std::uint32_t recording_id) {
         recording* unwanted = find(recording_id);
         if (unwanted == nullptr) return false;
@@ -247,9 +253,13 @@ private:
                          .encoded_filter = item.settings.encoded_filter,
                          .host_data = item.settings.host_data},
             .mode = monitoring_mode::disabled};
+        const auto create = [&] {
+            const auto queue = parts_.store->create_item(record, true);
+            if (user.has_lost_recordings) detail::with_queue(queue, [](auto& opened) { opened.mark_gap(); });
+            add(user, record, queue);
+        };
         // As one change, so that a failure leaves no second recording of this target in the store.
-        parts_.records().engine_for(true)->atomically(
-            [&] { add(user, record, parts_.store->create_item(record, true)); }, false);
+        parts_.records().engine_for(true)->atomically(create, false);
         return recordings_.at(record.id);
     }
 
@@ -262,14 +272,14 @@ private:
         if (found != users_.end() && found->second.owner == owner) return found->second;
         const std::optional<keep_terms> terms = terms_for(who);
         if (found != users_.end()) {
-            if (!terms) return found->second;
-            detail::kept_user changed{found->second.id, owner, found->second.terms};
-            if (terms->lifetime < changed.terms.lifetime || terms->min_queue_size < changed.terms.min_queue_size)
-                keep_terms_in_bookmarks(found->second);
-            parts_.store->save_subscription(changed.record());
-            found->second.owner = std::move(changed.owner);
-            review_and_follow(found->second);
-            return found->second;
+            detail::kept_user& known = found->second;
+            if (!terms) return known;
+            if (terms->lifetime < known.terms.lifetime || terms->min_queue_size < known.terms.min_queue_size)
+                copy_terms_to_bookmarks(known);
+            parts_.store->save_subscription(known.record_with(owner, known.terms));
+            known.owner = std::move(owner);
+            review_and_follow(known);
+            return known;
         }
         if (const char* obstacle = detail::missing_proof(who, parts_.options.allow_insecure_transfer))
             detail::fail(errc::not_supported, "{} cannot be kept: {}", detail::logged_identity{&who}, obstacle);
@@ -286,7 +296,7 @@ private:
     }
 
     /// A rule may give two programs of one user different terms, and the later must not cut those of the earlier.
-    void keep_terms_in_bookmarks(const detail::kept_user& user) {
+    void copy_terms_to_bookmarks(const detail::kept_user& user) {
         for (const auto& [key, id] : user.recordings) {
             recordings_.at(id).change([&](detail::bookmark_list& list) {
                 for (detail::bookmark& one : list.all) {
@@ -312,9 +322,10 @@ private:
     [[nodiscard]] bool review(detail::kept_user& user) {
         const auto terms = terms_for(user.owner, user.is_admitted ? std::optional{user.terms} : std::nullopt);
         if (terms ? user.is_admitted && *terms == user.terms : !user.is_admitted) return false;
-        const detail::kept_user changed{user.id, user.owner, terms.value_or(user.terms)};
-        if (changed.lifetime() != user.lifetime()) parts_.store->save_subscription(changed.record());
-        user.terms = changed.terms;
+        const keep_terms changed = terms.value_or(user.terms);
+        if (detail::lifetime_ticks(changed.lifetime) != user.lifetime())
+            parts_.store->save_subscription(user.record_with(user.owner, changed));
+        user.terms = changed;
         user.is_admitted = terms.has_value();
         if (!terms) {
             parts_.log.write(
@@ -353,7 +364,7 @@ private:
         });
     }
 
-    /// With all its recordings, of which none may be in use.
+    /// Erases the user with all its recordings, of which none may be in use.
     void erase_user(const detail::kept_user& user) {
         const auto place = users_.find(detail::user_key(user.owner));
         const auto gone = std::make_shared<typename decltype(users_)::node_type>();
@@ -373,13 +384,14 @@ private:
 
     /// A failure or a kill can come between a user's record and its first recording.
     void erase_user_without_recordings() {
-        const auto found = std::ranges::find_if(users_, [](const auto& one) { return one.second.recordings.empty(); });
+        const auto found = std::ranges::find_if(
+            users_, [](const auto& one) { return one.second.recordings.empty() && !one.second.has_lost_recordings; });
         if (found == users_.end()) return;
         parts_.store->erase_subscription(found->second.id);
         users_.erase(found);
     }
 
-    /// With its user, if it was the last.
+    /// Erases a recording that has no bookmark left, and with the last recording its user.
     void erase_if_ended(recording& one) {
         if (!one.bookmarks().all.empty()) return;
         detail::kept_user& user = one.user();

@@ -25,7 +25,7 @@ namespace detail {
 using sampling_callback = std::function<void(const identity& owner, const item_record& recording)>;
 
 struct recorder_options {
-    /// It is asked again every second for each user who has recordings.
+    /// The rule is asked again every second for each user who has recordings.
     keep_rule keep{};
     sampling_callback on_sampling{};
     /// Lets an anonymous client on an unsigned channel be kept, by its ApplicationUri alone.
@@ -37,10 +37,10 @@ struct recorder_options {
     std::function<ticks()> wall_clock = now;
 };
 
-/// One session of a kept user. Its items share the least pace, and are told apart by their order.
+/// One session of a kept user. Its items share min_values_per_second, and equal items are told apart by their order.
 struct kept_session {
     identity who{};
-    /// The library's own.
+    /// Only for the library: leave it as it is.
     ticks paced_until = 0;
 };
 

@@ -51,6 +51,8 @@ struct keep_notes {
     bool messages_evicted = false;
     /// Only in format 2: unacknowledged messages that are known to have arrived, in ascending order.
     std::vector<std::uint32_t> delivered{};
+    /// A salvage could not save all of this user's recordings. Any new one may replace those, so it starts with a mark.
+    bool has_lost_recordings = false;
 
     friend bool operator==(const keep_notes&, const keep_notes&) = default;
 };
@@ -61,7 +63,7 @@ struct keep_notes {
 struct keep_state {
     /// No client can reach it, but the host samples its items: it holds a user's recordings, or feeds them.
     bool left = false;
-    /// The library's own.
+    /// Only for the library: leave it as it is.
     detail::keep_notes notes{};
 
     friend bool operator==(const keep_state&, const keep_state&) = default;

@@ -178,6 +178,7 @@ private:
 /// Opens the store and hands `host` each stored subscription. Either all come back, or the host is asked to remove
 /// them again, the store is as it was, and the call can be repeated. With the switch off it does nothing.
 /// No other thread may use the store meanwhile, though any may push to the queues.
+/// Throws errc::invalid_state if the store has been restored already. Other failures are in the result.
 template <detail::any_subscription_store Store, restore_host<Store> Host>
 restore_result restore(Store& source, Host& host, const restore_options& options = {}) {
     if (!source.config().durable_subscriptions_enabled) return {};

@@ -23,11 +23,15 @@ namespace detail {
 struct subscription_access;
 }
 
-/// A server's durable subscriptions: their records, messages and queues, in one store and in the same commits.
+/// A server's durable subscriptions: their records, messages and queues, in one store and one order of changes.
 /// Data items queue data_value<Value>, and event items Event.
 ///
-/// It opens its storage in restore(), which must succeed before anything else is called, unless the switch is off.
-/// After that any thread may call it. No save or erase waits for the disk.
+/// Threads: any thread may call it once restore() has returned. No save or erase waits for a sync, except with
+/// commit_mode::every_change.
+///
+/// Errors: those of basic_store, and errc::invalid_state before restore(). A call that saves, finds or erases throws
+/// errc::not_supported while durable_subscriptions_enabled is off or the store could not be read. It throws
+/// errc::invalid_argument for an id of 0, and errc::too_large beyond max_record_bytes or max_message_bytes.
 template <class Value, class Event, detail::policy_bundle Policies = policies<>>
 class subscription_store {
     static_assert(serializer_for<typename Policies::serializer, typename detail::data_kind<Value>::payload_type> &&
@@ -48,6 +52,7 @@ public:
         std::shared_ptr<event_queue> events{};
     };
 
+    /// Opens no file: restore() opens `path`, or calls `open_storage`. Throws errc::invalid_argument for a setting.
     subscription_store(const subscription_config& config, const std::string& path, store_options options = {})
         requires std::constructible_from<typename Policies::storage, const std::string&>
         : subscription_store{config, [path] { return typename Policies::storage{path}; }, std::move(options)} {}
@@ -72,7 +77,7 @@ public:
         return Policies::storage::durable && records_.current_phase() >= detail::record_store::phase::restoring;
     }
 
-    /// For sync(), commit(), last_change(), atomically() and statistics(). It throws until restore() has opened it.
+    /// For sync(), commit(), last_change(), atomically() and statistics(). Throws until restore() has opened it.
     [[nodiscard]] store_type& store() {
         if (!store_)
             detail::fail(errc::invalid_state,
@@ -80,15 +85,16 @@ public:
         return *store_;
     }
 
-    /// An id that no run has used, for durable and ordinary subscriptions alike. One call in 4,096 syncs, so none may
-    /// come inside atomically() or a restore.
+    /// An id that no run has used, for durable and ordinary subscriptions alike. The first call of a run and one in
+    /// 4,096 wait for a sync, so they throw errc::invalid_state inside atomically() or a restore. They throw
+    /// errc::too_large once all ids are used.
     [[nodiscard]] std::uint32_t new_subscription_id() { return new_id(&highest_ids::subscription); }
     [[nodiscard]] std::uint32_t new_item_id() { return new_id(&highest_ids::item); }
 
-    /// For a host that counts ids itself: it goes on from these, and passes those of ordinary subscriptions to
-    /// claim_ids().
+    /// The highest ids that any run may have used. A host that counts ids itself goes on from these.
     [[nodiscard]] highest_ids used_ids() const { return records_.used_ids(); }
 
+    /// Records that the host has used ids up to these, so that no later run uses them again.
     void claim_ids(highest_ids ids) {
         records_.use_ids(
             [ids](highest_ids& used) {
@@ -97,12 +103,14 @@ public:
             false);
     }
 
-    /// The URI's place in a table that only grows. Bytes that hold namespace indexes stay right if they hold these.
+    /// The URI's place in a table that only grows, and so an index that is safe to store. Throws errc::too_large beyond
+    /// 65,536 URIs, and errc::invalid_state for a new URI inside atomically().
     [[nodiscard]] std::uint16_t namespace_index(std::string_view uri) { return records_.namespace_index(uri); }
     [[nodiscard]] std::vector<std::string> namespaces() const { return records_.namespaces(); }
 
     /// Creates or replaces one record. The store alone changes `unacknowledged`, and after the first save also
-    /// `next_sequence_number`. An owner that is not storable() throws errc::not_supported.
+    /// `next_sequence_number`. Throws errc::not_supported for an owner that is not storable(), and errc::in_use if a
+    /// subscription with this id is stored but could not be restored.
     void save_subscription(subscription_record record) {
         claim_ids({.subscription = record.id});
         atomically([&] {
@@ -120,15 +128,16 @@ public:
         return stored ? std::optional{*stored} : std::nullopt;
     }
 
-    /// With its items, their queues and its messages. This also drops one that could not be restored.
+    /// Erases a subscription with its items, queues and messages, also one that could not be restored.
     void erase_subscription(std::uint32_t id) {
         detail::record_change change{id};
         change.erase_subscription();
         records_.write(std::move(change));
     }
 
-    /// Makes a new item's queue from its revised settings. If `durable`, its subscription must have been saved, and
-    /// record and queue are stored as one change.
+    /// Makes a new item's queue from its revised settings. If `durable`, record and queue are stored as one change.
+    /// That throws errc::invalid_argument if the item is stored already or its subscription is not, and
+    /// errc::invalid_state during a restore.
     [[nodiscard]] item_queue create_item(const item_record& record, bool durable) {
         if (!durable) return open_queue(record, detail::opening::ordinary);
         if (records_.current_phase() == detail::record_store::phase::restoring) {
@@ -145,11 +154,12 @@ public:
     }
 
     /// Replaces the record of a durable item. The host resizes the queue itself, to config().queue_options_for().
+    /// Throws errc::invalid_argument if the item is not stored, or has the other kind.
     void save_item(const item_record& record) {
         atomically([&] { write(record, true); });
     }
 
-    /// With its queue, open or not.
+    /// Erases an item with its queue, open or not.
     void erase_item(std::uint32_t subscription_id, std::uint32_t id) {
         if (subscription_id == 0) detail::fail(errc::invalid_argument, "a subscription's id must not be 0");
         detail::record_change change{subscription_id};
@@ -158,7 +168,8 @@ public:
     }
 
     /// Stores the message that `encode` makes for the subscription's next sequence number, and returns that number.
-    /// Send the message only once it is on disk.
+    /// What `encode` pops is part of the same change. Send the message only once that change is synced.
+    /// This and the next two throw errc::invalid_argument if the subscription is not stored.
     template <std::invocable<std::uint32_t> Encode>
     std::uint32_t save_message(std::uint32_t subscription_id, const Encode& encode) {
         std::uint32_t number = 0;
@@ -172,7 +183,7 @@ public:
         return number;
     }
 
-    /// Says whether it was there.
+    /// Erases an acknowledged message, and says whether it was there.
     bool erase_message(std::uint32_t subscription_id, std::uint32_t sequence_number) {
         bool found = false;
         atomically([&] {
@@ -184,7 +195,7 @@ public:
         return found;
     }
 
-    /// Nothing unless it is unacknowledged. It writes nothing, so send a new message only once it is synced.
+    /// The bytes of an unacknowledged message, or nothing.
     [[nodiscard]] std::optional<std::string> load_message(std::uint32_t subscription_id,
                                                           std::uint32_t sequence_number) const {
         const auto listed = saved(subscription_id).unacknowledged;

@@ -129,7 +129,7 @@ TEST_CASE("one value is made durable by the log alone, whoever asks") {
     }
 }
 
-TEST_CASE("while the storage refuses checkpoints, each interval still syncs the log") {
+TEST_CASE("while the storage refuses commits, each interval still syncs the log") {
     ticking_rig store;
     auto queue = store->data_queue<int>(1);
     store.spy.fail_writes = true;
@@ -143,7 +143,7 @@ TEST_CASE("while the storage refuses checkpoints, each interval still syncs the 
     CHECK(eventually([&] { return store.log.has("commits again"); }));
 }
 
-TEST_CASE("a sync during a checkpoint also covers the segment that is being written") {
+TEST_CASE("a sync during a commit also covers the segment that is being written") {
     synced_rig store;
     std::atomic<bool> writing = false;
     std::atomic<bool> may_go_on = false;
@@ -155,7 +155,7 @@ TEST_CASE("a sync during a checkpoint also covers the segment that is being writ
     store->data_queue<int>(1).push({.value = 30'001});
     const scratch image;
     {
-        const std::jthread checkpoint{[&] { store->commit(); }};
+        const std::jthread commit{[&] { store->commit(); }};
         REQUIRE(eventually([&] { return writing.load(); }));
         store.push_and_sync(30'002, 60'000);
         store->data_queue<int>(1).push({.value = -1});
@@ -251,11 +251,11 @@ TEST_CASE("steady syncs write one page each") {
             const std::size_t start = log.size();
             log.put(duraq::detail::opcode::duplicate, 0, std::string(bytes, 'x'));
             log.publish();
-            log.fence(true);
+            log.add_sync_point(true);
             pages += 1 + page_at(log.size() - 1) - page_at(start);
         }
         CHECK(pages == 100);
-        CHECK(log.files().of(0).fenced(0).value().size == log.size());
+        CHECK(log.files().of(0).up_to_last_sync_point(0).value().size == log.size());
     }
 }
 

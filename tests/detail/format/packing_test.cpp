@@ -224,7 +224,7 @@ TEST_CASE("random data costs at most 2% more than it does unpacked") {
     for (entry& value : values)
         value = {random.word(), static_cast<std::int64_t>(random.word()), static_cast<std::int64_t>(random.word())};
     const block noise = block_of(values, {random.word(), random.word(), random.word(), random.word()});
-    CHECK(run_piece::header_bytes + round_trip(noise) <= (block::header_bytes + noise.bytes.size()) * 102 / 100);
+    CHECK(parcel_piece::header_bytes + round_trip(noise) <= (block::header_bytes + noise.bytes.size()) * 102 / 100);
 }
 
 TEST_CASE("a block of too many entries stays unpacked, and a packed one that claims so many is damaged") {
@@ -299,8 +299,8 @@ TEST_CASE("a large value is stored in pieces of a page, and a missing piece is d
 
     store.close();
     write_batch loss;
-    const std::string second = run_piece{.end = 1, .offset = 1, .bytes = {}}.key(0);
-    loss.erase(second, run_piece{.end = 1, .offset = static_cast<std::uint32_t>(page), .bytes = {}}.key(0));
+    const std::string second = parcel_piece{.end = 1, .offset = 1, .bytes = {}}.key(0);
+    loss.erase(second, parcel_piece{.end = 1, .offset = static_cast<std::uint32_t>(page), .bytes = {}}.key(0));
     store.storage().apply(loss.writes());
     CHECK_FALSE(duraq::verify_store(store.path()).empty());
     store.reopen();

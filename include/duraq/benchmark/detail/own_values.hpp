@@ -34,33 +34,33 @@ struct listed_values {
 };
 
 /// For a storage that is not durable: it cannot be reopened, so all openings of one run share one store.
-class kept_open final : public contender {
+class left_open final : public contender {
 public:
     using contender::pop;
     using contender::push;
 
-    explicit kept_open(contender& kept) noexcept : kept_{&kept} {}
+    explicit left_open(contender& held) noexcept : held_{&held} {}
 
-    void push(std::span<const sample> samples) override { kept_->push(samples); }
-    void pop(pop_request request, std::vector<sample>& out) override { kept_->pop(request, out); }
-    void sync() override { kept_->sync(); }
-    void close() override { kept_->sync(); }
+    void push(std::span<const sample> samples) override { held_->push(samples); }
+    void pop(pop_request request, std::vector<sample>& out) override { held_->pop(request, out); }
+    void sync() override { held_->sync(); }
+    void close() override { held_->sync(); }
 
 private:
-    contender* kept_;
+    contender* held_;
 };
 
 template <policy_bundle Policies, std::equality_comparable T, std::invocable<const std::string&> MakeStorage>
 [[nodiscard]] entrant own_entrant(std::string name, listed_values<T> values, MakeStorage make_storage) {
-    // Each run has a process of its own, so it finds `kept` empty.
-    auto open = [=, kept = std::shared_ptr<contender>{}](const setup& wanted) mutable -> std::unique_ptr<contender> {
-        if (!kept) {
+    // Each run has a process of its own, so it finds `held` empty.
+    auto open = [=, held = std::shared_ptr<contender>{}](const setup& wanted) mutable -> std::unique_ptr<contender> {
+        if (!held) {
             auto opened = std::make_unique<sample_contender<Policies, listed_values<T>>>(make_storage(wanted.directory),
                                                                                          wanted, values);
             if (Policies::storage::durable) return opened;
-            kept = std::move(opened);
+            held = std::move(opened);
         }
-        return std::make_unique<kept_open>(*kept);
+        return std::make_unique<left_open>(*held);
     };
     return {.name = std::move(name), .open = std::move(open)};
 }

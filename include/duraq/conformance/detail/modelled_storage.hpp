@@ -111,7 +111,7 @@ private:
             (what == storage_write::action::put ? write.value : write.end_key) = unterminated(value_or_end);
         }
         storage().apply(writes);
-        // A storage that kept a view now shows these, and not freed memory.
+        // A storage that held on to a view now shows these, and not freed memory.
         for (std::string& bytes : lent_) bytes.assign(bytes.size(), '?');
         spoiled_.splice(spoiled_.end(), lent_);
     }

@@ -17,7 +17,7 @@ inline void check_name(modelled_storage& subject) {
          {"get() gives a copy of the value last put, or nothing", check_get},
          {"keys and values may hold any byte", check_any_bytes},
          {"an empty value is a value", check_empty_value},
-         {"large values are kept whole", check_large_values},
+         {"large values come back whole", check_large_values},
          {"keys are ordered as by memcmp", check_order},
          {"a scan includes its first bound and not its second", check_scan_bounds},
          {"a long scan visits each key once", check_long_scan},

@@ -25,7 +25,7 @@ public:
     [[nodiscard]] committer& commits() noexcept { return committer_; }
     [[nodiscard]] bool opened_after_possible_loss() const noexcept { return possible_loss_; }
     [[nodiscard]] bool lost_side_file() const noexcept { return lost_side_file_; }
-    void request_commit() noexcept { background_.ask_for_sync(); }
+    void request_sync() noexcept { background_.ask_for_sync(); }
 
     [[nodiscard]] DURAQ_ALWAYS_INLINE bool in_own_group() const noexcept {
         const std::thread::id owner = group_owner_.load(std::memory_order_relaxed);
@@ -51,7 +51,7 @@ public:
         lost_side_file_ = found.lost_side_file;
         if (lost_side_file_) {
             write_log(options_.log, log_level::error,
-                      "store '{}' lacks a side file, so changes since its last checkpoint may be lost, also synced "
+                      "store '{}' lacks a side file, so changes since its last commit may be lost, also synced "
                       "ones; its queues are marked",
                       storage_->name());
         } else if (possible_loss_) {
@@ -84,7 +84,7 @@ public:
 
     // The rest needs the lock.
     [[nodiscard]] store_state& state() noexcept { return lock_.assert_held(), state_; }
-    [[nodiscard]] space_keeper& space() noexcept { return lock_.assert_held(), space_; }
+    [[nodiscard]] space_rule& space() noexcept { return lock_.assert_held(), space_; }
     [[nodiscard]] block_reader& blocks() noexcept { return lock_.assert_held(), blocks_; }
     [[nodiscard]] staged_restores& restores() noexcept { return lock_.assert_held(), restores_; }
     [[nodiscard]] refusals& refused() noexcept { return lock_.assert_held(), refused_; }
@@ -99,7 +99,7 @@ public:
         if (state().is_closed()) storage_->fail_closed();
     }
 
-    /// The queue with this key, or null. A committed restore that is still waiting comes first.
+    /// The queue with this key, or null. A released restore that is still waiting comes first.
     [[nodiscard]] queue_record* find(queue_key key) {
         queue_record* queue = state().queues().find(key);
         if (queue == nullptr || !queue->restore.is_waiting()) return queue;
@@ -151,7 +151,7 @@ public:
     /// Outside a group: a commit makes room in the side file for the restores that lacked it.
     void commit_for_restores() noexcept {
         if (restores().size() != 0 && !state().is_mid_change())
-            state().unlocked([this] { committer_.try_checkpoint(checkpoint_reason::restore); });
+            state().unlocked([this] { committer_.try_commit(commit_reason::restore); });
     }
 
     /// Whether admit() has anything to do. It starts a commit at half a segment, which then overlaps the other half.
@@ -190,7 +190,7 @@ public:
                 // The background thread makes room as soon as it starts a commit, and our own only when it ends.
                 background_.ask_for_upkeep();
                 if (options_.commits != commit_mode::background || !committer_.wait_for_end_of(full))
-                    committer_.checkpoint(checkpoint_reason::log_size);
+                    committer_.commit(commit_reason::log_size);
             });
             require_open();
         }
@@ -198,8 +198,8 @@ public:
 
     /// Runs `pop` while admit() holds up the producers of this queue.
     void with_producers_waiting(queue_record& queue, function_ref<void()> pop) {
-        const auto end = [&, kept = queue.shared_from_this()] {
-            --kept->repeated_pops;
+        const auto end = [&, held = queue.shared_from_this()] {
+            --held->repeated_pops;
             --repeated_pops_;
             pop_ended_.notify_all();
         };
@@ -269,7 +269,7 @@ private:
         for (int commits = 0;
              may_wait && commits < most_commits && !space().fits(bytes) && space().commit_may_help(bytes); ++commits) {
             bool done = false;
-            state().unlocked([&] { done = committer_.try_checkpoint(checkpoint_reason::tight_space); });
+            state().unlocked([&] { done = committer_.try_commit(commit_reason::tight_space); });
             if (!done) break;
         }
         space().require_fit(bytes);
@@ -284,9 +284,9 @@ private:
     store_mutex lock_;
     unsigned repeated_pops_ = 0;
     store_state state_ DURAQ_GUARDED_BY(
-        lock_){lock_, budget{space_keeper::memory_budget(*storage_, options_), storage_->ideal_value_bytes()}};
+        lock_){lock_, budget{space_rule::memory_budget(*storage_, options_), storage_->ideal_value_bytes()}};
     staged_restores restores_ DURAQ_GUARDED_BY(lock_){state_};
-    space_keeper space_ DURAQ_GUARDED_BY(lock_){state_, restores_, *storage_, options_};
+    space_rule space_ DURAQ_GUARDED_BY(lock_){state_, restores_, *storage_, options_};
     refusals refused_ DURAQ_GUARDED_BY(lock_){state_};
     block_reader blocks_ DURAQ_GUARDED_BY(lock_){state_, *storage_};
     std::uint64_t woken_for_ = 0;

@@ -57,9 +57,9 @@ DURAQ_DEFINE storage_confirmations* engine::confirmations() const noexcept { ret
 DURAQ_DEFINE const log_sink& engine::log() const noexcept { return core_->options().log; }
 DURAQ_DEFINE void engine::sync() { committer_for(*core_, "sync()").sync(); }
 DURAQ_DEFINE void engine::sync_locally() { committer_for(*core_, "sync()").make_durable(); }
-DURAQ_DEFINE bool engine::commit() { return committer_for(*core_, "commit()").try_checkpoint(checkpoint_reason::requested); }
-DURAQ_DEFINE void engine::flush() { committer_for(*core_, "reading the store").checkpoint(checkpoint_reason::requested); }
-DURAQ_DEFINE void engine::request_commit() noexcept { core_->request_commit(); }
+DURAQ_DEFINE bool engine::commit() { return committer_for(*core_, "commit()").try_commit(commit_reason::requested); }
+DURAQ_DEFINE void engine::flush() { committer_for(*core_, "reading the store").commit(commit_reason::requested); }
+DURAQ_DEFINE void engine::request_sync() noexcept { core_->request_sync(); }
 DURAQ_DEFINE change_id engine::last_change() { return transaction{*this}.last_change(); }
 // clang-format on
 
@@ -151,7 +151,7 @@ DURAQ_DEFINE_HOT transaction::~transaction() DURAQ_UNCHECKED_LOCKING {
     }
 }
 
-DURAQ_DEFINE_HOT bool transaction::unlock_if_commit_is_due() noexcept DURAQ_UNCHECKED_LOCKING {
+DURAQ_DEFINE_HOT bool transaction::unlock_if_write_is_due() noexcept DURAQ_UNCHECKED_LOCKING {
     if (in_group()) return false;
     if (core_->state().log().is_filling()) [[unlikely]]
         core_->grow_side_file(0);
@@ -164,13 +164,13 @@ DURAQ_DEFINE_HOT bool transaction::unlock_if_commit_is_due() noexcept DURAQ_UNCH
 }
 
 /// A store that commits no change by itself gets here because its log cannot grow.
-DURAQ_NOINLINE inline void commit_change_quietly(engine_core& core) noexcept {
+DURAQ_NOINLINE inline void write_change_quietly(engine_core& core) noexcept {
     if (core.options().commits == commit_mode::every_change) return core.commits().try_make_durable();
-    core.commits().try_checkpoint(checkpoint_reason::low_disk);
+    core.commits().try_commit(commit_reason::low_disk);
 }
 
-DURAQ_NOINLINE inline void commit_change(engine_core& core) {
-    if (core.options().commits != commit_mode::every_change) return commit_change_quietly(core);
+DURAQ_NOINLINE inline void write_change(engine_core& core) {
+    if (core.options().commits != commit_mode::every_change) return write_change_quietly(core);
     try {
         core.commits().make_durable();
     } catch (...) {
@@ -180,11 +180,11 @@ DURAQ_NOINLINE inline void commit_change(engine_core& core) {
 }
 
 DURAQ_DEFINE_HOT void transaction::finish() {
-    if (unlock_if_commit_is_due()) commit_change(*core_);
+    if (unlock_if_write_is_due()) write_change(*core_);
 }
 
 DURAQ_DEFINE_HOT void transaction::finish_quietly() noexcept {
-    if (unlock_if_commit_is_due()) commit_change_quietly(*core_);
+    if (unlock_if_write_is_due()) write_change_quietly(*core_);
 }
 
 DURAQ_DEFINE change_id transaction::last_change() const noexcept {

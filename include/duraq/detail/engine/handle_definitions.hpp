@@ -260,7 +260,7 @@ DURAQ_DEFINE void queue_handle::resize(function_ref<queue_options(queue_options)
 DURAQ_DEFINE void queue_handle::clear() const {
     change([](const queue_writer& writer) {
         const queue_state& state = writer.state();
-        if (state.kept_from() != state.end() || state.gap_at_end || !state.readers.empty()) writer.edit().clear();
+        if (state.needed_from() != state.end() || state.gap_at_end || !state.readers.empty()) writer.edit().clear();
     });
 }
 
@@ -293,7 +293,7 @@ DURAQ_DEFINE void queue_handle::hold_writes() {
 DURAQ_DEFINE void queue_handle::release_writes() noexcept {
     transaction held{*engine_, std::nothrow};
     if (!record_->restore.copy || held.core_->state().is_closed()) return;
-    if (!held.core_->restores().commit(*record_)) held.core_->commit_for_restores();
+    if (!held.core_->restores().release(*record_)) held.core_->commit_for_restores();
     held.finish_quietly();
 }
 

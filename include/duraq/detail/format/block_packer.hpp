@@ -40,9 +40,9 @@ public:
         return source.bytes.view();
     }
 
-    /// With `keeps_columns`, a packed block is left for entries_of(), which is quicker for one that is read only once.
+    /// With `leaves_columns`, a packed block is left for entries_of(), which is quicker for one that is read only once.
     [[nodiscard]] block unpack(std::string_view packed, std::uint64_t first, std::uint64_t end,
-                               bool keeps_columns = false) {
+                               bool leaves_columns = false) {
         block result{.bytes = {}, .end = end, .first = first, .base = {}};
         context& base = result.base;
         byte_reader in{packed};
@@ -57,13 +57,13 @@ public:
         // A copy, after which whole words can be read.
         result.bytes = byte_buffer{in.rest()};
         result.unpacked_bytes = static_cast<std::uint32_t>(bytes);
-        if (bytes == 0 || keeps_columns) return result;
+        if (bytes == 0 || leaves_columns) return result;
         block plain{byte_buffer{{}, bytes}, end, first, base};
         with_newer_instructions([&] { encode(entries_of(result), plain); });
         return plain;
     }
 
-    /// For a block that has kept its columns. The entries are valid while it is, and until the next call.
+    /// For a block that still has its columns. The entries are valid while it is, and until the next call.
     [[nodiscard]] DURAQ_NOINLINE entry_columns entries_of(const block& source) {
         take_columns(source);
         return {count_,

@@ -11,42 +11,42 @@
 #include <string_view>
 #include <utility>
 
-// A run is a queue's consecutive packed blocks. It is one record, or is cut into pieces that each fill a page.
+// A parcel is a queue's consecutive packed blocks. It is one record, or is cut into pieces that each fill a page.
 namespace duraq::detail {
 
-/// One packed block of a run.
-struct run_member {
+/// One packed block of a parcel.
+struct parcel_member {
     std::uint64_t first = 0;
     std::uint64_t end = 0;
     std::string_view packed;
 
     /// The caller adds the `more_bytes` that follow `packed`.
-    void save(std::string& run, std::size_t more_bytes = 0) const {
-        put_varint(run, first);
-        put_varint(run, end - first);
-        put_varint(run, packed.size() + more_bytes);
-        run += packed;
+    void save(std::string& parcel, std::size_t more_bytes = 0) const {
+        put_varint(parcel, first);
+        put_varint(parcel, end - first);
+        put_varint(parcel, packed.size() + more_bytes);
+        parcel += packed;
     }
 
-    [[nodiscard]] static run_member load(byte_reader& run) {
-        const std::uint64_t first = run.varint(no_index / 4);
-        return {first, first + run.varint<std::uint32_t>(), run.sized()};
+    [[nodiscard]] static parcel_member load(byte_reader& parcel) {
+        const std::uint64_t first = parcel.varint(no_index / 4);
+        return {first, first + parcel.varint<std::uint32_t>(), parcel.sized()};
     }
 };
 
 /// The value of a record in the family of blocks.
-struct run_piece {
+struct parcel_piece {
     static constexpr std::size_t header_bytes = 24;
 
-    /// Of the run's last block.
+    /// Of the parcel's last block.
     std::uint64_t end = 0;
-    /// The low half of its commit's number, so that pieces of different runs are never joined.
+    /// The low half of its commit's number, so that pieces of different parcels are never joined.
     std::uint32_t commit = 0;
-    std::uint32_t run_bytes = 0;
+    std::uint32_t parcel_bytes = 0;
     std::uint32_t offset = 0;
     std::string_view bytes;
 
-    [[nodiscard]] bool is_whole_run() const noexcept { return bytes.size() == run_bytes; }
+    [[nodiscard]] bool is_whole_parcel() const noexcept { return bytes.size() == parcel_bytes; }
 
     [[nodiscard]] std::string key(std::uint64_t queue) const {
         std::string result = keys::block(queue, end);
@@ -59,18 +59,18 @@ struct run_piece {
         std::array<char, header_bytes> header{};
         store_little(header.data(), end | format_2_bit);
         const auto size = static_cast<std::uint32_t>(bytes.size() + more.size());
-        for (char* next = header.data() + sizeof end; const std::uint32_t field : {commit, run_bytes, offset, size})
+        for (char* next = header.data() + sizeof end; const std::uint32_t field : {commit, parcel_bytes, offset, size})
             store_little(std::exchange(next, next + sizeof field), field);
         out.append(header.data(), header.size()).append(bytes).append(more);
     }
 
     /// Nothing for a record of format 1, which is one plain block.
-    [[nodiscard]] static std::optional<run_piece> load(std::string_view value) {
+    [[nodiscard]] static std::optional<parcel_piece> load(std::string_view value) {
         byte_reader in{value};
         const auto start = in.little<std::uint64_t>();
         if ((start & format_2_bit) == 0) return std::nullopt;
-        return run_piece{start & ~format_2_bit, in.little<std::uint32_t>(), in.little<std::uint32_t>(),
-                         in.little<std::uint32_t>(), in.take(in.little<std::uint32_t>())};
+        return parcel_piece{start & ~format_2_bit, in.little<std::uint32_t>(), in.little<std::uint32_t>(),
+                            in.little<std::uint32_t>(), in.take(in.little<std::uint32_t>())};
     }
 
 private:

@@ -28,7 +28,7 @@ enum class opcode : std::uint8_t {
     put_record,
     erase_records,
     mark_loss,
-    fence,
+    sync_point,
     age,
     dropped_after_read,
     add_reader,
@@ -74,7 +74,7 @@ private:
 };
 
 struct operation {
-    opcode code = opcode::fence;
+    opcode code = opcode::sync_point;
     std::uint64_t queue = 0;
     std::string_view body;
 };

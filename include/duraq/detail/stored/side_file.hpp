@@ -31,7 +31,7 @@ struct segment_prefix {
 class side_file {
 public:
     /// Words of the header. Each is stored at once, so a kill leaves it old or new.
-    enum class field : std::uint8_t { session, commit, published, place, quota, refused, commits, commit_failures };
+    enum class field : std::uint8_t { boot, commit, published, place, quota, refused, commits, commit_failures };
 
     static constexpr std::size_t header_bytes = 64;
 
@@ -130,15 +130,15 @@ public:
         return claim;
     }
 
-    /// The prefix up to the last fence that agrees with the bytes before it. This needs no intact header.
-    [[nodiscard]] std::optional<segment_prefix> fenced(std::uint32_t seed) const {
+    /// The prefix up to the last sync point that agrees with the bytes before it. This needs no intact header.
+    [[nodiscard]] std::optional<segment_prefix> up_to_last_sync_point(std::uint32_t seed) const {
         if (!is_mapped()) return std::nullopt;
         segment_prefix good{0, seed};
         try {
             for (operation_reader in{{data(), capacity()}}; !in.done();) {
                 const char* start = data() + capacity() - in.bytes_left();
                 const operation next = in.next();
-                if (next.code != opcode::fence) continue;
+                if (next.code != opcode::sync_point) continue;
                 const std::uint32_t crc = crc32c(good.crc, {data() + good.size, start});
                 if (next.body.size() < sizeof crc || load_little<std::uint32_t>(next.body.data()) != crc) break;
                 good.size = capacity() - in.bytes_left();

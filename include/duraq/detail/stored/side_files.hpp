@@ -13,12 +13,13 @@ inline constexpr std::array synced_copy_names{"/synced.0", "/synced.1"};
 /// An empty file that is there from open to close. Nothing writes to it, so it shows whether a backup was laid over it.
 inline constexpr const char* seal_name = "/running";
 
-/// A store's two side files. The first one's header names the session in which they were last written: the boot of the
-/// machine, the mount of the disk, and the very files. Only in that session are their unsynced bytes sure to be there.
+/// A store's two side files. The first one's header says where they were last written: in which boot of the
+/// machine, on which mount of the disk, and in which files. Their unsynced bytes are sure to be there only while all
+/// three are the same. The files are then *current*.
 class side_files {
 public:
-    static constexpr std::uint64_t unknown_session = 0;
-    static constexpr std::uint64_t closed_session = 1;
+    static constexpr std::uint64_t unknown_boot = 0;
+    static constexpr std::uint64_t cleanly_closed = 1;
 
     /// In memory.
     side_files() = default;
@@ -39,7 +40,7 @@ public:
         if (directory.empty()) return;
         const side_files found{directory};
         if (!found.of(0).is_mapped()) return;
-        found.forget_session();
+        found.mark_stale();
         found.of(0).sync();
     }
 
@@ -57,12 +58,13 @@ public:
     [[nodiscard]] const std::string& directory() const noexcept { return directory_; }
     [[nodiscard]] bool found_none() const noexcept { return !of(0).is_mapped() && !of(1).is_mapped(); }
     [[nodiscard]] bool found_both() const noexcept { return of(0).is_mapped() && of(1).is_mapped(); }
-    [[nodiscard]] bool were_closed() const noexcept { return !of(0).is_mapped() || session() == closed_session; }
+    [[nodiscard]] bool were_closed() const noexcept { return !of(0).is_mapped() || stored_boot() == cleanly_closed; }
 
-    /// Whether the last writer closed the files or ran in this session, so that they lack nothing it wrote.
+    /// Whether the last writer closed the files or wrote them in this boot and place, so that they lack nothing it
+    /// wrote.
     [[nodiscard]] bool are_current() const {
-        return found_both() && session() != unknown_session &&
-               (session() == closed_session || (session() == this_boot() && were_written_in(directory_)));
+        return found_both() && stored_boot() != unknown_boot &&
+               (stored_boot() == cleanly_closed || (stored_boot() == this_boot() && were_written_in(directory_)));
     }
 
     [[nodiscard]] std::uint64_t newest_commit() const noexcept {
@@ -75,26 +77,26 @@ public:
     }
 
     /// From here the files count as current after a kill.
-    void begin_session() const {
+    void mark_current() const {
         if (was_moved()) return;
-        // A seal that fits is kept, since a kill between its removal and the new header would leave a false mark.
+        // A seal that fits stays, since a kill between its removal and the new header would leave a false mark.
         if (!is_same_place(of(0).get(field::place), place_of(directory_))) renew_seal();
         of(0).set(field::place, place_of(directory_));
-        of(0).set(field::session, this_boot());
+        of(0).set(field::boot, this_boot());
     }
 
-    void end_session() const noexcept {
+    void mark_closed() const noexcept {
         of(0).set(field::place, any_place);
-        of(0).set(field::session, closed_session);
+        of(0).set(field::boot, cleanly_closed);
         break_seal();
     }
 
-    void forget_session() const noexcept {
-        of(0).set(field::session, unknown_session);
+    void mark_stale() const noexcept {
+        of(0).set(field::boot, unknown_boot);
         break_seal();
     }
 
-    /// As forget_session(), but it needs neither the mapping nor a page that the kernel keeps.
+    /// As mark_stale(), but it needs neither the mapping nor a page that the kernel keeps.
     void break_seal() const noexcept {
         // On a disk that refuses this too, only the header and the checksums are left to tell.
         attempt([this] {
@@ -112,7 +114,7 @@ private:
     [[nodiscard]] static std::uint64_t this_boot() {
         const std::string boot = os::boot_id();
         const std::size_t half = boot.size() / 2;
-        if (boot.empty()) return unknown_session;
+        if (boot.empty()) return unknown_boot;
         return (std::uint64_t{crc32c(0, boot.substr(0, half))} << 32U) | crc32c(0, boot.substr(half)) | 2U;
     }
 
@@ -158,7 +160,7 @@ private:
         });
     }
 
-    [[nodiscard]] std::uint64_t session() const noexcept { return of(0).get(field::session); }
+    [[nodiscard]] std::uint64_t stored_boot() const noexcept { return of(0).get(field::boot); }
 
     std::string directory_;
     std::array<side_file, 2> files_;

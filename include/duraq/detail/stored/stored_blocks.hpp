@@ -29,7 +29,7 @@ public:
                                  [&](std::string_view key, std::string_view stored) {
                                      std::optional<block> found = guarded([&] { return open_record(key, stored); });
                                      if (found && !each(*found)) return false;
-                                     while ((found = guarded([&] { return next_of_run(index); }))) {
+                                     while ((found = guarded([&] { return next_of_parcel(index); }))) {
                                          if (!each(*found)) return false;
                                      }
                                      return true;
@@ -42,28 +42,28 @@ private:
             return read();
         } catch (const error&) {
             if (rule_ == on_damage::fail) throw;
-            run_ = byte_reader{{}};
+            parcel_ = byte_reader{{}};
             return std::nullopt;
         }
     }
 
-    /// Returns a block of format 1. The last piece of a run sets `run_`.
+    /// Returns a block of format 1. The last piece of a parcel sets `parcel_`.
     [[nodiscard]] std::optional<block> open_record(std::string_view key, std::string_view stored) {
         byte_reader in{storage_->verified(key, stored)};
-        const std::optional<run_piece> piece = run_piece::load(stored.substr(0, in.size()));
+        const std::optional<parcel_piece> piece = parcel_piece::load(stored.substr(0, in.size()));
         if (!piece) return block::load(in);
-        if (piece->is_whole_run()) return run_ = byte_reader{piece->bytes}, std::nullopt;
+        if (piece->is_whole_parcel()) return parcel_ = byte_reader{piece->bytes}, std::nullopt;
         if (piece->offset == 0) joined_.clear(), first_piece_ = *piece;
         if (piece->offset != joined_.size() || piece->end != first_piece_.end || piece->commit != first_piece_.commit)
             return std::nullopt;
         joined_ += piece->bytes;
-        if (joined_.size() == piece->run_bytes) run_ = byte_reader{joined_};
+        if (joined_.size() == piece->parcel_bytes) parcel_ = byte_reader{joined_};
         return std::nullopt;
     }
 
-    [[nodiscard]] std::optional<block> next_of_run(std::uint64_t index) {
-        while (!run_.empty()) {
-            const run_member member = run_member::load(run_);
+    [[nodiscard]] std::optional<block> next_of_parcel(std::uint64_t index) {
+        while (!parcel_.empty()) {
+            const parcel_member member = parcel_member::load(parcel_);
             if (member.end > index)
                 return packer_.unpack(member.packed, member.first, member.end,
                                       member.first >= index && member.end <= packed_through_);
@@ -76,10 +76,10 @@ private:
     on_damage rule_;
     std::uint64_t packed_through_;
     block_packer packer_;
-    /// What is left of the present run.
-    byte_reader run_{{}};
+    /// What is left of the present parcel.
+    byte_reader parcel_{{}};
     /// Only its header stays valid.
-    run_piece first_piece_;
+    parcel_piece first_piece_;
     std::string joined_;
 };
 

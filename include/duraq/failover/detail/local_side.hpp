@@ -41,13 +41,13 @@ public:
     }
 
     void apply(std::span<const storage_write> writes) {
-        auto kept = std::make_shared<const batch>(writes);
+        auto held = std::make_shared<const batch>(writes);
         const std::lock_guard turn{*writing_};
-        if (in_doubt_ && in_doubt_->bytes != kept->bytes) progress_->add(nullptr);
-        in_doubt_ = kept;
+        if (in_doubt_ && in_doubt_->bytes != held->bytes) progress_->add(nullptr);
+        in_doubt_ = held;
         storage_.apply(writes);
         in_doubt_.reset();
-        progress_->add(std::move(kept));
+        progress_->add(std::move(held));
     }
 
     void apply_unmirrored(const batch& writes) {

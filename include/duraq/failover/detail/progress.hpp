@@ -167,7 +167,7 @@ public:
         status_.shipped_bytes += bytes;
     }
 
-    /// A run of equal failures is logged once.
+    /// A series of equal failures is logged once.
     void note_failure(const char* cause) noexcept {
         bool is_new_failure = false;
         {

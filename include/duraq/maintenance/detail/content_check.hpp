@@ -1,8 +1,8 @@
 #pragma once
 
 #include <duraq/maintenance/detail/examination.hpp>
+#include <duraq/maintenance/detail/inspection.hpp>
 #include <duraq/maintenance/detail/progress_meter.hpp>
-#include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/maintenance/detail/stored_bookmarks.hpp>
 #include <duraq/subscription/detail/stored_subscriptions.hpp>
 

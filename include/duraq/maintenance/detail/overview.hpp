@@ -2,8 +2,8 @@
 
 #include <duraq/core/detail/platform/whole_files.hpp>
 #include <duraq/core/mirror_status.hpp>
+#include <duraq/maintenance/detail/inspection.hpp>
 #include <duraq/maintenance/detail/reader_overview.hpp>
-#include <duraq/maintenance/detail/snapshot.hpp>
 #include <duraq/subscription/detail/opcua_reader.hpp>
 #include <duraq/subscription/detail/presence.hpp>
 

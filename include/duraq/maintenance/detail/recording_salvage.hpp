@@ -35,11 +35,13 @@ public:
             item_queues_.try_emplace(queue.about.kind, queue.about);
         for (const auto& [id, one] : stored.by_id) {
             if (!has_role(one.record, keep_role::recordings)) continue;
+            bool has_all = std::ranges::count(stored.leftovers, id, &queue_key::subscription) == 0;
             for (const item_record& recording : one.items) {
                 if (const auto found = exact.find({id, recording.id}); found != exact.end())
                     old_indexes_.emplace(recording.id, found->second);
-                mend(recording);
+                if (!mend(recording)) has_all = false;
             }
+            if (!has_all) note_lost_recordings(one.record);
         }
         for (const auto& [id, one] : stored.by_id) {
             if (!has_role(one.record, keep_role::durable_client)) continue;
@@ -49,13 +51,14 @@ public:
     }
 
 private:
-    void mend(const item_record& recording) {
+    /// Says whether the recording stays.
+    bool mend(const item_record& recording) {
         const queue_key key{recording.subscription_id, recording.id};
         const bool has_queue = !transaction{*copy_}.queues(key, key).empty();
-        if (!has_queue && !replace_queue(recording)) return;
+        if (!has_queue && !replace_queue(recording)) return false;
         const queue_image queue = transaction{*copy_}.queues(key, key).at(0);
         bookmark_list list = read_bookmarks(copy_->storage(), key).value_or(bookmark_list{});
-        if (match(list, queue)) return;
+        if (match(list, queue)) return true;
         found_(fmt::format("recording {}/{} has lost track of its clients: they may get values again", key.subscription,
                            key.id));
         const queue_handle handle{copy_, queue.about, nullptr};
@@ -70,9 +73,17 @@ private:
         record_change change{key.subscription};
         change.put(keys::attachment(key.subscription, key.id), encode_record(list));
         write(change);
+        return true;
     }
 
-    /// For the readers that are newer than the list. They have no hints, so the user's next client starts from the
+    void note_lost_recordings(subscription_record user) const {
+        if (user.kept) user.kept->notes.has_lost_recordings = true;
+        record_change change{user.id};
+        change.put(user);
+        write(change);
+    }
+
+    /// For the readers that are newer than the list. They have no hints, so each unknown client starts from the
     /// oldest.
     void add_bookmarks(bookmark_list& list, const queue_image& queue, const item_record& recording) const {
         const std::uint32_t last_listed = list.last_number;

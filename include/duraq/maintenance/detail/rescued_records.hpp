@@ -154,7 +154,7 @@ private:
             const std::string_view bytes = reached_[page] ? "" : file_.overflow_from(page).substr(0, max_atomic_bytes);
             if (bytes.empty()) continue;
             tolerate(errc::damaged, [&] {
-                const run_piece found = piece_at_start_of(bytes);
+                const parcel_piece found = piece_at_start_of(bytes);
                 byte_reader in{bytes};
                 const std::string_view value =
                     in.take(static_cast<std::size_t>(found.bytes.data() - bytes.data()) + found.bytes.size());
@@ -169,9 +169,9 @@ private:
         }
     }
 
-    /// A block of format 1 counts as a run's only piece. Its length shows only when it is decoded.
-    [[nodiscard]] static run_piece piece_at_start_of(std::string_view bytes) {
-        if (const auto piece = run_piece::load(bytes)) return *piece;
+    /// A block of format 1 counts as a parcel's only piece. Its length shows only when it is decoded.
+    [[nodiscard]] static parcel_piece piece_at_start_of(std::string_view bytes) {
+        if (const auto piece = parcel_piece::load(bytes)) return *piece;
         byte_reader in{bytes};
         const block found = block::load(in);
         cursor place;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <duraq/maintenance/detail/snapshot.hpp>
+#include <duraq/maintenance/detail/inspection.hpp>
 
 #include <algorithm>
 #include <array>
@@ -13,12 +13,12 @@
 
 namespace duraq::detail {
 
-/// Finds what no kill can have done to the side files. It must come before open_snapshot().
+/// Finds what no kill can have done to the side files. It must come before open_engine().
 class side_file_check {
 public:
-    explicit side_file_check(const snapshot_storage& storage) {
+    explicit side_file_check(const working_copy& storage) {
         const auto last = last_commit_of(storage);
-        if (!last || !storage.base_keeps_side_files()) return;
+        if (!last || !storage.base_has_side_files()) return;
         fingerprint = last->next_segment.seed;
         for (std::size_t index = 0; index < files_.size(); ++index) {
             const std::string path = storage.directory() + side_file_names.at(index);
@@ -50,7 +50,7 @@ private:
     }
 
     /// A decorator, such as a mirror, may keep the side files elsewhere.
-    [[nodiscard]] static bool is_decorated(const snapshot_storage& storage) {
+    [[nodiscard]] static bool is_decorated(const working_copy& storage) {
         bool has_own_key = false;
         storage.scan(keys::past_all, std::string(65, '\xff'), [&](auto, auto) { return has_own_key = true, false; });
         return has_own_key;
@@ -58,9 +58,8 @@ private:
 
     /// A kill may come between the creations of the two files, before they have a header.
     void check_missing(bool may_have_none) {
-        const bool was_used = std::ranges::any_of(files_, [](const side_file& file) {
-            return file.get(field::session) != 0 || file.get(field::commit) != 0;
-        });
+        const bool was_used = std::ranges::any_of(
+            files_, [](const side_file& file) { return file.get(field::boot) != 0 || file.get(field::commit) != 0; });
         if (may_have_none && !was_used) return;
         for (const std::size_t index : {0U, 1U}) {
             if (!files_.at(index).is_mapped()) found(index, "is missing or empty");

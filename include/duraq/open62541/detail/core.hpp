@@ -97,6 +97,7 @@ struct core {
           store{limits(), std::move(open_storage), options.store}, values{host, store},
           engine{store, engine_options(), std::bind_front(&core::save_overflow_event, this)} {
         engine.stop_decoding_messages();
+        if (options.source != nullptr) engine.leave_downtime_to_host();
         engine.set_kept_item_upgrade([this](item_record& item) { take_filter_from_bytes(values, item); });
     }
 
@@ -228,7 +229,6 @@ private:
         };
         if (config().maxMonitoredItems != 0) made.max_recordings_per_user = config().maxMonitoredItems;
         made.report_downtime = options.report_downtime;
-        made.host_marks_downtime = options.source != nullptr;
         return made;
     }
 };

@@ -45,7 +45,8 @@ public:
         return preview(session, subscription_id, before->target, item.requestedParameters);
     }
 
-    bool load(const sampled_item& item, std::size_t namespace_count, UA_MonitoredItemCreateRequest& request) override {
+    bool fill_request(const sampled_item& item, std::size_t namespace_count,
+                      UA_MonitoredItemCreateRequest& request) override {
         if (!state_->values.load_target(item.target, request.itemToMonitor)) return false;
         request.requestedParameters.samplingInterval = item.interval_ms;
         std::uint16_t highest = request.itemToMonitor.nodeId.namespaceIndex;

@@ -33,9 +33,9 @@ public:
         std::uint64_t idle_intervals = 0;
         /// The client's count of requests at the last tick.
         std::uint64_t requests_seen = 0;
-        /// It owes the client a message or a keep-alive.
+        /// The subscription owes its client a message or a keep-alive.
         bool due = false;
-        /// The first interval always ends in one of the two.
+        /// The first message or keep-alive has gone out. OPC UA wants one at the end of the first interval.
         bool greeted = false;
         /// Its present client has been told that more is waiting, and sends several requests at once.
         bool draining = false;

@@ -25,7 +25,7 @@ struct subscription_figures {
     /// Values and events that full queues dropped.
     std::uint64_t data_overflows = 0;
     std::uint64_t event_overflows = 0;
-    /// Overflow events, each for a run of dropped events, that were reported or wait at either end of a queue.
+    /// Overflow events, each for consecutive dropped events, that were reported or wait at either end of a queue.
     std::uint64_t overflow_events = 0;
 };
 
@@ -42,6 +42,9 @@ public:
 
     /// From here, a message that is sent for the first time has its notifications only in take_stored_message().
     void stop_decoding_messages() noexcept { this->services_.decodes_messages = false; }
+
+    /// For a stack that fetches what it missed while it was down, and marks the rest itself. Call it before restore().
+    void leave_downtime_to_host() noexcept { recorder_access::ignore_downtime(parts().recordings); }
 
     /// For a stack whose kept items had their filters in another form before there were recordings.
     void set_kept_item_upgrade(std::function<void(item_record&)> upgrade) noexcept {

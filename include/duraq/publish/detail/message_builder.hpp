@@ -87,7 +87,7 @@ private:
         const bool is_event = queue_kind_of(kind) == queue_kind::event;
         out_of_bytes_ = bytes_ + size_of(value) > limits_.bytes && count() != 0;
         if (out_of_bytes_) return false;
-        if (!is_event) keep_wanted_times(value, item.settings.timestamps);
+        if (!is_event) clear_unwanted_times(value, item.settings.timestamps);
         const item_handles handles{item.id, item.settings.client_handle};
         decodes_ ? decode_and_store(kind, handles, copy_of(value)) : stored.add(kind, handles, value);
         bytes_ += size_of(value);
@@ -110,7 +110,7 @@ private:
         return notification_bytes(value, limits_.overhead_bytes);
     }
 
-    static void keep_wanted_times(entry& value, timestamps_to_return wanted) noexcept {
+    static void clear_unwanted_times(entry& value, timestamps_to_return wanted) noexcept {
         if (wanted != timestamps_to_return::source && wanted != timestamps_to_return::both) value.source_time = 0;
         if (wanted != timestamps_to_return::server && wanted != timestamps_to_return::both) value.server_time = 0;
     }

@@ -54,7 +54,7 @@ public:
     }
 
     /// If the backlog does not fit, the queue has extra places until it is drained.
-    void resize_keeping_backlog(queue_options wanted) const {
+    void resize_without_loss(queue_options wanted) const {
         wanted.capacity = std::max(wanted.capacity, backlog());
         with_queue(feed.queue, [&](auto& own) { own.resize(wanted); });
     }

@@ -99,7 +99,7 @@ private:
         const queue_options wanted = engine_->store->config().queue_options_for(record.settings);
         if (size >= before) {
             // Earlier reports of a stop or of a missing node may have been given extra places.
-            added.resize_keeping_backlog(wanted);
+            added.resize_without_loss(wanted);
         } else {
             if (added.backlog() > size) {
                 engine_->log.write(log_topic::loss, "a lowered queue size drops {} values of subscription {}",

@@ -15,9 +15,7 @@ template <any_subscription_store Store>
 struct shared_parts {
     shared_parts(Store& source, publish_options chosen)
         : store{&source}, options{validated(std::move(chosen))}, recordings{source, options_for_recorder()},
-          log{recorder_access::parts(recordings).log}, feeds{recordings, !options.on_sampling} {
-        if (options.host_marks_downtime) recorder_access::ignore_downtime(recordings);
-    }
+          log{recorder_access::parts(recordings).log}, feeds{recordings, !options.on_sampling} {}
 
     Store* store;
     publish_options options;

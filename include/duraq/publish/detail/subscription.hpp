@@ -233,7 +233,7 @@ public:
             throw;
         }
         items.rotate(shares);
-        if (stores_messages()) owner().request_commit();
+        if (stores_messages()) owner().request_sync();
         totals.messages_evicted += evicted.size();
         counted.messages_evicted += evicted.size();
         counted.overflow_events += built.overflow_events;
@@ -388,7 +388,7 @@ private:
         for (std::size_t index = first_new; index < waiting.size(); ++index)
             waiting[index].stored_at = owner().last_change();
         unsent_.swap(waiting);
-        if (stores_messages()) owner().request_commit();
+        if (stores_messages()) owner().request_sync();
     }
 
     void write(subscription_record changed, record_change change) {

@@ -30,10 +30,10 @@ struct lmdb_storage::state {
     void give_back() {
         const std::uint64_t end = wanted_end;
         const std::uint64_t size = records.file().size();
-        const std::uint64_t kept = std::max(size, end);
+        const std::uint64_t needed = std::max(size, end);
         // A file that grows fast will soon need the room, and giving it back waits for the disk.
         const std::uint64_t growth = size - std::min(size, std::exchange(last_size, size));
-        if (end == 0 || records.file().allocated_bytes() <= kept + (kept / 16) + (8 * growth) + (1U << 20U)) return;
+        if (end == 0 || records.file().allocated_bytes() <= needed + (needed / 16) + (8 * growth) + (1U << 20U)) return;
         records.file().truncate(size);
         set_aside(size, end);
     }

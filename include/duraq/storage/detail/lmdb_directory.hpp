@@ -153,7 +153,13 @@ private:
         os::create_directories(path);
         os::require_writable(path);
         // Absolute, since the host may change its working directory.
-        return os::file::directory(os::absolute_path(path));
+        os::file place = os::file::directory(os::absolute_path(path));
+        if (place.is_on_network()) {
+            fail(errc::not_supported,
+                 "'{}' is on a network file system, whose locks and mappings cannot protect a store; use a local disk",
+                 path);
+        }
+        return place;
     }
 
     void create() const {

@@ -30,7 +30,7 @@ namespace duraq::detail::redis {
                                     field("maxmemory_policy")));
     }
     if (field("aof_enabled") != "1") {
-        risks.emplace_back("appendonly is no, so its restart loses everything since its last snapshot; set yes");
+        risks.emplace_back("appendonly is no, so its restart loses everything since its last RDB file; set yes");
     } else if (const std::string syncs = setting("appendfsync"); syncs.empty()) {
         risks.emplace_back("appendfsync cannot be checked, since this user may not run CONFIG GET");
     } else if (syncs != "always") {

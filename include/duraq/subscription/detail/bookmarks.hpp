@@ -138,6 +138,8 @@ struct bookmark {
     ticks oldest_time = 0;
 
     [[nodiscard]] bool has_reader() const noexcept { return state != bookmark_state::expired; }
+    /// Only the reader has survived damage. Any unknown client may be its owner, so each of them starts from it.
+    [[nodiscard]] bool has_lost_its_client() const noexcept { return item == queue_key{}; }
     [[nodiscard]] std::string reader_name() const { return std::to_string(number); }
 
     /// The running time at which it ends, unless it is in use.
@@ -331,10 +333,11 @@ private:
             const bool is_alike = wanted.hints.has_settings_of(one.hints);
             const given got = is_alike || wanted.wish.covers(one.wish) ? given::whole : given::thinned;
             // What a visitor with other settings has had is still due to this bookmark's own program.
-            const bool is_dealt_with = one.given >= got && (one.given_to_alike || !is_alike);
+            const bool was_given = one.given >= got && (one.given_to_alike || !is_alike);
+            const bool is_dealt_with = was_given && !one.has_lost_its_client();
             std::optional<read_position>& oldest = is_dealt_with ? oldest_given : start;
             if (!oldest || is_before(one.at, *oldest)) oldest = one.at;
-            if (is_dealt_with) continue;
+            if (was_given) continue;
             one.given = got;
             one.given_to_alike = is_alike;
             // An earlier follower keeps its place, or a string of them would hide that this client goes on.

@@ -76,7 +76,7 @@ public:
         engine& source = *engine_for(true);
         if (phase_ == phase::ready) await_mirror_of_restored(source);
         const std::string key = keys::of(keys::messages, subscription_id, sequence_number);
-        // In this order, since a checkpoint may move a write to the storage meanwhile.
+        // In this order, since a commit may move a write to the storage meanwhile.
         std::vector<record_write> writes = source.uncommitted_records([&](const record_write& write) {
             return write.end_key.empty() ? write.key == key : write.key <= key && key < write.end_key;
         });

@@ -80,17 +80,22 @@ struct kept_user {
     bool is_admitted = true;
     /// Its recordings are out of reach, and are being ended.
     bool is_erased = false;
+    /// As in keep_notes.
+    bool has_lost_recordings = false;
     /// The ids of its recordings, by recording_key().
     std::unordered_map<std::string, std::uint32_t> recordings{};
 
     [[nodiscard]] ticks lifetime() const noexcept { return lifetime_ticks(terms.lifetime); }
 
-    [[nodiscard]] subscription_record record() const {
+    [[nodiscard]] subscription_record record() const { return record_with(owner, terms); }
+
+    /// For a change, which is stored before it is made.
+    [[nodiscard]] subscription_record record_with(const identity& who, const keep_terms& given) const {
+        const auto seconds = static_cast<std::uint32_t>(lifetime_ticks(given.lifetime) / ticks_per_second);
         return {.id = id,
-                .settings = {.publishing_interval_ms = 1000,
-                             .lifetime_count = static_cast<std::uint32_t>(lifetime() / ticks_per_second)},
-                .owner = owner,
-                .kept = keep_state{true, {keep_role::recordings}}};
+                .settings = {.publishing_interval_ms = 1000, .lifetime_count = seconds},
+                .owner = who,
+                .kept = keep_state{true, {.role = keep_role::recordings, .has_lost_recordings = has_lost_recordings}}};
     }
 };
 

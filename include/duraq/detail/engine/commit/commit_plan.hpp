@@ -34,11 +34,11 @@ struct stored_journal {
     }
 };
 
-/// One checkpoint. It is cut from the state under the store's lock, and needs no lock to become a batch.
-/// Repeating the batch is harmless, so the plan is kept until storage has taken it.
+/// One commit. It is cut from the state under the store's lock, and needs no lock to become a batch.
+/// Repeating the batch is harmless, so the plan stays until storage has taken it.
 class commit_plan {
 public:
-    /// Takes over the current segment, which must be fenced. If it throws, the state is as it was.
+    /// Takes over the current segment, which must end in a sync point. If it throws, the state is as it was.
     commit_plan(store_state& from, const stored_journal& before, segment_copy copy = {})
         : after_{before}, commit_{from.log().segment().commit}, transient_bytes_{transient_bytes(from)},
           chunk_bytes_{from.limits().chunk_bytes()}, start_{before.end()}, trim_from_{before.last.first_chunk} {
@@ -55,7 +55,7 @@ public:
         for (queue_record* queue : queues.scheduled()) {
             if (queue->contents.has_new_snapshot) queues.pin(*queue, start_);
             queue->state().cut_at = no_index;
-            queue->reclaimed = queue->state().kept_from();
+            queue->reclaimed = queue->state().needed_from();
         }
         queues.clear_schedule();
         records_ = from.take_records();
@@ -128,12 +128,12 @@ public:
             queue->stored = done.stored_after;
             queue->counted_as_freed = 0;
             if (done.added.empty()) continue;
-            queue->newest_run_bytes = static_cast<std::uint32_t>(done.newest_run_bytes);
+            queue->newest_parcel_bytes = static_cast<std::uint32_t>(done.newest_parcel_bytes);
             into.note_packing(*queue, done.added.back()->bytes.size(), done.packed_bytes);
             queue_state& state = queue->state();
             state.sealed.drop_through(std::min(done.added.back()->end, state.cut_at));
             // Consumed while it was being written.
-            if (state.kept_from() >= done.added.front()->end) into.queues().schedule(*queue);
+            if (state.needed_from() >= done.added.front()->end) into.queues().schedule(*queue);
         }
     }
 
@@ -153,26 +153,26 @@ private:
         queue_state& state = queue.state();
         state.drop_consumed_blocks();
         const auto blocks = state.sealed.view();
-        const bool erases_consumed = state.kept_from() > queue.reclaimed;
+        const bool erases_consumed = state.needed_from() > queue.reclaimed;
         const std::uint64_t erase_after = state.erased ? 0 : state.cut_at;
         if (blocks.empty() && !erases_consumed && erase_after == no_index) return repeat_size(queue);
         flushes_.push_back({state.erased ? nullptr : &queue,
                             {queue.number,
-                             state.kept_from(),
+                             state.needed_from(),
                              erases_consumed,
                              erase_after,
                              {blocks.begin(), blocks.end()},
-                             queue.newest_run_bytes,
+                             queue.newest_parcel_bytes,
                              queue.stored,
                              state.first_in_memory()}});
         for (const shared_block& sealed : blocks) block_bytes_ += sealed->bytes.size() + 96;
-        // The newest run may be written again with them.
-        if (!blocks.empty() && queue.newest_run_bytes < chunk_bytes_) block_bytes_ += queue.newest_run_bytes;
+        // The newest parcel may be written again with them.
+        if (!blocks.empty() && queue.newest_parcel_bytes < chunk_bytes_) block_bytes_ += queue.newest_parcel_bytes;
     }
 
-    /// Of the segment's records and fences, which the stored journal does not need.
+    /// Of the segment's records and sync points, which the stored journal does not need.
     [[nodiscard]] static std::size_t transient_bytes(store_state& from) noexcept {
-        std::size_t bytes = from.log().fence_bytes();
+        std::size_t bytes = from.log().sync_point_bytes();
         for (const record_write& record : from.records()) bytes += record.body_bytes();
         return std::min(bytes, from.log().size());
     }
@@ -198,13 +198,13 @@ private:
         from.snapshots().demand(std::move(chosen), replaces_segment ? operation_writer{} : from.log().writer());
     }
 
-    /// The storage gets the records themselves, and has its own checksums in place of fences.
+    /// The storage gets the records themselves, and has its own checksums in place of sync points.
     [[nodiscard]] static std::string without_transients(std::string_view segment) {
         std::string rest;
         for (operation_reader in{segment}; !in.done();) {
             const std::string_view from = segment.substr(segment.size() - in.bytes_left());
             const opcode code = in.next().code;
-            if (code != opcode::put_record && code != opcode::erase_records && code != opcode::fence)
+            if (code != opcode::put_record && code != opcode::erase_records && code != opcode::sync_point)
                 rest += from.substr(0, from.size() - in.bytes_left());
         }
         return rest;

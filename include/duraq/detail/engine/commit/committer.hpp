@@ -1,11 +1,11 @@
 #pragma once
 
 #include <duraq/core/statistics.hpp>
-#include <duraq/detail/engine/commit/commit_history.hpp>
 #include <duraq/detail/engine/commit/commit_plan.hpp>
 #include <duraq/detail/engine/commit/log_syncer.hpp>
 #include <duraq/detail/engine/commit/synced_versions.hpp>
-#include <duraq/detail/engine/space/space_keeper.hpp>
+#include <duraq/detail/engine/commit/write_history.hpp>
+#include <duraq/detail/engine/space/space_rule.hpp>
 #include <duraq/detail/engine/state/ageing.hpp>
 #include <duraq/detail/engine/state/staged_restores.hpp>
 
@@ -20,7 +20,7 @@
 
 namespace duraq::detail {
 
-/// Moves a store's changes to disk: make_durable() syncs the log, and checkpoint() writes them to the storage.
+/// Moves a store's changes to disk: make_durable() syncs the log, and commit() writes them to the storage.
 /// Its callers must not hold the store's lock, which it takes only briefly.
 /// Lock order: committing_, the log syncer's, the store's.
 class committer {
@@ -31,20 +31,20 @@ public:
         upkeep,   ///< The background thread looks in between, and syncs nothing.
     };
 
-    committer(store_mutex& store_lock, store_state& state, space_keeper& space, staged_restores& restores,
+    committer(store_mutex& store_lock, store_state& state, space_rule& space, staged_restores& restores,
               const refusals& refused, checked_storage& storage, const store_options& options)
         : lock_{&store_lock}, state_{&state}, space_{&space}, restores_{&restores}, log_{&state.log()},
           storage_{&storage}, options_{&options}, history_{*log_, refused, options.quota_bytes} {}
 
     void resume(const stored_journal& stored, std::optional<commit_plan> unfinished) {
         const mutex_guard turn{committing_};
-        log_->open_session();
+        log_->mark_current();
         plan_ = std::move(unfinished);
         {
             const mutex_guard guard{*lock_};
             stored_ = stored;
             if (plan_) in_flight_ = &*plan_;
-            // Or a process that never runs for an hour would never make that checkpoint.
+            // Or a process that never runs for an hour would never make that commit.
             if (plan_ || log_->size() != 0) planned_at_ -= longest_wait;
             history_.show();
         }
@@ -53,13 +53,13 @@ public:
         if (!log_->on_disk()) return write_closed_flag(false);
         for (const char* name : synced_copy_names) os::remove(storage_->directory() + name);
         // An older release must refuse the store before the side files hold anything new. On a full disk, the next
-        // checkpoint sees to that.
+        // commit sees to that.
         if (stored.format != format_version)
             tolerate(errc::no_space, [&] { committing_.assert_held(), write_closed_flag(stored.last.closed); });
     }
 
     /// Comes before the first change, so that side files which get lost are missed. If it fails, the next sync is a
-    /// checkpoint, which reports the cause.
+    /// commit, which reports the cause.
     void note_in_use() noexcept {
         const mutex_guard turn{committing_};
         if (!closed_ && !plan_ && is_flagged_closed())
@@ -70,18 +70,18 @@ public:
 
     /// Makes every change so far survive a power cut on this machine, or throws.
     void make_durable(occasion now = occasion::call) {
-        const std::optional<checkpoint_reason> reason = checkpoint_due(now);
+        const std::optional<commit_reason> reason = commit_due(now);
         if (!reason && sync_log(now)) return;
         try {
-            checkpoint(reason.value_or(checkpoint_reason::log_in_doubt));
+            commit(reason.value_or(commit_reason::log_in_doubt));
         } catch (...) {
             // A storage that fails must not keep changes out of a log that is healthy.
             if (!sync_log(now)) throw;
-            keep_unreported();
+            hold_unreported();
         }
     }
 
-    /// The same, but a failure is kept for the next sync().
+    /// The same, but a failure is held for the next sync().
     void try_make_durable(occasion now = occasion::call) noexcept {
         quietly([&] { make_durable(now); });
     }
@@ -96,21 +96,21 @@ public:
             if (!versions_.is_synced(version)) versions_.announce(version);
         }
         if (const std::exception_ptr later = take_unreported()) unseen = later;
-        if (unseen) commit_history::report(unseen);
+        if (unseen) write_history::report(unseen);
     }
 
     void keep_up() noexcept {
-        if (const auto reason = checkpoint_due(occasion::upkeep)) try_checkpoint(*reason);
+        if (const auto reason = commit_due(occasion::upkeep)) try_commit(*reason);
     }
 
     /// Writes every change so far to storage, or throws.
-    void checkpoint(checkpoint_reason reason) {
+    void commit(commit_reason reason) {
         const mutex_guard turn{committing_};
         if (closed_) return;
         try {
             note_confirmation_lag();
             write_plan(reason);
-            // Restores that lack room in the side file get more with each checkpoint.
+            // Restores that lack room in the side file get more with each commit.
             for (std::size_t fewest = SIZE_MAX, tries = 0;;) {
                 const planning outcome = make_plan();
                 write_plan(reason);
@@ -128,9 +128,9 @@ public:
         }
     }
 
-    /// The same, but a failure is kept for the next sync().
-    bool try_checkpoint(checkpoint_reason reason) noexcept {
-        return quietly([&] { checkpoint(reason); });
+    /// The same, but a failure is held for the next sync().
+    bool try_commit(commit_reason reason) noexcept {
+        return quietly([&] { commit(reason); });
     }
 
     /// Unlike the others, it needs the store's lock.
@@ -152,12 +152,12 @@ public:
     void close() {
         std::exception_ptr failure;
         try {
-            checkpoint(checkpoint_reason::closing);
+            commit(commit_reason::closing);
             const mutex_guard turn{committing_};
             syncer_.stop();
             release_room();
             if (!log_->is_distrusted() && !is_flagged_closed()) write_closed_flag(true);
-            if (!log_->is_distrusted()) log_->close_session();
+            if (!log_->is_distrusted()) log_->mark_closed();
         } catch (...) {
             failure = std::current_exception();
         }
@@ -199,8 +199,8 @@ private:
         return now != occasion::call || options_->commits != commit_mode::background;
     }
 
-    /// The reasons for a checkpoint, in the order in which they count.
-    [[nodiscard]] std::optional<checkpoint_reason> checkpoint_due(occasion now) noexcept {
+    /// The reasons for a commit, in the order in which they count.
+    [[nodiscard]] std::optional<commit_reason> commit_due(occasion now) noexcept {
         const bool waits_for_confirmation = versions_.waits_for_confirmation();
         const mutex_guard guard{*lock_};
         if (!state_->is_closed()) ageing::update_all(*state_);
@@ -209,8 +209,8 @@ private:
         const bool syncs = now != occasion::upkeep;
         const std::size_t half = state_->segment_limit() / 2;
 
-        using enum checkpoint_reason;
-        const auto table = std::to_array<std::pair<checkpoint_reason, bool>>({
+        using enum commit_reason;
+        const auto table = std::to_array<std::pair<commit_reason, bool>>({
             {no_log, syncs && !log_->on_disk()},
             {confirmation, syncs && waits_for_confirmation},
             {log_in_doubt, syncs && syncer_.is_in_doubt()},
@@ -236,15 +236,15 @@ private:
         bool holds_all = !versions_.waits_for_confirmation();
         std::uint64_t version = 0;
         std::uint64_t total_size = 0;
-        const auto fence = [&] {
+        const auto end_log = [&] {
             lock_->assert_held();
             holds_all = holds_all && restores_->size() == 0;
             version = state_->version();
-            const log_syncer::extent unsynced = fence_log();
+            const log_syncer::extent unsynced = add_sync_point();
             total_size = log_->total_size();
             return unsynced;
         };
-        if (!syncer_.sync(fence) || !holds_all) return false;
+        if (!syncer_.sync(end_log) || !holds_all) return false;
         {
             const mutex_guard guard{*lock_};
             if (total_size > size_when_synced_ && !state_->is_closed()) {
@@ -257,9 +257,9 @@ private:
         return true;
     }
 
-    [[nodiscard]] log_syncer::extent fence_log() const noexcept {
+    [[nodiscard]] log_syncer::extent add_sync_point() const noexcept {
         lock_->assert_held();
-        log_->fence(stored_.format == format_version);
+        log_->add_sync_point(stored_.format == format_version);
         return {log_->segment().commit, log_->size(), in_flight_ != nullptr ? log_->previous_size() : 0};
     }
 
@@ -268,15 +268,15 @@ private:
             action();
             return true;
         } catch (...) {
-            keep_unreported();
+            hold_unreported();
             return false;
         }
     }
 
     /// Called while the failure is being handled.
-    void keep_unreported() noexcept {
+    void hold_unreported() noexcept {
         const mutex_guard guard{*lock_};
-        history_.keep_unreported(std::current_exception());
+        history_.hold_unreported(std::current_exception());
     }
 
     [[nodiscard]] std::exception_ptr take_unreported() noexcept {
@@ -315,7 +315,7 @@ private:
             if (space_->level() != space_level::roomy || space_->is_cramped()) space_->measure();
             return outcome;
         }
-        log.fence();
+        log.add_sync_point();
         in_flight_ = &plan_.emplace(*state_, stored_, std::move(copy));
         if (in_flight_->found_damage()) outcome.log_faults = syncer_.note_fault();
         log.rotate();
@@ -325,7 +325,7 @@ private:
         return outcome;
     }
 
-    void write_plan(checkpoint_reason reason) DURAQ_LOCKING(requires_capability(committing_)) {
+    void write_plan(commit_reason reason) DURAQ_LOCKING(requires_capability(committing_)) {
         if (!plan_) return;
         commit_plan& plan = *plan_;
         const auto start = std::chrono::steady_clock::now();
@@ -347,7 +347,7 @@ private:
             shrink_idle_side_file();
             space_->note_commit();
             usual_bytes = 3 * state_->segment_limit();
-            was_failing = history_.note_checkpoint(reason, batch_.bytes(), std::chrono::steady_clock::now() - start);
+            was_failing = history_.note_commit(reason, batch_.bytes(), std::chrono::steady_clock::now() - start);
         }
         if (plan.found_damage()) {
             write_log(
@@ -360,7 +360,7 @@ private:
         if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
     }
 
-    /// Gives back what one large change took. If that fails, the next checkpoint tries again.
+    /// Gives back what one large change took. If that fails, the next commit tries again.
     void shrink_idle_side_file() noexcept DURAQ_LOCKING(requires_capability(committing_, lock_)) {
         const side_file& idle = log_->files().of(log_->segment().commit + 1);
         const std::size_t usual = state_->side_file_bytes();
@@ -383,12 +383,12 @@ private:
             version = state_->version();
             if (version == erased_at_) return false;
             for (const queue_record* queue : state_->queues().scheduled()) {
-                const std::uint64_t end = queue->state().erased ? no_index : queue->state().kept_from() + 1;
+                const std::uint64_t end = queue->state().erased ? no_index : queue->state().needed_from() + 1;
                 if (end > queue->reclaimed + 1)
                     batch.erase(keys::block(queue->number, 0), keys::block(queue->number, end));
             }
         }
-        if (batch.bytes() == 0 || !syncer_.sync([this] { return fence_log(); })) return false;
+        if (batch.bytes() == 0 || !syncer_.sync([this] { return add_sync_point(); })) return false;
         storage_->apply(batch);
         erased_at_ = version;
         return true;
@@ -430,7 +430,7 @@ private:
         stored_ = changed;
     }
 
-    /// Called while the failure is being handled. A run of equal failures is logged once.
+    /// Called while the failure is being handled. A series of equal failures is logged once.
     void note_failure() noexcept {
         const char* text = current_failure();
         bool is_new = false;
@@ -444,7 +444,7 @@ private:
 
     store_mutex* lock_;
     store_state* state_ DURAQ_POINTEE_GUARDED_BY(lock_);
-    space_keeper* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
+    space_rule* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
     staged_restores* restores_ DURAQ_POINTEE_GUARDED_BY(lock_);
     /// The state's journal, for those of its members that need no lock.
     journal* log_;
@@ -461,14 +461,14 @@ private:
     /// The version at which erase_consumed_blocks() last ran.
     std::uint64_t erased_at_ DURAQ_GUARDED_BY(committing_) = 0;
     bool closed_ DURAQ_GUARDED_BY(committing_) = false;
-    /// The checkpoint under way, or the one that failed.
+    /// The commit under way, or the one that failed.
     std::optional<commit_plan> plan_ DURAQ_GUARDED_BY(committing_);
     write_batch batch_ DURAQ_GUARDED_BY(committing_);
     /// That plan, until storage has it. Without committing_, only its records may be read.
     const commit_plan* in_flight_ DURAQ_GUARDED_BY(lock_) = nullptr;
     std::chrono::steady_clock::time_point planned_at_ DURAQ_GUARDED_BY(lock_) = std::chrono::steady_clock::now();
     stored_journal stored_ DURAQ_GUARDED_BY(lock_);
-    commit_history history_ DURAQ_GUARDED_BY(lock_);
+    write_history history_ DURAQ_GUARDED_BY(lock_);
     std::condition_variable_any progress_;
 };
 

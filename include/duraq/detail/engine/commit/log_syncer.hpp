@@ -9,14 +9,14 @@
 
 namespace duraq::detail {
 
-/// Syncs the side files while the store runs, and knows when they cannot be relied on. A checkpoint may go on
+/// Syncs the side files while the store runs, and knows when they cannot be relied on. A commit may go on
 /// meanwhile.
 ///
 /// The kernel reports a failed write once, marks its pages clean and may drop them, so a later success proves nothing.
-/// After a fault the log is therefore in doubt, until a checkpoint that was planned later has succeeded.
+/// After a fault the log is therefore in doubt, until a commit that was planned later has succeeded.
 class log_syncer {
 public:
-    /// What the storage lacks. Each segment ends in a fence.
+    /// What the storage lacks. Each segment ends in a sync point.
     struct extent {
         std::uint64_t commit = 0;
         std::size_t size = 0;
@@ -29,14 +29,14 @@ public:
 
     [[nodiscard]] const lock_holder& turn() const noexcept { return syncing_; }
 
-    /// Says whether the extent now survives a power cut. `fence` runs under the store's lock.
-    [[nodiscard]] bool sync(function_ref<extent()> fence) noexcept {
+    /// Says whether the extent now survives a power cut. `end_log` runs under the store's lock.
+    [[nodiscard]] bool sync(function_ref<extent()> end_log) noexcept {
         const mutex_guard turn{syncing_};
         extent wanted;
         {
             const mutex_guard guard{*lock_};
             if (stopped_ || !log_->on_disk() || is_in_doubt()) return false;
-            wanted = fence();
+            wanted = end_log();
             if (is_in_doubt()) return false;
         }
         try {
@@ -57,13 +57,13 @@ public:
         stopped_ = true;
     }
 
-    /// A checkpoint has stored all that the log held at this count of faults.
+    /// A commit has stored all that the log held at this count of faults.
     void note_mended(std::uint64_t faults) noexcept {
         const mutex_guard guard{*lock_};
         if (faults != faults_ || faults == mended_) return;
         mended_ = faults;
         // If it fails, a kill leaves a needless mark.
-        attempt([this] { log_->renew_session(); });
+        attempt([this] { log_->mark_current_again(); });
     }
 
     // These three need the store's lock.

@@ -24,7 +24,7 @@ public:
         segment_prefix summed;
     };
 
-    /// Without a directory the segments are kept in memory.
+    /// Without a directory the segments stay in memory.
     void attach(const std::string& directory) {
         if (!directory.empty()) files_ = side_files{directory};
         on_disk_ = !directory.empty();
@@ -33,12 +33,12 @@ public:
     [[nodiscard]] bool on_disk() const noexcept { return on_disk_; }
     [[nodiscard]] const side_files& files() const noexcept { return files_; }
 
-    /// For recovery: until open_session(), the next start finds the same loss.
-    void forget_session() {
+    /// For recovery: until mark_current(), the next start finds the same loss.
+    void mark_stale() {
         if (!files_.of(0).is_mapped()) return;
         // A write to a file without disk space of its own can raise SIGBUS.
         reserve_file(0, 0);
-        files_.forget_session();
+        files_.mark_stale();
     }
 
     /// For recovery: writes the start of a segment anew.
@@ -52,7 +52,7 @@ public:
         segment_ = segment;
         summed_ = found;
         size_ = published_size_ = found.size;
-        fenced_size_ = fence_bytes_ = 0;
+        size_at_sync_point_ = sync_point_bytes_ = 0;
         writer_ = writer;
     }
 
@@ -64,27 +64,27 @@ public:
     }
 
     /// From here a power cut is detected. Any mark for an earlier loss must be in the journal first.
-    void open_session() {
-        change_session([this] { files_.begin_session(); });
+    void mark_current() {
+        change_header([this] { files_.mark_current(); });
     }
 
     /// Everything must be committed.
-    void close_session() {
+    void mark_closed() {
         DURAQ_ASSERT(size_ == 0 && !distrusted_);
-        change_session([this] { files_.end_session(); });
+        change_header([this] { files_.mark_closed(); });
     }
 
     /// After a fault of the side files, once the storage has all that they held: a kill leaves no mark again.
-    void renew_session() {
+    void mark_current_again() {
         if (distrusted_) return;
         write_header();
-        files_.begin_session();
+        files_.mark_current();
     }
 
     /// Something could not be journalled. From here the next start marks a gap, as after a power cut.
     DURAQ_COLD void distrust() noexcept {
         distrusted_ = true;
-        if (on_disk() && active_ != nullptr) files_.forget_session();
+        if (on_disk() && active_ != nullptr) files_.mark_stale();
     }
     [[nodiscard]] bool is_distrusted() const noexcept { return distrusted_; }
 
@@ -188,25 +188,25 @@ public:
     /// Puts the checksum into the segment itself, so that this much can be proved intact after a power cut.
     /// With `may_pad`, it fills up the page if as many bytes again would cross into the next: a sync writes whole
     /// pages.
-    void fence(bool may_pad = false) noexcept {
+    void add_sync_point(bool may_pad = false) noexcept {
         DURAQ_ASSERT(published_size_ == size_);
-        if (size_ == fenced_size_ || !on_disk()) return;
+        if (size_ == size_at_sync_point_ || !on_disk()) return;
         constexpr std::size_t page = 4096;
         constexpr std::size_t least = 2 + sizeof summed_.crc;
-        const std::size_t added = size_ - fenced_size_ + least;
+        const std::size_t added = size_ - size_at_sync_point_ + least;
         const std::size_t left = page - ((side_file::header_bytes + size_) % page);
         const bool pads = may_pad && added <= page && left > least && left < added + least && has_ample_room(left);
         const std::size_t bytes = pads ? left - 1 - varint_bytes(left - 2) : sizeof summed_.crc;
-        char* body = begin(opcode::fence, writer_.previous_queue(), bytes);
+        char* body = begin(opcode::sync_point, writer_.previous_queue(), bytes);
         std::memset(body, 0, bytes);
         store_little(body, summed_.crc);
         publish();
-        fenced_size_ = size_;
-        fence_bytes_ += bytes;
+        size_at_sync_point_ = size_;
+        sync_point_bytes_ += bytes;
     }
 
     /// Of this segment.
-    [[nodiscard]] std::size_t fence_bytes() const noexcept { return fence_bytes_; }
+    [[nodiscard]] std::size_t sync_point_bytes() const noexcept { return sync_point_bytes_; }
 
     [[nodiscard]] position tell() const noexcept { return {size_, writer_, summed_}; }
 
@@ -227,7 +227,7 @@ public:
     }
 
 private:
-    /// Room for the headers of a few operations, a fence, and the overrun of an entry_encoding or a checksum.
+    /// Room for the headers of a few operations, a sync point, and the overrun of an entry_encoding or a checksum.
     static constexpr std::size_t reserved_bytes = 160;
 
     [[nodiscard]] std::size_t calm_before(std::size_t limit) const noexcept {
@@ -244,7 +244,7 @@ private:
         if (creates) os::file::directory(files_.directory()).sync_all();
     }
 
-    void change_session(function_ref<void()> change) {
+    void change_header(function_ref<void()> change) {
         if (!on_disk()) return;
         write_header();
         try {
@@ -306,8 +306,8 @@ private:
     side_file* active_ = nullptr;
     bool on_disk_ = false;
     bool distrusted_ = false;
-    std::size_t fenced_size_ = 0;
-    std::size_t fence_bytes_ = 0;
+    std::size_t size_at_sync_point_ = 0;
+    std::size_t sync_point_bytes_ = 0;
     std::size_t previous_size_ = 0;
     std::uint64_t earlier_sizes_ = 0;
     segment_id segment_;

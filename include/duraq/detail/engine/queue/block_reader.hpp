@@ -11,7 +11,7 @@ namespace duraq::detail {
 /// The stored blocks that one call has read, in order.
 struct loaded_blocks {
     std::vector<shared_block> blocks;
-    /// Those that are read whole, and have kept their columns.
+    /// Those that are read whole, and still have their columns.
     std::vector<shared_block> packed;
     /// The state's count of cuts before they were read. After another cut they may be obsolete.
     std::uint64_t cuts = 0;
@@ -99,7 +99,7 @@ public:
     /// The index before which about `bytes` of the queue lie. It lets go of the store's lock, as preload() does.
     [[nodiscard]] std::uint64_t index_after_bytes(const queue_record& queue, std::uint64_t bytes) const {
         std::uint64_t index = queue.state().head;
-        // The values of one block or run are taken to be alike.
+        // The values of one block or parcel are taken to be alike.
         const auto pass = [&](std::uint64_t end, std::uint64_t size) {
             if (end > index && size != 0) index += (end - index) * std::min(bytes, size) / size;
             bytes -= std::min(bytes, size);
@@ -107,8 +107,8 @@ public:
         };
         if (index < queue.state().first_in_memory()) {
             state_->unlocked([&, counter = block_counter{*storage_, queue.number}] {
-                counter.scan_after(index,
-                                   [&](std::uint64_t end, std::string_view run) { return pass(end, run.size()); });
+                counter.scan_after(
+                    index, [&](std::uint64_t end, std::string_view parcel) { return pass(end, parcel.size()); });
             });
             return index;
         }
@@ -117,29 +117,29 @@ public:
         return index;
     }
 
-    /// Keeps the one of `loaded` that holds `index`, at the cost of the blocks kept longest.
-    void keep_block_of(std::uint64_t index, queue_record& queue, loaded_blocks& loaded) noexcept {
+    /// Caches the one of `loaded` that holds `index`, at the cost of the blocks cached longest.
+    void cache_block_of(std::uint64_t index, queue_record& queue, loaded_blocks& loaded) noexcept {
         drop_obsolete(loaded);
         const shared_block* found = find_block(loaded.blocks, index);
         // Blocks from the first in memory on may be obsolete.
         if (found == nullptr || (*found)->end > queue.state().first_in_memory()) return;
         const std::size_t bytes = (*found)->bytes.size() + sizeof(block);
         try {
-            kept_.push_back({queue.weak_from_this(), found->get(), bytes});
+            cache_.push_back({queue.weak_from_this(), found->get(), bytes});
         } catch (const std::bad_alloc&) {
             return;
         }
         queue.cached = *found;
-        for (kept_bytes_ += bytes; kept_bytes_ > state_->limits().cache_bytes() && kept_.size() > 1;
-             kept_.pop_front()) {
-            const auto owner = kept_.front().queue.lock();
-            if (owner && owner->cached.get() == kept_.front().identity) owner->cached.reset();
-            kept_bytes_ -= kept_.front().bytes;
+        for (cached_bytes_ += bytes; cached_bytes_ > state_->limits().cache_bytes() && cache_.size() > 1;
+             cache_.pop_front()) {
+            const auto owner = cache_.front().queue.lock();
+            if (owner && owner->cached.get() == cache_.front().identity) owner->cached.reset();
+            cached_bytes_ -= cache_.front().bytes;
         }
     }
 
 private:
-    struct kept_block {
+    struct cached_block {
         std::weak_ptr<queue_record> queue;
         const block* identity;
         std::size_t bytes;
@@ -162,8 +162,8 @@ private:
 
     store_state* state_;
     const checked_storage* storage_;
-    std::size_t kept_bytes_ = 0;
-    std::deque<kept_block> kept_;
+    std::size_t cached_bytes_ = 0;
+    std::deque<cached_block> cache_;
 };
 
 } // namespace duraq::detail

@@ -110,7 +110,7 @@ public:
             });
         }
         receipt().dropped += passed_over;
-        if (latest.end.index == index && index == position().index) kept_place() = latest.end;
+        if (latest.end.index == index && index == position().index) saved_place() = latest.end;
         receipt().consumed = total;
     }
 
@@ -122,7 +122,7 @@ private:
     [[nodiscard]] bool is_named() const noexcept { return !is_own && !request_.reader.empty(); }
     [[nodiscard]] reader_state& named() const { return state().readers[queue().slot_of(request_.reader)]; }
     [[nodiscard]] read_receipt& receipt() const { return is_named() ? named().receipt : queue().contents.receipt; }
-    [[nodiscard]] cursor& kept_place() const { return is_named() ? named().place : queue().contents.place; }
+    [[nodiscard]] cursor& saved_place() const { return is_named() ? named().place : queue().contents.place; }
 
     [[nodiscard]] bool reads_newest() const noexcept {
         return request_.what == reading::newest || request_.what == reading::last_pushed;
@@ -179,7 +179,7 @@ private:
         // After abort_restore() the handle has another queue.
         if (claim_->get() != claimed) return true;
         if (what == reading::for_consume) write_receipt(view, dropped);
-        core_->blocks().keep_block_of(is_own ? state().head : view.index_, queue(), loaded_);
+        core_->blocks().cache_block_of(is_own ? state().head : view.index_, queue(), loaded_);
         return true;
     }
 
@@ -190,7 +190,7 @@ private:
 
     void preload() {
         if (reads_newest()) {
-            if (state().kept_from() != state().end())
+            if (state().needed_from() != state().end())
                 core_->blocks().preload(queue(), state().end() - 1, state().end(), loaded_);
             return core_->require_open();
         }
@@ -229,14 +229,14 @@ private:
         view.bytes_left_ = request_.limit.bytes;
         view.gaps_are_markers_ = state().kind == queue_kind::event;
         show_front(view);
-        show(view, first(), end_of_read(), kept_place());
+        show(view, first(), end_of_read(), saved_place());
         if (view.end_ == state().end()) show_marker_at_end(view);
     }
 
     void show_newest(queue_view& view, reading what) {
         view.limit_ = 1;
         if (what == reading::newest) show_marker_at_end(view);
-        if (view.marker_at_end_ || (what == reading::newest ? state().head : state().kept_from()) == state().end())
+        if (view.marker_at_end_ || (what == reading::newest ? state().head : state().needed_from()) == state().end())
             return;
         if (what == reading::last_pushed) view.front_ = front_gap::absent;
         if (what == reading::newest && state().size() == 1) show_front(view);
@@ -310,7 +310,7 @@ private:
             place.block_first = tail_start_.block_first;
             place.offset += tail_start_.offset;
         }
-        kept_place() = place;
+        saved_place() = place;
     }
 
     void write_receipt(queue_view& view, std::uint64_t dropped) const {

@@ -134,7 +134,7 @@ private:
         return !core_->space().needs_check(bytes) && (!target.journalled || core_->state().log().has_room(bytes));
     }
 
-    /// A value must not join a committed restore that is only in memory, where a kill would take it.
+    /// A value must not join a released restore that is only in memory, where a kill would take it.
     void finish_restore() const {
         queue_record& stored = **claim_;
         if (stored.restore.state != restore_state::short_of_room) return;

@@ -73,7 +73,7 @@ private:
             first = replayed ? end : first + 1;
         }
         chunks_.clear();
-        replay_.end_runs();
+        replay_.end_streaks();
     }
 
     void note_hole() {
@@ -82,7 +82,7 @@ private:
     }
 
     void forget_states() {
-        replay_.end_runs();
+        replay_.end_streaks();
         for (queue_record* queue : state_.queues().oldest_first()) {
             if (!queue->state().erased) before_hole_.insert_or_assign(queue->number, queue->state());
             queue->state().erased = true;

@@ -25,7 +25,7 @@ struct recovered_store {
 };
 
 /// Opens a store: checks its format, replays the stored journal, then what the side files add to it.
-/// An existing store is not written to until all of that has succeeded. The caller then opens the journal's session.
+/// An existing store is not written to until all of that has succeeded. The caller then marks the journal as current.
 class recovery {
 public:
     recovery(checked_storage& storage, store_state& into) noexcept : storage_{&storage}, state_{&into}, replay_{into} {}
@@ -44,7 +44,7 @@ public:
         // A storage that was filled from its remote copy never has side files.
         const bool lost_side_file =
             possible_loss_ && log.on_disk() && !log.files().found_both() && storage_->confirmations() == nullptr;
-        if (possible_loss_) log.forget_session();
+        if (possible_loss_) log.mark_stale();
         // After a failed write the kernel may show pages that the disk lacks, and would never write them again.
         for (const auto& [commit, bytes] : taken_) {
             if (possible_loss_ && !bytes.empty()) log.rewrite(commit, bytes);
@@ -130,9 +130,9 @@ private:
             if (queue->state().erased)
                 storage_->fail_damaged(fmt::format("the journal lacks {}", to_string(queue->about.key)));
             // The journals of formats 1 and 2 have no sizes.
-            if (const std::uint64_t kept = queue->state().kept_from();
-                queue->stored.bytes == 0 && kept < queue->state().tail.first)
-                queue->stored = {block_counter{*storage_, queue->number}.bytes_after(kept), kept};
+            if (const std::uint64_t needed = queue->state().needed_from();
+                queue->stored.bytes == 0 && needed < queue->state().tail.first)
+                queue->stored = {block_counter{*storage_, queue->number}.bytes_after(needed), needed};
         }
         if (state_->queues().size() != 0) stored_.first_offset = state_->queues().oldest_first().front()->pin.offset;
     }
@@ -159,7 +159,7 @@ private:
         if (start.chunk != stored_.last.end_chunk)
             storage_->fail_damaged(fmt::format("journal chunk {} is missing", next_chunk));
         stored_.end_offset = start.offset;
-        replay_.end_runs();
+        replay_.end_streaks();
     }
 
     void load_side_files() {
@@ -189,10 +189,10 @@ private:
         const side_file& file = log.files().of(wanted.commit);
         const auto published =
             file.get(side_file::field::commit) == wanted.commit ? file.published(wanted.seed) : std::nullopt;
-        auto best = published && log.files().are_current() ? published : file.fenced(wanted.seed);
+        auto best = published && log.files().are_current() ? published : file.up_to_last_sync_point(wanted.seed);
         if (published && (!best || published->size > best->size)) best = published;
         const side_file copy{storage_->directory() + synced_copy_names.at(wanted.commit % 2)};
-        if (const auto synced = copy.fenced(wanted.seed); synced && (!best || synced->size > best->size))
+        if (const auto synced = copy.up_to_last_sync_point(wanted.seed); synced && (!best || synced->size > best->size))
             return copied(copy, *synced, wanted.seed, false);
         if (!best) return std::nullopt;
         return copied(file, *best, wanted.seed, published.has_value());

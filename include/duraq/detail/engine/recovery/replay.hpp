@@ -24,7 +24,7 @@ public:
         const std::uint64_t number = keys::number_in(key);
         descriptor about = descriptor::load(value);
         if (replay_lane* known = find(number)) {
-            queue_record& queue = known->end_run();
+            queue_record& queue = known->end_streak();
             queue.about.revision = about.revision;
             state_->queues().rename(queue, about.key);
             return queue;
@@ -36,10 +36,10 @@ public:
         return added;
     }
 
-    /// For a segment whose blocks and records are in storage. The queues are whole only after end_runs().
+    /// For a segment whose blocks and records are in storage. The queues are whole only after end_streaks().
     void committed(std::string_view segment, journal_place place) {
         operation_reader in{segment};
-        for (operation next; next_outside_runs(in, next);) {
+        for (operation next; next_outside_streaks(in, next);) {
             queue_record* queue = apply(next);
             if (queue == nullptr || next.code < opcode::seal) continue;
             queue->state().sealed = {};
@@ -51,19 +51,19 @@ public:
     /// For a segment from a side file: the next commit has to write its effects. Returns how to go on with it.
     operation_writer uncommitted(std::string_view segment) {
         operation_reader in{segment};
-        for (operation next; next_outside_runs(in, next);) {
+        for (operation next; next_outside_streaks(in, next);) {
             if (next.code == opcode::put_record || next.code == opcode::erase_records) add_record(next);
             queue_record* queue = apply(next);
             if (queue == nullptr) continue;
             state_->queues().schedule(*queue);
             if (next.code == opcode::snapshot) queue->contents.has_new_snapshot = true;
         }
-        end_runs();
+        end_streaks();
         return operation_writer{in.previous_queue()};
     }
 
-    void end_runs() {
-        for (replay_lane& lane : lanes_) lane.end_run();
+    void end_streaks() {
+        for (replay_lane& lane : lanes_) lane.end_streak();
     }
 
 private:
@@ -88,8 +88,9 @@ private:
         state_->add_replayed(std::move(record));
     }
 
-    /// Reads on while operations only continue their queues' runs, which is nearly all of a journal. False at the end.
-    DURAQ_NOINLINE bool next_outside_runs(operation_reader& source, operation& found) {
+    /// Reads on while operations only continue their queues' streaks, which is nearly all of a journal. False at the
+    /// end.
+    DURAQ_NOINLINE bool next_outside_streaks(operation_reader& source, operation& found) {
         constexpr std::size_t prefetch_distance = 16;
         // Local copies stay in registers.
         operation_reader in = source;
@@ -118,8 +119,8 @@ private:
         if (lane == nullptr) return nullptr;
         if (lane->extend(next, false)) return nullptr;
 
-        queue_record& queue = lane->end_run();
-        // Until its first snapshot in the kept journal, a queue's operations are history.
+        queue_record& queue = lane->end_streak();
+        // Until its first snapshot in the stored journal, a queue's operations are history.
         if (queue.state().erased && next.code != opcode::snapshot) return nullptr;
         if (next.code > opcode::displace) {
             change(queue, next);
@@ -135,7 +136,7 @@ private:
         while (!in.empty()) {
             replay_lane* lane = find(in.varint());
             const stored_size size = stored_size::load(in);
-            if (lane != nullptr) lane->end_run().stored = size;
+            if (lane != nullptr) lane->end_streak().stored = size;
         }
     }
 
@@ -147,7 +148,7 @@ private:
         // Past a block's size only if the store was written with a larger budget.
         const std::size_t block = state_->block_bytes(queue);
         const std::size_t size = state.tail.bytes.size();
-        // In few steps, since each one ends the run.
+        // In few steps, since each one ends the streak.
         state.grow_tail(size + bytes > block ? bytes : std::max(bytes, std::min(block - size, 15 * size)),
                         size + bytes > block ? max_value_bytes : block);
     }

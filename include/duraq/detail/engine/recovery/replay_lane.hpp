@@ -10,14 +10,14 @@
 namespace duraq::detail {
 
 /// A queue during replay. A journal visits all queues in turn, and reaching each one's state for each value would wait
-/// for memory. So a run of appends is only copied to the free end of the tail, and is decoded later in one go.
+/// for memory. So a streak of appends is only copied to the free end of the tail, and is decoded later in one go.
 class replay_lane {
 public:
     replay_lane(std::uint64_t queue_number, queue_record& queue) noexcept : number_{queue_number}, queue_{&queue} {}
 
     [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
 
-    /// Says whether the operation continues the run. With `overrun_readable`, bytes after its body may be read.
+    /// Says whether the operation continues the streak. With `overrun_readable`, bytes after its body may be read.
     DURAQ_ALWAYS_INLINE bool extend(const operation& next, bool overrun_readable) noexcept {
         const std::size_t bytes = next.body.size();
         if (next.code != code_ || bytes == 0 || bytes > room_) return false;
@@ -31,7 +31,7 @@ public:
         return true;
     }
 
-    /// Starts a run of appends like `code`, in the room that the tail has.
+    /// Starts a streak of appends like `code`, in the room that the tail has.
     void begin(opcode code) noexcept {
         byte_buffer& tail = queue_->state().tail.bytes;
         code_ = code;
@@ -39,8 +39,8 @@ public:
         room_ = static_cast<std::uint32_t>(tail.room());
     }
 
-    /// Ends the run, and returns the queue with all of it applied.
-    queue_record& end_run() {
+    /// Ends the streak, and returns the queue with all of it applied.
+    queue_record& end_streak() {
         if (end_ == nullptr) return *queue_;
         queue_state& state = queue_->state();
         const auto mode = static_cast<append_mode>(code_);
@@ -62,7 +62,7 @@ public:
     void prefetch() const noexcept { prefetch_for_writing(end_); }
 
 private:
-    /// Only the last entry of a run, or one with change bits, leaves more behind than its count. The others need not
+    /// Only the last entry of a streak, or one with change bits, leaves more behind than its count. The others need not
     /// visit the state.
     void pass_over_early_entries(byte_reader& source, context& latest) const {
         byte_reader in = source;

@@ -94,8 +94,8 @@ public:
     }
 
 private:
-    static constexpr std::size_t piece_overhead = run_piece::header_bytes + checksum_bytes;
-    /// What a block usually takes in its run beside its entries.
+    static constexpr std::size_t piece_overhead = parcel_piece::header_bytes + checksum_bytes;
+    /// What a block usually takes in its parcel beside its entries.
     static constexpr std::size_t block_overhead = 32;
     static constexpr std::size_t overhead = piece_overhead + block_overhead;
 

@@ -11,8 +11,8 @@ namespace duraq::detail {
 
 enum class space_level : std::uint8_t {
     roomy,
-    tight, ///< The last quarter is kept for queues that hold little.
-    full,  ///< What is left is kept for draining.
+    tight, ///< The last quarter is reserved for queues that hold little.
+    full,  ///< What is left is reserved for draining.
 };
 
 /// How much more a store may take: the least of what its quota and its storage allow, less a margin for draining.

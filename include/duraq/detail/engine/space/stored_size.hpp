@@ -65,7 +65,7 @@ public:
 
 private:
     [[nodiscard]] static std::uint64_t first_index_in(std::string_view value) {
-        const std::optional<run_piece> piece = run_piece::load(value);
+        const std::optional<parcel_piece> piece = parcel_piece::load(value);
         byte_reader in{piece ? piece->bytes : value};
         if (!piece) return block::load(in).first;
         return piece->offset == 0 ? in.varint() : no_index;

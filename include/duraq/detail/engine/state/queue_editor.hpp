@@ -187,7 +187,7 @@ public:
         rewrite([this](queue_state& queue) {
             for (reader_state& reader : queue.readers) reader.clear(queue.head, queue.end());
             advance(queue.size(), front_gap::as_stored, false);
-            queue.keeps_last = false;
+            queue.holds_last = false;
             queue.changes = {};
             queue.seal();
         });
@@ -242,12 +242,12 @@ public:
         DURAQ_ASSERT(is_rewriting() && holder.holds(index));
         cursor place;
         place.seek(holder, index);
-        block kept{byte_buffer{holder.bytes.view().substr(0, place.offset)}, index, holder.first, holder.base};
-        if (index < state().tail.first) cut(kept.first);
+        block remainder{byte_buffer{holder.bytes.view().substr(0, place.offset)}, index, holder.first, holder.base};
+        if (index < state().tail.first) cut(remainder.first);
         queue_->contents.place = {};
-        state().set_tail(std::move(kept));
+        state().set_tail(std::move(remainder));
         state().ages.forget_from(index);
-        state().keeps_last = false;
+        state().holds_last = false;
         // `front` described the oldest value, which is gone.
         if (index == state().head && state().readers.empty()) state().front = front_gap::as_stored;
         note_rewrite_from(index);

@@ -37,7 +37,7 @@ struct queue_contents {
 enum class restore_state : std::uint8_t {
     none,
     open,          ///< The handle's changes go to the copy.
-    committed,     ///< Inside a group, which may yet be undone. The copy is applied when that ends.
+    released,      ///< Inside a group, which may yet be undone. The copy is applied when that ends.
     short_of_room, ///< The journal could not take the copy. Each commit, and each push to the queue, tries again.
 };
 
@@ -105,15 +105,15 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     stored_size stored;
     /// The part of that which the store has counted as reclaimable.
     std::uint64_t counted_as_freed = 0;
-    /// The segment in which the queue last gave up values because the store kept growing.
+    /// The segment in which the queue last gave up values because the store went on growing.
     std::uint64_t shrunk_in = 0;
     /// Rises when a value is replaced, so that a pop notices what changed while it decoded.
     std::uint64_t rewrites = 0;
     /// Pops that have had to start again. Producers wait for them.
     unsigned repeated_pops = 0;
-    /// How its latest stored block packed, and the size of the run that holds it.
+    /// How its latest stored block packed, and the size of the parcel that holds it.
     packed_share packing = unpacked;
-    std::uint32_t newest_run_bytes = 0;
+    std::uint32_t newest_parcel_bytes = 0;
     /// The stored block that the next read will probably need.
     shared_block cached;
     /// Stored blocks that end at or before this index have been erased.
@@ -159,11 +159,11 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
 
     /// About how much of `stored` has been consumed since the last commit. The next commit counts that exactly.
     [[nodiscard]] std::uint64_t freed_bytes() const noexcept {
-        const std::uint64_t kept = state().kept_from();
+        const std::uint64_t needed = state().needed_from();
         const std::uint64_t end = state().first_in_memory();
-        if (kept >= end) return stored.bytes;
-        if (kept <= stored.from) return 0;
-        const double part = static_cast<double>(kept - stored.from) / static_cast<double>(end - stored.from);
+        if (needed >= end) return stored.bytes;
+        if (needed <= stored.from) return 0;
+        const double part = static_cast<double>(needed - stored.from) / static_cast<double>(end - stored.from);
         return static_cast<std::uint64_t>(part * static_cast<double>(stored.bytes));
     }
 
@@ -176,7 +176,7 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
                 now.counters,
                 now.front,
                 now.gap_at_end,
-                now.keeps_last ? std::optional{now.last.status} : std::nullopt,
+                now.holds_last ? std::optional{now.last.status} : std::nullopt,
                 now.last.server_time(),
                 now.has_data()};
     }

@@ -34,14 +34,14 @@ struct append_mark {
     std::uint32_t tail_bytes;
     bool earlier_gap;
     front_gap front;
-    bool keeps_last;
+    bool holds_last;
 };
 
 /// One queue's contents. Live calls and replay change it through the same members, and none of them reads storage.
 /// Values from `head` on lie in stored blocks, then in `sealed`, then in `tail`.
 struct queue_state {
     // In a snapshot, beside the change bits.
-    static constexpr std::uint32_t keeps_last_flag = 1;
+    static constexpr std::uint32_t holds_last_flag = 1;
     static constexpr std::uint32_t has_age_flag = 2;
     static constexpr std::uint32_t has_dropped_after_read_flag = 4;
     static constexpr std::uint32_t has_readers_flag = 8;
@@ -55,7 +55,7 @@ struct queue_state {
     bool gap_at_end = false;
     bool erased = false;
     /// A data queue keeps the value pushed last even once it is consumed: it is the item's last value.
-    bool keeps_last = false;
+    bool holds_last = false;
     /// The gap bit and the status of the entry before the newest.
     bool earlier_gap = false;
     std::uint32_t earlier_status = 0;
@@ -97,7 +97,7 @@ struct queue_state {
     }
 
     /// Values before this index are not needed any more.
-    [[nodiscard]] std::uint64_t kept_from() const noexcept { return keeps_last && head == end() ? head - 1 : head; }
+    [[nodiscard]] std::uint64_t needed_from() const noexcept { return holds_last && head == end() ? head - 1 : head; }
 
     [[nodiscard]] bool marks_gaps() const noexcept { return detail::marks_gaps(kind, options); }
     [[nodiscard]] front_gap front_after_loss() const noexcept {
@@ -121,7 +121,7 @@ struct queue_state {
     [[nodiscard]] bool is_consistent() const noexcept {
         const auto is_in_queue = [this](const reader_state& reader) { return reader.at.index <= end(); };
         return head <= end() && end() - head <= options.capacity && tail.first <= end() &&
-               (!keeps_last || end() != 0) && (sealed.empty() || sealed.view().back()->end <= tail.first) &&
+               (!holds_last || end() != 0) && (sealed.empty() || sealed.view().back()->end <= tail.first) &&
                std::ranges::all_of(readers, is_in_queue);
     }
 
@@ -149,7 +149,7 @@ struct queue_state {
         // Field by field, which keeps `after` in registers.
         last = {after.source_time, after.step, after.lag, after.word, after.status, after.gap};
         ++tail.end;
-        keeps_last = kind == queue_kind::data;
+        holds_last = kind == queue_kind::data;
     }
 
     /// For the newest entry, whose bytes are in their place.
@@ -168,7 +168,7 @@ struct queue_state {
                 static_cast<std::uint32_t>(tail.bytes.size()),
                 earlier_gap,
                 front,
-                keeps_last};
+                holds_last};
     }
 
     /// Undoes the plain appends since `before`. Nothing else may have changed since then.
@@ -183,7 +183,7 @@ struct queue_state {
         earlier_status = before.earlier_status;
         earlier_gap = before.earlier_gap;
         front = before.front;
-        keeps_last = before.keeps_last;
+        holds_last = before.holds_last;
     }
 
     [[nodiscard]] bool has_newest_in_tail() const noexcept { return newest_offset < tail.bytes.size(); }
@@ -219,7 +219,7 @@ struct queue_state {
         step_readers_back(mode);
         --tail.end;
         ages.forget_from(tail.end);
-        keeps_last = false;
+        holds_last = false;
         last = before;
     }
 
@@ -277,17 +277,17 @@ struct queue_state {
         if (changes.bits != 0 && count != 0) changes.consume_before(head);
     }
 
-    void drop_consumed_blocks() noexcept { sealed.drop_through(kept_from()); }
+    void drop_consumed_blocks() noexcept { sealed.drop_through(needed_from()); }
 
     /// Frees the tail's consumed values if they are at least half of it. `place` saves decoding them again.
     void compact_tail(cursor& place) {
-        const std::uint64_t kept = kept_from();
-        if (kept <= tail.first || kept - tail.first < end() - kept) return;
-        if (kept + 1 == end() && has_newest_in_tail()) place = {tail.first, kept, newest_offset, before_newest()};
-        place.seek(tail, kept);
+        const std::uint64_t needed = needed_from();
+        if (needed <= tail.first || needed - tail.first < end() - needed) return;
+        if (needed + 1 == end() && has_newest_in_tail()) place = {tail.first, needed, newest_offset, before_newest()};
+        place.seek(tail, needed);
         tail.bytes.remove_prefix(place.offset);
         newest_offset -= std::min(newest_offset, static_cast<std::uint32_t>(place.offset));
-        tail.first = place.block_first = kept;
+        tail.first = place.block_first = needed;
         tail.base = place.state;
         place.offset = 0;
     }
@@ -302,7 +302,7 @@ struct queue_state {
 
     void seal() {
         drop_consumed_blocks();
-        if (kept_from() < end() && !tail.empty()) {
+        if (needed_from() < end() && !tail.empty()) {
             sealed.push_back(std::make_shared<block>(tail));
         }
         tail = {.bytes = {}, .end = end(), .first = end(), .base = last};
@@ -329,7 +329,7 @@ struct queue_state {
 
     /// Everything but the blocks before the tail.
     void save_snapshot(std::string& out) {
-        const std::uint32_t flags = changes.bits | (keeps_last ? keeps_last_flag : 0) |
+        const std::uint32_t flags = changes.bits | (holds_last ? holds_last_flag : 0) |
                                     (options.max_age_ticks != 0 ? has_age_flag : 0) |
                                     (counters.dropped_after_read != 0 ? has_dropped_after_read_flag : 0) |
                                     (readers.empty() ? 0 : has_readers_flag);
@@ -368,10 +368,10 @@ struct queue_state {
         front = in.choice(front_gap::absent);
         gap_at_end = in.flag();
         const auto flags = in.varint<status_code>();
-        if ((flags & ~(change_bits::mask | keeps_last_flag | has_age_flag | has_dropped_after_read_flag |
+        if ((flags & ~(change_bits::mask | holds_last_flag | has_age_flag | has_dropped_after_read_flag |
                        has_readers_flag)) != 0)
             malformed("a queue's flags are unknown");
-        keeps_last = (flags & keeps_last_flag) != 0;
+        holds_last = (flags & holds_last_flag) != 0;
         window_start = static_cast<ticks>(in.varint());
         for (std::uint64_t* count : {&counters.dropped, &counters.overwritten, &counters.duplicates})
             *count = in.varint();
@@ -388,7 +388,7 @@ struct queue_state {
         for (std::uint64_t left = has_readers ? in.varint() : 0; left > 0; --left) readers.load_one(in, readers_end);
         set_tail(block::load(in));
         if (has_readers && readers_end != end()) malformed("a reader's position is impossible");
-        if (options.capacity == 0 || (keeps_last && end() == 0) || head > end() || end() - head > options.capacity)
+        if (options.capacity == 0 || (holds_last && end() == 0) || head > end() || end() - head > options.capacity)
             malformed("a queue's size is impossible");
         drop_consumed_blocks();
     }

@@ -14,7 +14,7 @@ class staged_restores {
 public:
     explicit staged_restores(store_state& state) noexcept : state_{&state} {}
 
-    /// How many have been committed, and are not in the journal yet.
+    /// How many have been released, and are not in the journal yet.
     [[nodiscard]] std::size_t size() const noexcept { return waiting_.size(); }
     /// What all of them will add to the journal.
     [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
@@ -50,16 +50,16 @@ public:
         bytes_ += restore.bytes;
     }
 
-    /// Says whether that is settled. If not, the restore waits for room.
-    [[nodiscard]] bool commit(queue_record& queue) noexcept {
+    /// For commit_restore(). Says whether the restore is settled. If not, the restore waits for room.
+    [[nodiscard]] bool release(queue_record& queue) noexcept {
         if (queue.restore.state == restore_state::none) return true;
         // The failure recurs, and is reported, at the next commit.
         if (!state_->can_roll_back()) return attempt([&] { apply(queue); });
-        if (!queue.restore.is_waiting()) wait(queue, restore_state::committed);
+        if (!queue.restore.is_waiting()) wait(queue, restore_state::released);
         return true;
     }
 
-    /// The queue's handle has gone. A restore that it has committed stays.
+    /// The queue's handle has gone. A restore that the handle has released stays.
     void abandon(queue_record& queue) noexcept {
         if (queue.restore.state == restore_state::open) end(queue);
     }

@@ -144,10 +144,10 @@ public:
     void write(record_write record) {
         const std::size_t bytes = record.body_bytes();
         log_.reserve(bytes);
-        const record_write& kept = records_.emplace_back(std::move(record));
-        char* out = log_.begin(kept.end_key.empty() ? opcode::put_record : opcode::erase_records,
+        const record_write& added = records_.emplace_back(std::move(record));
+        char* out = log_.begin(added.end_key.empty() ? opcode::put_record : opcode::erase_records,
                                log_.writer().previous_queue(), bytes);
-        copy_bytes(copy_bytes(copy_bytes(store_varint(out, kept.key.size()), kept.key), kept.value), kept.end_key);
+        copy_bytes(copy_bytes(copy_bytes(store_varint(out, added.key.size()), added.key), added.value), added.end_key);
         end_change();
     }
 

@@ -41,6 +41,9 @@ inline constexpr mode_t private_directory = 0700;
 inline constexpr std::uint32_t btrfs = 0x9123'683E;
 inline constexpr std::uint32_t overlayfs = 0x794C'7630;
 inline constexpr std::uint32_t tmpfs = 0x0102'1994;
+inline constexpr std::uint32_t nfs = 0x6969;
+inline constexpr std::uint32_t smb_1 = 0xFF53'4D42;
+inline constexpr std::uint32_t smb_2 = 0xFE53'4D42;
 
 [[noreturn]] inline void fail_call(int number, const char* action, const std::string& path) {
     const std::string cause = std::generic_category().message(number);
@@ -113,6 +116,11 @@ public:
     [[nodiscard]] std::uint32_t file_system() const noexcept {
         struct statfs found{};
         return ::fstatfs(descriptor_, &found) == 0 ? static_cast<std::uint32_t>(found.f_type) : 0;
+    }
+
+    [[nodiscard]] bool is_on_network() const noexcept {
+        const std::uint32_t type = file_system();
+        return type == nfs || type == smb_1 || type == smb_2;
     }
 
     /// False on btrfs. When that is full, a store across two mapped pages never ends: each fault cleans the other page.
@@ -306,7 +314,7 @@ public:
         if (data_ != nullptr) ::munmap(data_, size_);
     }
 
-    /// Read-ahead brings in runs of pages that the kernel then writes back whole, however little of one has changed.
+    /// Read-ahead brings in groups of pages that the kernel then writes back whole, however little of one has changed.
     void forbid_read_ahead() const noexcept { ::madvise(data_, size_, MADV_RANDOM); }
 
     [[nodiscard]] char* data() const noexcept { return data_; }

@@ -117,7 +117,7 @@ struct extra_status {
            (newest != 0 ? std::to_string(newest) : "");
 }
 
-/// While either stays the same, the kernel has kept what was written to this file. One that is unknown is empty.
+/// While either stays the same, the kernel still has what was written to this file. One that is unknown is empty.
 [[nodiscard]] inline std::array<std::string, 2> mount_ids(const file& place) {
     const std::uint64_t mount = extra_status_of(place).mount;
     return {disk_mount_id(place), mount != 0 ? std::to_string(mount) : ""};

@@ -38,7 +38,7 @@ namespace duraq::detail::os {
 }
 
 /// Bytes that the device under `path` has written, for any process. 0 if it is not one block device.
-/// Unlike bytes_written(), this does not count a whole run of cached pages when one of them is dirtied.
+/// Unlike bytes_written(), this does not count a whole group of cached pages when one of them is dirtied.
 [[nodiscard]] inline double bytes_sent_to_device(const std::string& path) {
     struct stat found{};
     if (::stat(path.c_str(), &found) != 0) return 0;

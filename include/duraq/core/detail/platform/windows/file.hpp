@@ -67,6 +67,11 @@ public:
     /// From here, only what is written takes disk space. FAT does not know that.
     void make_sparse() const noexcept { control(FSCTL_SET_SPARSE, FILE_SET_SPARSE_BUFFER{TRUE}); }
 
+    [[nodiscard]] bool is_on_network() const noexcept {
+        FILE_REMOTE_PROTOCOL_INFO protocol{};
+        return ::GetFileInformationByHandleEx(handle_, FileRemoteProtocolInfo, &protocol, sizeof protocol) != 0;
+    }
+
     [[nodiscard]] bool can_be_written_through_mapping() const noexcept { return true; }
 
     /// Gives the first `bytes` disk space of their own, as a length does in a file that is not sparse. A section

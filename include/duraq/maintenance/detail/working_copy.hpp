@@ -20,15 +20,15 @@ namespace duraq::detail {
 
 /// Lets an engine run on a storage without changing it: writes go to memory, and the side files are copies.
 /// Copies of this share their contents.
-class snapshot_storage {
+class working_copy {
 public:
     static constexpr bool durable = false;
 
     /// Without side files.
-    explicit snapshot_storage(std::shared_ptr<const checked_storage> base) : base_{std::move(base)} {}
+    explicit working_copy(std::shared_ptr<const checked_storage> base) : base_{std::move(base)} {}
 
     /// `scratch` gets the copies of the side files.
-    snapshot_storage(std::shared_ptr<const checked_storage> base, std::string scratch)
+    working_copy(std::shared_ptr<const checked_storage> base, std::string scratch)
         : base_{std::move(base)}, scratch_{std::move(scratch)} {
         if (base_->directory().empty()) return;
         // After the base has fixed its commit: what no longer continues that is then ignored.
@@ -39,7 +39,7 @@ public:
 
     [[nodiscard]] std::string name() const { return base_->name(); }
     [[nodiscard]] std::string directory() const { return scratch_; }
-    [[nodiscard]] bool base_keeps_side_files() const noexcept { return !base_->directory().empty(); }
+    [[nodiscard]] bool base_has_side_files() const noexcept { return !base_->directory().empty(); }
 
     [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
         if (auto changed = changes_.get(key)) return changed;

@@ -17,10 +17,10 @@ namespace duraq::detail {
 
 /// Applies a store's rule for its quota and a full disk. It asks the storage after each commit, whenever the changes
 /// outgrow its last answer, and before it refuses. Guarded by the store's lock, which it lets go of while it asks.
-class space_keeper {
+class space_rule {
 public:
-    space_keeper(store_state& state, staged_restores& restores, const checked_storage& storage,
-                 const store_options& options) noexcept
+    space_rule(store_state& state, staged_restores& restores, const checked_storage& storage,
+               const store_options& options) noexcept
         : state_{&state}, restores_{&restores}, storage_{&storage}, options_{&options}, gauge_{options.quota_bytes} {}
 
     /// Scaled down for a small quota or disk, so that the journal and the commits under way are a small part of it.

@@ -3,7 +3,7 @@
 #include <duraq/detail/engine.hpp>
 #include <duraq/detail/stored/openable.hpp>
 #include <duraq/detail/stored/stored_blocks.hpp>
-#include <duraq/maintenance/detail/snapshot_storage.hpp>
+#include <duraq/maintenance/detail/working_copy.hpp>
 #include <duraq/storage/detail/encrypted_mark.hpp>
 
 #include <algorithm>
@@ -24,28 +24,28 @@ inline void refuse_encrypted(const checked_storage& storage) {
 }
 
 template <storage_policy Storage>
-[[nodiscard]] snapshot_storage snapshot_of(Storage storage, const std::string& scratch) {
+[[nodiscard]] working_copy working_copy_of(Storage storage, const std::string& scratch) {
     const auto base = std::make_shared<const checked_storage>(std::move(storage));
     refuse_encrypted(*base);
     return {base, scratch};
 }
 
 /// Nothing if its record is missing or damaged.
-[[nodiscard]] inline std::optional<commit_record> last_commit_of(const snapshot_storage& storage) {
+[[nodiscard]] inline std::optional<commit_record> last_commit_of(const working_copy& storage) {
     std::optional<commit_record> last;
     tolerate(errc::damaged,
              [&] { last = commit_record::load(checked_storage{storage}.get(keys::last_commit).value_or("")); });
     return last;
 }
 
-/// Whether the store had been closed, so that it cannot have gone on. It must come before open_snapshot().
-[[nodiscard]] inline bool was_closed(const snapshot_storage& storage) {
+/// Whether the store had been closed, so that it cannot have gone on. It must come before open_engine().
+[[nodiscard]] inline bool was_closed(const working_copy& storage) {
     const auto last = last_commit_of(storage);
     return last && last->closed && side_files{storage.directory()}.were_closed();
 }
 
-/// An engine on a snapshot, with the side files' changes in its storage.
-[[nodiscard]] inline std::unique_ptr<engine> open_snapshot(const snapshot_storage& storage) {
+/// An engine on a working copy, with the side files' changes in its storage.
+[[nodiscard]] inline std::unique_ptr<engine> open_engine(const working_copy& storage) {
     // An engine would take an empty storage for a new store.
     if (!storage.get(keys::format)) {
         if (storage.get(keys::last_commit) || os::status_of(storage.directory() + side_file_names[0]))
@@ -75,7 +75,7 @@ template <storage_policy Storage>
     std::uint64_t count = 0;
     if (!key.starts_with(keys::blocks)) return 0;
     tolerate(errc::damaged, [&] {
-        const std::optional<run_piece> piece = run_piece::load(value);
+        const std::optional<parcel_piece> piece = parcel_piece::load(value);
         byte_reader in{piece ? piece->bytes : value};
         if (!piece) in.take(5 * sizeof(std::uint64_t)), count = in.little<std::uint32_t>();
         if (piece && piece->offset == 0) count = piece->end - std::min(piece->end, in.varint());

@@ -14,9 +14,9 @@
 namespace duraq::detail {
 
 /// Counts commits and their failures, for the host and for commands in other processes. Guarded by the store's lock.
-class commit_history {
+class write_history {
 public:
-    commit_history(const journal& log, const refusals& refused, std::uint64_t quota_bytes) noexcept
+    write_history(const journal& log, const refusals& refused, std::uint64_t quota_bytes) noexcept
         : log_{&log}, refused_{&refused}, totals_{.quota_bytes = quota_bytes} {}
 
     [[nodiscard]] const store_statistics& totals() const noexcept { return totals_; }
@@ -27,9 +27,9 @@ public:
         show();
     }
 
-    /// Says whether the checkpoint before this one had failed.
-    bool note_checkpoint(checkpoint_reason reason, std::size_t bytes, std::chrono::nanoseconds duration) noexcept {
-        ++totals_.checkpoints[static_cast<std::size_t>(reason)];
+    /// Says whether the commit before this one had failed.
+    bool note_commit(commit_reason reason, std::size_t bytes, std::chrono::nanoseconds duration) noexcept {
+        ++totals_.storage_commits[static_cast<std::size_t>(reason)];
         ++totals_.commits;
         totals_.committed_bytes += bytes;
         totals_.last_commit_duration = duration;
@@ -52,10 +52,10 @@ public:
     }
 
     /// For a failure that no caller has seen.
-    void keep_unreported(std::exception_ptr failure) noexcept { unreported_ = std::move(failure); }
+    void hold_unreported(std::exception_ptr failure) noexcept { unreported_ = std::move(failure); }
     [[nodiscard]] std::exception_ptr take_unreported() noexcept { return std::exchange(unreported_, nullptr); }
 
-    /// Throws one that a later checkpoint, or the log, has made up for.
+    /// Throws one that a later commit, or the log, has made up for.
     [[noreturn]] static void report(const std::exception_ptr& earlier) {
         try {
             std::rethrow_exception(earlier);

@@ -7,20 +7,20 @@
 
 using namespace testing;
 
-namespace checkpoint {
+namespace commit {
 namespace {
 
-using duraq::checkpoint_reason;
+using duraq::commit_reason;
 
 /// Such as "hourly=1 requested=2".
 template <class Store>
-std::string checkpoints_of(const Store& store) {
+std::string commits_of(const Store& store) {
     std::string text;
     const duraq::store_statistics figures = store.statistics();
-    for (std::size_t index = 0; index < figures.checkpoints.size(); ++index) {
-        if (const std::uint64_t count = figures.checkpoints.at(index); count != 0)
-            text += fmt::format("{}{}={}", text.empty() ? "" : " ", to_string(static_cast<checkpoint_reason>(index)),
-                                count);
+    for (std::size_t index = 0; index < figures.storage_commits.size(); ++index) {
+        if (const std::uint64_t count = figures.storage_commits.at(index); count != 0)
+            text +=
+                fmt::format("{}{}={}", text.empty() ? "" : " ", to_string(static_cast<commit_reason>(index)), count);
     }
     return text;
 }
@@ -52,17 +52,17 @@ void push_bytes(rig<>& store, std::size_t bytes) {
 
 } // namespace
 
-TEST_SUITE_BEGIN("checkpoint");
+TEST_SUITE_BEGIN("commit_reasons");
 
 TEST_CASE("each reason has a name of its own") {
     std::set<std::string> names;
-    for (std::size_t index = 0; index < duraq::checkpoint_reason_count; ++index)
-        names.insert(fmt::format("{}", static_cast<checkpoint_reason>(index)));
-    CHECK(names.size() == duraq::checkpoint_reason_count);
-    CHECK(to_string(checkpoint_reason::closing) == "closing");
+    for (std::size_t index = 0; index < duraq::commit_reason_count; ++index)
+        names.insert(fmt::format("{}", static_cast<commit_reason>(index)));
+    CHECK(names.size() == duraq::commit_reason_count);
+    CHECK(to_string(commit_reason::closing) == "closing");
 }
 
-TEST_CASE("what a storage says of itself brings a checkpoint, and a caller leaves the upkeep to the thread") {
+TEST_CASE("what a storage says of itself brings a commit, and a caller leaves the upkeep to the thread") {
     struct row {
         std::string reason;
         bool is_upkeep;
@@ -84,34 +84,34 @@ TEST_CASE("what a storage says of itself brings a checkpoint, and a caller leave
             {.commit_interval = std::chrono::hours{24}, .log = nullptr}};
         auto queue = store.event_queue<int>(1);
         store.sync();
-        CHECK(checkpoints_of(store) == (one.is_upkeep ? "" : one.reason + "=1"));
+        CHECK(commits_of(store) == (one.is_upkeep ? "" : one.reason + "=1"));
         queue.push(1);
         store.request_commit();
         REQUIRE(eventually([&] { return store.is_synced(store.last_change()); }));
-        CHECK(checkpoints_of(store) == one.reason + (one.is_upkeep ? "=1" : "=2"));
+        CHECK(commits_of(store) == one.reason + (one.is_upkeep ? "=1" : "=2"));
     }
 }
 
-TEST_CASE("the statistics count each checkpoint under its reason") {
+TEST_CASE("the statistics count each commit under its reason") {
     rig<> store;
     push_bytes(store, 1000);
     store->sync();
-    CHECK(checkpoints_of(*store).empty());
+    CHECK(commits_of(*store).empty());
     store->commit();
     CHECK_MESSAGE(store->commit(), "one that has nothing to write does not count");
-    CHECK(checkpoints_of(*store) == "requested=1");
+    CHECK(commits_of(*store) == "requested=1");
 
     push_bytes(store, 3U << 20U);
     store->sync();
-    CHECK(checkpoints_of(*store) == "bulk=1 requested=1");
+    CHECK(commits_of(*store) == "bulk=1 requested=1");
     for (int step = 0; step < 5; ++step) {
         push_bytes(store, 1U << 20U);
         store->sync();
     }
-    CHECK(checkpoints_of(*store) == "bulk=1 log_size=1 requested=1");
+    CHECK(commits_of(*store) == "bulk=1 log_size=1 requested=1");
     store->event_queue<std::string>(1).skip(7000);
     store->sync();
-    CHECK(checkpoints_of(*store) == "bulk=1 log_size=1 consumed=1 requested=1");
+    CHECK(commits_of(*store) == "bulk=1 log_size=1 consumed=1 requested=1");
 
     store.reopen();
     push_bytes(store, 1000);
@@ -119,7 +119,7 @@ TEST_CASE("the statistics count each checkpoint under its reason") {
     CHECK_FALSE(store->commit());
     store.spy.fail_writes = false;
     CHECK_THROWS(store->sync());
-    CHECK(checkpoints_of(*store) == "retry=1");
+    CHECK(commits_of(*store) == "retry=1");
 
     store.close();
     store.spy.fail_writes = true;
@@ -127,27 +127,27 @@ TEST_CASE("the statistics count each checkpoint under its reason") {
     push_bytes(store, 1000);
     store.spy.fail_writes = false;
     store->sync();
-    CHECK(checkpoints_of(*store) == "first_change=1");
+    CHECK(commits_of(*store) == "first_change=1");
 
     rig<> in_memory{{.on = medium::memory}};
     push_bytes(in_memory, 1000);
     in_memory->sync();
-    CHECK(checkpoints_of(*in_memory) == "no_log=1");
+    CHECK(commits_of(*in_memory) == "no_log=1");
 }
 
-TEST_CASE("a store that is killed more often than hourly still makes its hourly checkpoint") {
+TEST_CASE("a store that is killed more often than hourly still makes its hourly commit") {
     rig<> store;
     push_bytes(store, 1000);
     store->sync();
     store.kill_and_reopen();
     store->sync();
-    CHECK(checkpoints_of(*store) == "hourly=1");
+    CHECK(commits_of(*store) == "hourly=1");
     push_bytes(store, 1000);
     store->sync();
-    CHECK(checkpoints_of(*store) == "hourly=1");
+    CHECK(commits_of(*store) == "hourly=1");
 }
 
-TEST_CASE("the background thread looks for a due checkpoint however long the commit interval is") {
+TEST_CASE("the background thread looks for a due commit however long the commit interval is") {
     std::atomic<int> syncs = 0;
     std::atomic<int> looks = 0;
     duraq::detail::periodic_thread thread;
@@ -160,4 +160,4 @@ TEST_CASE("the background thread looks for a due checkpoint however long the com
 
 TEST_SUITE_END();
 
-} // namespace checkpoint
+} // namespace commit
