@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(duraq VERSION 0.2.0 DESCRIPTION "Durable queues and subscriptions for OPC UA servers" LANGUAGES CXX)
+project(duraq VERSION 0.3.0 DESCRIPTION "Durable queues and subscriptions for OPC UA servers" LANGUAGES CXX)
 
 option(DURAQ_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DURAQ_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

@@ -1,7 +1,7 @@
 project(
   'duraq',
   'cpp',
-  version: '0.2.0',
+  version: '0.3.0',
   meson_version: '>=0.63',
   default_options: ['cpp_std=c++20', 'warning_level=3', 'buildtype=release'],
 )

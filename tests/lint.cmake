@@ -93,6 +93,7 @@ if(TARGET durable_server)
     join_programs(joined_open62541_programs include/duraq/open62541.cpp ${gateway} examples/durable_server.cpp examples/opcua_demo.cpp
                   examples/opcua_transfer.cpp examples/stock_client.cpp examples/plain_server.cpp
                   tests/release/program_0_1_open62541.cpp tests/release/program_0_2_open62541.cpp
+                  tests/release/program_0_3_open62541.cpp
                   benchmarks/open62541/main.cpp ${servers} -DSTOCK ${servers})
     target_link_libraries(joined_open62541_programs PRIVATE duraq::open62541 duraq::redis)
     target_compile_definitions(joined_open62541_programs PRIVATE DURAQ_VERSION="" DURAQ_GATEWAY="")

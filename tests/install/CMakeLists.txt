@@ -12,6 +12,9 @@ endif()
 # GCC meets the headers as C++23 in install_open62541. Both meet them as C++20 in other steps of CI.
 add_test(NAME headers_clang_23 COMMAND_EXPAND_LISTS
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers clang++-19 c++23 "${open62541_includes}")
+if(TARGET duraq::open62541)
+    set_tests_properties(headers_clang_23 PROPERTIES REQUIRED_FILES $<TARGET_FILE:open62541>)
+endif()
 
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1800)

@@ -23,6 +23,15 @@ add_executable(program_0_2_c ../release/program_0_2_open62541.c)
 target_link_libraries(program_0_2_c PRIVATE duraq::open62541_c)
 add_test(NAME open62541_program_0_2_c COMMAND program_0_2_c)
 
+add_executable(program_0_3_open62541 ../release/program_0_3_open62541.cpp)
+target_link_libraries(program_0_3_open62541 PRIVATE duraq::open62541)
+target_compile_options(program_0_3_open62541 PRIVATE -O0)
+add_executable(program_0_3_c ../release/program_0_3_open62541.c)
+target_link_libraries(program_0_3_c PRIVATE duraq::open62541_c)
+# The first leaves the store that the second opens.
+add_test(NAME open62541_program_0_3 COMMAND sh -c "\"$0\" program_0_3.db \"$2\" && \"$1\" program_0_3.db"
+         $<TARGET_FILE:program_0_3_open62541> $<TARGET_FILE:program_0_3_c> ${PROJECT_SOURCE_DIR}/tests/release/format-3/gateway.archive)
+
 add_test(NAME open62541_transfer_by_hand COMMAND opcua_transfer)
 
 add_executable(c_api_test c_api_test.cpp $<TARGET_OBJECTS:doctest_main>)

@@ -1,4 +1,4 @@
-"""What the adapter stored in formats 1 and 2. The archives are never written again."""
+"""What the adapter stored in each format. The archives are never written again."""
 
 import os
 import subprocess
@@ -31,6 +31,9 @@ class Golden(Case):
 
     async def test_so_does_that_of_format_2(self):
         await self.check(RELEASE / "format-2" / ARCHIVE)
+
+    async def test_so_does_that_of_format_3(self):
+        await self.check(RELEASE / "format-3" / ARCHIVE)
 
     async def test_so_does_the_same_archive_when_it_is_written_today(self):
         server = self.serve("DURABLE_SERVER", *LOGIN)

@@ -10,8 +10,7 @@
 
 #include <tuple>
 
-// What the files under format-1/ and format-2/ hold. They are never written again, so nothing here may change its
-// meaning.
+// What the files under each format-N/ hold. They are never written again, so nothing here may change its meaning.
 namespace golden {
 
 struct alarm {

@@ -1,5 +1,5 @@
 #include "../failover/support.hpp"
-#include "golden_contents.hpp"
+#include "golden_recordings.hpp"
 
 #include <duraq/maintenance.hpp>
 #include <duraq/storage/encrypted.hpp>
@@ -23,7 +23,7 @@ any_storage mirror_at(const std::string& path, const redis_server& server, bool 
         {.promote = promote, .timeout = std::chrono::minutes{1}, .numbers_skipped = numbers_skipped, .log = nullptr}}};
 }
 
-/// Makes what format-1/ and format-2/ hold:
+/// Makes what each format-N/ holds:
 ///
 /// | File          | Is |
 /// |---------------|----|
@@ -62,7 +62,7 @@ void write_files(const std::string& directory) {
     fs::remove(directory + "/store/lock.mdb");
 }
 
-/// For format-2/: additions/ is a store after a power cut, and additions.archive its export.
+/// From format 2 on: additions/ is a store after a power cut, and additions.archive its export.
 void write_addition_files(const std::string& directory) {
     const scratch place;
     duraq::store store{place.root(), unhurried};
@@ -71,6 +71,17 @@ void write_addition_files(const std::string& directory) {
     simulate_reboot(directory + "/additions");
     duraq::export_store(directory + "/additions", directory + "/additions.archive");
     fs::remove(directory + "/additions/lock.mdb");
+}
+
+/// From format 3 on: recordings/ is a store after a power cut, and recordings.archive its export.
+void write_recording_files(const std::string& directory) {
+    const scratch place;
+    keeping_server server{place.root()};
+    write_recordings(server);
+    fs::copy(place.root(), directory + "/recordings");
+    simulate_reboot(directory + "/recordings");
+    duraq::export_store(directory + "/recordings", directory + "/recordings.archive");
+    fs::remove(directory + "/recordings/lock.mdb");
 }
 
 std::map<std::string, std::string> records_at(const std::string& path, std::string_view from, std::string_view to) {
@@ -107,6 +118,13 @@ void check_files(const std::string& directory, bool is_for_this_lmdb) {
         check_additions(duraq::store{place / "added", unhurried});
     }
 
+    if (fs::exists(place / "recordings")) {
+        if (is_for_this_lmdb) check_recordings(place / "recordings");
+        duraq::import_store(place / "recordings.archive", place / "recorded");
+        CHECK(duraq::verify_store(place / "recorded") == words{});
+        check_recordings(place / "recorded");
+    }
+
     duraq::import_store(place / "store.archive", place / "imported");
     check_store(place / "imported", {1, 11});
 
@@ -126,6 +144,12 @@ TEST_CASE("the store, the archive and the shared copy of format 1 are read whole
 
 TEST_CASE("so are those of format 2") {
     golden::check_files(fs::path{__FILE__}.parent_path() / "format-2", MDB_VERSION_MAJOR == 0 && sizeof(void*) == 8);
+}
+
+TEST_CASE("so are those of format 3, with its named readers and recordings") {
+    const fs::path directory = fs::path{__FILE__}.parent_path() / "format-3";
+    REQUIRE(fs::exists(directory / "recordings"));
+    golden::check_files(directory, MDB_VERSION_MAJOR == 0 && sizeof(void*) == 8);
 }
 
 TEST_CASE("only a writer takes a store to the present format, and its backlog stays as it is") {
@@ -164,6 +188,7 @@ TEST_CASE("the same files are read whole when they are written today") {
     const scratch place;
     golden::write_files(place.root());
     golden::write_addition_files(place.root());
+    golden::write_recording_files(place.root());
     golden::check_files(place.root(), true);
     // For the files of a new format.
     if (const char* target = std::getenv("DURAQ_KEEP_GOLDEN"))

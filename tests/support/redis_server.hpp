@@ -2,6 +2,7 @@
 
 #include "../../examples/support/temporary_directory.hpp"
 
+#include <duraq/core/detail/platform/machine.hpp>
 #include <duraq/storage/detail/redis_connection.hpp>
 
 #include <algorithm>

@@ -189,8 +189,8 @@ inline void simulate_reboot(const std::string& store_path) {
     using side_file = duraq::detail::side_file;
     const side_file first{store_path + "/side.0"};
     // 0 and 1 stand for no boot at all.
-    if (const std::uint64_t session = first.get(side_file::field::session); session > 1)
-        first.set(side_file::field::session, 0xB007);
+    if (const std::uint64_t boot = first.get(side_file::field::boot); boot > 1)
+        first.set(side_file::field::boot, 0xB007);
 }
 
 } // namespace testing
