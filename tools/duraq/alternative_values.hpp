@@ -26,7 +26,7 @@ inline std::vector<std::string_view> arguments_of(std::string_view type) {
     return found;
 }
 
-/// Reads a number if `type` names one of these.
+/// Reads a number if `type` names one of the template's types.
 template <class Number, class... Others>
 std::optional<cell> number(std::string_view type, duraq::detail::byte_reader& in) {
     if (type == duraq::detail::type_name<Number>())

@@ -51,7 +51,7 @@ struct cell {
     [[nodiscard]] std::string csv() const {
         if (what == kind::text) return csv_string(content);
         if (what != kind::json) return content;
-        // A semicolon can only be in a string. Escaped, it starts no cell, and so needs no apostrophe after it.
+        // JSON has semicolons only in strings. An escaped semicolon starts no spreadsheet cell, so needs no apostrophe.
         std::string safe;
         for (const char letter : content) safe += letter == ';' ? "\\u003b" : std::string{letter};
         return csv_cell(safe);

@@ -48,12 +48,12 @@ public:
     }
 
 private:
-    /// Clients choose the fields, and each column costs a comma in every line.
+    /// A limit, since clients choose the fields and each column costs a comma in every line.
     static constexpr std::size_t most_field_columns = 500;
 
     [[nodiscard]] const duraq::detail::checked_storage& storage() const { return store_->source().storage(); }
 
-    /// Empty unless it is an event item of the adapter. A name that is repeated gets a number.
+    /// Empty unless the queue belongs to an event item of the adapter. A repeated name gets a number.
     [[nodiscard]] std::vector<std::string> field_names(const duraq::queue_info& queue) const {
         const auto item =
             queue.value_type == opcua_event_type ? duraq::detail::item_of(storage(), queue) : std::nullopt;
@@ -87,7 +87,7 @@ private:
             json_ || std::ranges::all_of(names, [this](auto& one) { return columns_.contains(one); });
         store_->reader().read_queue(queue.subscription_id, queue.id, [&](const duraq::stored_value& stored) {
             auto fields = fields_of(stored.value, queue.value_type, uris_).value_or(std::vector<cell>{});
-            // An event from before its filter was modified can have other fields. Those stay an array.
+            // An event from before a change of the filter can have other fields. Such an event is written as an array.
             if (fields.size() != names.size() || !has_columns) fields.clear();
             const cell value = fields.empty() ? cell_of(stored.value, decoded_type(queue), uris_) : cell{};
             fmt::print("{}{}{}\n", start, value_columns(stored, value, json_),

@@ -9,7 +9,7 @@
 
 #include <fmt/format.h>
 
-// Stored text came from clients, so every form here keeps it text.
+// Stored text came from clients, so these functions stop terminals and spreadsheets from acting on it.
 namespace tool {
 
 /// Control characters and bytes that are not UTF-8 become \xNN, and a backslash is doubled so that this can be undone.

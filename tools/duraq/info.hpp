@@ -42,9 +42,9 @@ inline void print_store(const overview& store) {
 }
 
 inline std::string expiry_text(const subscription_overview& one, const overview& store) {
-    // No values go with a kept client's own subscription.
+    // No values are lost when a kept client's own subscription expires.
     if (!one.client || one.client->connected || duraq::detail::reads_recordings(one.record)) return "-";
-    // A stopped server's clock for it stands still.
+    // The lifetime does not run down while the server is stopped.
     return span_text(store.open ? one.client->expires - store.time : duraq::detail::lifetime_left(one.record));
 }
 

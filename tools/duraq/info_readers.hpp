@@ -21,7 +21,7 @@ inline std::string lifetime_text(std::optional<duraq::ticks> left) {
     return left ? span_text(*left) : "-";
 }
 
-/// Those that are nearest to a loss come first, whether by an overflow or by an expiry.
+/// The rows that are nearest to a loss come first, whether by an overflow or by an expiry.
 template <class Row>
 std::vector<const Row*> nearest_to_loss(const std::vector<const Row*>& rows, std::size_t most) {
     return duraq::detail::worst_of(rows, most, [](const Row& row) {

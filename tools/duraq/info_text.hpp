@@ -56,7 +56,7 @@ inline std::string owner_text(const duraq::identity& owner) {
                        shortened(owner.application_uri));
 }
 
-/// `first` says which of them come first.
+/// `first` describes the rows that are shown, such as "fullest".
 inline void print_count(std::string_view what, std::size_t count, std::size_t most, std::string_view first) {
     fmt::print("\n{}: {}{}\n", what, count,
                count > most ? fmt::format("; the {} {} follow, and --all lists all", most, first) : "");

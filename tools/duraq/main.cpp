@@ -14,7 +14,7 @@
 #include <iostream>
 #include <optional>
 
-// The build systems define it.
+// The build systems define DURAQ_VERSION.
 #ifndef DURAQ_VERSION
 #define DURAQ_VERSION "of unknown version"
 #endif
@@ -67,7 +67,7 @@ struct request {
         line.add_flag("--all", all);
         line.add_flag("--yes", yes);
         line.add_flag("--version", version);
-        // Each by itself, since CLI11 would take a path such as [a,b] for a list.
+        // One option for each word, since CLI11 would take a path such as [a,b] for a list.
         for (const char* name : {"command", "first", "second", "third"})
             line.add_option_function<std::string>(name, [this](const std::string& word) { words.push_back(word); });
         if (!line.read(count, arguments)) return false;
@@ -75,7 +75,7 @@ struct request {
         return true;
     }
 
-    /// Whether it is this command, with the right number of operands.
+    /// Whether the request is `command`. If it is, wrong operands or flags throw a usage error.
     [[nodiscard]] bool is(std::string_view command, std::size_t count, std::string_view operands) const {
         if (words.front() != command) return false;
         if (words.size() != count + 1) throw examples::usage_error{fmt::format("{} takes {}", command, operands)};
@@ -97,7 +97,7 @@ std::uint32_t parse_id(std::string_view text) {
     return id;
 }
 
-/// A line on standard error each second, so that short work is silent.
+/// Prints a line on standard error after each second, so that short work is silent.
 duraq::progress_sink show_progress() {
     using clock = std::chrono::steady_clock;
     return [shown = clock::now()](std::uint64_t part, std::uint64_t whole) mutable {
@@ -115,7 +115,7 @@ exit_code report(const std::vector<std::string>& findings, std::string_view if_n
 
 void info(const request& asked) {
     std::optional<duraq::detail::observed_store> latest{std::in_place, asked.words[1]};
-    // Prometheus takes a counter that falls for one that has started again at 0.
+    // Read again if the view is behind: Prometheus takes a counter that falls for a counter that restarted at 0.
     for (int tries = 1; asked.prometheus && tries < 3 && latest->is_behind(); ++tries) latest.emplace(asked.words[1]);
     const duraq::detail::observed_store& store = *latest;
     const tool::overview found = store.look();
@@ -132,7 +132,7 @@ std::vector<duraq::queue_info> queues_in(const duraq::detail::observed_store& st
     return found;
 }
 
-/// By its address, else by the name that it was opened by, else by its item's node. A name may be as info prints it.
+/// Finds a queue by its address, else by its own name, else by its item's node. A name may be as info prints it.
 std::optional<duraq::queue_info> find_queue(const duraq::detail::observed_store& store, std::string_view wanted) {
     const auto queues = queues_in(store, {}, {UINT32_MAX, UINT32_MAX});
     if (wanted.empty()) return std::nullopt;
@@ -181,7 +181,7 @@ exit_code dump(const request& asked) {
 void compact(const std::string& path) {
     namespace os = duraq::detail::os;
     const auto file_size = [&] { return os::status_of(path + "/data.mdb").value_or(os::path_status{}).size; };
-    // compact_store() says best what is wrong with a path.
+    // Ignore a failure here, since compact_store() explains a wrong path better.
     std::uint64_t before = 0;
     duraq::detail::attempt([&] { before = file_size(); });
     duraq::compact_store(path, show_progress());
@@ -248,7 +248,7 @@ exit_code run(const request& asked) {
         return outcome;
     }
     if (asked.is("drop", 3, "STORE queue|subscription ID")) return drop(asked);
-    // It checks its own operands.
+    // dump() checks its own operands.
     if (asked.is("dump", words.size() - 1, "")) return dump(asked);
     if (asked.is("info", 1, "STORE")) {
         info(asked);
@@ -264,7 +264,7 @@ exit_code run(const request& asked) {
     return done;
 }
 
-/// LMDB trusts its pages. Only verify and salvage read them in a process of their own.
+/// LMDB can crash on a damaged page. Only verify and salvage read the pages in a process of their own.
 void explain_crash(int /*signal*/) {
     std::ignore =
         std::fputs("duraq: reading the store crashed, as it does if its pages are damaged; run duraq verify\n", stderr);

@@ -32,7 +32,7 @@ public:
         return whole([this] { return in_.empty() ? cell{} : data_value(); });
     }
 
-    /// Of an EventFieldList.
+    /// Decodes an EventFieldList.
     std::optional<std::vector<cell>> event_fields() {
         return whole([this] {
             in_.word(); // The client's handle.
@@ -109,7 +109,7 @@ private:
         return (path.empty() ? "ConditionId" : path) + (range.empty() ? "" : fmt::format("[{}]", range));
     }
 
-    /// Only its value.
+    /// Decodes a DataValue, and returns only its value.
     cell data_value() {
         const unsigned mask = in_.byte();
         cell value = (mask & 0x01U) != 0 ? variant() : cell{};
@@ -129,9 +129,9 @@ private:
         return value;
     }
 
-    /// With several dimensions, it is an array of arrays.
+    /// An array with several dimensions becomes an array of arrays.
     cell array(type element, bool has_dimensions) {
-        // Every other element takes a byte at least, so the bytes bound the loop.
+        // Elements of every other type take at least a byte, so the input's length bounds the loop.
         if (element == type::null) duraq::detail::malformed("an array has no type");
         std::vector<cell> elements;
         for (std::size_t left = in_.length(); left > 0; --left) elements.push_back(scalar(element));
@@ -196,7 +196,7 @@ private:
         return {cell::kind::json, fmt::format(R"({{"type":{},"body":{}}})", encoding, body.json())};
     }
 
-    /// Of a DiagnosticInfo, whose other texts are indexes into a table that is not stored. Inner ones are skipped.
+    /// The outermost AdditionalInfo of a DiagnosticInfo. The other texts are indexes into a table that is not stored.
     cell additional_info() {
         std::optional<cell> outermost;
         for (unsigned mask = 0x40; (mask & 0x40U) != 0;) {

@@ -27,7 +27,7 @@ inline std::optional<std::string_view> bytes_of(const content& value) {
     return std::string_view{reinterpret_cast<const char*>(bytes->data()), bytes->size()};
 }
 
-/// Nothing unless it is one of the adapter's events. `type` is that of the value's queue.
+/// Nothing unless `value` is an event of the adapter. `type` is the type name of the value's queue.
 inline std::optional<std::vector<cell>> fields_of(const content& value, std::string_view type, namespace_table uris) {
     const auto bytes = bytes_of(value);
     return bytes && type == opcua_event_type ? opcua_decoder{*bytes, uris}.event_fields() : std::nullopt;

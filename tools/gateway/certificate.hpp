@@ -13,10 +13,10 @@
 
 namespace gateway {
 
-/// An X.509 certificate. Of a chain it is the first.
+/// An X.509 certificate. If the bytes hold a chain, this is its first certificate.
 class certificate {
 public:
-    /// From DER or PEM. It is false for other bytes.
+    /// Reads DER or PEM. After other bytes the object converts to false.
     explicit certificate(std::string_view bytes) {
         const auto* next = reinterpret_cast<const unsigned char*>(bytes.data());
         own_.reset(d2i_X509(nullptr, &next, static_cast<long>(bytes.size())));
@@ -49,7 +49,7 @@ public:
         return line.data();
     }
 
-    /// Empty if it has none.
+    /// Empty if the certificate has no URI.
     [[nodiscard]] std::string application_uri() const {
         const std::unique_ptr<GENERAL_NAMES, void (*)(GENERAL_NAMES*)> names{
             static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(own_.get(), NID_subject_alt_name, nullptr, nullptr)),

@@ -17,7 +17,7 @@ struct waiting_load {
 };
 
 struct client_session {
-    /// Never used again.
+    /// No other session ever gets this number.
     std::uint64_t number = 0;
     /// Null once the session has ended.
     duraq_ua_session* handle = nullptr;
@@ -61,7 +61,7 @@ public:
         answer(fault);
     }
 
-    /// Lets open62541 and the adapter serve it after all.
+    /// Hands the request back, so that open62541 and the adapter serve it.
     void resume(UA_UInt32 encoding_id, std::string_view body) const noexcept {
         duraq_ua_lock(server_);
         duraq_ua_resume(server_, &caller_, encoding_id, ua_text(body));

@@ -12,8 +12,8 @@
 
 namespace gateway {
 
-/// One client's continuation points. The upstream's belong to the session that all clients share, so a client gets
-/// tokens of the gateway's in their place: it can use no other client's, and none of an earlier session.
+/// One client's continuation points. The upstream's points belong to a session that all clients share, so the gateway
+/// hands out tokens instead. A client then cannot use another client's points, or those of an earlier session.
 class continuations {
 public:
     /// Tells the upstream that a point is not needed any more.
@@ -38,12 +38,12 @@ public:
         points_.erase(found);
     }
 
-    /// A PLC has few, and would keep them for as long as the gateway's session lasts.
+    /// A PLC has few continuation points, and would hold them for as long as the gateway's session lasts.
     void release_all() {
         while (!points_.empty()) release_oldest();
     }
 
-    /// The upstream session has ended.
+    /// Call this when the upstream session has ended.
     void forget_all() noexcept { points_.clear(); }
 
 private:

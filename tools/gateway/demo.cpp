@@ -29,7 +29,7 @@ public:
     /// How many readings lie before the next that is due.
     std::size_t reached = 0;
     std::size_t repeats = 0;
-    /// The first and last number of each run of lost readings.
+    /// The first and last number of each range of lost readings.
     std::vector<std::pair<std::size_t, std::size_t>> gaps;
 
     template <std::predicate Condition>
@@ -59,7 +59,7 @@ private:
     void check(const std::string& line) {
         const UA_DateTime time = std::stoll(line.substr(line.rfind(' ')));
         const auto index = static_cast<std::size_t>((time - first_time) / UA_DATETIME_MSEC);
-        // Input's own first value has the time of day.
+        // Skip the first value of the node Input: it is no reading, and has the time of day.
         if (index >= readings_.size()) return;
         if (line != fmt::format("value {} at {}", readings_[index], time))
             throw std::runtime_error{fmt::format("reading {} arrived as '{}'", index + 1, line)};
@@ -131,7 +131,7 @@ private:
         received_.wait_for([&] { return received_.subscriptions > before; });
     }
 
-    /// Slowly enough for the PLC's queue, which the gateway empties every 100 ms.
+    /// Writes slowly enough for the PLC's queue, which the gateway empties every 100 ms.
     void produce(std::size_t count) {
         const client_handle writer = connect(plc_);
         const std::size_t first = source_.written;

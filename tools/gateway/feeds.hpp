@@ -42,13 +42,13 @@ struct feed {
     std::uint32_t subscription_id = 0;
     std::uint32_t item_id = 0;
     std::uint32_t handle = 0;
-    /// A whole message has come since it was granted, so no earlier feed holds anything that this one lacks.
+    /// A whole message has come since the item was granted, so no earlier feed holds anything that this feed lacks.
     bool is_flowing = false;
 
     std::vector<item_key> queues{};
-    /// They go on with their earlier feeds until this one flows.
+    /// Queues that stay with their earlier feeds until this feed flows.
     std::vector<item_key> joining{};
-    /// Requests that wait for the upstream's answer about it.
+    /// How many requests wait for the upstream's answer about this item.
     unsigned askers = 0;
 
     std::optional<encoded_sample> last{};
@@ -59,7 +59,7 @@ struct feed {
     duraq::ticks shown_over = 0;
     /// After a restart, the upstream is asked to send the present value again.
     bool expects_repeat = false;
-    /// For the message that is being recorded.
+    /// How many notifications this feed has in the message that is being recorded.
     std::uint32_t count_in_message = 0;
 
     [[nodiscard]] bool has_events() const noexcept { return item.target.attribute_id == UA_ATTRIBUTEID_EVENTNOTIFIER; }
@@ -71,13 +71,13 @@ using shared_feed = std::shared_ptr<feed>;
 /// Gives equal items one feed, and passes what a feed gets on to its queues.
 class feed_table final : public duraq::open62541::item_source {
 public:
-    /// When the store is open.
+    /// Called when the store is open.
     std::function<void()> on_attached;
-    /// Feeds that are to be created upstream, in order. Some may have left that phase.
+    /// Feeds that are to be created upstream, in order. Some entries may no longer be in the phase `wanted`.
     std::deque<shared_feed> wanted;
     /// Feeds that may have no use any more.
     std::vector<shared_feed> idle;
-    /// While it is set, new feeds show Bad_NoCommunication.
+    /// While this is set, new feeds show Bad_NoCommunication.
     bool is_cut_off = false;
 
     [[nodiscard]] source_link& store() const noexcept { return *store_; }
@@ -92,7 +92,7 @@ public:
         return found;
     }
 
-    /// An item is stored with its revised interval, and must find the same feed with that.
+    /// An item is stored with its revised interval, so that interval must lead to the same feed.
     void grant_interval(const shared_feed& one, double interval_ms) {
         if (one->has_events() || !(interval_ms >= 0)) return;
         if (one->interval_ms != one->item.interval_ms) forget_name(*one, one->interval_ms);
@@ -119,7 +119,7 @@ public:
     void take(feed& one, const UA_DataValue& value) const {
         encoded_sample sample = store_->encode(value);
         if (duraq::status::has_overflow(sample.status)) {
-            // As a mark, the flag cannot be lost with a value that a filter passes over.
+            // Turn the overflow flag into a gap mark, which is not lost when a filter drops this value.
             sample.status &= ~duraq::status::overflow;
             mark_gap(one);
         }
@@ -178,7 +178,7 @@ public:
         feed& one = *found->second;
         result.revisedSamplingInterval = one.interval_ms;
         assign(result.filterResult, *one.filter_result);
-        // The same holds for a node that has been recorded, and is missing now.
+        // A refused item is also accepted if queues already use its feed: the node was recorded, and is missing now.
         if (one.state == feed::phase::refused && !one.has_queues()) result.statusCode = one.refusal;
     }
 
@@ -281,7 +281,7 @@ private:
     }
 
     source_link* store_ = nullptr;
-    /// A feed is here under the interval that was asked for, and under the one that was granted.
+    /// Lists each feed under the interval that was asked for, and under the interval that was granted.
     std::unordered_map<std::string, shared_feed> by_item_;
     std::map<item_key, place> places_;
 };

@@ -24,7 +24,7 @@ struct figures {
     number forwarded;
     number refused;
 
-    /// `labels` has its braces.
+    /// `labels` must include the braces.
     [[nodiscard]] std::string text(std::string_view labels) const {
         std::string lines;
         const auto add = [&](std::string_view name, const number& value, std::string_view meaning) {

@@ -137,7 +137,7 @@ private:
                method == UA_NS0ID_CONDITIONTYPE_CONDITIONREFRESH2;
     }
 
-    /// Remembers the upstream's answer for a kept user, or puts a remembered one in place of a failure of the link.
+    /// Remembers the upstream's answer for a kept user. If the link has failed, answers from memory instead.
     template <ua_request Request>
     void look_up(const client_request& from, const Request& request, response_to<Request>& response) const {
         if (is_link_failure(response.responseHeader.serviceResult)) return answers_->recall(request, response);

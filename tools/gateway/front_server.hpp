@@ -52,7 +52,7 @@ public:
     [[nodiscard]] UA_Server* get() const noexcept { return server_.get(); }
     [[nodiscard]] UA_EventLoop& loop() const noexcept { return *UA_Server_getConfig(get())->eventLoop; }
 
-    /// Returns its URL.
+    /// Returns the server's URL.
     [[nodiscard]] std::string listen() const {
         const UA_ApplicationDescription& about = UA_Server_getConfig(get())->applicationDescription;
         if (UA_Server_run_startup(get()) != UA_STATUSCODE_GOOD || about.discoveryUrlsSize == 0) {
@@ -86,14 +86,14 @@ private:
         }
         if (!chosen_->allows_insecure) return;
         offer(config.securityPolicies[0], UA_MESSAGESECURITYMODE_NONE);
-        // A client that takes the highest level would otherwise need its certificate trusted.
+        // Rank the plain endpoint higher. Otherwise a client that picks the top level needs a trusted certificate.
         config.endpoints[config.endpointsSize - 1].securityLevel = 2;
     }
 
     /// The default access control makes the list of the kinds of login. admit() decides.
     void add_logins(UA_ServerConfig& config) const {
         const auto has_password = [](const user& one) { return !one.password.empty(); };
-        // Only with that function does it offer logins by certificate.
+        // The default access control offers logins by certificate only if verifyCertificate is set.
         if (std::ranges::all_of(chosen_->users, has_password)) config.sessionPKI.verifyCertificate = nullptr;
         const UA_UsernamePasswordLogin nobody{};
         require(UA_AccessControl_default(&config, chosen_->allows_anonymous, &config.securityPolicies[1].policyUri,
@@ -126,7 +126,7 @@ private:
             if (known != nullptr && known->password.size() == login->password.length &&
                 CRYPTO_memcmp(known->password.data(), login->password.data, login->password.length) == 0)
                 return UA_STATUSCODE_GOOD;
-            // An unknown name may be a password that was typed in the wrong place.
+            // Do not log an unknown name: it may be a password that was typed in the wrong place.
             (*log_)(log_level::warning, "a login is refused: {}",
                     known != nullptr ? "wrong password for " + known->name : "unknown user name");
             return UA_STATUSCODE_BADUSERACCESSDENIED;

@@ -14,7 +14,7 @@
 
 namespace gateway {
 
-/// A host's addresses as a URL has them, those of IPv4 first. None if it is unknown.
+/// A host's addresses in the form for a URL, IPv4 first. Empty if the host is unknown.
 [[nodiscard]] inline std::vector<std::string> addresses_of(const std::string& host) {
     addrinfo wanted{};
     wanted.ai_socktype = SOCK_STREAM;
@@ -33,7 +33,7 @@ namespace gateway {
     return addresses;
 }
 
-/// In a thread that nobody waits for, since a name server can be silent for a long time.
+/// Runs in a detached thread, since a name server can be silent for a long time.
 [[nodiscard]] inline std::future<std::vector<std::string>> look_up(const std::string& host) {
     std::packaged_task<std::vector<std::string>()> task{[host] { return addresses_of(host); }};
     auto addresses = task.get_future();

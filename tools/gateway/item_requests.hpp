@@ -46,7 +46,8 @@ private:
         shared_request request;
         UA_UInt32 encoding_id;
         std::string body;
-        /// The reading of the namespaces that it waits for, or 0.
+        /// The request waits until the link's checks() reaches this count. 0 if it needs no new reading of the
+        /// namespaces.
         std::uint64_t check = 0;
         bool has_asked = false;
         std::vector<shared_feed> feeds{};
@@ -58,14 +59,14 @@ private:
         if (held.request->session().handle == nullptr) return true;
         const bool is_up = parts_.link->is_up();
         if (!is_up && parts_.state->namespaces.empty()) {
-            // Nobody can tell yet which nodes the request means.
+            // Without the upstream's namespaces, the gateway cannot tell which nodes the request means.
             held.request->fail(not_sent);
             return true;
         }
         if (is_up && parts_.link->checks() < held.check) return false;
         if (!held.has_asked && !ask(held)) return false;
         const auto has_answer = [&held](const feed& one) {
-            // After a change, no notification may come with the earlier settings.
+            // A modification waits until the new feed flows, so that no later notification has the old settings.
             const bool is_granted = held.encoding_id == create_id ? one.state == feed::phase::live : one.is_flowing;
             return is_granted || one.state == feed::phase::refused;
         };

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-// What the gateway reads out itself, so that clients stay connected to it while the upstream server is slow or down.
+// Reads that the gateway answers itself, so that clients stay connected while the upstream server is slow or down.
 namespace gateway {
 
 /// The node that a Read takes the whole value of, if that is in namespace 0. Otherwise 0.

@@ -21,7 +21,7 @@ using duraq::log_level;
 template <class T>
 concept printable_value = fmt::is_formattable<T>::value;
 
-/// Writes to standard error, for any thread. Others' text is made printable, and no kind of line can flood the log.
+/// Writes to standard error, from any thread. Text from peers is made printable, and no kind of line can flood the log.
 class event_log {
 public:
     /// For a line that is printable and limited already.

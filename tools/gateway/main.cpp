@@ -39,7 +39,7 @@ examples::credentials load_credentials(const settings& chosen) {
     return own;
 }
 
-/// open62541 warns at each attempt to connect, and the gateway names the causes itself.
+/// Silent unless --verbose: open62541 warns at each attempt to connect, and the gateway logs the causes itself.
 UA_Logger stack_logger(const settings& chosen) {
     if (!chosen.is_verbose) return {[](void*, UA_LogLevel, UA_LogCategory, const char*, va_list) {}, nullptr, nullptr};
     return *examples::warning_logger<UA_LOGLEVEL_INFO>();
@@ -62,12 +62,12 @@ duraq::open62541::options store_options(const settings& chosen, feed_table& feed
 void serve(const front_server& front, outbox& network, const upstream_link& link, relay& both_sides) {
     UA_EventLoop& loop = front.loop();
     const auto turn = [&] {
-        // Nothing wakes the loop when a socket has room again.
+        // Nothing wakes the loop when a socket has room again, so wait only briefly while bytes are unsent.
         loop.run(&loop, network.empty() ? 20 : 1);
         both_sides.turn();
         network.flush();
     };
-    // A client that came sooner would be told that the upstream server is down.
+    // Wait for the first attempt before listening, or early clients would be told that the upstream is down.
     const time_point latest = steady_clock::now() + std::chrono::seconds{3};
     while (!examples::stopping && !link.is_up() && !link.is_down() && steady_clock::now() < latest) turn();
     fmt::print("listening on {}\n", front.listen());

@@ -21,7 +21,7 @@ namespace gateway {
 /// Writes the metrics from a thread of its own, since they take a read for each backlog.
 class metrics_file {
 public:
-    /// It throws if the file cannot be written.
+    /// Throws if the file cannot be written.
     metrics_file(const settings& chosen, UA_Server* server, const figures& counted, event_log& log)
         : chosen_{&chosen}, server_{server}, counted_{&counted}, log_{&log} {
         write();
@@ -29,7 +29,7 @@ public:
     }
 
 private:
-    /// With its braces. The series `duraq_open` has no other label.
+    /// Returns the store's label with its braces, from the series `duraq_open`, which has no other label.
     [[nodiscard]] static std::string_view store_label_in(std::string_view text) {
         text.remove_prefix(text.find('{', text.find("\nduraq_open")));
         return text.substr(0, text.rfind(' ', text.find('\n')));
@@ -45,7 +45,7 @@ private:
         std::filesystem::rename(draft, chosen_->metrics_file);
     }
 
-    /// It writes once more at the end, so that the file does not claim a connection.
+    /// Writes once more at the end, so that the file does not claim a connection.
     void run(const std::stop_token& stop) const {
         std::mutex mutex;
         std::unique_lock held{mutex};

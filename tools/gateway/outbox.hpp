@@ -82,7 +82,7 @@ private:
         return ::fstat(static_cast<int>(socket), &facts) == 0 ? facts.st_ino : 0;
     }
 
-    /// Removes what it has sent from `bytes`. False if the connection has failed.
+    /// Removes the sent part from `bytes`. Returns false if the connection has failed.
     [[nodiscard]] static bool write(std::uintptr_t socket, std::string_view& bytes) noexcept {
         const ssize_t count = ::send(static_cast<int>(socket), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
         if (count < 0) return errno == EAGAIN || errno == EINTR;

@@ -51,7 +51,7 @@ public:
                 // asyncua's server publishes for a transferred subscription only once the session has a new channel.
                 return parts_.link->reconnect();
             }
-            // The link gives up sooner, so this is no silence of the line.
+            // A silent line makes the link give up sooner, so here only the subscription is silent.
             if (now > one->heard_at + (2 * parts_.chosen->upstream.timeout) + (3 * one->keep_alive)) {
                 parts_.give_up(one, "their subscription has fallen silent");
                 continue;
@@ -67,7 +67,7 @@ private:
     using holder = upstream_subscription::holder;
 
     static constexpr std::size_t max_requests = 100;
-    /// So that the upstream need not wait for a request while the gateway records.
+    /// Extra Publish requests, so that the upstream need not wait for a request while the gateway records.
     static constexpr std::size_t spare_requests = 4;
     static constexpr std::size_t max_early_messages = 16;
     static constexpr unsigned max_failed_fetches = 6;
@@ -121,7 +121,7 @@ private:
         std::vector<UA_SubscriptionAcknowledgement> safe;
         while (!receipts_.empty() && safe.size() < max_acknowledgements_a_request &&
                parts_.feeds->store().is_synced(receipts_.front().change)) {
-            // The id of a subscription that has gone may be another's by now.
+            // The upstream may have given a lost subscription's id to a new subscription.
             if (const shared_subscription one = parts_.state->find(receipts_.front().message.subscriptionId);
                 one && is_after(one->next_number, receipts_.front().message.sequenceNumber))
                 safe.push_back(receipts_.front().message);
@@ -136,7 +136,7 @@ private:
             --requests_;
             const UA_StatusCode status = response.responseHeader.serviceResult;
             if (status == UA_STATUSCODE_GOOD) {
-                // First, so that the upstream makes its next message while this one is recorded.
+                // Send the next request first, so that the upstream makes its next message while this is recorded.
                 if (response.moreNotifications && requests_ < wanted_requests_) publish();
                 return take(response);
             }
@@ -151,7 +151,7 @@ private:
     void take(UA_PublishResponse& response) {
         const shared_subscription one = parts_.state->find(response.subscriptionId);
         if (!one) {
-            // The answer that created it was lost, unless it is still on its way.
+            // An unknown subscription: its CreateSubscription response was lost, or is still on its way.
             if (!items_->is_busy()) parts_.link->send(UA_DeleteSubscriptionsRequest{{}, 1, &response.subscriptionId});
             return;
         }
@@ -175,7 +175,7 @@ private:
         record_early(one);
     }
 
-    /// Acknowledgements are lost with a connection.
+    /// Acknowledges recorded messages again, since acknowledgements can be lost with a connection.
     void acknowledge_again(const upstream_subscription& one) {
         if (std::ranges::count(receipts_, one.id, [](const receipt& each) { return each.message.subscriptionId; }) != 0)
             return;
@@ -268,7 +268,7 @@ private:
                 record(one, std::span{values->monitoredItems, values->monitoredItemsSize});
             if (const auto* events = body_of<UA_EventNotificationList>(part))
                 record(one, std::span{events->events, events->eventsSize});
-            // Good_SubscriptionTransferred can be left from the gateway's own transfer.
+            // Only a Bad status ends the subscription: the gateway's own transfer can cause a Good status.
             if (const auto* news = body_of<UA_StatusChangeNotification>(part);
                 news != nullptr && UA_StatusCode_isBad(news->status))
                 ending = news->status;
@@ -318,7 +318,7 @@ private:
         parts_.feeds->take(target, event);
     }
 
-    /// The upstream holds nothing more for this subscription.
+    /// Called when the upstream holds no more notifications for this subscription.
     void settle(upstream_subscription& one) const {
         if (std::exchange(one.is_behind, false)) {
             for (const auto& [handle, each] : std::unordered_map{one.feeds}) {
@@ -329,7 +329,7 @@ private:
                     parts_.feeds->show_last(*each);
                     continue;
                 }
-                // A new item begins with the present value.
+                // Create the item again, since a new item begins with the present value.
                 parts_.state->remove(each);
                 parts_.state->begin_again(each);
             }

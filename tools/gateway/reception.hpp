@@ -50,7 +50,7 @@ public:
         for (const auto& [id, session] : sessions_) session->points.forget_all();
     }
 
-    /// Clients read the namespaces once in a session, so after a change they need a new one. Subscriptions stay.
+    /// Clients read the namespaces once in a session, so after a change they need a new session. Subscriptions stay.
     void end_all_sessions() {
         answers_.forget_all();
         for (const auto& [id, session] : std::map{sessions_}) {
@@ -65,7 +65,7 @@ public:
     }
 
 private:
-    /// For all sessions together.
+    /// All sessions together may have this many times --max-requests waiting.
     static constexpr std::size_t sessions_at_their_limit = 5;
     static constexpr std::size_t max_waiting_bytes = std::size_t{4} * max_message_bytes;
 
@@ -87,7 +87,7 @@ private:
         return true;
     }
 
-    /// Whether open62541 or the adapter serves it at once.
+    /// Whether open62541 or the adapter serves the request at once.
     [[nodiscard]] static bool is_local(UA_UInt32 encoding_id, std::string_view body) noexcept {
         switch (encoding_id) {
         case UA_NS0ID_FINDSERVERSREQUEST_ENCODING_DEFAULTBINARY:
@@ -186,7 +186,7 @@ private:
     /// By the encoded id.
     std::map<std::string, std::shared_ptr<client_session>> sessions_;
     std::uint64_t last_number_ = 0;
-    /// Shared, since the link may hold requests for longer than this lives.
+    /// Shared, since the link may hold requests after this object is destroyed.
     std::shared_ptr<waiting_load> load_ = std::make_shared<waiting_load>();
 };
 

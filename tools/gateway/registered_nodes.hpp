@@ -46,7 +46,7 @@ public:
         for (auto next = nodes_.begin(); next != nodes_.end();) remove(client, next++);
     }
 
-    /// The upstream session has ended.
+    /// Call this when the upstream session has ended.
     void forget_all() noexcept {
         nodes_.clear();
         unwanted_.clear();

@@ -22,7 +22,7 @@ public:
         parts.link->on_up = [this](bool is_new_session) { come_up(is_new_session); };
         parts.link->on_down = [this] { go_down(); };
         parts.link->on_checked = [this] { follow_namespaces(); };
-        // The upstream has sampled nothing for these since the last run.
+        // The upstream has sampled nothing since the last run for feeds that are not live.
         for (const shared_feed& one : parts.feeds->all()) {
             if (one->state != feed::phase::live) parts.state->begin_again(one);
         }
@@ -38,7 +38,7 @@ public:
     /// After each turn of the event loop.
     void turn() {
         parts_.link->turn();
-        // Twice, since each gives the other work.
+        // Twice, since the subscriber and the reception give each other work.
         for (int round = 0; round < 2; ++round) {
             items_.turn();
             clients_.turn();
@@ -87,7 +87,7 @@ private:
                 parts_.give_up(one, "the upstream server has renumbered its namespaces");
         }
         const bool has_moved = shared < std::min(present.size(), state.namespaces.size());
-        // A server that is starting may add the rest soon, and until then a backlog needs their indexes.
+        // Do not shorten the list: a starting server may add the rest soon, and a backlog needs their indexes.
         if (shared < present.size()) state.namespaces = present;
         state.namespace_count = present.size();
         state.has_changed = true;

@@ -16,9 +16,9 @@
 
 namespace gateway {
 
-/// What kept users have looked up in the address space, to answer them with while the upstream server is down. A
-/// collector looks up its nodes and their types at each start, and some drop a message whose type they cannot find.
-/// The only values that it holds are those of type dictionaries, since any other would be wrong once it is old.
+/// Remembers what kept users have looked up in the address space, to answer them while the upstream server is down. A
+/// collector looks up its nodes and their types at each start, and some drop a message whose type they cannot find. The
+/// only values remembered are those of type dictionaries, since any other value would go out of date.
 class remembered_answers {
 public:
     /// The store must be open.
@@ -73,7 +73,7 @@ public:
         }
     }
 
-    /// Replaces each result that it knows.
+    /// Replaces each result for which an answer is remembered.
     void recall(const UA_ReadRequest& request, UA_ReadResponse& response) const {
         for (std::size_t index = 0; index < response.resultsSize; ++index)
             recall_one(request.nodesToRead[index], response.results[index]);
@@ -129,7 +129,7 @@ private:
 
     void note_describes_types(const UA_NodeId& node) { add(key_of(node), {}); }
 
-    /// When it is full it begins anew, since a client looks up the types last.
+    /// A full table is emptied, so that new answers still fit: a client looks up the types last.
     void add(std::string question, std::string answer) {
         const auto found = answers_.find(question);
         if (found != answers_.end() && found->second == answer) return;
@@ -150,7 +150,7 @@ private:
         return true;
     }
 
-    /// If it knows none of them, the whole request stays failed.
+    /// If no answer is remembered for any question, the whole request stays failed.
     template <ua_type Question, ua_type Response>
     void recall_all(std::span<Question> questions, Response& response) const {
         owned<Response> made;
@@ -165,7 +165,7 @@ private:
 
     shared_parts parts_;
     std::map<std::string, std::string> answers_;
-    /// All that was added since it was empty.
+    /// The size of all that was added since the table was last empty.
     std::size_t bytes_ = 0;
     std::optional<time_point> save_at_;
 };

@@ -27,7 +27,7 @@ constexpr std::size_t max_name_bytes = 200;
 constexpr std::size_t max_password_bytes = 1000;
 constexpr std::uint32_t max_keep_days = 3650;
 
-/// What needs more than one flag to become a setting.
+/// Flag values that become settings only together with other flags.
 struct typed_words {
     text_list users;
     text_list user_certificates;
@@ -140,7 +140,7 @@ void split_url(upstream_settings& chosen) {
     if (chosen.host.empty()) throw usage_error{mistake};
 }
 
-/// In a file, nobody sees such a space.
+/// Nobody would notice a leading or trailing space in a file.
 void refuse_outer_space(std::string_view text, const std::string& place) {
     if (trimmed(text) != text)
         throw usage_error{fmt::format("{}: a name or password begins or ends with a space; remove that", place)};
@@ -210,7 +210,7 @@ void read_users(settings& chosen, const typed_words& typed) {
 user& user_named(settings& chosen, std::string_view flag, std::string_view name) {
     const auto found = std::ranges::find(chosen.users, name, &user::name);
     if (found != chosen.users.end()) return *found;
-    // After a colon there may be a password.
+    // A password may follow a colon, so the message leaves that part out.
     const std::size_t colon = name.find(':');
     throw usage_error{fmt::format("{} '{}{}' needs a user of that name", flag, name.substr(0, colon),
                                   colon == std::string_view::npos ? "" : ":...")};

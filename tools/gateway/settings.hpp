@@ -30,7 +30,7 @@ struct upstream_settings {
 struct user {
     std::string name;
     std::string password{};
-    /// Of the certificate, as a duraq::identity has it.
+    /// The certificate's thumbprint, in the form that a duraq::identity has.
     std::string thumbprint{};
     bool may_write = false;
     std::optional<duraq::keep_terms> kept{};
@@ -72,7 +72,7 @@ struct settings {
     }
 };
 
-/// To or from a client.
+/// The largest message to or from a client.
 inline constexpr std::uint32_t max_message_bytes = 16U << 20U;
 /// Larger, since a server sends what it has held through an outage in one piece.
 inline constexpr std::uint32_t max_upstream_message_bytes = 64U << 20U;

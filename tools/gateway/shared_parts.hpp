@@ -9,7 +9,7 @@
 
 namespace gateway {
 
-/// What the gateway's parts share. All of it outlives them.
+/// What the gateway's parts share. These objects outlive the parts.
 struct shared_parts {
     const settings* chosen;
     upstream_link* link;
@@ -18,7 +18,7 @@ struct shared_parts {
     figures* counted;
     event_log* log;
 
-    /// For a subscription that may still exist.
+    /// Drops a subscription that may still exist upstream, and deletes it there if this session holds it.
     void give_up(const shared_subscription& one, std::string_view cause) const {
         if (one->held_by == upstream_subscription::holder::this_session)
             link->send(UA_DeleteSubscriptionsRequest{{}, 1, &one->id});

@@ -88,7 +88,7 @@ private:
         one->state = feed::phase::refused;
         refused_.push_back(one);
         parts_.feeds->show(*one, status, duraq::now());
-        // The client asked for this item, so its earlier one must not go on in silence.
+        // Move waiting queues here, so that they show the refusal and do not silently go on with their old feed.
         parts_.feeds->take_joining(one);
         if (!is_news || !one->has_queues()) return;
         if (one->has_events()) parts_.state->mark_gap(*one);
@@ -117,7 +117,7 @@ private:
         }
     }
 
-    /// The stored list must be without them first, or a restart could wait for an item that has gone.
+    /// The stored list must drop these items first. Otherwise a restart could wait for an item that has gone.
     void delete_items(const shared_subscription& parent) {
         if (parts_.state->has_changed) return;
         try {
@@ -258,7 +258,7 @@ private:
                 one->handle = ++last_handle_;
             } while (one->handle == 0 || parent->feeds.contains(one->handle));
             one->state = feed::phase::asked;
-            // Its first value can overtake the answer.
+            // Register the feed now, since the item's first value can arrive before the response.
             parent->feeds.emplace(one->handle, one);
             item.monitoringMode = UA_MONITORINGMODE_REPORTING;
             item.requestedParameters.clientHandle = one->handle;
@@ -300,7 +300,7 @@ private:
                 outcome = response.results[index].statusCode;
                 one->filter_result = owned<UA_ExtensionObject>::taken_from(response.results[index].filterResult);
             }
-            // The limit may be that of one subscription. An empty one that refuses shows that it is not.
+            // The limit may be per subscription, so try another. If an empty subscription refuses too, it is not.
             const bool needs_another =
                 outcome == UA_STATUSCODE_BADTOOMANYMONITOREDITEMS && !asks_again && !parent->feeds.empty();
             if (outcome == UA_STATUSCODE_GOOD) {
@@ -334,11 +334,11 @@ private:
     shared_parts parts_;
     bool is_busy_ = false;
     std::size_t batch_size_ = largest_batch;
-    /// A random start, so that no stray item of an earlier run can be taken for a new one.
+    /// Starts at random, so that no stray item of an earlier run can be taken for a new item.
     std::uint32_t last_handle_ = std::random_device{}();
     std::vector<shared_feed> refused_;
     time_point next_retry_;
-    /// Until the next retry.
+    /// Why the upstream refused a new subscription. The next retry clears this.
     UA_StatusCode subscription_refusal_ = UA_STATUSCODE_GOOD;
     time_point next_save_;
     /// The list has been saved since the last sync.

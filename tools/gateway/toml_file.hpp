@@ -14,8 +14,8 @@
 
 namespace gateway {
 
-/// Reads a TOML file with CLI11. That alone would cut a quoted password at a '#' or a ',', pass over a repeated key,
-/// and quote secrets in its errors. So it is given each quoted text as a number.
+/// Reads a TOML file with CLI11. CLI11 alone would cut a quoted password at a '#' or a ',', ignore a repeated key, and
+/// quote secrets in its errors. So CLI11 gets a number in place of each quoted text.
 class toml_file : public CLI::ConfigTOML {
 public:
     /// `line` has the keys, and the option --config.
@@ -45,7 +45,7 @@ public:
 private:
     static constexpr char text_mark = '\x01';
 
-    /// Also drops the comment.
+    /// Moves each quoted text into `texts` and leaves its index in the line. Also drops the line's comment.
     [[nodiscard]] static std::string hide_texts(const text_line& line, std::vector<std::string>& texts) {
         std::string rest;
         const std::string& source = line.text;
@@ -82,7 +82,7 @@ private:
         std::erase(item.inputs, "");
         const bool is_flag = option->get_expected_min() == 0;
         for (std::string& value : item.inputs) {
-            // TOML lets them stand between digits.
+            // TOML allows underscores between digits.
             if (value.size() > 1 && value.front() != '_') std::erase(value, '_');
             const bool is_text = value.front() == text_mark;
             const bool has_digits = value.size() > (is_text ? 1U : 0U) &&

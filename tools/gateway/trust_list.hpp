@@ -17,7 +17,7 @@
 
 namespace gateway {
 
-/// Trusts the certificates that lie in a folder, and no others. It looks each time, so a change needs no restart.
+/// Trusts only the certificates in a folder. Each check reads the folder, so a change needs no restart.
 class trust_list {
 public:
     /// `holder` is for the log, such as "a client".
@@ -114,7 +114,7 @@ private:
             if (!(std::ofstream{file, std::ios::binary} << shown.der() << std::flush))
                 throw std::runtime_error{fmt::format("it is not trusted, and {} cannot be written", file.string())};
         }
-        // The other side tries again every few seconds.
+        // The other side tries again every few seconds, so log a repeated certificate only once a minute.
         if (std::exchange(last_rejected_, file) == file && is_there && steady_clock::now() < quiet_until_) return;
         quiet_until_ = steady_clock::now() + std::chrono::minutes{1};
         (*log_)(log_level::warning,

@@ -139,14 +139,14 @@ std::span<T> allocate(T*& data, std::size_t& size, std::size_t count) {
     return {data, count};
 }
 
-/// Null if it holds anything else.
+/// Null if `holder` has no decoded body of type T.
 template <ua_type T>
 [[nodiscard]] T* body_of(const UA_ExtensionObject& holder) noexcept {
     const bool matches = holder.encoding >= UA_EXTENSIONOBJECT_DECODED && holder.content.decoded.type == type_of<T>();
     return matches ? static_cast<T*>(holder.content.decoded.data) : nullptr;
 }
 
-/// Empty if it holds anything else. A scalar is one element.
+/// Empty if `value` has another type. A scalar is one element.
 template <class T>
 [[nodiscard]] std::span<const T> elements_of(const UA_Variant& value, std::size_t type_index) noexcept {
     if (value.type != &UA_TYPES[type_index]) return {};

@@ -14,7 +14,7 @@ namespace gateway {
 
 /// What the upstream server says of itself.
 struct upstream_facts {
-    /// Newer than open62541's list of nodes.
+    /// These two nodes are newer than open62541's list of node ids.
     static constexpr UA_UInt32 max_items = 24'097;
     static constexpr UA_UInt32 max_items_per_subscription = 24'104;
     static constexpr UA_UInt32 max_items_per_call =
@@ -47,13 +47,13 @@ struct upstream_facts {
                                                      max_event_history,
                                                      UA_NS0ID_SERVER_NAMESPACEARRAY};
 
-    /// Empty until it has told them.
+    /// Empty until the server has sent them.
     std::vector<std::string> namespaces;
-    /// 0 if it does not say.
+    /// 0 if the server does not report it.
     UA_DateTime start_time = 0;
     std::map<UA_UInt32, std::size_t> limits;
 
-    /// SIZE_MAX if it states none.
+    /// SIZE_MAX if the server states no limit.
     [[nodiscard]] std::size_t limit(UA_UInt32 node) const {
         const auto found = limits.find(node);
         return found != limits.end() ? found->second : SIZE_MAX;

@@ -49,7 +49,7 @@ public:
         config.externalEventLoop = true;
         config.timeout = answer_timeout_ms;
         config.requestedSessionTimeout = session_timeout_ms;
-        // Or it would begin a session in the middle of a connection, unseen.
+        // Otherwise open62541 would begin a new session during a connection, and the gateway would not notice.
         config.noNewSession = true;
         config.clientContext = this;
         config.stateCallback = on_state;
@@ -73,7 +73,7 @@ public:
 
     /// The upstream's subscriptions stay, for the next start.
     ~upstream_link() {
-        // Those who wait for answers have gone.
+        // The objects that wait for answers are already destroyed, so their callbacks must not run.
         is_ending_ = true;
         if (is_up()) {
             const UA_CloseSessionRequest request{};
@@ -86,11 +86,11 @@ public:
         UA_Client_delete(client_);
     }
 
-    /// With true if the upstream no longer had the earlier session.
+    /// Called when the link comes up, with true if the upstream no longer had the earlier session.
     std::function<void(bool is_new_session)> on_up;
-    /// Once for each outage.
+    /// Called once for each outage.
     std::function<void()> on_down;
-    /// While it is up, after each reading of the namespaces.
+    /// Called after each reading of the namespaces, while the link is up.
     std::function<void()> on_checked;
 
     [[nodiscard]] bool is_up() const noexcept { return phase_ == phase::up && !is_broken_; }
@@ -98,14 +98,14 @@ public:
     [[nodiscard]] bool is_down() const noexcept { return is_down_; }
     [[nodiscard]] const upstream_facts& facts() const noexcept { return facts_; }
 
-    /// Has the namespaces read soon. That is done when checks() reaches the result.
+    /// Asks for the namespaces to be read soon. They have been read when checks() reaches the returned count.
     [[nodiscard]] std::uint64_t check_soon() noexcept {
         next_check_ = {};
         return checks_ + (check_sent_at_ ? 2 : 1);
     }
     [[nodiscard]] std::uint64_t checks() const noexcept { return checks_; }
 
-    /// Calls `done` once, perhaps before it returns. It never repeats a request.
+    /// Calls `done` once, perhaps before send() returns. A request is never repeated.
     template <ua_request Request, std::invocable<response_to<Request>&> Done>
     void send(const Request& request, Done done) {
         if (is_up()) return transmit(request, std::move(done));
@@ -123,7 +123,7 @@ public:
     /// Moves the session to a new channel. Requests that are under way fail.
     void reconnect() { retry_at_once(); }
 
-    /// After each turn of the event loop. It throws what a callback has thrown.
+    /// Call this after each turn of the event loop. It rethrows what a callback has thrown.
     void turn() {
         if (failure_) std::rethrow_exception(failure_);
         UA_SecureChannelState channel{};
@@ -178,7 +178,7 @@ private:
         of(client).is_broken_ = true;
     }
 
-    /// A client must not take these for news of its own session or channel.
+    /// These statuses must not reach a client, which would take them for news of its own session or channel.
     [[nodiscard]] static bool concerns_link(UA_StatusCode status) noexcept {
         switch (status) {
         case UA_STATUSCODE_BADSECURECHANNELCLOSED:
@@ -217,7 +217,7 @@ private:
         using response = response_to<Request>;
         auto waiting = std::make_unique<callback>(
             [done = std::move(done)](void* answer) mutable { done(*static_cast<response*>(answer)); });
-        // open62541 writes into the header.
+        // Copy the request, since open62541 writes into its header.
         Request own = request;
         const UA_StatusCode sent = __UA_Client_AsyncService(client_, &own, type_of<Request>(), on_answer,
                                                             type_of<response>(), waiting.get(), nullptr);
@@ -307,7 +307,7 @@ private:
             if (++modes_tried_ < modes.size()) return retry_at_once();
         }
         if (is_distrusted) return fail("the gateway does not accept its certificate");
-        // Some servers reject a certificate without a word.
+        // Some servers reject a certificate by closing the connection without an error.
         const bool may_be_unwelcome = status == UA_STATUSCODE_BADCONNECTIONCLOSED && !has_been_up_ &&
                                       modes[mode_turn_] != UA_MESSAGESECURITYMODE_NONE;
         if (is_unwelcome || may_be_unwelcome) {
@@ -339,7 +339,7 @@ private:
         network_->discarding([this] { UA_Client_disconnectSecureChannelAsync(client_); });
     }
 
-    /// Some servers count their sessions' tokens. After such a server has restarted, ours may be another client's.
+    /// Some servers use a counter for session tokens. After such a server restarts, our token may be another client's.
     void forget_counted_session() {
         constexpr UA_UInt32 highest_count = 1'000'000;
         owned<UA_NodeId> token;
@@ -365,7 +365,7 @@ private:
 
     static constexpr std::chrono::milliseconds shortest_pause{100};
     static constexpr std::chrono::milliseconds longest_pause{2000};
-    /// Only --allow-insecure goes beyond the first.
+    /// The modes after the first are tried only with --allow-insecure.
     static constexpr std::array modes{UA_MESSAGESECURITYMODE_SIGNANDENCRYPT, UA_MESSAGESECURITYMODE_NONE,
                                       UA_MESSAGESECURITYMODE_SIGN};
 

@@ -40,7 +40,7 @@ struct upstream_subscription {
 
     /// Items that are yet to be deleted.
     std::vector<std::uint32_t> unwanted{};
-    /// The upstream has refused it a further item.
+    /// The upstream has refused to add a further item to this subscription.
     bool is_full = false;
     /// An answer was lost, so the upstream may have other items than `feeds`.
     bool needs_review = false;
@@ -55,10 +55,10 @@ struct upstream_subscription {
     bool is_fetching = false;
     /// Connections that have ended while the next message was fetched.
     unsigned failed_fetches = 0;
-    /// The most notifications for one message: what it has been told, and what keeps a message within our limit.
+    /// The most notifications in one message: as the upstream was told, and as our size limit needs.
     std::uint32_t agreed_notifications = usual_notifications;
     std::uint32_t safe_notifications = usual_notifications;
-    /// It has been transferred, and has sent nothing since.
+    /// The subscription has been transferred, and has sent nothing since.
     bool is_mute = false;
     /// Since an outage, no message has shown that the upstream holds nothing more.
     bool is_behind = false;
@@ -66,7 +66,7 @@ struct upstream_subscription {
     std::vector<shared_feed> fresh{};
     time_point heard_at{};
 
-    /// Halves the count at least, so that values that grow slowly cause few requests.
+    /// Lowers safe_notifications by halving, so that slowly growing values cause few ModifySubscription requests.
     void make_room_for(std::size_t notification_bytes) noexcept {
         while (safe_notifications > 1 && notification_bytes > max_upstream_message_bytes / 2 / safe_notifications)
             safe_notifications /= 2;
@@ -82,13 +82,13 @@ public:
         : feeds_{&feeds}, counted_{&counted}, log_{&log} {}
 
     std::vector<shared_subscription> subscriptions;
-    /// As clients know them. A server that is starting may have only the first `namespace_count`.
+    /// The namespaces as clients know them. A server that is starting may have only the first `namespace_count`.
     std::vector<std::string> namespaces;
     std::size_t namespace_count = 0;
     UA_DateTime start_time = 0;
-    /// Of the last message, by the upstream's clock, or 0.
+    /// The publish time of the last message, by the upstream's clock, or 0.
     UA_DateTime publish_time = 0;
-    /// In anything that save() writes.
+    /// Something that save() writes has changed.
     bool has_changed = false;
 
     [[nodiscard]] shared_subscription find(std::uint32_t id) const {
@@ -143,7 +143,7 @@ public:
         for (const auto& [handle, one] : std::exchange(lost->feeds, {})) begin_again(one);
     }
 
-    /// After each message, so that a restart asks for the next.
+    /// Call this after each message, so that a restart asks for the next message.
     void save_progress() const {
         field_writer note;
         note.add(publish_time);
@@ -174,10 +174,10 @@ public:
                 for (const std::uint32_t number : {handle, one->item_id, one->queue_size}) note.add(number);
             }
         }
-        // An id of an earlier subscription can come again, and must not find that one's progress.
+        // A new subscription can get an earlier subscription's id, and must not inherit the stored progress.
         save_progress();
         if (write(items_note, std::move(note.bytes))) return;
-        // With an old list, a restart would wait for items that have been deleted.
+        // Clear the old list, or a restart would wait for items that have been deleted.
         write(items_note, {});
     }
 

@@ -45,7 +45,7 @@ struct setup {
     bool as_adapter = false;
     /// Each batch of samples is pushed inside one atomically().
     bool in_groups = false;
-    /// Of each queue. They all take every value.
+    /// The number of named readers of each queue. Every reader takes every value.
     std::uint32_t named_readers = 0;
 };
 
@@ -69,7 +69,7 @@ public:
     virtual void pop(pop_request /*request*/, const event_visitor& /*each*/) { refuse(); }
     /// Returns once every push and pop so far would survive a power cut.
     virtual void sync() = 0;
-    /// Finishes any work left in the background. It is timed.
+    /// Finishes any work left in the background. The measured time includes this call.
     virtual void close() = 0;
 
     [[nodiscard]] virtual std::chrono::nanoseconds last_commit_time() const { return {}; }
@@ -83,7 +83,7 @@ enum class role : std::uint8_t {
     /// duraq on storage that dies with the process.
     volatile_product,
     database,
-    /// It can be written, but holds no queues to read.
+    /// A plain file, as the upper limit for writing. It holds no queues to read.
     limit,
     /// These two start a Redis server, and take part in one workload only.
     networked_product,

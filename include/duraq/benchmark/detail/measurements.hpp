@@ -19,11 +19,11 @@ struct load {
     std::uint32_t queues = 0;
     std::uint64_t values = 0;
     std::uint64_t sync_every = 0;
-    /// Filling stops at the first sync after this, however few values are in.
+    /// Filling stops at the first sync after this time, even if values remain to be pushed.
     double most_seconds = std::numeric_limits<double>::infinity();
     size_range event_bytes{};
     std::uint32_t capacity = 0xFFFF'FFFF;
-    /// What each queue holds before a timed fill. Until queues stop sharing pages, a tree is faster than it stays.
+    /// Values in each queue before a timed fill. A B-tree is unrealistically fast while queues still share pages.
     std::uint64_t backlog_each = 0;
     /// For the gateway: the simulated interval, and the values that come before the measurement.
     double commit_seconds = 0;
@@ -112,14 +112,14 @@ template <item_source Source>
     meter used{job.directory};
     flow.drain(*target, job.size.sync_every);
     figures found = used.close(*target, job.size.values);
-    // The removal must have lasted.
+    // The drained values must not come back after reopening.
     target = job.open();
     flow.expect_empty(*target);
     target->close();
     return found;
 }
 
-/// One queue after another gets its values within restores, where the staging policy counts.
+/// Fills one queue after another inside restores, so that the staging policy affects the result.
 [[nodiscard]] inline figures measure_restore(const run& job) {
     traffic flow{job.samples, job.size.queues};
     auto target = job.open({.restores = true});

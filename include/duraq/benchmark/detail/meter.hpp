@@ -58,7 +58,7 @@ private:
     std::string directory_;
     double device_before_ = os::bytes_sent_to_device(directory_);
     double written_before_ = os::bytes_written();
-    /// Of all threads.
+    /// The processor time of all threads.
     std::clock_t processor_before_ = std::clock();
     stopwatch watch_;
     double next_look_ = 0;

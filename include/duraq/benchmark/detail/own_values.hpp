@@ -26,7 +26,7 @@ struct listed_values {
 
     [[nodiscard]] decltype(auto) value_for(double place) const { return (*list)[static_cast<std::size_t>(place)]; }
 
-    /// NaN, which no check accepts, unless it is the value that was pushed with that time.
+    /// Returns NaN, which fails every check, unless `found` is the value that was pushed with that source time.
     [[nodiscard]] double reading_of(std::uint32_t queue, const data_value<T>& found) const {
         const double place = samples->reading_at(queue, found.source_time);
         return found.value == value_for(place) ? place : std::numeric_limits<double>::quiet_NaN();

@@ -50,7 +50,7 @@ private:
     }
 
     void append(std::string_view bytes) {
-        // More than this would leave the processor's cache.
+        // A larger buffer would not fit the processor's cache.
         constexpr std::size_t most_buffered = std::size_t{512} << 10U;
         if (buffer_.append(bytes).size() > most_buffered) flush();
     }

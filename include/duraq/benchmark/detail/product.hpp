@@ -14,7 +14,7 @@
 // duraq with default options, used as a server would: one push() for each value.
 namespace duraq::detail::bench {
 
-/// Between the reading of a sample and the value that a queue holds for it.
+/// Converts between the reading of a sample and the value that a queue holds for it.
 template <class Values>
 concept value_mapping =
     requires(const Values& values, std::uint32_t queue, const data_value<typename Values::type>& found) {

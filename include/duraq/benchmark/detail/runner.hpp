@@ -19,9 +19,9 @@ namespace duraq::detail::bench {
 /// Runs workloads, each run in a process and a new directory of its own.
 struct runner {
     const sample_source& samples;
-    /// It must exist.
+    /// The directory must exist.
     std::string directory;
-    /// When a database may stop filling.
+    /// A database may stop filling after this many seconds.
     double peer_seconds = std::numeric_limits<double>::infinity();
     /// Whether a database that cannot be the best runs only once.
     bool spares_slow_peers = false;
@@ -48,7 +48,7 @@ struct runner {
     [[nodiscard]] figures run_once(const workload& work, const entrant& who) const {
         load size = work.size;
         if (who.role == role::database || who.role == role::networked_database) size.most_seconds = peer_seconds;
-        // Or this run's first sync would pay for the removal of the last one's files.
+        // Otherwise this run's first sync would pay for the removal of the previous run's files.
         os::write_back(directory);
         const os::temporary_directory place{directory + "/scratch-"};
         try {

@@ -109,7 +109,7 @@ public:
     }
 
     void expect_empty(contender& target) {
-        // A reopened peer has forgotten its heads, and searches only this far from a queue's start.
+        // Ask for the maximum: a reopened peer has forgotten its heads, and searches only as far as the request says.
         if (pop(target, {first_, queues_, 0xFFFF'FFFF}) != 0) throw std::runtime_error{"a drained queue is not empty"};
     }
 

@@ -13,7 +13,7 @@ namespace duraq::detail::bench {
     return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
 }
 
-/// Who takes part. From durable_products on, each includes the one before it.
+/// Which contenders take part. From durable_products on, each choice includes the previous choice.
 enum class field : std::uint8_t {
     networked,
     durable_products_and_file,
@@ -24,14 +24,14 @@ enum class field : std::uint8_t {
 };
 
 struct workload {
-    /// --workloads takes this, or what comes before its slash.
+    /// --workloads accepts this name, or the part before its slash.
     std::string name;
     std::string_view what;
     figures (*measure)(const run&);
     bench::field field;
     load size;
     std::uint64_t repeats = 3;
-    /// It takes so long that it runs only under its full name.
+    /// The workload is so slow that it runs only when it is chosen by its full name.
     bool only_when_named = false;
 
     [[nodiscard]] std::string family() const { return name.substr(0, name.find('/')); }

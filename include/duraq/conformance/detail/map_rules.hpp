@@ -95,7 +95,7 @@ inline void check_order(modelled_storage& subject) {
     return steps;
 }
 
-/// At and between close_keys().
+/// Bounds that lie at and between the keys of close_keys().
 inline constexpr std::array<std::string_view, 8> close_bounds{first_key, "a", "b",    std::string_view{"b\0", 2},
                                                               "bb",      "c", "\x80", past_all_keys};
 
@@ -113,7 +113,7 @@ inline void check_long_scan(modelled_storage& subject) {
     constexpr std::ptrdiff_t at_once = 250;
     for (auto next = steps.begin(); next != steps.end(); next += at_once) subject.apply({next, next + at_once});
     subject.expect_contents();
-    // Where a storage that reads in pages is likely to turn one.
+    // A storage that scans in pages is likely to end a page at these counts.
     for (const std::size_t count : {64U, 100U, 256U, 1000U, 1024U, 1025U})
         subject.expect_scan(numbered_key(7), numbered_key(7 + count));
 }
@@ -175,7 +175,7 @@ inline void check_repeated_batch(modelled_storage& subject) {
     const batch steps{put("a", "new"), put("b", "new"), erase("c", "e"), put("d", "new")};
     subject.expect_effect(steps);
     subject.expect_effect(steps);
-    // Only the batch before may be taken for done.
+    // A storage may skip a batch as a repeat only if it equals the batch just before.
     subject.expect_effect({erase("a", "b")});
     subject.expect_effect(steps);
 }

@@ -111,7 +111,7 @@ private:
             (what == storage_write::action::put ? write.value : write.end_key) = unterminated(value_or_end);
         }
         storage().apply(writes);
-        // A storage that held on to a view now shows these, and not freed memory.
+        // A storage that still holds a view now reads question marks, and not freed memory.
         for (std::string& bytes : lent_) bytes.assign(bytes.size(), '?');
         spoiled_.splice(spoiled_.end(), lent_);
     }
@@ -164,7 +164,7 @@ private:
     std::list<std::string> spoiled_;
 
 public:
-    // Last, so that the storage is closed before the bytes that it was lent are freed.
+    // Declared last, so that the storage is closed before the bytes that it was lent are freed.
     storage_place place;
 };
 

@@ -68,7 +68,7 @@ inline void check_confirmations(modelled_storage& subject) {
            "await_confirmation() returned, and when_confirmed() did not call back");
 }
 
-/// Each batch erases all keys and puts them back with the next letter. A scan need not be a snapshot, but no read may
+/// Each batch erases all keys and puts them back with the next letter. A scan may span several batches, but no read may
 /// miss a key, or see an earlier letter than the read before it.
 inline void check_overlapping_reads(modelled_storage& subject) {
     const any_storage& storage = subject.storage();

@@ -21,7 +21,7 @@ using duraq::detail::current_failure;
 /// Ends a check. It is no std::exception, so that a policy does not take it for a failure of its own.
 struct violation {
     std::string evidence;
-    /// If it is another than the one being checked.
+    /// The broken rule, if it differs from the rule being checked.
     std::string_view rule{};
 };
 
@@ -31,7 +31,7 @@ void expect(bool holds, fmt::format_string<const Values&...> evidence, const Val
         throw violation{fmt::vformat(duraq::detail::text_of_format(evidence), fmt::make_format_args(values...))};
 }
 
-/// Bytes as evidence.
+/// Quotes and shortens bytes for a failure message.
 [[nodiscard]] inline std::string shown(std::string_view bytes) {
     constexpr std::size_t longest = 32;
     if (bytes.size() <= longest) return fmt::format("'{}'", printable(bytes));

@@ -92,7 +92,7 @@ private:
         for (std::size_t index = 0; index < count(); ++index) expect_sample(index, loaded(all[index]));
     }
 
-    // Bytes that were cut short may well be a value. But which one must not depend on the memory after them.
+    // Truncated bytes may still load as a value, but that value must not depend on the memory after them.
     void check_no_overrun() {
         constexpr std::size_t cuts_at_each_end = 32;
         for (std::size_t index = 0; index < count(); ++index) {

@@ -42,7 +42,7 @@ public:
         staging.begin(*this);
     }
 
-    /// Returns the story of the restore.
+    /// Returns the list of calls made during the restore, as text.
     template <staging_policy Staging>
     std::string end(Staging& staging, ending how) {
         story += how == ending::commit ? "; commit:" : "; abort:";
@@ -63,7 +63,7 @@ private:
     bool held_ = false;
 };
 
-/// A policy may stage as it likes, so most rules compare a restore with that of a new object left to itself.
+/// A policy may stage as it likes, so most rules compare a restore with an undisturbed restore by a new policy object.
 template <staging_policy Staging>
 class staging_rules {
 public:

@@ -14,7 +14,7 @@
 
 namespace duraq::conformance::detail {
 
-// So that the rules are compiled once.
+// The storage's type is erased, so that the rules are compiled only once.
 using duraq::detail::any_storage;
 
 struct storage_opener {
@@ -34,7 +34,7 @@ public:
     storage_place& operator=(const storage_place&) = delete;
 
     ~storage_place() {
-        // The data may be outside the directory.
+        // Erase all keys, since the storage may hold its data outside the directory.
         const std::array all{
             storage_write{.what = storage_write::action::erase, .key = first_key, .end_key = past_all_keys}};
         if (storage_) attempt([&] { storage_->apply(all); });
@@ -58,7 +58,7 @@ private:
     void open() {
         storage_.reset();
         storage_ = std::make_unique<any_storage>(opener_->open(path_));
-        // As a store does. A mirror takes no batch before, and so refuses a wrapper that lacks this member.
+        // A store makes this call too. A mirror takes no batch before it, so a wrapper without this member fails.
         std::ignore = storage_->confirmations();
     }
 

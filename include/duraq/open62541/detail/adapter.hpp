@@ -33,7 +33,7 @@ public:
     std::map<UA_UInt32, UA_MethodCallback> stock_methods;
 
     void restore() {
-        // Here its failure keeps its code, such as errc::fenced.
+        // Open the store before the restore, so that a failure keeps its error code, such as errc::fenced.
         if (!options.continue_on_restore_failure || options.source != nullptr)
             std::ignore = duraq::detail::subscription_access::open(store);
         if (options.source != nullptr) {
@@ -43,7 +43,8 @@ public:
         if (const restore_result result = engine.restore(samplers); !result)
             fail(errc::storage_failure, "{}", result.error);
         if (store.supports_durable_queues()) values.has_moved();
-        // Ordinary subscriptions go on from there too, or a client of the last run could claim one of this run's.
+        // Ordinary subscriptions skip the used ids too. Otherwise a client of the last run could claim a new
+        // subscription.
         duraq_ua_skip_subscription_ids(server, store.used_ids().subscription);
         pump.run_soon();
     }
@@ -53,15 +54,15 @@ public:
         return caller.who.storable() && (caller.stack.facts().context == nullptr || options.session_context);
     }
 
-    /// Why this client can have no durable subscription, or nothing.
+    /// Why this client can have no durable subscription. Empty if it can.
     [[nodiscard]] std::string_view obstacle_for(const client& caller) const noexcept {
         if (!caller.who.storable()) return "its user has no id to store; see options::issued_user_id";
         if (!can_own(caller)) return "its session has a context; see options::session_context";
         return store.supports_durable_queues() ? "" : "the store could not be opened";
     }
 
-    /// Hands one of open62541's subscriptions, which has no items, to the engine. `finish` says whether it stays there.
-    /// Unless all that succeeds, it stays open62541's.
+    /// Moves an open62541 subscription without items to the engine, and then calls `finish`. If either step fails, the
+    /// subscription stays with open62541.
     template <std::invocable Finish>
     status_code adopt(const client& caller, std::uint32_t id, const duraq_ua_subscription_facts& found,
                       const Finish& finish) {
@@ -87,7 +88,7 @@ public:
         return outcome;
     }
 
-    /// At each activation, which may bring another channel or another user.
+    /// Called at each ActivateSession, which may bring another channel or another user.
     void activate(duraq_ua_session* session, const UA_ExtensionObject& token) {
         const stack_session stack{server, session};
         client next{stack, {}, stack.identify(token), stack.facts().max_response_bytes, stack.facts().channel};
@@ -105,7 +106,7 @@ public:
             pump.run_soon();
             return;
         }
-        // What the new user cannot own stays with the old one, detached.
+        // Subscriptions that the new user cannot own are detached, and stay with the former user.
         leave(session, false);
         next.id = engine.open_session(next.who, next.notification_bytes());
         clients.emplace(session, std::move(next));
@@ -130,10 +131,10 @@ public:
 
     void follow_engine() noexcept { samplers.follow_engine(); }
 
-    /// A power cut must not remove an item that the client was told of: no queue would be left to mark that.
-    /// Bad unless the change is on disk. It stands all the same, and the store goes on trying.
+    /// A power cut must not remove an item that the client was told of: no queue would be left to mark that. Returns
+    /// Bad unless the change is on disk. The change is not undone then, and the store goes on trying.
     [[nodiscard]] status_code sync_before_answering() noexcept {
-        // A sync also throws for an earlier failure that it has made up for.
+        // sync() also throws for an earlier failure that it has since repaired, so check is_synced() too.
         bool is_safe = false;
         logging_failure([&] {
             const change_id change = store.store().last_change();

@@ -19,7 +19,7 @@ using store_type =
     subscription_store<encoded_value, encoded_event, policies<duraq::detail::any_storage, binary_serializer>>;
 using stored_value = data_value<encoded_value>;
 
-/// Between open62541's structures and stored bytes. Stored namespace indexes are those of the store's own table.
+/// Converts between open62541's structures and stored bytes. Stored namespace indexes refer to the store's own table.
 class codec {
 public:
     codec(UA_Server* server, store_type& store) noexcept : server_{server}, store_{&store} {}
@@ -31,7 +31,7 @@ public:
         return renumbering{translate, custom_types(), false}.rewrite(bytes, UA_TYPES[type_index]);
     }
 
-    /// Sending a structure does not need it decoded, but comparing does.
+    /// `decode_structures` is needed to compare a structure, but not to send it.
     void load(std::string_view bytes, void* value, std::size_t type_index, bool decode_structures = false) {
         const UA_DataType& type = UA_TYPES[type_index];
         const UA_DataTypeArray* known = decode_structures ? custom_types() : nullptr;
@@ -40,7 +40,7 @@ public:
         decode(renumbering{translate, custom_types(), true}.rewrite(bytes, type), value, type, known);
     }
 
-    /// The engine keeps the status and the times, and the payload the rest.
+    /// The status and the times go into the engine's own fields, and the rest into the payload.
     [[nodiscard]] stored_value save_value(const UA_DataValue& sample) {
         const status_code code = sample.hasStatus ? sample.status : status::good;
         return {{save_payload(sample)},
@@ -82,12 +82,12 @@ public:
         return true;
     }
 
-    /// From here `uris` stands for the server's namespace array.
+    /// From now on the codec uses `uris` in place of the server's namespace array.
     void set_namespaces(std::vector<std::string> uris) {
         uris.resize(std::max<std::size_t>(uris.size(), 2));
         uris[0] = "http://opcfoundation.org/UA/";
         uris[1] = own_namespace;
-        // Or an item of the later namespace would be given a node of the earlier.
+        // Make the URIs unique. Otherwise an item in the later of two equal namespaces would get a node of the earlier.
         for (auto uri = uris.begin(); uri != uris.end(); ++uri) {
             if (uri->empty() || std::find(uris.begin(), uri, *uri) != uri)
                 *uri += fmt::format("#{}", uri - uris.begin());
@@ -129,7 +129,7 @@ private:
         return is_plain(value) ? encode(&rest, UA_TYPES[UA_TYPES_DATAVALUE]) : save(&rest, UA_TYPES_DATAVALUE);
     }
 
-    /// Whether it is of a type that holds no namespace index.
+    /// Whether the value's type holds no namespace index.
     [[nodiscard]] static bool is_plain(const UA_Variant& value) noexcept {
         return value.type == nullptr || value.type->typeKind <= UA_DATATYPEKIND_XMLELEMENT;
     }
@@ -160,11 +160,11 @@ private:
         return static_cast<std::uint16_t>(index);
     }
 
-    /// A namespace that the server no longer has is added to it, so that the index names no other.
+    /// Adds a namespace to the server if the server no longer has it, so that the index names no other namespace.
     [[nodiscard]] std::uint16_t live_index(std::uint16_t stored_index) const {
         const auto found = std::ranges::find(stored_, stored_index);
         if (found != stored_.end()) return static_cast<std::uint16_t>(found - stored_.begin());
-        // A given array is not ours to add to.
+        // The codec must not extend an array that came from set_namespaces().
         if (!given_.empty()) return stored_index < uris_.size() ? std::uint16_t{0xFFFF} : stored_index;
         return stored_index < uris_.size() ? UA_Server_addNamespace(server_, uris_[stored_index].c_str())
                                            : stored_index;

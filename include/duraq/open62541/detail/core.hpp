@@ -27,24 +27,24 @@ namespace duraq::open62541::detail {
 using duraq::detail::log_topic;
 using engine_type = duraq::detail::guest_engine<store_type>;
 
-/// An activated session, as both sides know it.
+/// An activated session, as open62541 and the engine know it.
 struct client {
     stack_session stack;
     session_id id;
     identity who;
     /// 0 for no limit.
     std::uint32_t max_response_bytes;
-    /// The channel that the engine takes it to have, or 0 for none.
+    /// The session's channel as the engine last heard of it, or 0 for none.
     std::uint64_t channel;
     /// Publish requests that the engine holds, by their handles.
     std::map<std::uint64_t, publish_request> lent{};
-    /// Whether durable subscriptions have first call on the next request.
+    /// Whether durable subscriptions get the next Publish request before ordinary subscriptions do.
     bool durable_turn = false;
-    /// On its present channel.
+    /// The client has sent a Publish request on its present channel.
     bool has_published = false;
-    /// It has moved to this channel from another.
+    /// The session has moved to this channel from another.
     bool has_moved = false;
-    /// Set when it comes back to a durable subscription, until it publishes.
+    /// The deadline for a Publish request. Set when the client returns to a durable subscription, until it publishes.
     std::optional<ticks> first_publish_due{};
 
     /// How much of a response is set aside for its sequence numbers and acknowledgement results.
@@ -60,7 +60,7 @@ struct client {
     }
 };
 
-/// For open62541's diagnostics, since the server started.
+/// Counts for open62541's diagnostics, since the server started.
 struct traffic {
     std::uint32_t modifications = 0;
     std::uint32_t republished = 0;
@@ -84,7 +84,7 @@ struct durable {
     bool samples;
     bool holds_recordings;
     traffic counted;
-    /// False while it is detached and the host cannot make its owner's session context.
+    /// False while the subscription is detached and the host cannot make a session context for the owner.
     bool has_rights = true;
     /// Items that open62541 does not sample, as their node or their owner's rights are missing.
     std::set<std::uint32_t> dormant;
@@ -111,7 +111,7 @@ struct core {
     /// What the engine has reported. open62541 is told once the engine has returned, since open62541 calls the host.
     std::vector<std::uint32_t> deleted;
     std::vector<duraq::detail::queue_key> resampled;
-    /// There was no memory to note one of those.
+    /// A report could not be added to `deleted` or `resampled`, for lack of memory.
     bool has_missed_reports = false;
 
     [[nodiscard]] UA_ServerConfig& config() const noexcept { return *UA_Server_getConfig(server); }
@@ -130,19 +130,19 @@ struct core {
         return found != durables.end() ? &found->second : nullptr;
     }
 
-    /// Whether no client can reach it.
+    /// Whether no client can reach the subscription any more.
     [[nodiscard]] bool is_left(std::uint32_t id) {
         const subscription_record* record = engine.find_subscription(id);
         return record != nullptr ? record->kept && record->kept->left : durables.contains(id);
     }
 
-    /// open62541 has no hook for the loss of a channel, so this looks.
+    /// open62541 has no hook for the loss of a channel, so the adapter compares channel ids.
     void notice_lost_channel(client& one) noexcept {
         if (one.channel == 0 || one.channel == one.stack.facts().channel) return;
         if (logging_failure([&] { engine.channel_closed(one.id); })) one.channel = 0;
     }
 
-    /// Out of the table first: open62541 calls the host, which may come back to the adapter.
+    /// Removes the entry before destroying it: open62541 then calls the host, which may call the adapter again.
     void remove_durable(std::uint32_t id) noexcept {
         const auto removed = durables.extract(id);
         if (options.source != nullptr) options.source->stop_all(id);
@@ -196,7 +196,7 @@ private:
                 .max_durable_event_queue_size = options.max_durable_event_queue_size,
                 .max_durable_subscription_lifetime_hours = options.max_durable_subscription_lifetime_hours,
                 .continue_on_restore_failure = options.continue_on_restore_failure,
-                // No less than an ordinary item gets.
+                // A durable event item gets at least the queue size of an ordinary item.
                 .default_event_queue_size = std::max(1000U, config().queueSizeLimits.max)};
     }
 
@@ -217,7 +217,7 @@ private:
         if (options.source == nullptr)
             made.max_lifetime_ms = options.max_durable_subscription_lifetime_hours * 3'600'000.0;
         if (config().maxNotificationsPerPublish != 0) made.max_notifications = config().maxNotificationsPerPublish;
-        // So that a backlog is not held up by each sync. Together they bound the memory that this takes.
+        // Messages are stored ahead, so that a backlog does not wait for each sync. Both limits bound their memory.
         made.messages_ahead = 64;
         made.max_bytes = 256U << 10U;
         made.allow_insecure_transfer = options.allow_insecure_transfer;

@@ -21,7 +21,7 @@ public:
 
     [[nodiscard]] std::uint32_t count() const noexcept { return count_; }
 
-    /// If it throws, it has added nothing.
+    /// If this throws, nothing has been added.
     DURAQ_ALWAYS_INLINE void add(std::uint32_t client_handle, std::string_view payload, status_code status,
                                  ticks source_time, ticks server_time) {
         const bool only_a_variant = payload.size() > 1 && payload[0] == has_value;
@@ -57,7 +57,7 @@ private:
         void operator()(char* bytes) const noexcept { UA_free(bytes); }
     };
 
-    /// With open62541's allocator, so that the message can take the bytes over.
+    /// Uses open62541's allocator, so that the message can take ownership of the bytes.
     DURAQ_NOINLINE void grow(std::size_t capacity) {
         void* larger = UA_realloc(bytes_.get(), capacity);
         if (larger == nullptr) throw std::bad_alloc{};

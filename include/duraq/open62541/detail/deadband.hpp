@@ -12,7 +12,7 @@
 // An absolute deadband on DataValues in the OPC UA binary encoding (OPC 10000-6, 5.2.2.16 and 5.2.2.17).
 namespace duraq::open62541::detail {
 
-/// Both readers are at `count` numbers. What follows those, such as an array's dimensions, is not compared.
+/// Each reader must be at the start of `count` numbers. Later bytes, such as an array's dimensions, are not compared.
 template <class Number, std::unsigned_integral Bits>
 [[nodiscard]] bool numbers_differ(duraq::detail::byte_reader& last, duraq::detail::byte_reader& next, std::size_t count,
                                   double band) {
@@ -24,7 +24,7 @@ template <class Number, std::unsigned_integral Bits>
     return false;
 }
 
-/// True also if they are not numbers of one type and count.
+/// Also true if the two values differ in type or count, or are not numbers.
 [[nodiscard]] inline bool leaves_deadband(std::string_view last_bytes, std::string_view next_bytes, double band) {
     constexpr unsigned has_value = 1;
     constexpr unsigned is_array = 0x80;

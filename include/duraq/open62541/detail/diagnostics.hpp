@@ -31,7 +31,7 @@ inline void describe([[maybe_unused]] core& state, [[maybe_unused]] std::uint32_
     shown.unacknowledgedMessageCount += low(figures.unacknowledged_messages);
     shown.discardedMessageCount += low(figures.evicted_messages);
     shown.monitoringQueueOverflowCount += low(figures.data_overflows + figures.event_overflows);
-    // Its spelling changed between two patch releases.
+    // open62541 changed the spelling of this field between two patch releases.
     [&](auto& fields) {
         if constexpr (requires { fields.eventQueueOverflowCount; }) {
             fields.eventQueueOverflowCount += low(figures.overflow_events);

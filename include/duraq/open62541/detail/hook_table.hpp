@@ -6,7 +6,7 @@
 
 #include <memory>
 
-// Where open62541's hooks lead. No exception leaves them.
+// The functions that open62541's hooks call. No exception leaves them.
 namespace duraq::open62541::detail {
 
 [[nodiscard]] inline adapter& adapter_in(void* context) noexcept {

@@ -41,7 +41,7 @@ inline void take_queue_settings(item_settings& settings, const UA_MonitoringPara
     settings.timestamps = static_cast<timestamps_to_return>(times);
 }
 
-/// For an item whose sampler has just taken `asked`, with `result`.
+/// The settings to store, after the item's sampler has accepted `asked` and answered with `result`.
 [[nodiscard]] item_settings settings_of(core& state, const durable& one, std::uint32_t item_id, queue_kind kind,
                                         const UA_MonitoringParameters& asked, const auto& result,
                                         UA_TimestampsToReturn times) {
@@ -50,7 +50,7 @@ inline void take_queue_settings(item_settings& settings, const UA_MonitoringPara
                                              : filter_settings(state, asked);
     take_queue_settings(settings, asked, times);
     settings.sampling_interval_ms = result.revisedSamplingInterval;
-    // No less than an ordinary item gets. 0 asks for the default.
+    // A durable item gets at least the queue size of an ordinary item. 0 asks for the default.
     if (asked.queueSize != 0) settings.queue_size = std::max(asked.queueSize, result.revisedQueueSize);
     if (reads_recording) return settings;
     settings.host_data = state.values.save(&one.stack.filter_of(item_id), UA_TYPES_EXTENSIONOBJECT);
@@ -109,8 +109,8 @@ inline void take_queue_settings(item_settings& settings, const UA_MonitoringPara
     return status::good;
 }
 
-/// A kept client's item on a node that has gone, if its user has a recording of that. Or nobody could fetch the
-/// backlog.
+/// Makes a kept client's item for a node that has gone, if the user has a recording of that node. Otherwise nobody
+/// could fetch the backlog.
 [[nodiscard]] inline std::optional<item_record> item_for_backlog(core& state, const client& caller, std::uint32_t id,
                                                                  const UA_MonitoredItemCreateRequest& item,
                                                                  UA_TimestampsToReturn times) {
@@ -125,7 +125,7 @@ inline void take_queue_settings(item_settings& settings, const UA_MonitoringPara
     const auto* source = duraq::detail::recorder_access::find(state.engine.recordings(), caller.who, record);
     if (source == nullptr) return std::nullopt;
     take_queue_settings(record.settings, asked, times);
-    // open62541 has checked this one.
+    // Use the recording's interval, which open62541 has checked.
     record.settings.sampling_interval_ms = source->record().settings.sampling_interval_ms;
     return record;
 }
@@ -184,7 +184,8 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
     return status::good;
 }
 
-/// Without its node, open62541 can check neither a new filter nor a new sampling interval. So those stay as they are.
+/// Without the node, open62541 can check neither a new filter nor a new interval. So a new filter is refused, and the
+/// sampling interval stays.
 [[nodiscard]] inline std::optional<item_settings> dormant_settings(core& state, item_settings settings,
                                                                    const UA_MonitoringParameters& asked,
                                                                    UA_TimestampsToReturn times) {
@@ -214,7 +215,7 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
         const std::uint32_t id = item.monitoredItemId;
         const bool is_dormant = one.dormant.contains(id);
         if (!is_dormant) one.stack.modify_sampler(item, result);
-        // open62541 has stopped the sampler, and found no node to hang it on.
+        // open62541 has stopped the sampler, and could not start it again because the node is missing.
         if (result.statusCode == status::bad_node_id_unknown)
             state.samplers.restart(one, *state.engine.find_item(request.subscriptionId, id));
         if (result.statusCode != status::good) continue;

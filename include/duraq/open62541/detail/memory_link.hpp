@@ -59,10 +59,10 @@ public:
         security_header_ = words({response.securityToken.channelId, response.securityToken.tokenId});
     }
 
-    /// An anonymous one. Later requests are sent on it.
+    /// Opens an anonymous session, which later requests use.
     void open_session() {
         UA_CreateSessionRequest creation{};
-        // Without one, a server that has not started lists no endpoint.
+        // Without a URL, a server that has not started lists no endpoint.
         creation.endpointUrl = borrow("opc.tcp://self-test");
         send(creation, UA_TYPES_CREATESESSIONREQUEST);
         UA_CreateSessionResponse_clear(&session_);
@@ -107,7 +107,7 @@ private:
     }
 
     void read_reply(std::size_t security_header_bytes, void* response, std::size_t type_index) const {
-        // Before it come the kind and the size, and after it a sequence number and the request's id.
+        // The message kind and size precede the security header. A sequence number and the request id follow it.
         const std::size_t start = 8 + security_header_bytes + 8;
         const std::string id = encoded_id(type_index);
         if (reply_.length < start || !view(reply_).substr(start).starts_with(id))

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// From the engine's messages to open62541's. What cannot be decoded is reported in its place.
+// Converts the engine's messages to open62541's. A status or an overflow event replaces what cannot be decoded.
 namespace duraq::open62541::detail {
 
 DURAQ_ALWAYS_INLINE inline void render_value(core& state, data_change_writer& writer, item_handles item,
@@ -64,7 +64,7 @@ inline rendered_counts render(core& state, engine_type::message source, UA_Notif
     target.publishTime = source.publish_time;
     const std::size_t parts =
         (counts.data_changes != 0 ? 1U : 0U) + (counts.events != 0 ? 1U : 0U) + (source.status_change ? 1U : 0U);
-    // A keep-alive has no list at all. Some clients take an empty list for a message, and its number for received.
+    // A keep-alive has no list at all. Some clients take an empty list for a message, and count its number as received.
     if (parts == 0) return counts;
     auto next = allocate(target.notificationData, target.notificationDataSize, parts, UA_TYPES_EXTENSIONOBJECT).begin();
     if (counts.data_changes != 0) values.finish(*next++);

@@ -101,7 +101,7 @@ template <UA_UInt32 Method, status_code (*Serve)(const method_call&)>
 void take_over_method(adapter& state) {
     const UA_NodeId id = UA_NODEID_NUMERIC(0, Method);
     UA_MethodCallback stock = nullptr;
-    // A host may have deleted it.
+    // The host may have deleted the method's node.
     if (UA_Server_getMethodNodeCallback(state.server, id, &stock) != UA_STATUSCODE_GOOD || stock == nullptr) return;
     state.stock_methods.emplace(Method, stock);
     check(UA_Server_setMethodNodeCallback(state.server, id, method_callback<Method, Serve>), "take over a method");

@@ -30,7 +30,7 @@ struct owned : T {
     return {reinterpret_cast<const char*>(text.data), text.length};
 }
 
-/// For calls that only read it.
+/// Does not copy the text, so pass the result only to calls that read it.
 [[nodiscard]] inline UA_String borrow(std::string_view text) noexcept {
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): UA_String has no const form.
     return {text.size(), text.empty() ? nullptr : reinterpret_cast<UA_Byte*>(const_cast<char*>(text.data()))};
@@ -65,7 +65,7 @@ T& emplace(UA_ExtensionObject& holder, std::size_t type_index) {
     return *body;
 }
 
-/// Null if it holds anything else.
+/// Null if `holder` has no decoded body of that type.
 template <class T>
 [[nodiscard]] const T* body_of(const UA_ExtensionObject& holder, std::size_t type_index) noexcept {
     const bool matches =
@@ -73,7 +73,7 @@ template <class T>
     return matches ? static_cast<const T*>(holder.content.decoded.data) : nullptr;
 }
 
-/// In OPC UA's binary encoding.
+/// Uses OPC UA's binary encoding.
 [[nodiscard]] inline std::string encode(const void* value, const UA_DataType& type) {
     std::string bytes(duraq_ua_encoded_size(value, &type), '\0');
     UA_ByteString buffer = borrow(bytes);

@@ -21,14 +21,14 @@ public:
     publisher& operator=(const publisher&) = delete;
     ~publisher() { cancel_timer(); }
 
-    /// After the response to the present request has gone out.
+    /// Runs the engine after the response to the present request has gone out.
     void run_soon() noexcept { run_at(state_->steady_time()); }
 
-    /// Whether durable subscriptions have first call on the request that is arriving.
+    /// Whether durable subscriptions get the arriving Publish request before ordinary subscriptions do.
     [[nodiscard]] bool claims_request(const duraq_ua_session* session) noexcept {
         client* caller = state_->find_client(session);
         if (caller == nullptr || !wants_requests(*caller)) return false;
-        // By turns, so that a backlog on one side does not starve the other.
+        // Durable and ordinary subscriptions take turns, so that a backlog of one kind does not starve the other.
         caller->durable_turn = !caller->durable_turn;
         return caller->durable_turn || caller->stack.facts().subscription_count == 0;
     }
@@ -55,7 +55,7 @@ public:
         if (std::ranges::any_of(state_->durables, is_own)) await_first_publish(moved);
     }
 
-    /// Several at once, so that their messages share a commit.
+    /// Lends several requests at once, so that their messages share a sync.
     void lend_requests(client& owner) {
         while (owner.lent.size() < max_lent_requests) {
             auto request = owner.stack.take_request();
@@ -74,7 +74,7 @@ public:
 private:
     static constexpr std::size_t max_lent_requests = 32;
     static constexpr ticks longest_wait_for_publish = 15 * ticks_per_second;
-    /// No thread can wake open62541's loop, so it asks for the disk's progress. It spins on a wait below 1 ms.
+    /// No thread can wake open62541's loop, so the publisher polls for syncs. That loop spins on a wait below 1 ms.
     static constexpr ticks disk_poll_interval = ticks_per_millisecond * 11 / 10;
 
     [[nodiscard]] bool wants_requests(const client& caller) const noexcept {
@@ -111,7 +111,7 @@ private:
     /// asyncua does not publish after it has transferred a subscription to a new session, but it does on a new channel.
     /// gopcua does not publish after it has moved its session to a new channel, but it does in a new session.
     void reconnect_idle_clients() {
-        // Each time from the start, since closing one session can remove others.
+        // Search from the start each time, since closing one session can remove others.
         while (client* idle = find_idle_client()) {
             idle->first_publish_due.reset();
             state_->log(

@@ -15,12 +15,12 @@ namespace duraq::open62541::detail {
 /// Rewrites every namespace index in an encoded value, through arrays and nested structures.
 struct renumbering {
     std::function<std::uint16_t(std::uint16_t)> translate;
-    /// The server's structures. They are known by the indexes that it uses now.
+    /// The server's structure types. Their ids have the namespace indexes that the server uses now.
     const UA_DataTypeArray* custom_types;
     bool towards_server;
 
     [[nodiscard]] std::string rewrite(std::string_view bytes, const UA_DataType& type, unsigned depth = 0) const {
-        // The codec bounds its own recursion, but starts afresh in each structure that it left encoded.
+        // open62541's decoder limits its own recursion, but counts anew inside each structure that it left encoded.
         if (depth > max_depth) fail(errc::too_large, "structures are nested more than {} deep", max_depth);
         const auto release = [&type](void* value) { UA_delete(value, &type); };
         const std::unique_ptr<void, decltype(release)> value{UA_new(&type), release};
@@ -73,7 +73,7 @@ private:
         visit_array(variant.data, UA_Variant_isScalar(&variant) ? 1 : variant.arrayLength, *variant.type, depth);
     }
 
-    /// Takes the end of the member before, and returns this one's.
+    /// `place` is the end of the previous member. Returns the end of `member`.
     std::byte* visit_member(std::byte* place, const UA_DataTypeMember& member, unsigned depth) const {
         place += member.padding;
         if (!member.isArray && !member.isOptional) {

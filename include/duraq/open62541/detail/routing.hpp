@@ -32,7 +32,7 @@ void route(adapter& state, client& caller, const Request& request, Response& res
     outcome = state.sync_before_answering();
     if constexpr (std::same_as<Request, UA_CreateMonitoredItemsRequest>) {
         if (outcome == status::good) return;
-        // The client does not learn their ids, so it could never delete them.
+        // Delete the new items: the client does not learn their ids, so it could never delete them.
         for (const UA_MonitoredItemCreateResult& made : std::span{response.results, response.resultsSize}) {
             if (made.statusCode == status::good &&
                 state.engine.delete_item(caller.id, request.subscriptionId, made.monitoredItemId) == status::good)
@@ -69,8 +69,8 @@ void route(adapter& state, client& caller, const Request& request, Response& res
     if (is_stored) response.responseHeader.serviceResult = state.sync_before_answering();
 }
 
-/// While it lives, open62541's limits leave out recordings, and kept subscriptions whose clients are away. Or a client
-/// at a limit could not come back.
+/// While this object lives, open62541's limits do not count recordings, or kept subscriptions whose clients are away.
+/// Otherwise a client at a limit could not come back.
 class room_for_kept {
 public:
     explicit room_for_kept(adapter& state) noexcept

@@ -12,7 +12,7 @@
 
 namespace duraq::open62541::detail {
 
-/// Keeps open62541 sampling for the engine's items, with the right rights, and passes on what it finds.
+/// Has open62541 sample the engine's items with their owners' rights, and passes the samples to the engine.
 class sampling {
 public:
     explicit sampling(core& state) noexcept : state_{&state} {}
@@ -33,7 +33,7 @@ public:
         });
     }
 
-    /// As the engine's restore host.
+    /// The engine calls this and remove() during a restore.
     void recreate(restored_subscription<store_type>& stored) {
         if (state_->options.source != nullptr) return recreate_at_source(stored);
         durable& one = state_->durables.try_emplace(stored.record.id, state_->server, stored.record).first->second;
@@ -57,7 +57,7 @@ public:
 
     void remove(std::uint32_t id) noexcept { state_->remove_durable(id); }
 
-    /// Does to open62541's side what the engine has reported during its last call.
+    /// Applies to open62541 the deletions and sampling changes that the engine reported during its last call.
     void follow_engine() noexcept {
         if (state_->has_missed_reports)
             state_->has_missed_reports = !state_->logging_failure([this] { report_everything(); });
@@ -66,7 +66,7 @@ public:
             state_->logging_failure([&] { follow_recording(ids); });
     }
 
-    /// For a subscription that has no client. If its owner has lost its rights, that stops its sampling.
+    /// Parks a subscription that has no client. Sampling stops if the owner has lost its rights.
     void park(std::uint32_t id, durable& one) noexcept {
         state_->logging_failure([&] {
             const subscription_record* record = state_->engine.find_subscription(id);
@@ -98,7 +98,7 @@ public:
         });
     }
 
-    /// With the record's settings, whatever open62541 had.
+    /// Replaces the item's sampler by a new sampler with the record's settings.
     void restart(durable& one, const item_record& record) {
         one.stack.remove_sampler(record.id);
         if (const status_code outcome = start(one, record, std::nullopt)) fall_dormant(one, record, outcome);
@@ -145,7 +145,7 @@ public:
             wake_dormant(id, one);
             left += static_cast<ticks>(one.dormant.size());
         }
-        // Often, since a node that has come back is not sampled until then; but 10,000 tries a second at most.
+        // Retry often, since a node that has come back is not sampled until then; but at most 10,000 items a second.
         next_retry_ = time + std::max(100 * ticks_per_millisecond, left * ticks_per_second / 10'000);
         if (left == 0) next_retry_.reset();
         return next_retry_;
@@ -163,7 +163,7 @@ private:
         }
     };
 
-    /// Many parked samplers go over several turns of the server's loop. Until then, the engine refuses their samples.
+    /// A large parked subscription is removed over several turns of the loop. The engine refuses its samples meanwhile.
     void end(std::uint32_t id) noexcept {
         const auto remove_one = [state = state_, id] {
             durable* one = state->find_durable(id);
@@ -270,7 +270,7 @@ private:
         one.stack.announce(DURAQ_UA_CREATED, record);
     }
 
-    /// Brings back what open62541 has accepted before, without its checks: the node may have no value yet.
+    /// Recreates a sampler that open62541 accepted before. It skips the checks, since the node may have no value yet.
     status_code start(durable& one, const item_record& record, const std::optional<stored_value>& last) {
         if (!one.has_rights) return status::bad_user_access_denied;
         owned<UA_MonitoredItemCreateRequest, UA_TYPES_MONITOREDITEMCREATEREQUEST> request;
@@ -285,7 +285,7 @@ private:
             set_trigger(parameters.filter, settings.filter.trigger);
         if (const status_code outcome = one.stack.restore_sampler(record.id, request)) return outcome;
 
-        // Release 0.1 did not store what a percent deadband came to. If that cannot be worked out now, there is none.
+        // Release 0.1 stored a percent deadband unconverted. If open62541 cannot convert it now, no deadband applies.
         if (const auto* filter = body_of<UA_DataChangeFilter>(parameters.filter, UA_TYPES_DATACHANGEFILTER);
             filter != nullptr && filter->deadbandType == UA_DEADBANDTYPE_PERCENT) {
             owned<UA_MonitoredItemModifyResult, UA_TYPES_MONITOREDITEMMODIFYRESULT> ignored;
@@ -303,7 +303,7 @@ private:
         return outcome;
     }
 
-    /// A first sample that repeats `last`, or is within its deadband, is not queued. If it fails, the sampler is gone.
+    /// Does not queue a first sample that repeats `last` or is within its deadband. A failure removes the sampler.
     status_code apply_mode(durable& one, const item_record& record, std::optional<stored_value> last) {
         one.stack.announce(DURAQ_UA_NEW_MODE, record);
         const bool enabled = one.samples && record.mode != monitoring_mode::disabled;
@@ -312,7 +312,7 @@ private:
             if (status::has_overflow(last->status)) last->status &= ~status::overflow;
             owned<UA_DataValue, UA_TYPES_DATAVALUE> baseline;
             state_->values.load_value(*last, baseline, true);
-            // The filter alone would take a structure that is decoded in another form for a change.
+            // open62541's filter alone would see a change in an equal structure that was decoded into another form.
             const auto* filter =
                 body_of<UA_DataChangeFilter>(one.stack.filter_of(record.id), UA_TYPES_DATACHANGEFILTER);
             const resumed item{record.id, *last,
@@ -333,7 +333,7 @@ private:
         if (record.kind() == queue_kind::data) {
             state_->engine.sample(record.subscription_id, record.id, {.status = cause, .server_time = now()});
         } else {
-            // Now, since a restart forgets that it was dormant.
+            // Mark the gap now, since a restart forgets that the item was dormant.
             state_->engine.mark_gap(record.subscription_id, record.id);
         }
     }

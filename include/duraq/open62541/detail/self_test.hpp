@@ -46,7 +46,7 @@ private:
         UA_ServerConfig config{};
         config.logging = &silence;
         check(UA_ServerConfig_setMinimal(&config, 0, nullptr), "configure the self-test's server");
-        // It is never started, so it listens nowhere.
+        // The server is never started, so it listens nowhere.
         server_.reset(UA_Server_newWithConfig(&config));
         if (!server_) fail(errc::invalid_state, "open62541 could not make the self-test's server");
         const duraq_ua_hooks hooks = noting_hooks();
@@ -152,7 +152,7 @@ private:
     duraq_ua_session* session_ = nullptr;
     unsigned called_ = 0;
     std::string missed_;
-    /// Last, since deleting it calls a hook that uses the others.
+    /// Declared last, since deleting the server calls a hook that uses the other members.
     std::unique_ptr<UA_Server, release> server_;
 };
 

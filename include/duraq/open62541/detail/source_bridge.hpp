@@ -79,7 +79,8 @@ public:
 
     void mark_gap(item_key key) override { state_->engine.mark_gap(key.subscription_id, key.item_id); }
 
-    /// A note is the last value of a queue. It is popped, so that no alert takes it for a backlog.
+    /// A note is the last value pushed to a queue. The value is popped at once, so that no alert takes it for a
+    /// backlog.
     void save_note(std::string_view name, std::string bytes) override {
         store_type::data_queue& queue = queue_for(name);
         queue.push({.value = {std::move(bytes)}, .server_time = now()});

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-// Between items and what an item_source is asked to sample for them.
+// Converts items into what an item_source is asked to sample for them.
 namespace duraq::open62541::detail {
 
 /// The source applies a filter that is stored as bytes. A recording applies the others, for all its readers.

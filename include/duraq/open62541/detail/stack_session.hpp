@@ -17,7 +17,7 @@ class publish_request {
 public:
     publish_request(duraq_ua_request* request, std::uint64_t channel) noexcept : request_{request}, channel_{channel} {}
 
-    /// Its header and the acknowledgements' results are filled in.
+    /// open62541 has already filled in the response's header and the acknowledgements' results.
     [[nodiscard]] UA_PublishResponse& response() const noexcept { return *duraq_ua_response_of(request_.get()); }
 
 private:
@@ -40,7 +40,7 @@ public:
     [[nodiscard]] duraq_ua_session* get() const noexcept { return session_; }
     [[nodiscard]] duraq_ua_session_facts facts() const noexcept { return duraq_ua_describe_session(session_); }
 
-    /// Just after `token` has activated it. The user behind an issued token is left to the host.
+    /// Call this just after `token` has activated the session. The host must name the user behind an issued token.
     [[nodiscard]] identity identify(const UA_ExtensionObject& token) const {
         identity who{.application_uri = std::string{view(*facts().application_uri)}};
         const UA_MessageSecurityMode mode = facts().security_mode;
@@ -51,7 +51,7 @@ public:
             who.token = token_type::user_name;
             who.user_id = view(named->userName);
         } else if (const auto* certified = body_of<UA_X509IdentityToken>(token, UA_TYPES_X509IDENTITYTOKEN)) {
-            // Not the subject, which anyone can copy into a certificate of their own.
+            // The id is the thumbprint, since anyone can copy a subject into a certificate of their own.
             who.token = token_type::certificate;
             who.user_id = thumbprint(certified->certificateData);
         } else if (body_of<UA_IssuedIdentityToken>(token, UA_TYPES_ISSUEDIDENTITYTOKEN) != nullptr) {
@@ -79,7 +79,7 @@ public:
 
     /// A message that does not get through stays available to Republish.
     void respond(publish_request request, UA_StatusCode status) const noexcept {
-        // It may have been made for another session. open62541 would leave the request without an answer.
+        // The message may have been sized for another session. open62541 would drop an oversized answer silently.
         if (status == UA_STATUSCODE_GOOD && !can_take(&request.response(), UA_TYPES_PUBLISHRESPONSE))
             status = UA_STATUSCODE_BADRESPONSETOOLARGE;
         request.response().responseHeader.serviceResult = status;

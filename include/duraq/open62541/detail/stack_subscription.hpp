@@ -22,7 +22,7 @@ public:
         set_publishing_interval(record.settings.publishing_interval_ms);
     }
 
-    /// Null while it is parked.
+    /// Null while the subscription is parked.
     [[nodiscard]] duraq_ua_session* session() const noexcept { return duraq_ua_session_of(own_.get()); }
 
     void set_publishing_interval(double milliseconds) noexcept {
@@ -92,12 +92,13 @@ public:
         if (found != samplers_.end()) duraq_ua_modify_item(own_.get(), found->second, &item, &result);
     }
 
-    /// As open62541 has revised it.
+    /// The item's filter, as open62541 has revised it.
     [[nodiscard]] const UA_ExtensionObject& filter_of(std::uint32_t item_id) const {
         return *duraq_ua_filter_of(samplers_.at(item_id));
     }
 
-    /// Starting takes a sample at once. The filter compares it with `baseline`, which is moved from, or passes it.
+    /// Starting takes a sample at once. The filter compares it with `baseline`, which is moved from. Without a baseline
+    /// the sample passes.
     [[nodiscard]] UA_StatusCode set_sampling(std::uint32_t item_id, bool enabled, UA_DataValue* baseline = nullptr) {
         return duraq_ua_enable_item(own_.get(), samplers_.at(item_id), enabled, baseline);
     }
@@ -108,7 +109,7 @@ public:
         }
     }
 
-    /// Says whether there was one.
+    /// Returns false if there was no sampler.
     bool remove_any_sampler() noexcept {
         if (samplers_.empty()) return false;
         remove_sampler(samplers_.begin()->first);
@@ -122,7 +123,7 @@ private:
         }
     };
 
-    /// Before own_, since access control may be given it until that is gone.
+    /// Declared before own_, since access control may get this context until own_ is destroyed.
     std::shared_ptr<void> context_;
     std::unique_ptr<duraq_ua_subscription, remove> own_;
     std::unordered_map<std::uint32_t, duraq_ua_item*> samplers_;

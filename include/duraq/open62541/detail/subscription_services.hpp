@@ -41,7 +41,7 @@ void create_subscription(adapter& state, client& caller, const UA_CreateSubscrip
         response.revisedMaxKeepAliveCount = revised.keep_alive_count;
         if (keeps) outcome = state.sync_before_answering();
         if (outcome == status::good) return;
-        // The client does not learn its id, so it could never delete it.
+        // Delete the subscription: the client does not learn its id, so it could never delete it.
         state.engine.delete_subscription(caller.id, id);
         state.follow_engine();
     } else if (has_source || adopted == status::bad_too_many_subscriptions) {
@@ -82,14 +82,14 @@ inline status_code serve(adapter& state, client& caller, durable& one, const UA_
                          UA_RepublishResponse& response) {
     auto found = state.engine.republish(caller.id, request.subscriptionId, request.retransmitSequenceNumber);
     if (found.status == status::bad_message_not_available) {
-        // It may be from before the subscription became durable.
+        // open62541 may hold the message from before the subscription became durable.
         duraq_ua_serve(state.server, caller.stack.get(), &UA_TYPES[UA_TYPES_REPUBLISHREQUEST], &request, &response);
         return response.responseHeader.serviceResult;
     }
     if (!found) return found.status;
     ++one.counted.republished;
     render(state, std::move(found.value), response.notificationMessage);
-    // It may have been made for a client with a higher limit.
+    // The message may have been made for a client with a higher size limit.
     const bool fits = caller.stack.can_take(&response, UA_TYPES_REPUBLISHRESPONSE);
     return fits ? status::good : UA_STATUSCODE_BADRESPONSETOOLARGE;
 }
@@ -129,7 +129,8 @@ inline void serve_id(adapter& state, client& caller, std::uint32_t id, const UA_
         ++one.counted.transfers_to_own_session;
         return;
     }
-    // Before open62541 refuses them for want of a subscription: one has to carry Good_SubscriptionTransferred.
+    // The old session needs a request to carry Good_SubscriptionTransferred. Take its requests now, before open62541
+    // refuses them because the session has no subscription.
     if (previous != nullptr) state.logging_failure([&] { state.pump.lend_requests(*previous); });
     state.samplers.attach(id, one, caller);
     ++one.counted.transfers;

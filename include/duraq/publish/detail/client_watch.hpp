@@ -8,14 +8,14 @@
 
 namespace duraq::detail {
 
-/// Follows whether a subscription's client is there, and decides when that is worth a write. Time alone never is.
+/// Tracks whether a subscription's client is there, and decides when to store that. Passing time alone causes no write.
 class client_watch {
 public:
     /// The latest note in the store.
     std::optional<presence> stored;
     ticks seen_at = 0;
 
-    /// After a restart.
+    /// Continues from the stored note after a restart.
     void resume(const std::optional<presence>& note) noexcept {
         stored = note;
         seen_at = note ? note->last_seen : 0;

@@ -27,7 +27,7 @@ public:
     struct scheduled {
         subscription<Store> own;
         session* client = nullptr;
-        /// When its present interval ends, and when it is next looked at. That is later while it has no client.
+        /// When the present interval ends, and when the timer next fires. Without a client, the timer may fire later.
         ticks next_tick = 0;
         ticks wakes_at = 0;
         std::uint64_t idle_intervals = 0;
@@ -37,14 +37,14 @@ public:
         bool due = false;
         /// The first message or keep-alive has gone out. OPC UA wants one at the end of the first interval.
         bool greeted = false;
-        /// Its present client has been told that more is waiting, and sends several requests at once.
+        /// The client has been told that more notifications wait, and sends several requests at once.
         bool draining = false;
-        /// It is in its client's `active`.
+        /// The subscription is in its client's `active` list.
         bool active = false;
         std::uint64_t turn = 0;
-        /// The last time at which it owed its client nothing, or sent something.
+        /// The last time at which the subscription owed its client nothing, or sent something.
         ticks served_at = 0;
-        /// The longest that it has lately waited for a request.
+        /// The subscription's longest recent wait for a Publish request.
         ticks last_wait = 0;
 
         [[nodiscard]] std::uint32_t id() const noexcept { return own.record().id; }
@@ -68,15 +68,15 @@ public:
         identity who;
         std::uint32_t max_bytes = 0;
         std::set<scheduled*> subscriptions{};
-        /// Those that are due or have unsent messages.
+        /// The subscriptions that are due or have unsent messages.
         std::vector<scheduled*> active{};
         std::deque<request> requests{};
         std::uint64_t requests_received = 0;
         std::list<notice> notices{};
-        /// It may have something to send.
+        /// The session may have something to send, and is in `awake_`.
         bool awake = false;
         bool has_channel = true;
-        /// For its kept items. It is made when the first needs it.
+        /// Shared by the session's kept items. Null until the first kept subscription connects.
         std::shared_ptr<kept_session> kept{};
     };
 
@@ -86,7 +86,7 @@ public:
     std::unordered_map<session_id, session> sessions;
     std::unordered_map<std::uint32_t, scheduled> subscriptions;
     publish_statistics totals;
-    /// How many messages one poll() may store ahead. With few, responses that are ready do not wait behind them.
+    /// How many messages one poll() may store ahead of requests. A low limit avoids delaying responses that are ready.
     std::size_t most_ahead_per_poll = SIZE_MAX;
     /// A subscription may have gained or lost its client, which the next poll() notes.
     bool clients_changed = false;
@@ -107,16 +107,16 @@ public:
         return subscriptions.emplace(id, std::move(added)).first->second;
     }
 
-    /// After its publishing interval has changed.
+    /// Call this after the subscription's publishing interval has changed.
     void restart_timer(scheduled& one) {
         const ticks when = parts_->options.steady_clock() + interval_of(one);
         wake_at(one, when);
         one.next_tick = when;
     }
 
-    /// Moves it to `client`, or with null detaches it. The session that had it is told `farewell`, if that is set.
+    /// Moves the subscription to `client`, or detaches it if that is null. The former session gets `farewell`, if set.
     void assign(scheduled& one, session* client, std::optional<status_code> farewell = {}) {
-        // What can fail comes first.
+        // The allocations come first, since they can throw.
         std::list<notice> told;
         if (farewell && one.client != nullptr) told.push_back({one.id(), one.own.next_number(), *farewell});
         if (client != nullptr) {
@@ -137,7 +137,8 @@ public:
         refresh(one);
     }
 
-    /// If it has a client: wakes it, and gives its kept items their bookmarks. What fails is tried in each interval.
+    /// If the subscription has a client: resumes its timer, and gives its kept items their bookmarks. Each publishing
+    /// interval retries what failed.
     void connect(scheduled& one) noexcept {
         if (!one.is_connected()) return;
         try {
@@ -151,10 +152,10 @@ public:
         }
     }
 
-    /// After anything that may have changed whether it has messages to send.
+    /// Call this after anything that may change whether the subscription has messages to send.
     void refresh(scheduled& one) { one.due || one.own.unsent_count() != 0 ? activate(one) : deactivate(one); }
 
-    /// It will be served at the next request, without waiting for its interval.
+    /// The subscription will be served at the next request, without waiting for its interval.
     void make_due(scheduled& one) {
         one.due = true;
         activate(one);
@@ -171,14 +172,14 @@ public:
         while (!client.requests.empty()) answer(client, {.status = status::bad_secure_channel_closed});
     }
 
-    /// Forgets it, and leaves the store alone. It lives as long as the result.
+    /// Removes the subscription from the schedule, but not from the store. The returned node owns the subscription.
     auto drop(scheduled& one, std::optional<status_code> farewell = {}) {
         assign(one, nullptr, farewell);
         timers_.erase({one.wakes_at, one.id()});
         return subscriptions.extract(one.id());
     }
 
-    /// Deletes it with its data.
+    /// Deletes the subscription and its data.
     void erase(scheduled& one, std::optional<status_code> farewell = {}) {
         const std::uint32_t id = one.id();
         const auto gone = std::make_shared<typename decltype(subscriptions)::node_type>();
@@ -208,7 +209,7 @@ public:
         outbox_.push_back({id, request_handle, reason});
     }
 
-    /// Its subscriptions must be gone.
+    /// The session must have no subscriptions left.
     void close(session& client) {
         while (!client.requests.empty()) answer(client, {.status = status::bad_session_closed});
         DURAQ_ASSERT(client.subscriptions.empty() && client.active.empty());
@@ -271,10 +272,10 @@ public:
 private:
     using unsent_message = typename subscription<Store>::unsent_message;
 
-    /// A kept client that has taken nothing for this long gets what has piled up at the pace of a backlog.
+    /// If a kept client takes nothing for this long, the values that piled up are paced like a backlog.
     static constexpr ticks longest_stall = 5 * ticks_per_second;
 
-    /// OPC 10000-4, 5.14.5.1: more than it has subscriptions.
+    /// OPC 10000-4, 5.14.5.1: a session may queue more requests than it has subscriptions.
     [[nodiscard]] std::size_t most_requests(const session& client) const noexcept {
         return std::max<std::size_t>(parts_->options.max_publish_requests, client.subscriptions.size() + 1);
     }
@@ -291,13 +292,13 @@ private:
         one.wakes_at = when;
     }
 
-    /// Without a client, only its lifetime needs watching. All such subscriptions wake together, every few seconds.
+    /// A subscription without a client only needs its lifetime checked. All of them wake together, every few seconds.
     void sleep(scheduled& one, ticks time) {
         constexpr ticks longest_sleep = 10 * ticks_per_second;
         const subscription_record& record = one.own.record();
         const std::uint32_t left =
             record.settings.lifetime_count - std::min(record.lifetime_used, record.settings.lifetime_count);
-        // It must expire on time, and its lifetime is stored at each hundredth.
+        // Wake early enough to expire on time, and to store the used lifetime at each hundredth.
         const ticks skipped = std::min<ticks>(left - 1, record.settings.lifetime_count / 100);
         const ticks latest = one.next_tick + (std::min(skipped, longest_sleep / interval_of(one)) * interval_of(one));
         wake_at(one, std::clamp(((time / longest_sleep) + 1) * longest_sleep, one.next_tick, latest));
@@ -373,7 +374,7 @@ private:
         client.requests.pop_front();
     }
 
-    /// The highest priority, and among equals the one that has waited longest.
+    /// The eligible subscription with the highest priority. Among equals, the longest wait wins.
     template <std::predicate<const scheduled&> Eligible>
     [[nodiscard]] static scheduled* first_of(const session& client, const Eligible& eligible) {
         const auto rank = [](const scheduled* one) {
@@ -432,7 +433,7 @@ private:
         if (one->own.record().kept) {
             const ticks time = parts_->options.steady_clock();
             const ticks wait = time - one->served_at;
-            // A client that is always slow must not be set back each time, or it would never catch up.
+            // Restart the pace only after an unusual wait. Otherwise a client that is always slow would never catch up.
             if (wait >= std::max(longest_stall, 3 * one->last_wait)) one->own.restart_pace();
             one->served_at = time;
             one->last_wait = std::max(wait, one->last_wait - (one->last_wait / 16));

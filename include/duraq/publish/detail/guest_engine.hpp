@@ -16,7 +16,7 @@ struct subscription_figures {
     /// Sent, and not acknowledged.
     std::uint64_t unacknowledged_messages = 0;
     std::uint64_t evicted_messages = 0;
-    /// As the client will see it.
+    /// The number that the client is to expect next.
     std::uint32_t next_sequence_number = 0;
     /// Publishing intervals since the last message or keep-alive, and since the last sign of the client.
     std::uint64_t keep_alive_count = 0;
@@ -25,11 +25,11 @@ struct subscription_figures {
     /// Values and events that full queues dropped.
     std::uint64_t data_overflows = 0;
     std::uint64_t event_overflows = 0;
-    /// Overflow events, each for consecutive dropped events, that were reported or wait at either end of a queue.
+    /// Overflow events that were reported or wait at either end of a queue. Each stands for consecutive dropped events.
     std::uint64_t overflow_events = 0;
 };
 
-/// A publish engine inside a stack that keeps its ordinary subscriptions, and shares each session's requests with them.
+/// A publish engine inside a stack that runs ordinary subscriptions itself. The two share each session's requests.
 template <any_subscription_store Store>
 class guest_engine : public publish_engine<Store> {
     using scheduled = typename dispatcher<Store>::scheduled;
@@ -51,7 +51,7 @@ public:
         parts().upgrade_kept_item = std::move(upgrade);
     }
 
-    /// For a response from poll(). Empty if the response itself is whole.
+    /// The stored bytes of the message in a response from poll(). Empty if the response already has its notifications.
     [[nodiscard]] std::string take_stored_message(std::uint64_t request_handle) noexcept {
         auto& waiting = this->services_.schedule.stored_messages;
         const auto found = std::ranges::find(waiting, request_handle, [](const auto& one) { return one.first; });
@@ -61,8 +61,8 @@ public:
         return bytes;
     }
 
-    /// As create_subscription(), for one that the stack has begun itself. Takes the record's id unless that is 0, its
-    /// settings, its publishing switch and its next sequence number.
+    /// As create_subscription(), for a subscription that the stack has already begun. Takes from `begun` the id (unless
+    /// it is 0), the settings, the publishing switch and the next sequence number.
     service_result<subscription_record> adopt_subscription(session_id id, const subscription_record& begun) {
         return this->services_.adopt_subscription(id, begun);
     }
@@ -79,7 +79,7 @@ public:
         return one != nullptr && one->own.durable();
     }
 
-    /// As transfer(), but the session that has the subscription gets Good too, and no initial values, as from
+    /// As transfer(), but a session that already has the subscription gets Good and no initial values, as it does from
     /// open62541.
     service_result<std::vector<std::uint32_t>> transfer_or_confirm(session_id id, std::uint32_t subscription_id,
                                                                    bool send_initial_values) {
@@ -100,7 +100,7 @@ public:
         }
     }
 
-    /// With each user's recordings.
+    /// The recorder, which holds each user's recordings.
     [[nodiscard]] recorder<Store>& recordings() noexcept { return parts().recordings; }
 
     /// How many values wait for an item.
@@ -110,24 +110,24 @@ public:
         return source != nullptr ? source->backlog_of({one.record.subscription_id, one.record.id}) : 0;
     }
 
-    /// Erases a durable subscription without an owner check, restored or not. Says whether there was one.
+    /// Erases a durable subscription without an owner check, restored or not. Returns false if there is none.
     bool erase_for_host(std::uint32_t subscription_id) {
         if (!this->services_.keeping.erase_with_data(subscription_id)) return false;
         log().write(log_topic::erased, "subscription {} is erased by the host", subscription_id);
         return true;
     }
 
-    /// Says whether there was one.
+    /// Returns false if there is no such item.
     bool erase_kept_item(std::uint32_t subscription_id, std::uint32_t item_id) {
         if (!this->services_.keeping.erase_item_with_data({subscription_id, item_id})) return false;
         log().write(log_topic::erased, "item {} of subscription {} is erased by the host", item_id, subscription_id);
         return true;
     }
 
-    /// So that the stack's own lines are bounded with the engine's.
+    /// The stack writes to this log too, so that one limit covers its lines and the engine's.
     [[nodiscard]] bounded_log& log() noexcept { return parts().log; }
 
-    /// All 0 if there is no such subscription. It visits each item.
+    /// All 0 if there is no such subscription. The call visits every item.
     [[nodiscard]] subscription_figures figures(std::uint32_t subscription_id) {
         scheduled* one = this->services_.find(subscription_id);
         if (one == nullptr) return {};
@@ -154,7 +154,7 @@ public:
         return client != sessions.end() && dispatcher<Store>::needs_request(client->second);
     }
 
-    /// After poll(): gives back the newest request that no message waits for. It gets no response.
+    /// Call after poll(). Gives back the newest request that no message waits for; the engine will not answer it.
     [[nodiscard]] std::optional<std::uint64_t> withdraw_request(session_id id) noexcept {
         auto& sessions = this->services_.schedule.sessions;
         const auto client = sessions.find(id);

@@ -11,8 +11,8 @@
 
 namespace duraq::detail {
 
-/// The MonitoredItem service set, on one subscription. Each change is stored first, so one that throws has not
-/// happened.
+/// The MonitoredItem service set, on one subscription. Each change is stored first, so a call that throws has changed
+/// nothing.
 template <any_subscription_store Store>
 class item_services {
 public:
@@ -34,7 +34,7 @@ public:
         return status::good;
     }
 
-    /// After admit().
+    /// `record` must have passed admit().
     void create(const item_record& record) const {
         if (owner_->record().kept) return create_kept(record);
         owner_->atomically([&] { items_->add(record, parts_->store->create_item(record, owner_->durable())); });
@@ -190,7 +190,7 @@ private:
         return check_filter<typename Store::value_type>(settings.filter);
     }
 
-    /// A definition cannot be discarded as values can, so large ones get none of the store's last quarter.
+    /// A full store can drop values but not item records, so it refuses large records in the last quarter of its space.
     [[nodiscard]] bool is_too_large_for_store(const item_record& record) const {
         constexpr std::size_t always_allowed = 2048;
         if (!owner_->durable() || !transaction{*parts_->records().engine_for(true)}.room().share_bytes) return false;
@@ -203,7 +203,7 @@ private:
         if (std::ranges::count(source.links, id) != 0) return status::good;
         if (source.links.size() >= parts_->options.max_links_per_item) return status::bad_too_many_monitored_items;
         source.links.push_back(id);
-        // It may name more items than link here, which does no harm.
+        // `triggered_by` may name items that no longer link here, which does no harm.
         if (std::ranges::count(linked->triggered_by, source.id) == 0) linked->triggered_by.push_back(source.id);
         return status::good;
     }

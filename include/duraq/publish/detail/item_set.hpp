@@ -18,7 +18,7 @@ class item_set {
 public:
     using item = monitored_item<Store>;
 
-    /// What a message has read from one item. A count of 0 stands for the report that it is blocked.
+    /// What a message has read from one item. A count of 0 means that the message reports the item as unreadable.
     struct share {
         item* source;
         std::size_t count;
@@ -33,8 +33,8 @@ public:
         return found == by_id_.end() ? nullptr : &*found->second;
     }
 
-    /// As find(). Servers sample their items in the same order each time, so it guesses, and fetches the next one
-    /// ahead.
+    /// As find(). Servers sample their items in the same order each time, so this tries the item that came next last
+    /// time, and prefetches the item after that.
     [[nodiscard]] item* find_sampled(std::uint32_t id) noexcept {
         place* found = sampled_ != nullptr ? follower_of(*sampled_) : nullptr;
         if (found == nullptr || found->record.id != id) {
@@ -93,22 +93,22 @@ public:
         ++removals_;
     }
 
-    /// Returns its id, or 0 if there was none.
+    /// Returns the removed item's id, or 0 if the set was empty.
     std::uint32_t remove_any() noexcept {
         const std::uint32_t id = by_id_.empty() ? 0 : by_id_.begin()->first;
         remove(id);
         return id;
     }
 
-    /// After anything that may have changed whether the item has notifications.
+    /// Call this after anything that may change whether the item has notifications.
     void refresh(item& changed) { move(changed, line_for(changed), false); }
 
-    /// In each publishing interval.
+    /// Call this in each publishing interval.
     void refresh_delayed() {
         for (auto next = delayed_.begin(); next != delayed_.end();) refresh(*next++);
     }
 
-    /// After the item has queued a notification.
+    /// Call this after the item has queued a notification.
     void note_queued(item& source) {
         move(source, source.record.mode == monitoring_mode::reporting ? line::waiting : line_for(source), false);
         trigger_links(source);
@@ -127,8 +127,8 @@ public:
         }
     }
 
-    /// Fills the message from the front of the line, each item once. `unreadable` is called in a handler, when an item
-    /// begins to fail. If it fails again the client is told, once, and its values stay queued.
+    /// Fills the message from the front of the line, each item once. An item's first failed read calls `unreadable`
+    /// inside a catch block. A second failure is reported to the client, once. The item's values stay queued.
     template <std::invocable Unreadable>
     [[nodiscard]] std::vector<share> read_into(message_builder<Store>& message, const Unreadable& unreadable) {
         // Even shares, but not so small that visiting the queues costs more than reading them.
@@ -159,14 +159,14 @@ public:
                         if (message.add_blockage(source.record)) shares.push_back({&source, 0});
                     });
                 }
-                // To the back, so that it holds up no one and is tried again.
+                // Move the item to the back, so that it holds up no other item and is tried again.
                 move(source, line::waiting, true);
             }
         }
         return shares;
     }
 
-    /// Once the shares are consumed: those with more go to the back of the line.
+    /// Call this once the shares are consumed. Items with more notifications go to the back of the line.
     void rotate(const std::vector<share>& served) {
         for (const share& one : served) {
             if (one.count == 0) one.source->reads = readability::blockage_reported;
@@ -176,10 +176,10 @@ public:
     }
 
 private:
-    /// A kept item is delayed while its pace holds back what it has.
+    /// A kept item is delayed while its pace holds back its values.
     enum class line : std::uint8_t { quiet, waiting, delayed };
 
-    /// Every item is one of these.
+    /// Every item in the set is a `place`, so the casts from `item` are safe.
     struct place : item {
         using item::item;
 

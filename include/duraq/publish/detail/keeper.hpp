@@ -9,7 +9,7 @@
 
 namespace duraq::detail {
 
-/// Ends kept subscriptions. Their data is in recordings, so only the operator's erasing loses any.
+/// Ends kept subscriptions. Their data is in recordings, so data is lost only when the operator erases it.
 template <any_subscription_store Store>
 class keeper {
 public:
@@ -17,7 +17,7 @@ public:
 
     keeper(shared_parts<Store>& parts, dispatcher<Store>& schedule) noexcept : parts_{&parts}, schedule_{&schedule} {}
 
-    /// Deletes any subscription. One whose items feed recordings stays for the host, until others feed those.
+    /// Deletes any subscription. If its items feed recordings, it stays for the host until other items take over.
     void end(scheduled& one, std::optional<status_code> farewell = {}) const {
         if (!parts_->feeds.has_feeds_in(one.id())) return schedule_->erase(one, farewell);
         one.own.leave();
@@ -25,7 +25,8 @@ public:
         if (parts_->options.on_left) parts_->options.on_left(one.id());
     }
 
-    /// Before a kept client creates a subscription: ends its absent ones whose bookmarks have all gone to newer items.
+    /// Ends the user's absent subscriptions whose bookmarks have all gone to newer items. Call this before a kept
+    /// client creates a subscription.
     void end_superseded(const identity& who) const {
         for (scheduled* one : absent_of(who)) {
             const bool has_asked = one->own.stores_messages();
@@ -38,7 +39,7 @@ public:
         }
     }
 
-    /// Makes room at a limit. Says whether there was one.
+    /// Makes room at a limit of subscriptions. Returns false if the user has no absent subscription.
     [[nodiscard]] bool end_longest_absent(const identity& who) const {
         const std::vector<scheduled*> absent = absent_of(who);
         if (absent.empty()) return false;
@@ -50,7 +51,7 @@ public:
         return true;
     }
 
-    /// Tells the host which items it samples for nothing.
+    /// Tells the host which items it need not sample any more.
     void stop_spare_feeds() const noexcept {
         const publish_options& options = parts_->options;
         while (!parts_->feeds.spare.empty()) {
@@ -71,8 +72,8 @@ public:
         }
     }
 
-    /// For the operator. A user's recordings take all its kept subscriptions with them.
-    /// Says whether there was one, or a bookmark that it left.
+    /// For the operator. Erasing a user's recordings also erases all kept subscriptions of that user. Returns false if
+    /// neither the subscription nor a bookmark of it exists.
     [[nodiscard]] bool erase_with_data(std::uint32_t subscription_id) const {
         const bool is_stored = parts_->records().is_stored(subscription_id);
         const kept_user* user = parts_->find_user(subscription_id);
@@ -91,7 +92,7 @@ public:
         return true;
     }
 
-    /// For the operator: a recording, or an absent client's bookmark. Says whether there was one.
+    /// For the operator: erases a recording, or an absent client's bookmark. Returns false if there is neither.
     [[nodiscard]] bool erase_item_with_data(queue_key ids) const {
         if (parts_->find_recording(ids) != nullptr) return parts_->recordings.erase_recording(ids.id);
         scheduled* one = find(ids.subscription);
@@ -106,7 +107,7 @@ public:
                  ids.subscription);
         }
         parts_->recordings.erase_bookmarks(ids.subscription, ids.id);
-        // A client that transferred it would not notice that the item is gone.
+        // End the subscription, since a client that transferred it would not notice that the item is gone.
         end(*one, status::bad_timeout);
         return true;
     }

@@ -22,8 +22,8 @@ public:
     /// Whether all enabled items have their bookmarks.
     [[nodiscard]] bool is_complete() const noexcept { return is_complete_; }
 
-    /// If an item fails, the others are connected all the same, and the call can be repeated. A client that
-    /// `will_fetch` asks for its unacknowledged messages. Any other gets their values in new ones.
+    /// If an item fails, the others are still connected, and the call can be repeated. With `will_fetch`, the client
+    /// will ask for its unacknowledged messages. Otherwise it gets their values in new messages.
     void open(item_set<Store>& items, std::shared_ptr<kept_session> client, bool will_fetch) {
         // Equal items are told apart by their order.
         const auto in_order = items.by_id();

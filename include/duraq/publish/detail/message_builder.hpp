@@ -13,7 +13,7 @@ namespace duraq::detail {
 
 struct message_limits {
     std::size_t notifications = 0;
-    /// One notification may exceed the first, and none the second.
+    /// A single notification may exceed `bytes`, but never `client_bytes`.
     std::size_t bytes = 0;
     std::size_t client_bytes = 0;
     std::size_t overhead_bytes = 0;
@@ -38,7 +38,7 @@ public:
         : message{sequence_number, publish_time}, stored{publish_time}, limits_{limits}, decodes_{decodes},
           render_overflow_{&render_overflow} {}
 
-    /// Without notifications, unless it `decodes`.
+    /// Has no notifications unless `decodes` is set.
     message_type message;
     message_writer stored;
     /// How many notifications were too large for the client, and became a status or an overflow event.
@@ -50,7 +50,7 @@ public:
 
     [[nodiscard]] std::size_t bytes_left() const noexcept { return limits_.bytes - std::min(limits_.bytes, bytes_); }
 
-    /// Says whether it fitted. If it throws, the message is as it was.
+    /// Returns whether the notification fitted. If this throws, the message is unchanged.
     DURAQ_ALWAYS_INLINE bool add(const item_record& item, notification_kind kind, const entry& value) {
         const bool has_payload = kind == notification_kind::data_change || kind == notification_kind::event;
         const bool too_large = has_payload && limits_.client_bytes != 0 && size_of(value) > limits_.client_bytes;
@@ -65,7 +65,7 @@ public:
 private:
     using serializer = typename Store::store_type::serializer_type;
 
-    /// A status without a value, or an overflow event.
+    /// Adds a status without a value, or an overflow event, in place of `original`.
     DURAQ_NOINLINE bool add_stand_in(const item_record& item, entry original, bool too_large) {
         const bool is_event = item.kind() == queue_kind::event;
         auto kind = is_event ? notification_kind::overflow_marker : notification_kind::status_only;

@@ -32,7 +32,7 @@ public:
         put_little(bytes_, static_cast<std::uint64_t>(publish_time));
     }
 
-    /// All or nothing.
+    /// If this throws, the message is unchanged.
     DURAQ_ALWAYS_INLINE void add(notification_kind kind, item_handles item, const entry& value) {
         const entry_encoding encoded{last_, value};
         const std::size_t end = size_ + (2 * max_varint_bytes) + encoded.entry_bytes() + entry_encoding::overrun_bytes;
@@ -54,14 +54,14 @@ public:
 private:
     static constexpr std::size_t header_bytes = 1 + sizeof(ticks);
 
-    /// Longer than the message, so that it need not grow for each notification.
+    /// The buffer is longer than the message, so that it need not grow for each notification.
     std::string bytes_;
     std::size_t size_ = header_bytes;
     context last_;
     item_handles item_;
 };
 
-/// What a message_writer made.
+/// Reads the bytes that a message_writer made.
 class stored_message {
 public:
     explicit stored_message(std::string_view bytes) : padded_{bytes} {
@@ -73,7 +73,7 @@ public:
 
     [[nodiscard]] ticks publish_time() const noexcept { return publish_time_; }
 
-    /// Until `each` returns false. Says whether it took all.
+    /// Stops when `each` returns false. Returns whether `each` accepted every notification.
     template <std::predicate<notification_kind, item_handles, const entry&> Visitor>
     bool for_each(const Visitor& each) const {
         byte_reader in{padded_.view().substr(header_bytes_)};
@@ -96,12 +96,12 @@ private:
     std::size_t header_bytes_ = 0;
 };
 
-/// Towards a message's limit. A packed number has no payload, and counts as its eight bytes.
+/// What a notification counts towards a message's limit. A packed number has no payload, and counts as eight bytes.
 [[nodiscard]] inline std::size_t notification_bytes(const entry& value, std::size_t overhead) noexcept {
     return overhead + (value.payload.empty() ? sizeof value.word : value.payload.size()) + value.diagnostics.size();
 }
 
-/// The same notifications in as few messages as `limit` allows. One that is larger gets a message of its own.
+/// Splits a message into as few as `limit` allows. A notification over the limit gets a message of its own.
 [[nodiscard]] inline std::vector<std::string> cut_message(std::string_view bytes, std::size_t limit,
                                                           std::size_t overhead) {
     const stored_message whole{bytes};

@@ -23,7 +23,7 @@ public:
         std::vector<std::uint64_t> fields;
         for (const kept_receipt& one : by_number_.at(number).receipts)
             fields.insert(fields.end(), {one.item_id, one.recording_id, one.from, one.to - one.from});
-        // A message with so many items is sent again after a restart, which costs only a repeat.
+        // Receipts that exceed one record are not stored. After a restart their values are then merely sent again.
         if (fields.size() < max_record_bytes / max_varint_bytes)
             change.put(keys::attachment(change.subscription_id(), number), encode_record(fields));
     }
@@ -46,7 +46,8 @@ public:
         }
     }
 
-    /// The items have just gone back to their bookmarks. If the client `will_fetch` the messages, they skip those.
+    /// Call this after the items have gone back to their bookmarks. If the client `will_fetch` the messages, the items
+    /// skip the values in them.
     void begin_connection(bool will_fetch, ticks time) {
         for (auto& [number, message] : by_number_) {
             message.passed_over_at = time;
@@ -57,8 +58,8 @@ public:
         }
     }
 
-    /// Clients do not acknowledge what they got by Republish. But a channel keeps its order, so a message that followed
-    /// the answer proves it.
+    /// Clients do not acknowledge what they got by Republish. But a channel preserves order, so acknowledging a message
+    /// that was sent after the Republish response proves that the response arrived.
     void acknowledge(std::uint32_t number, ticks time) {
         const auto is_before = [number](std::uint32_t other) { return number - other < 0x8000'0000U; };
         for (auto& [other, message] : by_number_) {
@@ -71,7 +72,7 @@ public:
         }
     }
 
-    /// `next_number` is that of the first message that will follow the answer.
+    /// `next_number` is the number of the first message that will follow the Republish response.
     void note_republished(std::uint32_t number, std::uint32_t next_number) {
         const auto found = by_number_.find(number);
         if (found == by_number_.end()) return;
@@ -79,7 +80,7 @@ public:
         found->second.republished_before = next_number;
     }
 
-    /// The messages that the client is not going to fetch any more, each only once.
+    /// The messages that the client has had time to fetch and has not, except those that were already sent again.
     [[nodiscard]] std::vector<std::uint32_t> passed_over(ticks time) const {
         constexpr ticks time_to_fetch = 10 * ticks_per_second;
         std::vector<std::uint32_t> numbers;
@@ -100,9 +101,9 @@ public:
 private:
     struct sent_message {
         std::vector<kept_receipt> receipts{};
-        /// When its connection ended, or a later message was acknowledged.
+        /// When the message's connection ended, or when a later message was acknowledged.
         std::optional<ticks> passed_over_at{};
-        /// Its items went back to their bookmarks without it, so they are sending its values already.
+        /// The items went back to their bookmarks without skipping this message, so they already send its values again.
         bool is_superseded = false;
         bool is_resent = false;
         std::optional<std::uint32_t> republished_before{};

@@ -13,7 +13,7 @@
 
 namespace duraq::detail {
 
-/// How an item's latest reads went. A fault that passes at the next try is no business of the client's.
+/// How an item's latest reads went. The client is not told of a fault that is gone at the next try.
 enum class readability : std::uint8_t { fine, failed_once, blockage_reported };
 
 /// One item: where its notifications come from, and how many of them are to be reported.
@@ -28,17 +28,17 @@ public:
         : record{std::move(described)}, kept{std::move(reader)} {}
 
     item_record record;
-    /// It has either a queue of its own, or a kept_item.
+    /// An item has either a queue of its own, or a kept_item.
     queue_feed<Store> feed;
     std::unique_ptr<kept_item<Store>> kept;
-    /// The recording that its samples may feed, or 0.
+    /// The recording that the item's samples may feed, or 0.
     std::uint32_t feeds = 0;
     /// The items whose links name this one.
     std::vector<std::uint32_t> triggered_by;
     readability reads = readability::fine;
 
-    /// Has the last value reported again, if the item reports and has nothing else to say, and says whether that is so.
-    /// A blocked item says so again.
+    /// Repeats the last value of a reporting data item that has nothing queued, and returns whether it did. An
+    /// unreadable item will report its failure again.
     bool repeat_last_value() {
         reads = std::min(reads, readability::failed_once);
         if (record.mode != monitoring_mode::reporting || record.kind() != queue_kind::data || !is_empty()) return false;
@@ -59,21 +59,21 @@ public:
         with_queue(feed.queue, [&](auto& own) { own.resize(wanted); });
     }
 
-    /// In its own queue.
+    /// The number of values in the item's own queue.
     [[nodiscard]] std::uint32_t backlog() const { return feed.handle().status().size(); }
 
-    /// By its own full queue, since this object was made.
+    /// How many values the item's own full queue has dropped since this object was made.
     [[nodiscard]] std::uint64_t dropped() const {
         return kept ? 0 : feed.handle().status().counters.dropped - dropped_before_;
     }
 
-    /// At either end of an event queue.
+    /// Counts the overflow events at the two ends of an event queue.
     [[nodiscard]] std::uint64_t overflow_events_queued() const {
         const queue_status now = feed.handle().status();
         return (now.size() != 0 && now.front == front_gap::present ? 1U : 0U) + (now.gap_at_end ? 1U : 0U);
     }
 
-    /// Lets a sampling item report what it holds now.
+    /// Lets an item in Sampling mode report the values that it holds now.
     void release() {
         const span held = unreported();
         released_until_ = held.from < held.to ? held.to : 0;
@@ -86,14 +86,14 @@ public:
         return kept ? kept->has_notifications() : !is_empty();
     }
 
-    /// For an item without notifications: whether time alone will give it some.
+    /// For an item without notifications: whether it has values that are only held back until later.
     [[nodiscard]] bool is_delayed() const {
         return kept && (record.mode == monitoring_mode::reporting || released() != 0) && !kept->empty();
     }
 
     [[nodiscard]] bool is_empty() const { return kept ? kept->empty() : !feed.handle().status().has_data; }
 
-    /// Offers the message up to `count` notifications. Then comes consume() or take_back().
+    /// Offers the message up to `count` notifications. The caller must then call consume() or take_back().
     kept_receipt read_into(message_builder<Store>& message, std::size_t count) {
         const bool reports = record.mode == monitoring_mode::reporting;
         const message_sink sink{&message, &record,
@@ -108,7 +108,7 @@ public:
         return {};
     }
 
-    /// Removes from its own queue what read_into() took. Then comes note_served().
+    /// Removes from the item's own queue what read_into() took. The caller must then call note_served().
     void consume(std::size_t count) {
         if (kept) return;
         with_queue(feed.queue, [&](auto& own) {
@@ -118,12 +118,12 @@ public:
         });
     }
 
-    /// The message could not be made.
+    /// Undoes read_into() when the message could not be made.
     void take_back(recorder<Store>& recordings, const kept_receipt& receipt) noexcept {
         if (!kept) return;
-        // Without a receipt, it was the repeat of its last value.
+        // Without a receipt, the item had only repeated its last value.
         if (receipt.recording_id == 0) return kept->repeat_last_value();
-        // Otherwise they come when the client connects again.
+        // If this fails, the values are sent when the client connects again.
         recorder_access::parts(recordings).log.logging_failure("repeat unsent values", [&] {
             recordings.send_again(receipt);
         });
@@ -150,14 +150,14 @@ private:
         }
     };
 
-    /// The indexes of the values that no message has.
+    /// The indexes of the values that are in no message yet.
     [[nodiscard]] span unreported() const {
         if (kept && !kept->connected()) return {};
         const queue_status now = (kept ? kept_item_access::source(*kept)->handle() : feed.handle()).status();
         return {kept ? std::max(now.head, kept_item_access::first_to_send(*kept)) : now.head, now.end};
     }
 
-    /// If overflow has taken all that was released, the oldest value stands in: a trigger never comes alone.
+    /// How many values a trigger has released. If overflow has dropped them all, the oldest remaining value counts.
     [[nodiscard]] std::uint64_t released() const {
         if (released_until_ == 0) return 0;
         const span held = unreported();

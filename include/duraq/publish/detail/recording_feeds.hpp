@@ -51,7 +51,8 @@ public:
         counts_.erase(subscription_id);
     }
 
-    /// For an item that has been connected or modified. It takes over if it samples all that the recording needs.
+    /// Call this when an item was connected or modified. It becomes the feed if it samples all that the recording
+    /// needs.
     void claim(monitored_item<Store>& item) {
         if (!is_used_) return;
         const item_record& recording = kept_item_access::source(*item.kept)->record();
@@ -67,12 +68,12 @@ public:
         }
     }
 
-    /// As release() for each.
+    /// Calls release() for each item.
     void release_all(item_set<Store>& items) noexcept {
         if (is_used_) items.for_each([this](const auto& item) { release(item); });
     }
 
-    /// For an item that the host stops sampling. The next item that offers a sample takes its place.
+    /// Call this when the host stops sampling an item. The next item that offers a sample becomes the feed.
     void release(const monitored_item<Store>& item) noexcept {
         const auto found = sources_.find(item.feeds);
         if (found == sources_.end() || found->second.source != key_of(item.record)) return;
@@ -81,7 +82,7 @@ public:
         if (fed != nullptr && !fed->is_in_use()) log().logging_failure("mark a gap", [fed] { fed->mark_gap(); });
     }
 
-    /// As the recorder's on_sampling. A recording that is only paused keeps its feed.
+    /// Serves as the recorder's on_sampling. A recording that is only paused keeps its feed.
     void follow(const item_record& changed) noexcept {
         recording<Store>* fed = recorder_access::find(*recordings_, changed.id);
         if (!sources_.contains(changed.id) || (fed != nullptr && fed->bookmarks().finest_wish())) return;
@@ -121,9 +122,9 @@ private:
 
     recorder<Store>* recordings_;
     bool is_used_;
-    /// By recording.
+    /// The feed of each recording, by the recording's id.
     std::unordered_map<std::uint32_t, feed> sources_;
-    /// How many of those each subscription has.
+    /// How many feeds each subscription has.
     std::unordered_map<std::uint32_t, std::size_t> counts_;
 };
 

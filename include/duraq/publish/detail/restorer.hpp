@@ -47,7 +47,7 @@ public:
     void recreate(restored_subscription<Store>& restored) const {
         if (has_role(restored.record, keep_role::format_2))
             fail(errc::storage_failure, "what it kept could not be moved to recordings; the log has the cause");
-        // Before the host has queued anything new.
+        // Fix the time of the stop before the host queues anything new.
         if (engine_->options.report_downtime || restored.record.kept) std::ignore = engine_->clock().stopped_at();
         if (engine_->recordings.recreate(restored)) {
             std::erase_if(restored.items, [](const auto& one) { return one.record.mode == monitoring_mode::disabled; });
@@ -56,7 +56,7 @@ public:
             }
             return host_->recreate(restored);
         }
-        // It only fed recordings, which the host now samples under their own ids.
+        // The subscription only fed recordings, which the host now samples under their own ids.
         if (restored.record.kept && restored.record.kept->left && (tells_host || engine_->options.on_sampling))
             return engine_->store->erase_subscription(restored.record.id);
 
@@ -107,7 +107,7 @@ private:
             }
             with_queue(queue, [&](auto& own) { own.resize(wanted); });
         }
-        // So that the next sample is queued, and carries the mark.
+        // The next sample must pass the filter, since it carries the gap mark.
         if (after_possible_loss()) added.feed.forget_baseline();
         if (engine_->options.report_downtime && record.mode != monitoring_mode::disabled)
             report_stop<Store>(queue, status::bad_no_communication, engine_->clock().stopped_at());
@@ -118,7 +118,7 @@ private:
             for (const std::uint32_t id : source.record.links) {
                 if (item* linked = items.find(id)) linked->triggered_by.push_back(source.record.id);
             }
-            // Releases are not stored: a notification that is still queued stands for them.
+            // Fired triggers are not stored, so a triggering item that still holds a notification fires again.
             if (!source.record.links.empty() && source.record.mode != monitoring_mode::disabled && !source.is_empty())
                 items.trigger_links(source);
         });

@@ -27,7 +27,7 @@ public:
     service_scope& operator=(const service_scope&) = delete;
 
     ~service_scope() {
-        // The host may be half destroyed.
+        // Do not call the host any more: it may be half destroyed.
         recorder_access::parts(this->recordings).options.on_sampling = nullptr;
         for (auto& [id, one] : schedule.subscriptions) {
             this->log.logging_failure("store a subscription", [&own = one.own] { own.save_exactly(); });
@@ -99,8 +99,8 @@ public:
         });
     }
 
-    /// Runs one of the two: `for_item` if the ids name an item with a queue, or `for_recording` if they feed a
-    /// recording. The first says whether it queued something.
+    /// Runs `for_item` if the ids name an item with a queue, or `for_recording` if they feed a recording. `for_item`
+    /// returns whether it queued something.
     template <std::predicate<item&> ForItem, std::invocable<std::uint32_t> ForRecording>
     status_code offer(queue_key ids, queue_kind kind, const ForItem& for_item, const ForRecording& for_recording) {
         scheduled* one = find(ids.subscription);

@@ -59,7 +59,7 @@ public:
             const auto durable = [](const scheduled* one) { return one->own.durable(); };
             if (!who.storable() && std::ranges::any_of(client.subscriptions, durable)) return status::bad_not_supported;
             for (scheduled* one : std::vector<scheduled*>{client.subscriptions.begin(), client.subscriptions.end()}) {
-                // Another user must get nothing of what was recorded for this one.
+                // A new user must get nothing that was recorded for the former user.
                 const bool must_end = one->own.record().kept &&
                                       !may_transfer(one->own.record().owner, who, options.allow_insecure_transfer);
                 must_end ? keeping.end(*one, status::bad_timeout) : change_owner(*one, who);
@@ -259,8 +259,8 @@ private:
         return owned >= options.max_subscriptions_per_owner || all >= options.max_subscriptions;
     }
 
-    /// Null if the item may be created. Even an idle queue takes room, so one owner gets at most half of the places
-    /// that the others leave.
+    /// Returns null if the item may be created, or else advice for the log. Even an idle queue takes room, so one owner
+    /// may have at most half of the queues that still fit beside those of other owners.
     [[nodiscard]] const char* lack_of_room(const subscription<Store>& target, const item_record& record) {
         constexpr std::uint64_t place_bytes = 4096;
         if (!target.durable()) return nullptr;

@@ -22,7 +22,7 @@
 
 namespace duraq::detail {
 
-/// One subscription's record, items and messages. Each change is stored first, so one that throws has not happened.
+/// One subscription's record, items and messages. Each change is stored first, so a call that throws changes nothing.
 template <any_subscription_store Store>
 class subscription {
 public:
@@ -41,11 +41,11 @@ public:
         watch.seen_at = parts.options.wall_clock();
     }
 
-    /// Since this object was made.
+    /// Totals since this object was made.
     struct counts {
         std::uint64_t messages_evicted = 0;
         std::uint64_t overflow_events = 0;
-        /// By the queues of deleted items.
+        /// What the queues of items that are now deleted had dropped.
         std::uint64_t values_dropped = 0;
         std::uint64_t events_dropped = 0;
     };
@@ -60,7 +60,8 @@ public:
 
     [[nodiscard]] const subscription_record& record() const noexcept { return record_; }
     [[nodiscard]] bool durable() const noexcept { return durable_; }
-    /// Whatever a kept client has not acknowledged is still in its recordings, so only one that asks gets this.
+    /// A kept client's unacknowledged values stay in recordings, so its messages are stored only after it has called
+    /// SetSubscriptionDurable.
     [[nodiscard]] bool stores_messages() const noexcept { return durable_ && !has_role(record_, keep_role::client); }
     [[nodiscard]] bool is_left() const noexcept { return record_.kept && record_.kept->left; }
     [[nodiscard]] bool has_notifications() const noexcept {
@@ -74,7 +75,7 @@ public:
         if (changed != record_) write(std::move(changed), record_change{record_.id});
     }
 
-    /// It is gone for clients from here on.
+    /// From now on no client can reach the subscription.
     void leave() {
         update([](subscription_record& record) {
             record.kept->left = true;
@@ -82,7 +83,7 @@ public:
         });
     }
 
-    /// For its kept items: 0 unless the client has asked for more than the terms, which may yet change.
+    /// The lifetime for the kept items. It is 0 unless the client asked for more than the terms, which may yet change.
     [[nodiscard]] std::chrono::seconds own_lifetime() const noexcept {
         const double interval_ms = record_.settings.publishing_interval_ms;
         const double seconds = std::min(record_.settings.lifetime_count * interval_ms / 1000, 1e10);
@@ -90,7 +91,7 @@ public:
         return std::chrono::seconds{is_longer ? static_cast<std::int64_t>(seconds) : 0};
     }
 
-    /// It is not connected yet.
+    /// The new item is not connected yet.
     [[nodiscard]] std::unique_ptr<kept_item<Store>> make_kept_item(const item_record& item) const {
         return std::make_unique<kept_item<Store>>(parts_->recordings, item, own_lifetime());
     }
@@ -131,7 +132,7 @@ public:
         parts_->records().write(std::move(change));
     }
 
-    /// For the keep rule, before it has messages.
+    /// Makes the subscription durable under the keep rule. It must have no messages yet.
     void store_as_kept() {
         record_change change{record_.id};
         change.put(record_);
@@ -165,14 +166,15 @@ public:
         if (record_.lifetime_used != saved_lifetime_) write(record_, record_change{record_.id});
     }
 
-    /// As the server stops.
+    /// Stores the exact lifetime and sequence number, when the server stops.
     void save_exactly() {
         if (numbers_reserved_ == 0) return save_lifetime();
         numbers_reserved_ = 0;
         write(record_, record_change{record_.id});
     }
 
-    /// Stores whether its client is there, if that is news. After a failure the next call tries again.
+    /// Stores whether the client is there, if the stored note is out of date. After a failure the next call tries
+    /// again.
     void note_presence(bool connected) noexcept {
         if (!durable_) return;
         parts_->log.logging_failure("note a client", [&] {
@@ -195,7 +197,7 @@ public:
         const std::uint64_t most_retained = room.share_bytes.value_or(room.whole_bytes / 8);
         const auto allowance = static_cast<std::size_t>(
             std::min<std::uint64_t>(room.record_bytes, std::max<std::uint64_t>(most_retained / 64, 16U << 10U)));
-        // So many may be lost with the connection.
+        // This many sent messages may be lost with the connection, so they are not evicted.
         const std::size_t spared =
             most_retained < parts_->options.max_retained_bytes ? std::min<std::size_t>(open_requests, 32) : 0;
         if (allowance == 0) return false;
@@ -260,7 +262,7 @@ public:
         return next;
     }
 
-    /// Those that have been sent, oldest first.
+    /// The numbers of the retained messages that have been sent, oldest first.
     [[nodiscard]] std::vector<std::uint32_t> available_sequence_numbers() const {
         std::vector<std::uint32_t> numbers;
         numbers.reserve(sent().size());
@@ -287,8 +289,8 @@ public:
         return message;
     }
 
-    /// For a session that may take less than the last. The first retained message that is too large is withdrawn, with
-    /// all later ones, and their notifications come in new messages.
+    /// For a session whose size limit may be lower than before. The first retained message that is too large is
+    /// withdrawn, with all later messages, and their notifications come in new messages.
     void fit_messages(std::size_t session_bytes) {
         if (session_bytes == 0) return;
         const auto pieces_of = [&](const retained_message& one) {
@@ -330,7 +332,7 @@ private:
         void erase_message(std::uint32_t number) noexcept { by_number.erase(number); }
     };
 
-    /// A durable subscription's, with their receipts if it is kept.
+    /// A durable subscription's retained messages, with their receipts if the subscription is kept.
     struct stored_bodies {
         record_change* change;
         const message_receipts<Store>* receipts;
@@ -346,7 +348,7 @@ private:
         }
     };
 
-    /// Where messages are not stored, so many numbers are skipped at most after a kill.
+    /// If messages are not stored, a kill skips at most this many sequence numbers.
     static constexpr std::uint32_t most_numbers_reserved = 256;
 
     [[nodiscard]] engine& owner() const { return *parts_->records().engine_for(durable_); }
@@ -423,7 +425,7 @@ private:
         return record;
     }
 
-    /// Early, so that the reservation is on disk before its numbers are used, though nothing waits for that.
+    /// Reserves sequence numbers early, so that they are normally on disk before use. Nothing waits for that sync.
     void reserve_number() {
         if (numbers_reserved_ <= most_numbers_reserved / 2) {
             const std::uint32_t before = std::exchange(numbers_reserved_, most_numbers_reserved);
@@ -431,7 +433,7 @@ private:
                 write(record_, record_change{record_.id});
             } catch (...) {
                 numbers_reserved_ = before;
-                // A full store must still be drained.
+                // Go on without a reservation, since clients must be able to drain a full store.
                 if (numbers_reserved_ == 0) return;
             }
         }
@@ -443,8 +445,8 @@ private:
         link.receipts.forget(number);
     }
 
-    /// Adds the newest unsent message to the record, and returns the sent ones that had to go. The newest `spared`
-    /// of those stay, whatever the limits.
+    /// Adds the newest unsent message to the record, and returns the numbers of the sent messages that it evicts. The
+    /// newest `spared` sent messages stay, whatever the limits.
     std::vector<std::uint32_t> retain(std::string bytes, std::size_t spared, std::uint64_t most_bytes) {
         if (durable_ && !stores_messages()) reserve_number();
         std::vector<std::uint32_t> evicted;
@@ -473,7 +475,7 @@ private:
     std::deque<unsent_message> unsent_;
     ordinary_bodies bodies_;
     std::string last_logged_;
-    /// How far the stored sequence number is ahead.
+    /// How far the stored sequence number is ahead of the number in `record_`.
     std::uint32_t numbers_reserved_ = 0;
 };
 

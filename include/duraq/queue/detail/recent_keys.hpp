@@ -14,7 +14,7 @@ class recent_keys {
 public:
     static constexpr std::size_t window = 1000;
 
-    /// Adds the key as number `seen`, unless it is among the `window` before that.
+    /// Adds the key as number `seen`. Returns false, and adds nothing, if the previous `window` keys include it.
     [[nodiscard]] bool add(event_key key, std::uint64_t seen) {
         forgotten_ = std::min(forgotten_, seen);
         while (forgotten_ + keys_.size() > seen) keys_.pop_back();

@@ -15,10 +15,10 @@
 #include <type_traits>
 #include <utility>
 
-// Between users' types and the engine's entries.
+// Converts between users' types and the engine's entries.
 namespace duraq::detail {
 
-/// Reports whatever a serializer throws as its failure.
+/// Turns any exception of a serializer, except std::bad_alloc, into errc::serializer_failure.
 template <class T, serializer_policy Serializer, std::invocable Action>
 void call_serializer(const char* verb, const Action& action) {
     try {

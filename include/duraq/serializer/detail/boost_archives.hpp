@@ -20,7 +20,7 @@
 #include <type_traits>
 #include <utility>
 
-// Some headers of Boost 1.74 need this one first.
+// Some headers of Boost 1.74 need this header first.
 #include <boost/serialization/library_version_type.hpp>
 
 #include <boost/archive/basic_archive.hpp>
@@ -69,7 +69,7 @@ concept wide_integer = std::integral<T> && (sizeof(T) > 1);
 /// bytes.
 inline constexpr std::size_t empty_elements_allowed = 4096;
 
-/// Set in a stored wchar_t, which is then unsigned. Without it, it is signed or not as on this machine.
+/// This bit marks a stored wchar_t as unsigned. Without the bit, the value has this machine's signedness.
 inline constexpr std::uint64_t portable_letter = std::uint64_t{1} << 32U;
 
 /// An unordered container's count of buckets has the type of a count of elements, but is only a hint.
@@ -82,7 +82,7 @@ template <class T>
     return false;
 }
 
-/// That of printf and strtold.
+/// The decimal point that printf and strtold use.
 [[nodiscard]] inline char decimal_point() noexcept {
     return *std::localeconv()->decimal_point; // NOLINT(concurrency-mt-unsafe)
 }
@@ -139,7 +139,7 @@ public:
     void save_binary(const void* address, std::size_t bytes) { out_->append(static_cast<const char*>(address), bytes); }
 
 private:
-    /// fmt 12 gets the smallest values wrong.
+    /// Uses snprintf, since fmt 12 formats the smallest values wrongly.
     static std::string hexadecimal(long double value) {
         std::array<char, 64> text{};
         std::ignore = std::snprintf(text.data(), text.size(), "%La", value);

@@ -38,7 +38,7 @@ namespace duraq::detail::spelling {
     return is_any_of(word, {"signed", "unsigned", "char", "short", "int", "long", "__int64"});
 }
 
-/// From words such as "unsigned long long".
+/// Makes a name such as "uint64" from words such as "unsigned long long".
 [[nodiscard]] inline std::string integer_name(const std::vector<std::string_view>& words, std::size_t long_bytes) {
     const auto count = [&](std::string_view word) { return std::ranges::count(words, word); };
     if (words.size() == 1 && count("char") == 1) return "char";
@@ -54,7 +54,8 @@ inline void replace_all(std::string& text, std::string_view from, std::string_vi
         text.replace(place, from.size(), to);
 }
 
-/// `name` is a demangler's, from a machine whose long has `long_bytes`. A result comes back unchanged.
+/// `name` comes from a demangler on a machine whose long has `long_bytes`. A name that is already portable is
+/// unchanged.
 [[nodiscard]] inline std::string portable(std::string name, std::size_t long_bytes) {
     replace_all(name, "`anonymous namespace'", "(anonymous namespace)");
     for (const char* noise : {"[abi:cxx11]", "::__cxx11", "::__ndk1"}) replace_all(name, noise, "");

@@ -31,7 +31,7 @@ struct sampling_wish {
     data_change_filter filter{};
     std::uint32_t queue_size = 0;
     std::uint32_t diagnostics_mask = 0;
-    /// It counts where it is longer than that of the user's terms.
+    /// Applies only if it is longer than the lifetime in the user's terms.
     ticks lifetime = 0;
 
     [[nodiscard]] static sampling_wish of(const item_settings& asked, ticks lifetime = 0) noexcept {
@@ -45,7 +45,8 @@ struct sampling_wish {
                (filter.deadband == deadband_type::none || filter == other.filter);
     }
 
-    /// Afterwards it covers both. A deadband on top of another would hide changes, so different ones cancel.
+    /// Widens this wish to cover `other` too. One deadband after another would hide changes, so unequal filters get
+    /// none.
     void add(const sampling_wish& other) noexcept {
         interval_ms = std::min(interval_ms, other.interval_ms);
         if (filter != other.filter) filter = {std::max(filter.trigger, other.filter.trigger)};
@@ -57,12 +58,12 @@ struct sampling_wish {
     friend bool operator==(const sampling_wish&, const sampling_wish&) = default;
 };
 
-/// What tends to stay the same when a program subscribes again. All are as the item was created.
+/// What tends to stay the same when a program subscribes again. The fields hold the values at the item's creation.
 struct bookmark_hints {
     std::string application_uri{};
     double interval_ms = 0;
     data_change_filter filter{};
-    /// Among one session's items that are otherwise equal.
+    /// The item's rank among the otherwise equal items of its session.
     std::uint32_t order = 0;
 
     /// Whether this may be the same program in a new container.
@@ -82,14 +83,14 @@ struct bookmark_hints {
 enum class bookmark_state : std::uint8_t {
     in_use,
     absent,
-    /// It has no reader, and stays only so that its client gets a mark.
+    /// The bookmark has no reader, and stays only so that its client gets a gap mark.
     expired,
 };
 
 /// Whether another client has started from a bookmark since it last moved.
 enum class given : std::uint8_t {
     no,
-    /// To a client that wants fewer values.
+    /// Given to a client that wants fewer values.
     thinned,
     whole,
 };
@@ -111,38 +112,38 @@ struct bookmark {
         given got = given::whole;
     };
 
-    /// The name of its reader.
+    /// Also the name of the bookmark's reader.
     std::uint32_t number = 0;
     bookmark_hints hints{};
     sampling_wish wish{};
-    /// The item that has it, or had it last.
+    /// The item that holds the bookmark, or held it last.
     queue_key item{};
     bookmark_state state = bookmark_state::in_use;
     detail::given given = given::no;
-    /// The client that it was given to may be its own, under another name.
+    /// The bookmark was given to a client with equal settings, which may be the same program under another name.
     bool given_to_alike = false;
-    /// Its client has come back before, and so will probably come again.
+    /// The client has come back before, and so will probably come again.
     bool returned_to = false;
-    /// A client with the same hints seems to have taken its place.
+    /// A client with the same hints seems to have replaced this bookmark's client.
     bool replaced = false;
-    /// Its client is away, and has lost values to a full queue.
+    /// The client is away, and has lost values to a full queue.
     bool overflowed = false;
-    /// By the server's running time, and by the wall clock.
+    /// When the client left: `left_at` by the server's running time, and `last_seen` by the wall clock.
     ticks left_at = 0;
     ticks last_seen = 0;
 
     // These are not part of the record.
     read_position at{};
     std::optional<follower> followed{};
-    /// Of the value at `at`, while the client is away. 0 if it has not been read.
+    /// The time of the value at `at`, while the client is away. 0 if it has not been read.
     ticks oldest_time = 0;
 
     [[nodiscard]] bool has_reader() const noexcept { return state != bookmark_state::expired; }
-    /// Only the reader has survived damage. Any unknown client may be its owner, so each of them starts from it.
+    /// Damage destroyed the record and left only the reader. Any unknown client may be the owner, so each starts here.
     [[nodiscard]] bool has_lost_its_client() const noexcept { return item == queue_key{}; }
     [[nodiscard]] std::string reader_name() const { return std::to_string(number); }
 
-    /// The running time at which it ends, unless it is in use.
+    /// The running time at which the bookmark ends, unless it is in use.
     [[nodiscard]] ticks ends_at(ticks user_lifetime) const noexcept {
         constexpr ticks hour = 3600 * ticks_per_second;
         if (state == bookmark_state::expired) return left_at + (hour * 24 * 365);
@@ -159,7 +160,7 @@ struct bookmark_list {
     bool seen_overlap = false;
     /// Two programs with equal hints have run side by side for long.
     bool seen_sharing = false;
-    /// Checksums of the hints of the latest bookmarks that gave way, so that their clients get a mark.
+    /// Checksums of the hints of the latest evicted bookmarks, so that their clients get a gap mark.
     std::vector<std::uint32_t> evicted{};
 
     [[nodiscard]] bookmark* of_item(queue_key item) noexcept {
@@ -191,8 +192,8 @@ struct bookmark_list {
         return shortest;
     }
 
-    /// Gives the item that `wanted` describes a bookmark: its own, if that is still there. `end` is the queue's.
-    /// Says whether it must get its backlog unthinned, as its client may be about to make it finer, as it did before.
+    /// Gives a bookmark to the item that `wanted` describes: the item's own, if that still exists. `end` is the queue's
+    /// end. Returns whether the backlog must not be thinned, because the client may soon make the item finer again.
     bool attach(bookmark wanted, std::uint64_t end, ticks time) {
         bookmark* own = of_item(wanted.item);
         const bool was_finer =
@@ -219,7 +220,7 @@ struct bookmark_list {
         return was_finer;
     }
 
-    /// `one` may be gone afterwards.
+    /// This may erase `one`.
     void detach(bookmark& one, ticks time, ticks wall_time) {
         one.state = bookmark_state::absent;
         one.left_at = time;
@@ -231,14 +232,14 @@ struct bookmark_list {
         one.given = next->got;
         one.given_to_alike = next->has_same_settings;
         if (!next->has_same_hints) return;
-        // The first overlap may as well be two programs that started together, so that bookmark stays for a while.
+        // The first overlap could also be two programs that started together, so that bookmark stays for a while.
         one.replaced = true;
         const bool is_certain = was_dead || seen_overlap;
         seen_overlap = seen_overlap || !was_dead;
         if (is_certain) erase(one);
     }
 
-    /// After `one` has moved on. Says whether that changes the record.
+    /// Call this after `one` has moved. Returns whether the stored record must be written again.
     bool note_moved(bookmark& one, ticks time) noexcept {
         const bool goes_on = one.followed && time - one.followed->since > soon && one.at.index > one.followed->end;
         const bool shows_sharing = goes_on && one.followed->has_same_hints && !seen_sharing;
@@ -250,7 +251,7 @@ struct bookmark_list {
         return changes;
     }
 
-    /// `one` may be gone afterwards.
+    /// This may erase `one`.
     void expire(bookmark& one, ticks time) {
         const bool has_heir = one.given == given::whole && std::ranges::any_of(all, [&](const bookmark& other) {
                                   return &other != &one && other.has_reader() && other.hints == one.hints;
@@ -266,9 +267,10 @@ struct bookmark_list {
     }
 
 private:
-    /// A rolling update takes less.
+    /// A rolling update takes less than this time.
     static constexpr ticks soon = 120 * ticks_per_second;
-    /// Beyond the first count, given bookmarks that were used once go. Beyond the second, so do the other given ones.
+    /// Above `usual_count`, given bookmarks that were used once are evicted. Above `large_count`, other given and
+    /// expired bookmarks are too.
     static constexpr std::size_t usual_count = 8;
     static constexpr std::size_t large_count = 32;
     static constexpr std::size_t most_evicted = 64;
@@ -302,7 +304,7 @@ private:
         return is_regular(one) || (one.has_reader() && std::ranges::none_of(all, is_regular));
     }
 
-    /// Whether a backlog has expired or given way that may have been this client's.
+    /// Whether a bookmark that may have been this client's has expired or was evicted. Each loss is reported only once.
     bool take_loss_for(const bookmark_hints& hints) {
         const bool is_stranger = !knows(hints);
         bool found =
@@ -316,10 +318,10 @@ private:
         return found;
     }
 
-    /// The oldest place that may be this client's. The bookmarks that it starts from are given.
+    /// Returns the oldest position that may be this client's, and marks the bookmarks that it starts from as given.
     read_position start_for(const bookmark& wanted, const bookmark* own, std::uint64_t end, ticks time) {
         const bool is_known = knows(wanted.hints);
-        // A session's equal items follow their counterparts, since each of them needs every value.
+        // Each of a session's equal items needs every value, so each starts from bookmarks with its own `order`.
         const auto is_counterpart = [&](const bookmark& one) {
             return one.has_reader() && one.hints.order == wanted.hints.order;
         };
@@ -332,7 +334,7 @@ private:
             if (has_counterpart && !is_counterpart(one)) continue;
             const bool is_alike = wanted.hints.has_settings_of(one.hints);
             const given got = is_alike || wanted.wish.covers(one.wish) ? given::whole : given::thinned;
-            // What a visitor with other settings has had is still due to this bookmark's own program.
+            // Values that a client with other settings has received are still owed to this bookmark's own program.
             const bool was_given = one.given >= got && (one.given_to_alike || !is_alike);
             const bool is_dealt_with = was_given && !one.has_lost_its_client();
             std::optional<read_position>& oldest = is_dealt_with ? oldest_given : start;
@@ -340,7 +342,8 @@ private:
             if (was_given) continue;
             one.given = got;
             one.given_to_alike = is_alike;
-            // An earlier follower keeps its place, or a string of them would hide that this client goes on.
+            // An unknown client does not replace an earlier follower. A series of them would hide that this client is
+            // alive.
             if (one.state == bookmark_state::in_use && (!one.followed || is_known))
                 one.followed = {time, end, is_known, is_alike, got};
         }
@@ -374,8 +377,8 @@ private:
         return true;
     }
 
-    /// Beyond the large count, two bookmarks that were given to coarser clients become one, which wants all that either
-    /// did.
+    /// Above `large_count`, merges two absent bookmarks that were given to coarser clients. The result has the earlier
+    /// position, and covers both wishes.
     bool join_two_absent() {
         const auto is_thinned = [](const bookmark& one) {
             return one.state == bookmark_state::absent && one.given == given::thinned;

@@ -16,12 +16,12 @@ public:
 
     void add(step work) { steps_.push_back(std::move(work)); }
 
-    /// For work that was prepared ahead, since this cannot fail.
+    /// Takes over steps that were prepared earlier. Unlike add(), this cannot fail.
     void take(chores& prepared) noexcept { steps_.splice(steps_.end(), prepared.steps_); }
 
     [[nodiscard]] bool empty() const noexcept { return steps_.empty(); }
 
-    /// For one slice of time.
+    /// Runs steps for one slice of time.
     void work(const std::function<ticks()>& steady_clock) {
         if (empty()) return;
         const ticks end = steady_clock() + (5 * ticks_per_millisecond);

@@ -18,7 +18,7 @@ struct value_loss {
     std::uint64_t count = 0;
     ticks from = 0;
     ticks to = 0;
-    /// Of the client that has lost most, if that is known.
+    /// The ApplicationUri of the client that has lost most, if that is known.
     std::string application_uri{};
 };
 
@@ -26,7 +26,7 @@ struct value_loss {
 template <any_subscription_store Store>
 class loss_teller {
 public:
-    /// All three must outlive it.
+    /// All three arguments must outlive this object.
     loss_teller(recorder_parts<Store>& parts, const identity& owner, const item_target& target) noexcept
         : parts_{&parts}, owner_{&owner}, target_{&target} {}
     loss_teller(const loss_teller&) = delete;

@@ -16,7 +16,7 @@ inline void skip_numbers_if_due(engine& store) {
     constexpr std::uint32_t least_ids_skipped = 1'000'000;
     if (!store.storage().get(keys::numbers_skipped)) return;
     stored_subscriptions found{store};
-    // Only now is it certain that no earlier run has done this in its side files.
+    // Check again: the flush in `found` may have committed an earlier run's skip from the side files.
     const auto due = store.storage().get(keys::numbers_skipped);
     if (!due) return;
     const std::uint32_t count = load_numbers_skipped(*due);

@@ -24,16 +24,16 @@ namespace duraq::detail::opcua {
     return prefix + ';';
 }
 
-/// Reads the names and texts of OPC UA's binary encoding (OPC 10000-6, 5.2). It throws errc::damaged at other bytes.
+/// Reads the names and texts of OPC UA's binary encoding (OPC 10000-6, 5.2). Malformed bytes throw errc::damaged.
 class reader : public byte_reader {
 public:
-    /// `namespaces` gives the URI of each index, and must outlive it.
+    /// `namespaces` gives the URI of each index, and must outlive the reader.
     explicit reader(std::string_view bytes, std::span<const std::string> namespaces = {}) noexcept
         : byte_reader{bytes}, namespaces_{namespaces} {}
 
     std::uint8_t byte() { return static_cast<std::uint8_t>(take(1).front()); }
 
-    /// Of a string or an array, where -1 stands for none.
+    /// The length of a string or an array. The stored -1, which means null, becomes 0.
     std::size_t length() { return static_cast<std::size_t>(std::max(static_cast<std::int32_t>(word()), 0)); }
     std::uint32_t word() { return little<std::uint32_t>(); }
     std::string_view text() { return take(length()); }
@@ -98,8 +98,8 @@ private:
     std::span<const std::string> namespaces_;
 };
 
-/// What an item watches, such as `ns=1;s=Level[2:3]`. The adapter's nodes are `is_binary`; other hosts' are taken as
-/// text.
+/// What an item watches, such as `ns=1;s=Level[2:3]`. Set `is_binary` for the adapter's encoded nodes. Other hosts'
+/// nodes are taken as text.
 [[nodiscard]] inline std::string target_text(const item_target& target, bool is_binary) {
     std::string node = target.node;
     if (is_binary) tolerate(errc::damaged, [&] { node = reader{target.node}.node_id(); });

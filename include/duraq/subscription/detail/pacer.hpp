@@ -15,7 +15,7 @@ public:
     /// Holds nothing back.
     pacer() = default;
 
-    /// The least rate serves a session's items in turn. `session_busy_until` is when the turns given so far end.
+    /// A session's items take turns at the minimum rate. `session_busy_until` is when the turns given so far end.
     pacer(const backlog_pace& pace, std::uint64_t backlog, ticks recorded_in, ticks time, ticks& session_busy_until)
         : backlog_{static_cast<double>(backlog)}, started_{time} {
         // A burst that was recorded in a moment says nothing about what the client can take.
@@ -28,21 +28,21 @@ public:
         session_busy_until = turn_ends_;
     }
 
-    /// The first value goes at once, since a client expects one from a new item.
+    /// The first value is never held back, since a client expects a value from a new item.
     [[nodiscard]] std::uint64_t held_back(ticks time) const noexcept {
         const double released = std::max({1.0, own_rate_ * static_cast<double>(time - started_),
                                           least_rate_ * static_cast<double>(time - turn_starts_)});
         return released < backlog_ ? static_cast<std::uint64_t>(backlog_ - released) : 0;
     }
 
-    /// How much of its turn is left for others, if it ends now.
+    /// How much of this item's turn is left for other items, if the turn ends now.
     [[nodiscard]] ticks unused_turn(ticks time) const noexcept {
         return backlog_ > 0 ? std::max<ticks>(turn_ends_ - std::max(time, turn_starts_), 0) : 0;
     }
 
 private:
     double backlog_ = 0;
-    /// In values a tick.
+    /// Both rates are in values per tick.
     double own_rate_ = 0;
     double least_rate_ = 0;
     ticks started_ = 0;

@@ -16,7 +16,7 @@ struct presence {
     bool connected = false;
     /// 0 if it is not known.
     ticks last_seen = 0;
-    /// If the server keeps running. 0 while the client is connected.
+    /// When the subscription expires if the server keeps running. 0 while the client is connected.
     ticks expires = 0;
 };
 

@@ -23,7 +23,7 @@ public:
         return queue.data ? queue_access::handle_of(*queue.data) : queue_access::handle_of(*queue.events);
     }
 
-    /// Each of these three says whether it queued something.
+    /// sample(), report() and mark_gap() return whether they queued something.
     bool sample(const data_change_filter& filter, const sample_type& value) {
         const bool filters = filter.trigger != data_change_trigger::every_sample;
         if (filters && !std::exchange(baseline_known_, true))
@@ -75,7 +75,7 @@ private:
     bool gap_unmarked_ = false;
 };
 
-/// A status as it is repeated: without the bits that belong to one notification.
+/// The status for a repeated value: without the bits that belong to a single notification.
 [[nodiscard]] inline status_code repeated_status(status_code code) noexcept {
     code &= ~(status::semantics_changed | status::structure_changed);
     return status::has_overflow(code) ? code & ~status::overflow : code;

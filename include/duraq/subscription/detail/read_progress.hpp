@@ -19,7 +19,7 @@ namespace duraq::detail {
 [[nodiscard]] constexpr std::uint64_t place_after_mark(std::uint64_t index) noexcept {
     return (2 * index) + 1;
 }
-/// Of the value that follows.
+/// The index of the value that follows `place`.
 [[nodiscard]] constexpr std::uint64_t index_at(std::uint64_t place) noexcept {
     return place / 2;
 }
@@ -43,7 +43,7 @@ public:
     /// Everything before this is acknowledged.
     [[nodiscard]] read_position bookmark() const noexcept {
         const std::uint64_t place = unconfirmed_.empty() ? next_ : std::min(next_, unconfirmed_.front().from);
-        // Only one position is stored, so a mark that waits further on moves up to it.
+        // Only one position is stored, so a gap mark that lies further ahead is moved to that position.
         return gap_at_ > place ? read_position{index_at(place), front_gap::present} : position_of(place);
     }
 
@@ -56,7 +56,7 @@ public:
         return due_.empty() ? std::nullopt : std::optional{due_.front()};
     }
 
-    /// Anything that this passes over is due.
+    /// Unsent places before `sent` become due.
     void note_sent(span sent) {
         put_off_until(sent.from);
         unconfirmed_.add({next_, sent.to});
@@ -81,7 +81,7 @@ public:
         for (const span part : unconfirmed_.within(doubtful)) due_.add(part);
     }
 
-    /// The queue has dropped the values before `head`. Returns how many of those were still to be sent.
+    /// Call this when the queue has dropped the values before `head`. Returns how many of them were still to be sent.
     std::uint64_t skip_to(std::uint64_t head) {
         if (first_to_send() >= place_before(head)) return 0;
         put_off_until(place_before(head));
@@ -104,9 +104,9 @@ public:
 
 private:
     std::uint64_t next_;
-    /// Before next_, and not acknowledged.
+    /// The places before next_ that are not acknowledged.
     span_set unconfirmed_;
-    /// The part of that which no message on its way has.
+    /// The part of unconfirmed_ that must be sent, since no message on its way has it.
     span_set due_;
     /// A gap that only this client has.
     std::optional<std::uint64_t> gap_at_;

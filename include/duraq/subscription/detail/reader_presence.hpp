@@ -12,7 +12,7 @@ struct presence_of_readers {
     ticks user_lifetime = 0;
     ticks running_time = 0;
     ticks wall_time = 0;
-    /// Connected if any is. It expires when the first backlog does that no other client has had.
+    /// Connected if any client is. `expires` is the first expiry of a backlog that no other client has had.
     presence total{};
 
     [[nodiscard]] presence of(const bookmark& one) const noexcept {

@@ -16,7 +16,7 @@ class record_change {
 public:
     explicit record_change(std::uint32_t subscription_id) noexcept : subscription_{subscription_id} {}
 
-    /// What it does to the subscription's own record.
+    /// What the change does to the subscription's own record.
     std::shared_ptr<const subscription_record> saved;
     bool erases = false;
 
@@ -55,7 +55,7 @@ public:
 
     void erase_attachment(std::uint32_t number) { erase(keys::attachment(subscription_, number)); }
 
-    /// With their attachments.
+    /// Also erases the messages' attachments.
     void erase_all_messages() {
         records_.push_back(
             {keys::of(keys::messages, subscription_), {}, keys::of(keys::messages, subscription_ + 1ULL)});
@@ -63,7 +63,7 @@ public:
 
     void erase_all_queues() { queues_.emplace_back(0, 0xFFFF'FFFF); }
 
-    /// With its queue.
+    /// Also erases the item's queue.
     void erase_item(std::uint32_t id) {
         erase(keys::of(keys::items, subscription_, id));
         erase_queue(id);
@@ -71,13 +71,13 @@ public:
 
     void erase_queue(std::uint32_t item_id) { queues_.emplace_back(item_id, item_id); }
 
-    /// With its items, queues and messages.
+    /// Also erases the subscription's items, queues and messages.
     void erase_subscription() {
         erase_records();
         erase_all_queues();
     }
 
-    /// The same, but the queues stay until erase_queue() or the next restore.
+    /// As erase_subscription(), but the queues stay until erase_queue() or the next restore.
     void erase_records() {
         if (subscription_ == 0) fail(errc::invalid_argument, "a subscription's id must not be 0");
         for (const std::string_view family : {keys::subscriptions, keys::items, keys::messages}) {
@@ -87,7 +87,7 @@ public:
         erases = true;
     }
 
-    /// These three need a group.
+    /// Call these three only inside a group.
     void write_records(const transaction& into) const {
         for (const record_write& record : records_) into.write(record);
     }

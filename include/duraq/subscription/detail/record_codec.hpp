@@ -39,7 +39,7 @@ inline constexpr std::string_view messages = "rm";
     return key;
 }
 
-/// Shorter than the keys of of(), so that no damage to one of those makes it look like this.
+/// Shorter than the keys from of(), so that no damaged key of that kind looks like a presence key.
 [[nodiscard]] inline std::string presence_of(std::uint32_t subscription) {
     std::string key{presences};
     put_big(key, subscription);
@@ -138,7 +138,7 @@ struct field_writer {
             put_varint(bytes, field.size());
             for (const auto& element : field) write(element);
         } else if constexpr (std::is_enum_v<T>) {
-            // Or the record would be written, and then refused at the next start.
+            // Otherwise the record would be written, and then refused at the next start.
             if (field > last_choice<T>)
                 fail(errc::invalid_argument, "{} is no {}", static_cast<unsigned>(field), type_name<T>());
             put_varint(bytes, static_cast<std::uint64_t>(field));

@@ -18,8 +18,8 @@
 
 namespace duraq::detail {
 
-/// The subscription layer's records in one engine, whatever the value types.
-/// Its phase changes only in a restore, which has it alone; the rest is guarded by the engine's lock.
+/// The subscription layer's records in one engine, whatever the value types. The phase changes only in a restore, when
+/// no other thread uses this object. The engine's lock guards the rest.
 class record_store {
 public:
     enum class phase : std::uint8_t {
@@ -39,7 +39,7 @@ public:
         return durable ? stored_ : ordinary_;
     }
 
-    /// It never waits for the disk.
+    /// Never waits for the disk.
     void write(record_change change) {
         engine& target = *engine_for(true);
         target.atomically(
@@ -76,7 +76,7 @@ public:
         engine& source = *engine_for(true);
         if (phase_ == phase::ready) await_mirror_of_restored(source);
         const std::string key = keys::of(keys::messages, subscription_id, sequence_number);
-        // In this order, since a commit may move a write to the storage meanwhile.
+        // Read the uncommitted writes before the storage, since a commit may move a write to the storage meanwhile.
         std::vector<record_write> writes = source.uncommitted_records([&](const record_write& write) {
             return write.end_key.empty() ? write.key == key : write.key <= key && key < write.end_key;
         });
@@ -85,7 +85,7 @@ public:
         return std::move(writes.back().value);
     }
 
-    /// How many subscriptions it remembers.
+    /// How many subscriptions this object has an entry for.
     [[nodiscard]] std::size_t size() const {
         const transaction held{guard()};
         return known_.size();
@@ -96,8 +96,8 @@ public:
         return used_;
     }
 
-    /// `raise` lifts the highest ids. Ids are reserved on disk ahead of their use, so that not even a power cut repeats
-    /// one.
+    /// `raise` increases the highest ids. Ids are reserved on disk before they are used, so that no id is used twice,
+    /// even after a power cut.
     template <std::invocable<highest_ids&> Raise>
     highest_ids use_ids(const Raise& raise, bool must_be_new) {
         engine& owner = guard();
@@ -115,7 +115,7 @@ public:
             };
             const highest_ids wanted{ahead(used_.subscription), ahead(used_.item)};
             put_store_record(held, keys::used_ids, encode_record(wanted));
-            // A group may yet be undone.
+            // A group may yet be undone, so do not count on this reservation.
             if (held.in_group()) return result;
             reserved_ = wanted;
             reserved_at_ = held.last_change();
@@ -164,7 +164,7 @@ public:
         return found;
     }
 
-    /// It stays in the store as it was.
+    /// The subscription stays in the store unchanged.
     void leave_unrestored(std::uint32_t subscription_id) noexcept {
         known_.find(subscription_id)->second = {nullptr, true};
         std::erase_if(held_, [&](const record_change& change) { return change.subscription_id() == subscription_id; });
@@ -184,14 +184,13 @@ public:
         return std::exchange(held_, {});
     }
 
-    /// Also after a restore that has succeeded, so that another can follow.
+    /// May also be called after a successful restore, so that another restore can follow.
     void abandon_restore() noexcept {
         held_.clear();
         phase_ = phase::waiting;
     }
 
-    /// Goes on with ordinary subscriptions only. The ids in use are unknown, so new ones start far from the likely
-    /// ones.
+    /// Goes on with ordinary subscriptions only. The stored ids are unknown, so new ids start at a random high number.
     void start_without_store() {
         constexpr std::uint32_t span = 1U << 30U;
         used_.subscription = std::max(used_.subscription, span + static_cast<std::uint32_t>(os::random_word() % span));
@@ -214,7 +213,7 @@ private:
     static constexpr std::uint32_t ids_reserved_ahead = 4096;
 
     struct known_subscription {
-        /// Null if it was erased during the present restore.
+        /// Null if the subscription was erased during the present restore, or could not be restored.
         std::shared_ptr<const subscription_record> record;
         bool unrestored = false;
     };

@@ -33,8 +33,8 @@ struct recorder_parts {
 
     [[nodiscard]] record_store& records() const noexcept { return subscription_access::records(*store); }
 
-    /// Erases a subscription for good. `let_go` then hands its items to `end_item`, which ends one at each call, and
-    /// returns its id, or 0 if none is left. Many items are ended in the next polls.
+    /// Erases a subscription for good, and then calls `let_go`. Each call of `end_item` ends one item and returns its
+    /// id, or 0 if none is left. If there are many items, later polls make those calls.
     void erase_subscription(std::uint32_t id, bool is_stored, std::size_t items, function_ref<void()> let_go,
                             std::function<std::uint32_t()> end_item) {
         const bool has_many = items > 500;
@@ -71,14 +71,14 @@ struct recorder_parts {
     return std::clamp<std::int64_t>(lifetime.count(), 0, 0xFFFF'FFFF) * ticks_per_second;
 }
 
-/// A user who has recordings. It is stored as a subscription, whose items they are.
+/// A user who has recordings. The user is stored as a subscription, and the recordings as its items.
 struct kept_user {
     std::uint32_t id = 0;
     identity owner{};
-    /// The latest that the rule gave.
+    /// The latest terms that the keep rule gave.
     keep_terms terms{};
     bool is_admitted = true;
-    /// Its recordings are out of reach, and are being ended.
+    /// The user's recordings can no longer be reached, and are being ended.
     bool is_erased = false;
     /// As in keep_notes.
     bool has_lost_recordings = false;
@@ -89,7 +89,7 @@ struct kept_user {
 
     [[nodiscard]] subscription_record record() const { return record_with(owner, terms); }
 
-    /// For a change, which is stored before it is made.
+    /// The record with a new owner or new terms, so that a change can be stored before it is made.
     [[nodiscard]] subscription_record record_with(const identity& who, const keep_terms& given) const {
         const auto seconds = static_cast<std::uint32_t>(lifetime_ticks(given.lifetime) / ticks_per_second);
         return {.id = id,
@@ -99,7 +99,7 @@ struct kept_user {
     }
 };
 
-/// Equal for identities that same_owner() takes for one.
+/// Two identities have the same key if same_owner() holds for them.
 [[nodiscard]] inline std::string user_key(const identity& who) {
     return static_cast<char>(who.token) + (who.token == token_type::anonymous ? who.application_uri : who.user_id);
 }
@@ -113,7 +113,7 @@ struct kept_user {
     return std::move(out.bytes);
 }
 
-/// What keeps another session from proving that it is `who`, with the remedy. Null if nothing does.
+/// Why another session could not prove that it is `who`, with the remedy. Null if it could.
 [[nodiscard]] inline const char* missing_proof(const identity& who, bool allow_insecure) noexcept {
     if (!who.storable()) return "its user has no id that can be stored; give its identity a user_id that is no secret";
     if (may_transfer(who, who, allow_insecure)) return nullptr;

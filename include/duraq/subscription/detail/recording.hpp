@@ -22,11 +22,11 @@ struct connected_item {
     queue_key item;
     const kept_session* session = nullptr;
     read_progress progress{};
-    /// Values before this index are not thinned for it.
+    /// The item gets the values before this index unthinned.
     std::uint64_t whole_until = 0;
-    /// Of the last value that it was sent, or 0.
+    /// The time of the last value that was sent to the item, or 0.
     ticks sent_time = 0;
-    /// It has more to read. This must not throw.
+    /// Called when the item has more to read. It must not throw.
     std::function<void()> on_data{};
 };
 
@@ -34,8 +34,8 @@ struct connected_item {
     return value.server_time != 0 ? value.server_time : value.source_time;
 }
 
-/// One user's queue for one target, with a named reader for each bookmark. Each change is stored first, so one that
-/// throws has not happened.
+/// One user's queue for one target, with a named reader for each bookmark. Each change is stored first, so a call that
+/// throws has changed nothing.
 template <any_subscription_store Store>
 class recording {
 public:
@@ -59,7 +59,7 @@ public:
         return own != nullptr ? static_cast<std::uint32_t>(status.end - std::max(status.head, own->at.index)) : 0;
     }
 
-    /// During a restore. Clients that were connected left when the server stopped.
+    /// Loads the bookmarks during a restore. Clients that were connected count as having left at `stopped_at`.
     void load(ticks stopped_at) {
         tolerate(errc::damaged, [this] {
             const auto stored = parts_->records().engine_for(true)->storage().get(bookmarks_key());
@@ -73,11 +73,11 @@ public:
                 one.left_at = std::min(one.left_at, time);
             }
         });
-        // So that the next sample is queued, and carries the mark.
+        // The next sample must pass the filter, since it carries the gap mark.
         if (handle().status().gap_at_end) feed_.forget_baseline();
     }
 
-    /// `push` says whether it queued something. What it throws is counted as a loss.
+    /// `push` returns whether it queued something. If it throws, one value is counted as lost.
     template <std::predicate<queue_feed<Store>&> Push>
     bool offer(const Push& push) {
         if (!is_sampled()) return false;
@@ -136,7 +136,8 @@ public:
         return is_resampled;
     }
 
-    /// If the store fails, only memory changes, and a restart takes the client for killed.
+    /// If the store fails, the change is made only in memory. A restart then takes the client as connected until the
+    /// stop.
     void detach(const connected_item& client) noexcept {
         std::erase(connected_, &client);
         dropped_seen_.reset();
@@ -153,7 +154,7 @@ public:
         if (store_change(edit)) tell_host();
     }
 
-    /// After the user's terms or admission have changed.
+    /// Call this after the user's terms or admission have changed.
     void follow_terms() {
         change([](const bookmark_list& /*unchanged*/) {});
     }
@@ -175,7 +176,7 @@ public:
         move(*own, progress.bookmark());
     }
 
-    /// Moves the bookmarks that the queue has dropped values from, and tells of that.
+    /// Moves bookmarks past the values that the queue has dropped, and counts and logs the loss.
     void note_overflow() {
         const queue_status status = handle().status();
         if (dropped_seen_ == status.counters.dropped) return;
@@ -210,7 +211,7 @@ public:
         };
         if (std::ranges::any_of(bookmarks_.all, has_ended)) expire(has_ended, time);
         for (bookmark& one : bookmarks_.all) {
-            // Now, since nobody can tell the time of a value that has been dropped.
+            // Read the time now, since it cannot be read once the value has been dropped.
             if (one.state == bookmark_state::absent && one.given != given::whole && one.oldest_time == 0)
                 one.oldest_time = time_at(one.at.index).value_or(0);
         }
@@ -346,7 +347,7 @@ private:
                           logged_identity{&user_->owner}, parts_->name_of(record_.target));
     }
 
-    /// Another client has had their values, so these bookmarks are the first to give up room.
+    /// Frees values that only given bookmarks still need, since another client has already had them.
     void release_given() {
         const auto is_spare = [](const bookmark& one) {
             return one.state == bookmark_state::absent && one.given == given::whole;
@@ -380,7 +381,7 @@ private:
         return wanted;
     }
 
-    /// Says whether the host has to sample otherwise.
+    /// Returns whether the host has to change its sampling.
     template <std::invocable<bookmark_list&> Edit>
     bool store_change(const Edit& edit) {
         load_places(bookmarks_);
@@ -425,7 +426,7 @@ private:
         return is_resampled && (stops || is_sampled());
     }
 
-    /// Readers are erased last, since values go with them.
+    /// Readers are erased last, since erasing the slowest reader drops values.
     void store_readers(const bookmark_list& changed) const {
         const auto find = [](const bookmark_list& list, const bookmark& like) {
             const auto found = std::ranges::find(list.all, like.number, &bookmark::number);
@@ -456,7 +457,7 @@ private:
     std::vector<connected_item*> connected_;
     loss_teller<Store> losses_;
     bool takes_any_change_ = false;
-    /// The queue's count at the last note_overflow().
+    /// The queue's count of dropped values at the last note_overflow().
     std::optional<std::uint64_t> dropped_seen_;
     /// The index up to which dropped values have been counted.
     std::uint64_t counted_until_ = 0;

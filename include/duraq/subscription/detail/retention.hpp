@@ -24,7 +24,7 @@ void retain_message(subscription_record& record, message_bodies auto& bodies, st
     bodies.put_message(number, std::move(bytes));
 }
 
-/// Says whether it was retained.
+/// Returns false if no such message was retained.
 bool release_message(subscription_record& record, message_bodies auto& bodies, std::uint32_t sequence_number) {
     const auto found = std::ranges::find(record.unacknowledged, sequence_number, &retained_message::sequence_number);
     if (found == record.unacknowledged.end()) return false;

@@ -17,7 +17,7 @@ enum class loss_cause : std::uint8_t { overflow, expiry, refusal };
 using lost_values = std::array<std::uint64_t, 3>;
 
 struct running_note {
-    /// Over all runs. Lifetimes go by this, so that neither downtime nor a wrong clock ends one.
+    /// The total over all runs. Lifetimes are measured by it, so that neither downtime nor a wrong clock ends them.
     ticks running_time = 0;
     lost_values lost{};
 };
@@ -26,7 +26,7 @@ void list_fields(auto& each, either<running_note> auto& note) {
     each(note.running_time, note.lost[0], note.lost[1], note.lost[2]);
 }
 
-/// All 0 if there is none, or if it is damaged. Lifetimes then begin again.
+/// All 0 if the note is missing or damaged. Lifetimes then begin again.
 [[nodiscard]] inline running_note read_running_note(const checked_storage& storage) {
     running_note found;
     tolerate(errc::damaged, [&] {

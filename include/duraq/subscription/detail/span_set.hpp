@@ -13,7 +13,7 @@ struct span {
     std::uint64_t to = 0;
 };
 
-/// A set of numbers, as ordered spans that do not touch. It mostly has none or one.
+/// A set of numbers, as ordered spans that do not touch. A set usually has at most one span.
 class span_set {
 public:
     [[nodiscard]] bool empty() const noexcept { return spans_.empty(); }
@@ -29,7 +29,7 @@ public:
         spans_.insert(spans_.erase(first, last), added);
     }
 
-    /// If it throws, the set is as it was.
+    /// If this throws, the set is unchanged.
     void remove(span removed) {
         if (removed.from >= removed.to || empty()) return;
         spans_.reserve(spans_.size() + 1);

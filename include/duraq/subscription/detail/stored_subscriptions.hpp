@@ -16,7 +16,7 @@ struct stored_subscription {
     subscription_record record;
     /// In the order of their ids.
     std::vector<item_record> items;
-    /// Why it cannot be restored, if one of its records is unreadable.
+    /// Why the subscription cannot be restored, if one of its records is unreadable.
     std::string failure;
 };
 
@@ -82,7 +82,7 @@ private:
         }
     }
 
-    // What belongs to an unreadable subscription is kept with it.
+    // An unreadable subscription counts as having every item, so that its queues are not erased as leftovers.
     [[nodiscard]] bool has_item(queue_key key) const {
         const auto owner = by_id.find(key.subscription);
         if (owner == by_id.end()) return false;

@@ -17,11 +17,11 @@ public:
     struct outcome {
         /// The index of the first value that has not been dealt with.
         std::uint64_t reached = 0;
-        /// If that is the newest value: the wall clock's time at which its interval ends.
+        /// If the value at `reached` is the newest and must wait: when its interval ends, by the wall clock.
         std::optional<ticks> waits_until{};
     };
 
-    /// For values that do not follow the last ones.
+    /// Call this before values that do not follow the previous values.
     void reset() noexcept { *this = {}; }
 
     /// `result` is up to date also if this throws.

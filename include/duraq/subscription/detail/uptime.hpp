@@ -19,7 +19,7 @@ public:
            const std::function<ticks()>& wall_clock) noexcept
         : records_{&records}, log_{&log}, steady_clock_{&steady_clock}, wall_clock_{&wall_clock} {}
 
-    /// Over all runs.
+    /// The total over all runs.
     [[nodiscard]] ticks running_time() {
         const ticks before = note().running_time;
         return before + (*steady_clock_)() - started_at_;
@@ -27,13 +27,14 @@ public:
 
     [[nodiscard]] lost_values& lost() { return note().lost; }
 
-    /// Just after the last sign of the run before this one. Call it before anything new is queued.
+    /// A time just after the previous run's last sign of life. Call this before anything new is queued.
     [[nodiscard]] ticks stopped_at() {
         if (!stopped_at_) stopped_at_ = std::min(last_sign(), (*wall_clock_)() - 1) + 1;
         return *stopped_at_;
     }
 
-    /// Stores the time now and then, since values that seldom change say little about it. Losses are stored at once.
+    /// Stores the time periodically, since values that seldom change do not show that the server runs. New losses are
+    /// stored at once.
     void note_running() {
         if (records_->current_phase() != record_store::phase::ready) return;
         const bool is_due = !noted_at_ || (*steady_clock_)() - *noted_at_ >= note_interval;
@@ -67,7 +68,7 @@ private:
     [[nodiscard]] ticks last_sign() const {
         engine& source = *records_->engine_for(true);
         ticks latest = 0;
-        // The queues' own times must do if the note is damaged.
+        // If the note is damaged, only the queues' own times are used.
         tolerate(errc::damaged, [&] {
             if (const auto time = source.storage().get(keys::last_running)) latest = decode_record<ticks>(*time);
         });
@@ -82,7 +83,7 @@ private:
     bounded_log* log_;
     const std::function<ticks()>* steady_clock_;
     const std::function<ticks()>* wall_clock_;
-    /// With the running time at started_at_.
+    /// Holds the running time as it was at started_at_.
     std::optional<running_note> note_;
     lost_values stored_losses_;
     ticks started_at_ = 0;

@@ -24,7 +24,7 @@ struct owned_entry {
     entry fields;
     std::string payload;
     std::string diagnostics;
-    /// Where its queue goes on after it, if it came from one.
+    /// The position after this entry in its queue. Empty if the entry came from a sent message.
     std::optional<read_position> next{};
 
     /// Two items that sample one change give it different server times, and source times too if the node has none.
@@ -40,7 +40,7 @@ class old_backlog {
 public:
     explicit old_backlog(const queue_handle& queue) : queue_{&queue} {}
 
-    /// It has had the value that was merged last.
+    /// This backlog has already supplied its copy of the value that was merged last.
     bool has_last = false;
 
     void add_sent(const entry& value) { waiting_.emplace_back(value).fields.gap |= std::exchange(gap_follows_, false); }
@@ -115,7 +115,7 @@ public:
     backlog_merge(std::span<old_backlog* const> sources, const queue_handle& target, bool times_matter) noexcept
         : sources_{sources}, target_{&target}, times_matter_{times_matter} {}
 
-    /// Run it as one change. The first step takes all that was sent. Says whether more is left.
+    /// Call this inside atomically(). The first step takes all values that were sent. Returns whether more are left.
     bool step() {
         constexpr std::size_t step_bytes = 1U << 20U;
         const auto has_sent = [](const old_backlog* one) { return one->sent_left() != 0; };
@@ -157,7 +157,7 @@ private:
 
     std::span<old_backlog* const> sources_;
     const queue_handle* target_;
-    /// A value that only has a new time is a change.
+    /// Whether a value that only has a new time counts as a change.
     bool times_matter_;
     std::optional<owned_entry> last_;
 };

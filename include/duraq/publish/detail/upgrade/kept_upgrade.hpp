@@ -16,9 +16,9 @@
 
 namespace duraq::detail {
 
-/// Moves into recordings the backlogs that lie in items' own queues: those that format 2 kept, and those of a durable
-/// subscription whose owner the keep rule has come to name. It is a restore of its own, before the server's, so that
-/// nothing is sampled meanwhile. After a kill it goes on where it was.
+/// Moves backlogs from items' own queues into recordings: those that format 2 kept, and those of a durable subscription
+/// whose owner the keep rule now names. The upgrade is a restore of its own, before the server's, so that nothing is
+/// sampled meanwhile. After a kill it continues where it stopped.
 template <any_subscription_store Store>
 class kept_upgrade {
 public:
@@ -67,7 +67,7 @@ private:
 
     explicit kept_upgrade(shared_parts<Store>& parts)
         : parts_{&parts},
-          // It keeps everyone: what a user whom the rule no longer names has is still that user's.
+          // This recorder keeps every user: a backlog still belongs to a user whom the rule no longer names.
           recordings_{*parts.store,
                       {.keep = [&parts](const identity& who) { return terms_of(parts, who).value_or(keep_terms{}); },
                        .allow_insecure_transfer = true,
@@ -128,7 +128,7 @@ private:
                           old_.size(), targets.size());
     }
 
-    /// As if the client had just come and gone.
+    /// Gives each enabled item a bookmark, as if the client had just connected and left.
     void place_bookmarks(old_subscription& one, std::map<recording<Store>*, target>& targets) {
         const auto session = std::make_shared<kept_session>(kept_session{one.stored.record.owner});
         std::list<kept_item<Store>> items;
@@ -143,7 +143,7 @@ private:
         }
     }
 
-    /// The unacknowledged messages, and then the pieces that an item had inherited from an earlier one.
+    /// Loads the unacknowledged messages, and then the pieces that each item had inherited from an earlier item.
     void load_sent(old_subscription& one) const {
         const subscription_record& record = one.stored.record;
         const checked_storage& storage = owner().storage();
@@ -200,7 +200,7 @@ private:
         bool has_more = false;
         owner().atomically([&] {
             has_more = merger.step();
-            // So that what was sent is not merged again after a kill.
+            // Mark each item as done, so that its sent values are not merged again after a kill.
             for (const queue_key item : from.items)
                 transaction{owner()}.write({keys::attachment(item.subscription, item.id), encode_record(true), {}});
         });
