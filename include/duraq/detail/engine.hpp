@@ -25,7 +25,7 @@ void validate(const store_options& options);
 /// One open store, which basic_store and its queue handles share. Any thread may call it.
 class engine {
 public:
-    /// For ordinary queues only.
+    /// An engine without a storage, for ordinary queues only.
     engine();
     engine(std::shared_ptr<checked_storage> storage, store_options options);
     engine(const engine&) = delete;
@@ -35,32 +35,32 @@ public:
     [[nodiscard]] static std::vector<queue_image> replay_damaged(const checked_storage& storage,
                                                                  function_ref<void(std::string_view)> found);
 
-    /// For reading. It has the changes up to the last commit.
+    /// For reading. The storage has the changes up to the last commit.
     [[nodiscard]] const checked_storage& storage() const noexcept;
     [[nodiscard]] storage_confirmations* confirmations() const noexcept;
     [[nodiscard]] const log_sink& log() const noexcept;
 
-    /// Runs `changes` as a group: one change under one hold of the lock, which is undone if it throws.
-    /// With `adds_data` false the group is not held up by a slow disk, and a failed commit does not throw.
+    /// Runs `changes` as a group: one change under one hold of the lock, which is undone if it throws. With `adds_data`
+    /// false, a slow disk does not hold up the group, and a failed sync or commit does not throw.
     void atomically(function_ref<void()> changes, bool adds_data = true);
-    /// As atomically(), except that what `changes` has done stays if it throws. So it may commit restores.
+    /// As atomically(), but nothing is undone if `changes` throws. So `changes` may call commit_restore().
     void atomically_without_undo(function_ref<void()> changes);
 
     void sync();
     /// As sync(), but it waits for no later confirmation, and throws only if changes are not on disk.
     void sync_locally();
     bool commit();
-    /// Afterwards storage() has every change so far.
+    /// Commits, so that storage() has every change so far.
     void flush();
     /// The `wanted` writes of records that storage() lacks, oldest first. It never waits for the disk.
     /// `wanted` runs under the store's lock.
     [[nodiscard]] std::vector<record_write> uncommitted_records(function_ref<bool(const record_write&)> wanted);
-    /// Has the background thread put the changes so far on disk.
+    /// Asks the background thread to put the changes so far on disk.
     void request_sync() noexcept;
     /// The storage is released even if the last commit throws.
     void close();
 
-    /// The ids of the directly opened queues that have data. None at the timeout or the stop.
+    /// The ids of the directly opened queues that have data. Empty after the timeout or a stop request.
     [[nodiscard]] std::vector<std::uint32_t> wait_for_data(std::chrono::duration<double> timeout,
                                                            const std::stop_token& stop);
 
@@ -76,12 +76,12 @@ private:
     std::unique_ptr<engine_core> core_;
 };
 
-/// Holds the store's lock, or joins this thread's group, which holds it. It throws if the store is closed.
-/// Outside a group, a thread must not use the engine or a queue handle while it has one. It hands out only copies.
+/// Holds the store's lock, or joins this thread's group, which holds it. Throws if the store is closed. Outside a
+/// group, a thread with a transaction must not call the engine or a queue handle. All results are copies.
 class transaction {
 public:
     explicit transaction(engine& owner);
-    /// Also on a closed store.
+    /// Does not throw if the store is closed.
     transaction(engine& owner, std::nothrow_t /*tag*/) noexcept;
     transaction(const transaction&) = delete;
     ~transaction();
@@ -99,17 +99,17 @@ public:
     /// The queues from `first` through `last`, as they are stored.
     [[nodiscard]] std::vector<queue_image> queues(queue_key first = {}, queue_key last = {~0U, ~0U},
                                                   bool with_tails = false) const;
-    /// The key of the queue with this name, or else one that no queue has.
+    /// The key of the queue with this name, or else an unused key.
     [[nodiscard]] queue_key key_for(std::string_view name) const;
     /// Erases a queue that is not open. Says whether there was one.
     [[nodiscard]] bool erase_queue(queue_key key) const;
-    /// Erases those from `first` through `last`, open or not, and drops what is staged for them.
+    /// Erases the queues from `first` through `last`, open or not, and drops their staged restores.
     void erase_queues(queue_key first, queue_key last) const;
     [[nodiscard]] room_report room() const noexcept;
 
-    /// Ends a change: it may unlock and commit, so nothing may follow it.
+    /// Ends a change. This may unlock, and then sync or commit, so the transaction must not be used afterwards.
     void finish();
-    /// The same for a change that must not throw, as when it has taken values that the caller has yet to get.
+    /// As finish(), but it never throws. A pop needs that, since the caller must get the values that were removed.
     void finish_quietly() noexcept;
 
 private:
@@ -150,8 +150,8 @@ private:
 /// The exclusive claim on one queue, over bytes. Each call is one transaction. basic_queue says what the calls mean.
 class queue_handle final : public staging_control {
 public:
-    /// Opens a stored queue. If there is none it creates one with `options`, or without them throws.
-    /// With a name and the key 0, it finds the queue by its name, or chooses a key.
+    /// Opens a stored queue. A missing queue is created with `options`; if `options` is null, this throws. With a name
+    /// and the key 0, the queue is found by its name, and a new queue gets an unused key.
     queue_handle(std::shared_ptr<engine> owner, descriptor wanted, const queue_options* options);
     /// Makes an ordinary queue.
     queue_handle(std::shared_ptr<engine> owner, queue_key key, queue_kind kind, const queue_options& options);
@@ -176,13 +176,13 @@ public:
     /// A quicker append() of a value that is only a word.
     void append_word(std::uint64_t word, ticks source_time, ticks server_time, status_code status) const;
     void append_all(std::span<const entry> values) const;
-    /// Appends if `is_new`, which gets the count of earlier such appends through this handle. Says whether it did.
+    /// Appends if `is_new` says so, and returns its answer. `is_new` gets this handle's count of such appends.
     [[nodiscard]] bool append_if(const entry& value, function_ref<bool(std::uint64_t)> is_new) const;
     void overwrite_newest(const entry& value) const;
 
-    /// Calls `decode` without the store's lock, unless there is nothing to read. A pop calls it again with a new view
-    /// if the values have changed meanwhile. If it throws after it has accepted an element, that is the end of the
-    /// read.
+    /// Calls `decode` without the store's lock, unless there is nothing to read. A pop calls `decode` again if the
+    /// values have changed meanwhile. If `decode` throws after accepting an element, the read ends there and does not
+    /// throw.
     void read(reading what, read_limit limit, function_ref<void(queue_view&)> decode) const;
     /// As read(), for the values from `from` up to the index `until`. It moves no reader.
     void read_from(read_position from, std::uint64_t until, read_limit limit,
@@ -193,16 +193,16 @@ public:
 
     /// Creates the reader if there is none: at `start`, or else before the oldest value.
     reader_handle open_reader(std::string_view name, std::optional<read_position> start = {}) const;
-    /// Says whether there was one.
+    /// Says whether the reader existed.
     bool erase_reader(std::string_view name) const;
-    /// In either direction, and at most to the end. `missed` is added to the reader's count, and so are the values
-    /// from `to` up to the head for as long as the reader stays there.
+    /// Moves a reader forwards or backwards, at most to the end. Its count of missed values rises by `missed`. While
+    /// the reader stays before the head, the values from `to` up to the head count as missed too.
     void move_reader(std::string_view name, read_position to, std::uint64_t missed = 0) const;
     [[nodiscard]] std::vector<reader_status> readers() const;
 
     void mark_gap() const;
     void skip(std::size_t count) const;
-    /// Sets the options that `revise` makes of the present ones.
+    /// `revise` gets the present options, and returns the new ones.
     void resize(function_ref<queue_options(queue_options)> revise) const;
     void clear() const;
     void erase() const;
@@ -216,7 +216,7 @@ public:
 
     void hold_writes() override;
     void release_writes() noexcept override;
-    /// Leaves the stored queue, and becomes an empty ordinary one; or an erased one, if there is no memory for that.
+    /// The handle gives up the stored queue for an empty ordinary queue. Without memory for that, it acts as erased.
     void detach() noexcept;
 
 private:

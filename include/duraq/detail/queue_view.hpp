@@ -24,7 +24,7 @@ struct queue_status {
     front_gap front = front_gap::as_stored;
     /// Values were lost after the newest one.
     bool gap_at_end = false;
-    /// Of a data queue's last value, consumed or not.
+    /// The status of a data queue's last value, consumed or not.
     std::optional<status_code> last_status;
     ticks last_server_time = 0;
     /// A pop would return something, for any reader.
@@ -35,18 +35,18 @@ struct queue_status {
 
 struct reader_status {
     reader_info info;
-    /// It lies before the queue's head if the reader has missed values.
+    /// Before the queue's head if the reader has missed values.
     read_position at;
     bool has_data = false;
 };
 
-/// A line of a store's list of queues. With its tail, that is enough to read the queue from a flushed storage.
+/// One entry of a store's list of queues. With `tail`, it is enough to read the queue from a flushed storage.
 struct queue_image {
     descriptor about;
     queue_status status;
-    /// What the keys of its blocks hold.
+    /// The queue's number in the keys of its blocks.
     std::uint64_t number = 0;
-    /// Its records in storage as of the last commit, and its entries in memory. 0 if it is empty.
+    /// The bytes of the queue's stored records as of the last commit, and of its entries in memory. 0 if it is empty.
     std::uint64_t backlog_bytes = 0;
     block tail;
     /// From a damaged journal: the stored blocks may be newer than all of this.
@@ -63,7 +63,7 @@ struct queue_image {
 
 /// What a store has room for.
 struct room_report {
-    /// All the space that it can have.
+    /// All the space that the store can have.
     std::uint64_t whole_bytes = 0;
     std::size_t queues = 0;
     /// What one queue may hold, once space is tight.
@@ -75,7 +75,7 @@ struct room_report {
 /// A value counts as at least this much against read_limit::bytes.
 inline constexpr std::size_t least_value_bytes = 8;
 
-/// Gets an entry, and whether it only stands for an overflow marker. It returns false to refuse it and stop.
+/// Gets an entry, and whether the entry only stands for an overflow marker. Returns false to refuse it and stop.
 template <class Sink>
 concept entry_sink = std::predicate<Sink&, const entry&, bool>;
 
@@ -96,7 +96,7 @@ public:
         return read_position{first_, front_, spared_}.after(index_, ends_with_marker());
     }
 
-    /// Passes the elements to `sink`, oldest first. Those that it accepts count as read. Call it once.
+    /// Passes the elements to `sink`, oldest first. The elements that `sink` accepts count as read. Call this once.
     template <entry_sink Sink>
     void walk(Sink&& sink) {
         for (const shared_block& sealed : sealed_) {
@@ -119,7 +119,7 @@ private:
     template <entry_sink Sink>
     bool walk_packed(const block& source, Sink& sink) {
         const entry_columns values = entries_of_(source);
-        // Of numbers that meet no marker and no limit, only the first needs the checks in pass().
+        // If the values are plain numbers and no marker or limit applies, only the first needs the checks in pass().
         const bool are_bare =
             values.bytes == nullptr && !gaps_are_markers_ && bytes_left_ == SIZE_MAX && values.count <= limit_ - count_;
         std::size_t index = 0;
@@ -170,7 +170,7 @@ private:
     bool pass_marker(entry neighbour, Sink& sink) {
         // Room first, since nothing may fail once the sink has the marker.
         if (markers_.size() == markers_.capacity()) markers_.reserve((2 * markers_.size()) + 1);
-        // With its bytes used up, a read ends alike whether or not the view has the next block.
+        // Once the byte limit is used up, stop before a marker too, so the result does not depend on block borders.
         if (count_ == limit_ || (bytes_left_ == 0 && index_ != first_) || !sink(neighbour, true)) return false;
         markers_.push_back(count_++);
         return true;
@@ -190,7 +190,7 @@ private:
     bool spared_ = false;
     status_code inherited_status_ = 0;
     bool gaps_are_markers_ = false;
-    /// Its time, if there is one.
+    /// The time of the overflow marker after the last value, if there is such a marker.
     std::optional<ticks> marker_at_end_;
 
     // What has been read: count_ elements, which are the values before index_ and the markers at these positions.
@@ -205,7 +205,7 @@ enum class reading : std::uint8_t {
     for_consume, ///< The oldest values, which consume() may then remove.
     oldest,
     newest,
-    last_pushed, ///< Consumed or not.
+    last_pushed, ///< The value pushed last, consumed or not.
     from_position,
 };
 
@@ -214,7 +214,7 @@ struct read_request {
     read_limit limit{};
     /// Empty for the queue's own position.
     std::string_view reader{};
-    /// For reading::from_position: the values from there up to that index.
+    /// For reading::from_position: the values from `from` up to the index `until`.
     read_position from{};
     std::uint64_t until = no_index;
 };

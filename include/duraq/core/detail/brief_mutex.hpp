@@ -44,7 +44,7 @@ private:
     }
 
     DURAQ_NOINLINE void wait() noexcept {
-        // Both get more done in long turns.
+        // A sleep gives each thread a long turn with the lock, so all of them get more done.
         if (is_fought_over()) std::this_thread::sleep_for(std::chrono::microseconds{200});
         for (int spins = 0; spins < 100; ++spins) {
             if (try_lock()) return;
@@ -52,13 +52,13 @@ private:
         }
         std::unique_lock guard{sleeping_};
         ++sleepers_;
-        // The request comes before the try. An unlock at that very moment may still miss it, hence the time limit.
+        // Ask to be woken before each try. An unlock at that moment may miss the request, so the wait is limited.
         for (wake_wanted_.store(true); !try_lock(); wake_wanted_.store(true))
             woken_.wait_for(guard, std::chrono::milliseconds{1});
         wake_wanted_.store(--sleepers_ != 0);
     }
 
-    /// The woken thread renews the request, so that unlocks cost nothing until it has run.
+    /// Clears the request, so later unlocks cost nothing until the woken thread has run and asked again.
     DURAQ_NOINLINE void wake() noexcept {
         {
             const std::lock_guard guard{sleeping_};

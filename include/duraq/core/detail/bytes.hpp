@@ -91,7 +91,7 @@ inline void put_sized(std::string& out, std::string_view bytes) {
 
 inline constexpr std::string_view malformed_prefix = "malformed data: ";
 
-/// Decoders do not know whose bytes they read, so their callers add that.
+/// A decoder does not know which store or record it reads, so its caller adds that to the message.
 [[noreturn]] DURAQ_COLD inline void malformed(const char* what) {
     fail(errc::damaged, "{}{}", malformed_prefix, what);
 }

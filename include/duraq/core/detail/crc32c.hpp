@@ -38,11 +38,11 @@ inline constexpr std::array<std::uint32_t, 256> crc32c_table = [] {
 [[nodiscard]] inline std::uint64_t crc32c_part(std::uint64_t state, std::uint64_t word, std::size_t bytes) noexcept {
     const std::size_t bits = 8 * bytes;
     const std::uint64_t rest = state >> bits;
-    // Two shifts, since one of 64 bits is undefined.
+    // Two shifts, since a single shift by 64 bits is undefined.
     return rest ^ crc32c_step(0, (word ^ state) << 1U << (63 ^ bits));
 }
 
-// False until initialised, which only selects the portable path.
+// False during static initialisation. That is harmless: callers then take the portable path.
 inline const bool has_crc32c_instructions = os::has_crc32c_instructions();
 
 /// As crc32c(), but it reads, and ignores, up to 8 bytes after `bytes`.

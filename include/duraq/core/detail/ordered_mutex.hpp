@@ -13,7 +13,7 @@ namespace duraq::detail {
 /// Knows which thread holds a mutex, for assertions.
 class lock_holder {
 public:
-    /// `inner` is the next mutex in the lock order: a thread that holds it must not lock this one.
+    /// `inner` is the next mutex in the lock order: a thread that holds `inner` must not lock this mutex.
     explicit lock_holder(const lock_holder* inner = nullptr) noexcept : inner_{inner} {}
 
 protected:
@@ -27,7 +27,7 @@ protected:
         return holder == this_thread() || holder == this;
     }
 
-    // Code without assertions may be linked with code that has them, so it notes `this` for "some thread".
+    // Code without assertions may be linked with code that has them, so the former stores `this` for "some thread".
     void note_locked() noexcept { holder_.store(DURAQ_ASSERTIONS ? this_thread() : this, std::memory_order_relaxed); }
     void note_unlocked() noexcept { holder_.store(nullptr, std::memory_order_relaxed); }
 
@@ -53,7 +53,7 @@ public:
         note_locked();
     }
 
-    /// False also if this thread holds it.
+    /// Also returns false if the calling thread already holds the mutex.
     [[nodiscard]] DURAQ_ALWAYS_INLINE bool try_lock() noexcept DURAQ_LOCKING(
         try_acquire_capability(true)) DURAQ_UNCHECKED_LOCKING {
         if (!mutex_.try_lock()) return false;

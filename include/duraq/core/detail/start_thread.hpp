@@ -10,7 +10,7 @@
 
 namespace duraq::detail {
 
-/// The thread takes no signals, so a host that blocks one in order to wait for it gets it, as open62541 does.
+/// The new thread blocks signals, so it cannot take a signal that the host waits for, as open62541 does.
 template <std::invocable Work>
 [[nodiscard]] std::thread start_thread(Work work) {
     const os::signal_block inherited;

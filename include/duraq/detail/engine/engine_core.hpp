@@ -89,7 +89,7 @@ public:
     [[nodiscard]] staged_restores& restores() noexcept { return lock_.assert_held(), restores_; }
     [[nodiscard]] refusals& refused() noexcept { return lock_.assert_held(), refused_; }
 
-    /// Stands in for a queue where there is no memory for one.
+    /// An erased queue, which a handle gets when there is no memory for a new queue.
     [[nodiscard]] queue_record& erased_queue() noexcept {
         erased_.state().erased = true;
         return erased_;
@@ -99,7 +99,7 @@ public:
         if (state().is_closed()) storage_->fail_closed();
     }
 
-    /// The queue with this key, or null. A released restore that is still waiting comes first.
+    /// The queue with this key, or null. If a released restore of the queue is waiting, it is applied first.
     [[nodiscard]] queue_record* find(queue_key key) {
         queue_record* queue = state().queues().find(key);
         if (queue == nullptr || !queue->restore.is_waiting()) return queue;
@@ -130,7 +130,7 @@ public:
         set_owner({});
     }
 
-    /// Runs `changes` as one change inside a group. If that is undone, its refusals stay marked.
+    /// Runs `changes` as one change inside a group. If the change is undone, the gap marks of its refused pushes stay.
     void undoably(function_ref<void()> changes) {
         const std::size_t earlier = refused().in_group();
         try {
@@ -141,20 +141,20 @@ public:
         }
     }
 
-    /// Comes before a queue is handed out, and before a group. A store that is only opened and closed writes nothing.
+    /// Call this before a queue is handed out, and before a group. Without either, a run writes nothing.
     void begin_use() noexcept {
         if (in_use_ || state().is_mid_change() || !state().log().on_disk()) return;
         state().unlocked([this] { committer_.note_in_use(); });
         in_use_ = true;
     }
 
-    /// Outside a group: a commit makes room in the side file for the restores that lacked it.
+    /// Outside a group, commits to make room in the side file for the restores that are waiting.
     void commit_for_restores() noexcept {
         if (restores().size() != 0 && !state().is_mid_change())
             state().unlocked([this] { committer_.try_commit(commit_reason::restore); });
     }
 
-    /// Whether admit() has anything to do. It starts a commit at half a segment, which then overlaps the other half.
+    /// Whether admit() has work. It starts a commit at half a segment, while pushes fill the other half.
     [[nodiscard]] bool may_hold_up_producers() noexcept { return state().log().size() >= hold_up_from(); }
 
     /// Whether a push of a word may go without admit(), require_room() and transaction::finish().
@@ -163,13 +163,13 @@ public:
         return state().log().is_calm();
     }
 
-    /// Turns all that those steps look at into one size of the segment, so that a push makes one comparison.
+    /// Turns the conditions of is_calm() into one limit on the segment's size, so that a push makes one comparison.
     void renew_calm() noexcept {
         if (!is_calm()) state().log().set_calm_before(calm_limit());
     }
 
-    /// Comes before a change that adds data, to the queue of `claim` or else to any. It waits while a pop is being
-    /// repeated, which would otherwise never win against the producer, and while the disk is behind.
+    /// Call this before adding data to the queue of `claim`, or to any queue if `claim` is null. It waits while the
+    /// disk is behind, and while a pop is being repeated, since the producer could otherwise defeat that pop for ever.
     DURAQ_NOINLINE void admit(const std::shared_ptr<queue_record>* claim = nullptr) {
         if (state().is_mid_change()) return;
         while ((claim != nullptr ? (*claim)->repeated_pops : repeated_pops_) != 0) pop_ended_.wait(lock_);
@@ -187,7 +187,7 @@ public:
                      storage_->name(), log.size());
             }
             state().unlocked([this, full = log.segment().commit] {
-                // The background thread makes room as soon as it starts a commit, and our own only when it ends.
+                // A background commit makes room as soon as it starts. A commit by this thread must end first.
                 background_.ask_for_upkeep();
                 if (options_.commits != commit_mode::background || !committer_.wait_for_end_of(full))
                     committer_.commit(commit_reason::log_size);
@@ -220,14 +220,14 @@ public:
         if (space().needs_check(bytes)) await_fit(bytes);
         if (state().log().is_filling(staged + bytes)) grow_side_file(staged + bytes);
         if (space().needs_check(bytes)) space().reserve(bytes);
-        // Other threads may have taken the room meanwhile. One of the copies that the gauge counts has its own now.
+        // Other threads may have taken the room meanwhile. The side file has its room now, so ask only for the rest.
         if (!space().fits(bytes - (bytes / space_gauge::growth))) await_fit(bytes);
         require_open();
     }
 
-    /// The same for a staged restore, which journals all its bytes when it ends.
+    /// As require_room(), for a staged restore, which journals all its bytes when it ends.
     void require_staging_room(queue_record& queue, std::size_t bytes) {
-        // So that a host can start on a full disk, and say what it found.
+        // A small restore needs no room, so that a host can start on a full disk and report what it found.
         constexpr std::size_t always_allowed = std::size_t{8} << 10U;
         if (restores().bytes() + bytes > always_allowed || !space().gauge().is_within_quota()) {
             require_room(bytes, restores().bytes());
@@ -236,7 +236,7 @@ public:
         space().count_staged(queue, bytes);
     }
 
-    /// Takes the disk space and the mapping with the lock let go. If that fails, the journal tries when it must.
+    /// Lets go of the lock to get the disk space and the mapping. If that fails, the journal grows itself once full.
     DURAQ_NOINLINE void grow_side_file(std::size_t bytes) noexcept {
         if (state().is_mid_change() || state().is_closed()) return;
         journal& log = state().log();

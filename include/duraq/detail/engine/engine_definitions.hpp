@@ -27,7 +27,7 @@ inline void forbid_in_group(const engine_core& core, const char* what) {
     if (core.in_own_group()) fail(errc::invalid_state, "{} cannot happen inside atomically(); do it afterwards", what);
 }
 
-/// For a caller outside any group, on an open store.
+/// Throws if the caller is inside a group, or if the store is closed.
 inline committer& committer_for(engine_core& core, const char* what) {
     forbid_in_group(core, what);
     const mutex_guard guard{core.lock()};
@@ -76,7 +76,7 @@ DURAQ_DEFINE void engine::atomically(function_ref<void()> changes, bool adds_dat
     try {
         if (adds_data) core_->admit();
     } catch (const error& failure) {
-        // Its pushes are refused then, and so leave their marks.
+        // The group still runs, so that each of its pushes is refused and leaves a gap mark.
         if (failure.code() != errc::no_space) throw;
     }
     core_->as_group([&] { core_->undoably(changes); });
@@ -163,7 +163,7 @@ DURAQ_DEFINE_HOT bool transaction::unlock_if_write_is_due() noexcept DURAQ_UNCHE
     return true;
 }
 
-/// A store that commits no change by itself gets here because its log cannot grow.
+/// Outside commit_mode::every_change, a change gets here only when the log cannot grow, and so it commits.
 DURAQ_NOINLINE inline void write_change_quietly(engine_core& core) noexcept {
     if (core.options().commits == commit_mode::every_change) return core.commits().try_make_durable();
     core.commits().try_commit(commit_reason::low_disk);

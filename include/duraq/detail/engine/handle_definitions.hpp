@@ -20,7 +20,7 @@ inline void end_claim(engine_core& core, queue_record& queue) noexcept {
     core.restores().abandon(queue);
 }
 
-/// A new handle has read nothing and has seen no key, even if a rollback brings back what an earlier one had.
+/// A new handle has read nothing and has seen no key, even if a rollback restores an earlier handle's state.
 inline void begin_claim(store_state& state, queue_record& queue) {
     const auto forget = [&queue] {
         queue.contents.receipt = {};
@@ -37,7 +37,7 @@ inline queue_record& create_queue(engine_core& core, descriptor wanted, const qu
     if (core.state().queues().live_count() >= max_queues)
         fail(errc::too_large, "store '{}' has its limit of {} queues; erase some", core.storage().name(), max_queues);
     queue_record& queue = queue_editor::create(core.state(), std::move(wanted), *options);
-    // The missing file may have had this queue. The owner of any other kind went with it.
+    // The missing side file may have held this queue. A subscription's queue needs no mark: its owner was lost too.
     if (core.lost_side_file() && queue.about.key.stands_alone()) queue_editor{core.state(), queue}.mark_loss();
     return queue;
 }
@@ -131,7 +131,7 @@ DURAQ_DEFINE bool queue_handle::wait_for_data(std::chrono::duration<double> time
                           [](queue_record& queue) { return queue.state().has_data(); });
 }
 
-/// It does not call admit(), so the changes by which a host makes room are never held up by a slow disk.
+/// Does not call admit(), so a slow disk never holds up the changes by which a host makes room.
 template <class Change>
 void queue_handle::change(const Change& action) const {
     transaction held{owner()};
@@ -139,7 +139,7 @@ void queue_handle::change(const Change& action) const {
     held.finish();
 }
 
-/// As change(), for one that adds `count` values.
+/// As change(), for an action that adds `count` values.
 template <class Add>
 void queue_handle::add(transaction& held, std::size_t count, const Add& action) const {
     try {
@@ -179,7 +179,7 @@ DURAQ_DEFINE void queue_handle::append(transaction& held, const entry& value) co
 DURAQ_NOINLINE DURAQ_DEFINE void queue_handle::append_word(std::uint64_t word, ticks source_time, ticks server_time,
                                                            status_code status) const DURAQ_UNCHECKED_LOCKING {
     engine_core& core = *owner().core_;
-    // That fails inside a group too, which holds the lock already.
+    // try_lock() also fails inside a group, where this thread already holds the lock.
     if (!core.lock().try_lock()) [[unlikely]]
         return append({word, source_time, server_time, status});
     if (!core.is_calm() || !queue_writer{core, record_}.try_push_word({word, source_time, server_time, status}))

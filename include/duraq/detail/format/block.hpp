@@ -64,7 +64,7 @@ inline constexpr packed_share unpacked = 256;
 
 using shared_block = std::shared_ptr<const block>;
 
-/// The one of the ordered `blocks` that holds `index`, or null.
+/// The block in the ordered `blocks` that holds `index`, or null.
 [[nodiscard]] inline const shared_block* find_block(std::span<const shared_block> blocks,
                                                     std::uint64_t index) noexcept {
     if (!blocks.empty() && blocks.front()->holds(index)) return blocks.data();
@@ -90,7 +90,7 @@ struct cursor {
         return value;
     }
 
-    /// Goes on from here if it can, and otherwise from the block's start.
+    /// Moves to `target`: forwards from the present place if possible, and otherwise from the block's start.
     DURAQ_ALWAYS_INLINE void seek(const block& source, std::uint64_t target) {
         if (block_first != source.first || index > target) *this = {source.first, source.first, 0, source.base};
         if (index < target) skip_to(source, target);

@@ -17,11 +17,11 @@
 
 namespace duraq::detail {
 
-/// Compresses a block by columns, and gives back the very same bytes. Keep one for many blocks, for its workspace.
+/// Compresses a block by columns, and unpacks it to the very same bytes. Reuse one packer, to reuse its workspace.
 class block_packer {
 public:
-    /// The packed form has all of the block but its indexes. It is what this appends, and then what it returns:
-    /// entries that stay plain are not copied.
+    /// Packs all of the block but its indexes. The packed form is the bytes appended to `out`, followed by the returned
+    /// view. That view has the entries if they stay plain, which saves a copy.
     [[nodiscard]] std::string_view pack(const block& source, std::string& out) {
         const context& base = source.base;
         for (const std::uint64_t field : {base.source_time, base.step, base.lag, base.word})
@@ -40,7 +40,7 @@ public:
         return source.bytes.view();
     }
 
-    /// With `leaves_columns`, a packed block is left for entries_of(), which is quicker for one that is read only once.
+    /// With `leaves_columns`, the block stays packed for entries_of(), which is quicker if it is read only once.
     [[nodiscard]] block unpack(std::string_view packed, std::uint64_t first, std::uint64_t end,
                                bool leaves_columns = false) {
         block result{.bytes = {}, .end = end, .first = first, .base = {}};
@@ -54,7 +54,7 @@ public:
         const std::size_t bytes = in.varint(largest_packed_block);
         if (end - first > (bytes == 0 ? in.size() : std::min(bytes, most_packed_entries)))
             malformed("a block's count is impossible");
-        // A copy, after which whole words can be read.
+        // Copy into a byte_buffer, whose padding lets the decoder read whole words.
         result.bytes = byte_buffer{in.rest()};
         result.unpacked_bytes = static_cast<std::uint32_t>(bytes);
         if (bytes == 0 || leaves_columns) return result;
@@ -63,7 +63,7 @@ public:
         return plain;
     }
 
-    /// For a block that still has its columns. The entries are valid while it is, and until the next call.
+    /// For a block that is still packed. The entries are valid while the block lives, and until the next call.
     [[nodiscard]] DURAQ_NOINLINE entry_columns entries_of(const block& source) {
         take_columns(source);
         return {count_,
@@ -138,7 +138,7 @@ private:
         }
     }
 
-    /// Returns their length.
+    /// Returns the length of the extras in bytes.
     DURAQ_NOINLINE std::size_t decode_extras(byte_reader in, std::uint64_t* row) {
         const std::size_t count = count_;
         const entry_extras found = entry_extras::load(in, static_cast<std::uint32_t>(row[marks * count] >> 1U));
@@ -220,7 +220,7 @@ private:
         in.expect_end();
     }
 
-    /// They must fill the block's room exactly.
+    /// The encoded entries must fill the room of `target` exactly.
     static void encode(const entry_columns& values, block& target) {
         context state = target.base;
         char* out = target.bytes.end();
@@ -241,7 +241,7 @@ private:
     std::unique_ptr<workspace> workspace_;
     std::size_t most_count_ = 0;
     std::size_t count_ = 0;
-    /// While packing, only of the entries that have any.
+    /// The entries' payloads and diagnostics. While packing, entries that have neither are left out.
     std::vector<extra_bytes> extras_;
     std::string sliced_;
 };

@@ -38,7 +38,7 @@ struct parcel_member {
 struct parcel_piece {
     static constexpr std::size_t header_bytes = 24;
 
-    /// Of the parcel's last block.
+    /// The end index of the parcel's last block.
     std::uint64_t end = 0;
     /// The low half of its commit's number, so that pieces of different parcels are never joined.
     std::uint32_t commit = 0;

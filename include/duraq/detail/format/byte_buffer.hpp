@@ -47,14 +47,14 @@ public:
         size_ += static_cast<std::uint32_t>(count);
     }
 
-    /// Undoes extend(). No copy may have these bytes: those made inside a change end with it, as no restore begins
-    /// there.
+    /// Undoes extend(). No copy may share these bytes. That holds because a copy made inside a change ends with the
+    /// change, and no restore begins inside a change.
     void take_back(std::size_t count) noexcept {
         DURAQ_ASSERT(count <= size_);
         size_ -= static_cast<std::uint32_t>(count);
     }
 
-    /// Comes before truncate().
+    /// Gives this buffer its own bytes. Call it before truncate().
     void unshare() {
         if (data_.use_count() > 1) *this = byte_buffer{view(), capacity_};
     }

@@ -66,7 +66,7 @@ struct record_write {
     std::string value;
     std::string end_key;
 
-    /// Of its operation in the journal.
+    /// The size of this write's operation body in the journal.
     [[nodiscard]] std::size_t body_bytes() const noexcept {
         return varint_bytes(key.size()) + key.size() + value.size() + end_key.size();
     }

@@ -67,7 +67,7 @@ inline constexpr unsigned extra_diagnostics = 8;
 inline constexpr std::array<std::uint8_t, 4> time_widths{0, 2, 4, 8};
 inline constexpr std::array<std::uint8_t, 8> word_widths{0, 1, 2, 3, 4, 6, 7, 8};
 
-/// For each count of bits: the narrowest width, and in the second byte its code as the header has it. So one sum gives
+/// For each count of bits: the narrowest width in the first byte, and its header code in the second. So one sum gives
 /// an entry's length and its header.
 using size_table = std::array<std::uint32_t, 64>;
 
@@ -124,9 +124,9 @@ inline constexpr std::array<difference_widths, 256> widths_by_header = [] {
 /// How an entry is encoded, worked out before there is a place for it.
 class entry_encoding {
 public:
-    /// Whole words are written and read, so this much after an entry must be there to touch.
+    /// Whole words are written and read, so this many bytes after an entry must be accessible.
     static constexpr std::size_t overrun_bytes = 16;
-    /// The most for an entry that has only its differences.
+    /// The largest size of an entry that has only its differences.
     static constexpr std::size_t most_word_bytes = 25;
 
     DURAQ_ALWAYS_INLINE entry_encoding(const context& before, const entry& value) noexcept
@@ -139,7 +139,7 @@ public:
         if (extras_ != 0) entry_bytes_ += extras_bytes(extras_, value);
     }
 
-    /// Whatever entry comes before it.
+    /// The largest size that `value` can take, whatever entry comes before it.
     [[nodiscard]] static std::size_t most_bytes(const entry& value) noexcept {
         return most_word_bytes + 1 + (3 * max_varint_bytes) + value.payload.size() + value.diagnostics.size();
     }
@@ -204,7 +204,7 @@ struct entry_extras {
     bool gap = false;
     std::string_view payload{};
     std::string_view diagnostics{};
-    /// Of all of this.
+    /// The encoded size of these extras.
     std::size_t bytes = 0;
 
     [[nodiscard]] DURAQ_ALWAYS_INLINE static entry_extras load(byte_reader in, std::uint32_t status_before) {
@@ -256,7 +256,7 @@ DURAQ_ALWAYS_INLINE inline entry decode_entry(byte_reader& in, context& state) {
     return value;
 }
 
-/// The times and the word that the whole entry at `bytes` was encoded against, if it left the context `after`.
+/// The times and the word that the entry at `bytes` was encoded against. `after` is the context after that entry.
 [[nodiscard]] inline context context_before(const char* bytes, const context& after) noexcept {
     using namespace entry_format;
     const unsigned header = load_little<std::uint8_t>(bytes);

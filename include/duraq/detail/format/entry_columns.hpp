@@ -23,7 +23,7 @@ struct entry_columns {
     /// Each is twice the status, plus the gap bit.
     const std::uint64_t* marks = nullptr;
     const std::uint64_t* words = nullptr;
-    /// Null if no entry has any.
+    /// Null if no entry has a payload or diagnostics.
     const extra_bytes* bytes = nullptr;
 
     [[nodiscard]] DURAQ_ALWAYS_INLINE entry without_bytes(std::size_t index) const noexcept {

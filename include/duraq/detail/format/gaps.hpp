@@ -12,7 +12,7 @@ enum class front_gap : std::uint8_t { as_stored, present, absent };
     return front == front_gap::as_stored ? stored_bit : front == front_gap::present;
 }
 
-/// Where a reader stands: before the value with this index. `front` is `absent` once it has been told of a gap there.
+/// A reader stands before the value with this index. `front` is `absent` once the reader has been told of a gap there.
 struct read_position {
     std::uint64_t index = 0;
     front_gap front = front_gap::as_stored;

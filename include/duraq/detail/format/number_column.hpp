@@ -82,7 +82,7 @@ public:
         return std::rotr(magnitude(number) * inverse_, twos_) <= most_;
     }
 
-    /// Of a signed multiple.
+    /// `number` is signed, and must be a multiple of the factor.
     [[nodiscard]] std::uint64_t quotient(std::uint64_t number) const noexcept {
         return static_cast<std::uint64_t>(static_cast<std::int64_t>(number) >> twos_) * inverse_;
     }
@@ -114,7 +114,7 @@ struct layout {
     std::uint64_t least = 0;
     std::size_t exceptions = 0;
 
-    /// The smallest one for these signed numbers.
+    /// Finds the smallest layout for these signed numbers.
     explicit layout(numbers series) noexcept {
         std::int64_t lowest = 0;
         std::int64_t highest = 0;
@@ -150,7 +150,7 @@ struct layout {
     }
 };
 
-/// Each of `series` must fit `width` bits. It is used up: the bytes are put together in its place.
+/// Each number must fit `width` bits. `series` is overwritten, since the bytes are put together in its memory.
 inline void put_fields(std::string& out, numbers series, unsigned width) {
     if (width == 0) return;
     const std::size_t bytes = ((series.size() * width) + 7) / 8;
@@ -200,7 +200,7 @@ void put_varints(std::string& out, Numbers... all) {
     std::size_t count = 0;
     for (auto previous = series.begin(), next = previous;
          (next = std::find_if(next, series.end(), differs)) != series.end(); previous = next++) {
-        // Neighbours may be a step, which takes fewer bytes as differences.
+        // Two adjacent exceptions may be a step in the series, which takes fewer bytes as differences.
         if (count == std::min(most, series.size() / 32) || (count != 0 && next == previous + 1)) return false;
         distances[count] = static_cast<std::size_t>(next - previous);
         exceptions[count++] = *next - centre;
@@ -211,7 +211,7 @@ void put_varints(std::string& out, Numbers... all) {
     return true;
 }
 
-/// Cuts the numbers to the fields' width, and returns what they lose.
+/// Cuts the numbers to the fields' width, and returns the cut-off high bits as encoded exceptions.
 [[nodiscard]] inline std::string take_exceptions(numbers series, const layout& fields) {
     std::string taken((1 + (2 * fields.exceptions)) * max_varint_bytes, '\0');
     char* end = store_varint(taken.data(), fields.exceptions);
@@ -257,7 +257,7 @@ inline void pack_dense(numbers series, std::string& out) {
     out += exceptions;
 }
 
-/// It uses `series`, which is not empty, as its workspace.
+/// `series` must not be empty, and is overwritten.
 DURAQ_NOINLINE inline void pack(numbers series, std::string& out) {
     if (!pack_sparse(series, out)) with_newer_instructions([&] { pack_dense(series, out); });
 }

@@ -65,7 +65,7 @@ struct meaning {
         }
     }
 
-    /// An integer whose word is near this one, or else `fallback`.
+    /// An integer whose word is near `word`, or else `fallback`.
     [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t number_of(std::uint64_t word,
                                                               std::uint64_t fallback) const noexcept {
         const auto low = static_cast<std::uint32_t>(word);
@@ -73,7 +73,7 @@ struct meaning {
         case kind::itself: return word;
         case kind::signed_16: return static_cast<std::uint64_t>(std::int64_t{static_cast<std::int16_t>(word)});
         case kind::signed_32: return static_cast<std::uint64_t>(std::int64_t{static_cast<std::int32_t>(word)});
-        // Under 2^63, by the exponent's bits, since a build with fast math cannot tell a NaN in any other way.
+        // Test the exponent's bits for a value under 2^63, since a build with fast math cannot detect a NaN otherwise.
         case kind::float32:
             return ((low >> 23U) & 0xFFU) < 127 + 63 ? scaled(std::bit_cast<float>(low), fallback) : fallback;
         default: return ((word >> 52U) & 0x7FFU) < 1023 + 63 ? scaled(std::bit_cast<double>(word), fallback) : fallback;
@@ -86,7 +86,7 @@ struct meaning {
 
     /// As number_of(), for a word whose integer is small.
     [[nodiscard]] DURAQ_ALWAYS_INLINE std::uint64_t quick_number_of(std::uint64_t word) const noexcept {
-        // The low bits of the sum count quarters. With those, the rounding mode does not change a whole number.
+        // The low bits of the sum count quarters, so no rounding mode can change a whole number.
         constexpr double offset = 0x1.8p50;
         const double sum = (std::bit_cast<double>(word) * fractions[decimals].inverse) + offset;
         return ((std::bit_cast<std::uint64_t>(sum) + 2) >> 2U) - (std::bit_cast<std::uint64_t>(offset) >> 2U);
@@ -158,7 +158,7 @@ private:
     return bits - (changes * static_cast<unsigned>(std::countr_zero(changed_bits)));
 }
 
-/// With the decimals that all samples but one need.
+/// The meaning with enough decimals for all samples but one.
 [[nodiscard]] inline meaning with_decimals(meaning::kind what, numbers words) noexcept {
     // Arithmetic leaves a reading such as 74.93588199999998.
     const std::uint64_t tolerance = what == meaning::kind::float64 ? 8 : 0;
@@ -181,7 +181,7 @@ private:
     std::uint64_t used_bits = 0;
     for (const std::uint64_t word : words) used_bits |= word;
     meaning best;
-    // Another meaning takes longer, so it must save a bit for each word.
+    // Any other meaning is slower, so it must save at least one bit per word.
     unsigned least = cost_of(best, words);
     const auto consider = [&](meaning way) {
         const unsigned cost = cost_of(way, words) + unsigned{number_column::sample_count};
@@ -224,7 +224,7 @@ inline void join(meaning way, numbers words, numbers spare) noexcept {
     }
 }
 
-/// It uses `words` and `spare`, which is as long, as its workspace.
+/// Overwrites `words` and `spare`, which must have the same length.
 DURAQ_NOINLINE inline void pack(numbers words, numbers spare, std::string& out) {
     meaning way;
     with_newer_instructions([&] {

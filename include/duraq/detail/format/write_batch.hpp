@@ -29,7 +29,7 @@ class write_batch {
 public:
     void reserve(std::size_t bytes) { bytes_.reserve(bytes); }
 
-    /// It keeps its memory up to `reused_bytes`, since fresh pages cost more than filling them.
+    /// Frees the memory only if it exceeds `reused_bytes`, since getting fresh pages costs more than filling them.
     void clear(std::size_t reused_bytes = SIZE_MAX) noexcept {
         if (bytes_.capacity() > reused_bytes) std::string{}.swap(bytes_), steps_ = std::vector<step>{};
         bytes_.clear();

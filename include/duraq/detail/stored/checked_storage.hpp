@@ -63,7 +63,7 @@ public:
         return value;
     }
 
-    /// The values are as stored. The keys are checked, since a record's checksum does not show that it was asked for.
+    /// The values are as stored. The keys are checked for range and order, which a record's checksum cannot show.
     void scan_unchecked(std::string_view from, std::string_view to, const scan_visitor& each) const {
         std::string least{from};
         const auto in_order = [&](std::string_view key, std::string_view value) {
@@ -91,7 +91,7 @@ public:
         fail_damaged(keys::describe(key) + " fails its checksum");
     }
 
-    /// Visits the records from `from` up to `to` that pass their checksums, and names each other one to `found`.
+    /// Visits the records from `from` up to `to` that pass their checksums, and reports each damaged record to `found`.
     void scan_intact(std::string_view from, std::string_view to,
                      function_ref<void(std::string_view, std::string_view)> each,
                      function_ref<void(std::string_view)> found) const {

@@ -12,7 +12,7 @@
 
 namespace duraq::detail {
 
-/// What only the running store knows. It lies in the header of the active side file, which is being written anyway.
+/// Counters that only the running store knows. They lie in the active side file's header, which is written anyway.
 struct live_status {
     /// Coarse, so that a mirror which keeps up does not change the header.
     using tenths = std::chrono::duration<std::uint64_t, std::deci>;
@@ -37,7 +37,7 @@ struct live_status {
     }
 };
 
-/// It is at most a commit interval old while the store runs. After a close only the quota is left.
+/// While the store runs, the result is at most one commit_interval old. After a close only the quota is left.
 [[nodiscard]] inline std::optional<live_status> read_live_status(const std::string& directory) {
     std::optional<live_status> found;
     std::uint64_t newest = 0;

@@ -7,7 +7,7 @@
 
 namespace duraq::detail {
 
-/// A reader of an LMDB store writes its place into the lock file.
+/// A reader of an LMDB store writes to the lock file, so whoever may read the store may write that file.
 [[nodiscard]] inline std::uint32_t lock_file_permissions(std::uint32_t permissions) noexcept {
     return permissions | ((permissions & 0444U) >> 1U);
 }

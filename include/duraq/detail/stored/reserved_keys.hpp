@@ -7,7 +7,7 @@ namespace duraq::detail {
 
 namespace keys {
 
-/// Left by a promotion, for the subscription layer.
+/// A promotion writes this record for the subscription layer.
 inline constexpr std::string_view numbers_skipped = "rk";
 inline constexpr std::string_view mirror_copy = "\377c";
 inline constexpr std::string_view mirror_role = "\377r";

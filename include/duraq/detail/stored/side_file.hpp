@@ -51,7 +51,7 @@ public:
     [[nodiscard]] char* data() const noexcept { return memory_.data() + header_bytes; }
     [[nodiscard]] std::size_t capacity() const noexcept { return is_mapped() ? memory_.size() - header_bytes : 0; }
 
-    /// Creates or grows it to hold at least `bytes`. The contents may move.
+    /// Creates or grows the buffer to hold at least `bytes`. The contents may move.
     void reserve(std::size_t bytes) {
         constexpr std::size_t step = std::size_t{16} << 10U;
         const std::size_t total = (header_bytes + std::max(bytes, capacity()) + step - 1) / step * step;
@@ -65,7 +65,7 @@ public:
         memory_ = std::move(larger);
     }
 
-    /// The same file with no mapping. reserve() on that needs no lock, since it leaves this object alone.
+    /// The same file with no mapping. reserve() on the result needs no lock, since it leaves this object alone.
     [[nodiscard]] side_file unmapped() const {
         side_file other;
         other.path_ = path_;
@@ -73,21 +73,21 @@ public:
         return other;
     }
 
-    /// Ends its use, and leaves at most `bytes` of the file.
+    /// Unmaps the file, and cuts it to at most `bytes`.
     void cut_to(std::size_t bytes) noexcept {
         // Windows cannot shorten a file that is mapped.
         memory_ = {};
         if (on_disk() && file_bytes() > bytes) file().truncate(bytes);
     }
 
-    /// Exchanges mappings with another one of the same file. If need be, the first `used` bytes are copied.
+    /// Exchanges mappings with another side_file of the same file. If need be, the first `used` bytes are copied.
     void swap_mapping(side_file& other, std::size_t used) noexcept {
         DURAQ_ASSERT(other.file_ == file_ && other.capacity() >= used);
         if (!shares_memory()) std::memcpy(other.memory_.data(), memory_.data(), header_bytes + used);
         std::swap(memory_, other.memory_);
     }
 
-    /// It can exceed the mapping, if that has moved on while the file grew.
+    /// The file's length. It exceeds the mapping if the file grew but the larger mapping was not used.
     [[nodiscard]] std::size_t file_bytes() const noexcept { return file_->longest; }
 
     /// Gives back the disk space beyond the mapping.
@@ -98,18 +98,18 @@ public:
     }
 
     void sync() const { file().sync_data(); }
-    /// Only these bytes of the segment.
+    /// Syncs only these bytes of the segment.
     void sync(std::size_t start, std::size_t end) const { file().sync_range(header_bytes + start, header_bytes + end); }
 
     [[nodiscard]] std::uint64_t get(field which) const noexcept { return is_mapped() ? little(*address(which)) : 0; }
 
     void set(field which, std::uint64_t value) const noexcept {
         store(which, value);
-        // A header that lags behind leads to a mark at worst.
+        // A failed write is ignored: an old header causes at worst a needless gap mark.
         if (writes_by_call_) attempt([&] { write_word(which); });
     }
 
-    /// False if the file has not taken it.
+    /// Stores the segment's length and checksum. False if the write to the file failed.
     [[nodiscard]] DURAQ_ALWAYS_INLINE bool publish(segment_prefix whole) noexcept {
         store(field::published, (std::uint64_t{whole.size} << 32U) | whole.crc);
         return !writes_by_call_ || write_published(whole.size);
@@ -196,7 +196,7 @@ private:
     std::shared_ptr<shared_file> file_;
     os::mapping memory_;
     bool writes_by_call_ = false;
-    /// How much of the segment such calls have written.
+    /// How much of the segment write_published() has written to the file.
     std::size_t written_ = 0;
 };
 

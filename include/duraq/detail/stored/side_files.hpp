@@ -8,9 +8,9 @@
 namespace duraq::detail {
 
 inline constexpr std::array side_file_names{"/side.0", "/side.1"};
-/// Formats 1 and 2 synced large segments to these copies of the side files. Recovery reads them, and removes them.
+/// Formats 1 and 2 synced large segments to these copies of the side files. Opening a store reads and removes them.
 inline constexpr std::array synced_copy_names{"/synced.0", "/synced.1"};
-/// An empty file that is there from open to close. Nothing writes to it, so it shows whether a backup was laid over it.
+/// An empty file that exists from open to close. Nothing writes to it, so a change shows that a backup overwrote it.
 inline constexpr const char* seal_name = "/running";
 
 /// A store's two side files. The first one's header says where they were last written: in which boot of the
@@ -21,9 +21,9 @@ public:
     static constexpr std::uint64_t unknown_boot = 0;
     static constexpr std::uint64_t cleanly_closed = 1;
 
-    /// In memory.
+    /// Side files in memory only.
     side_files() = default;
-    /// Maps those that exist, and changes nothing.
+    /// Maps the side files that exist, and changes nothing.
     explicit side_files(const std::string& directory)
         : directory_{directory},
           files_{side_file{directory + side_file_names[0]}, side_file{directory + side_file_names[1]}} {}
@@ -44,7 +44,7 @@ public:
         found.of(0).sync();
     }
 
-    /// Lets copies of the side files in `original` count as current wherever they lie, if those do.
+    /// If the side files in `original` were written there, their copies in `copies` can be current in any place.
     static void vouch_for_copies(const std::string& copies, const std::string& original) {
         const side_files found{copies};
         if (found.of(0).is_mapped())
@@ -79,7 +79,7 @@ public:
     /// From here the files count as current after a kill.
     void mark_current() const {
         if (was_moved()) return;
-        // A seal that fits stays, since a kill between its removal and the new header would leave a false mark.
+        // A seal that fits stays, since a kill between its removal and the new header would cause a false gap mark.
         if (!is_same_place(of(0).get(field::place), place_of(directory_))) renew_seal();
         of(0).set(field::place, place_of(directory_));
         of(0).set(field::boot, this_boot());
@@ -96,9 +96,9 @@ public:
         break_seal();
     }
 
-    /// As mark_stale(), but it needs neither the mapping nor a page that the kernel keeps.
+    /// As mark_stale(), but works without the mapping, and even if the kernel drops the header's page.
     void break_seal() const noexcept {
-        // On a disk that refuses this too, only the header and the checksums are left to tell.
+        // If the disk refuses this too, only the header and the checksums can still reveal a loss.
         attempt([this] {
             if (!was_moved()) os::remove(directory_ + seal_name);
         });
@@ -150,7 +150,7 @@ private:
         return !os::status_of(path) || os::file::for_reading(path).identity() != of(0).file().identity();
     }
 
-    /// A store must open on a disk that is too full for a new file. A kill then leaves a mark.
+    /// A store must open even on a disk that is too full for a new seal. A kill then causes a gap mark.
     void renew_seal() const {
         tolerate(errc::no_space, [this] {
             os::remove(directory_ + seal_name);

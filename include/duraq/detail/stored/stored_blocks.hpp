@@ -12,7 +12,7 @@
 
 namespace duraq::detail {
 
-/// Reads one queue's blocks from records of either format.
+/// Reads one queue's blocks from parcels, or from the plain records of format 1.
 class stored_blocks {
 public:
     enum class on_damage : std::uint8_t { fail, skip };
@@ -22,8 +22,7 @@ public:
                   std::uint64_t packed_through = 0) noexcept
         : storage_{&storage}, queue_{queue}, rule_{rule}, packed_through_{packed_through} {}
 
-    /// Visits the blocks that end after `index`, in order, until `each` returns false. One that lacks a piece is
-    /// missing.
+    /// Visits the blocks that end after `index`, in order, until `each` returns false. An incomplete parcel is skipped.
     void scan(std::uint64_t index, function_ref<bool(block&)> each) {
         storage_->scan_unchecked(keys::block(queue_, index + 1), keys::block(queue_, no_index),
                                  [&](std::string_view key, std::string_view stored) {
@@ -78,7 +77,7 @@ private:
     block_packer packer_;
     /// What is left of the present parcel.
     byte_reader parcel_{{}};
-    /// Only its header stays valid.
+    /// Only the header fields stay valid, and not `bytes`.
     parcel_piece first_piece_;
     std::string joined_;
 };

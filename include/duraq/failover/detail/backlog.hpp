@@ -42,7 +42,7 @@ public:
         ++position_;
     }
 
-    /// About `limit_bytes` of the batches after `position`, or nothing if it has lost some of them.
+    /// About `limit_bytes` of the batches after `position`, or nothing if the backlog has dropped some of them.
     [[nodiscard]] std::optional<shipment> after(std::uint64_t position, std::size_t limit_bytes) const {
         if (!continues(position)) return std::nullopt;
         shipment found{{}, position};
@@ -69,7 +69,7 @@ private:
 
     static std::size_t cost(const batch& one) noexcept { return one.bytes.capacity() + 128; }
 
-    /// Whether it holds every batch after `position`.
+    /// Whether the backlog holds every batch after `position`.
     [[nodiscard]] bool continues(std::uint64_t position) const noexcept {
         return position <= position_ && position + entries_.size() >= position_;
     }

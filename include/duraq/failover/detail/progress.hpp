@@ -20,7 +20,7 @@
 
 namespace duraq::detail::mirror {
 
-/// Where a store's threads and the mirror's meet: what is to be shipped, and who waits for that.
+/// Shared by the store's threads and the mirror's thread: the batches to ship, and who waits for their confirmation.
 class progress final : public storage_confirmations {
 public:
     progress(std::string shared_name, mirror_options chosen)
@@ -119,7 +119,7 @@ public:
         return !stopping_;
     }
 
-    /// The batches after `position`, or nothing if some have been forgotten. Those up to it are not needed any more.
+    /// The batches after `position`, or nothing if some have been dropped. Frees the batches up to `position`.
     [[nodiscard]] std::optional<shipment> after(std::uint64_t position, std::chrono::milliseconds patience = {}) {
         constexpr std::size_t shipment_bytes = std::size_t{1} << 20U;
         std::unique_lock guard{mutex_};
@@ -180,7 +180,7 @@ public:
             write_log(options.log, log_level::error, "the mirror failed, and will try again: {}", cause);
     }
 
-    /// Between two tries. Closing cuts it short, once.
+    /// Waits between two tries. Closing cuts the wait short, and allows one last try.
     void pause(std::chrono::milliseconds duration) {
         std::unique_lock guard{mutex_};
         if (had_last_try_) stopping_ = true;

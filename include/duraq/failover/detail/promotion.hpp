@@ -50,7 +50,7 @@ void download(Shared& shared, const copy_state& copy, local_side& local) {
     local.apply_unmirrored(writes);
 }
 
-/// Whether a promotion can keep the store with this role, since the shared storage holds nothing more.
+/// Whether the local store has all that the shared storage has, so that a promotion need not replace it.
 template <shared_storage_policy Shared>
 [[nodiscard]] bool is_latest(const role& own, Shared& shared) {
     const auto copy = get_record<copy_state>(shared);
@@ -62,13 +62,13 @@ template <shared_storage_policy Shared>
 [[nodiscard]] role take_over(Shared& shared, local_side& local, const std::optional<role>& own) {
     const bool is_retry = own && own->promoting;
     if (own && !is_retry && is_latest(*own, shared)) {
-        // Nothing shows whose storage this is, and a claim is refused if it is another's.
+        // Without a whole copy the storage's owner is unknown. So only claim it: that fails if another store owns it.
         if (!get_record<copy_state>(shared).value_or(copy_state{}).whole)
             return {{own->claim.store_id, own->claim.epoch + 1}};
         const std::uint64_t epoch = std::max(shared.promote().epoch, own->claim.epoch + 1);
         if (is_latest(*own, shared)) return {{own->claim.store_id, epoch}};
     }
-    // Before the fence, so that a wrong name, key or directory does not stop a healthy active.
+    // Check before the fence, so that a wrong name, key or directory does not stop a healthy active.
     std::ignore = whole_copy(shared);
     if (!is_retry && has_store_records(local)) {
         fail(errc::in_use, "'{}' holds a store that a promotion would replace; move it away, or choose an empty place",
@@ -83,7 +83,7 @@ template <shared_storage_policy Shared>
     return taken;
 }
 
-/// Nothing in a copy can show that the active stopped with it, so the store is told that more may have happened.
+/// The active may have made changes that the copy lacks. So flag the store as not closed, and recovery marks gaps.
 inline void note_lag(local_side& local, std::uint32_t numbers_skipped) {
     const auto last = get_checked(local, keys::last_commit);
     if (!last) return;

@@ -74,7 +74,7 @@ inline void require_known_format(byte_reader& in) {
         fail(errc::unsupported_format, "a mirror's record has format {}; use a newer release", version);
 }
 
-/// In the local storage.
+/// A server's role in failover, as its local storage records it.
 struct role {
     static constexpr std::string_view key = keys::mirror_role;
     static constexpr std::size_t most_runs = 64;
@@ -90,7 +90,7 @@ struct role {
     /// The local records are only a standby's attempt, and may be thrown away.
     bool promoting = false;
     bool fenced = false;
-    /// Oldest first. They tell this store from a copy of its directory, which has the same claim.
+    /// Oldest first. The runs tell this store from a copy of its directory, which has the same claim.
     std::vector<run> runs{};
 
     [[nodiscard]] std::string save() const {
@@ -113,11 +113,11 @@ struct role {
     }
 };
 
-/// In the shared storage, and part of each batch there.
+/// The state of the copy. Each batch to the shared storage writes this record too.
 struct copy_state {
     static constexpr std::string_view key = keys::mirror_copy;
 
-    /// Of the server that wrote last, which need not be the one that may write now.
+    /// The claim of the server that wrote last. Another server may have the right to write now.
     writer_claim writer;
     /// Random for each run of that server.
     std::uint64_t run = 0;
@@ -176,7 +176,7 @@ template <class Record, storage_policy Storage>
     return value ? std::optional{Record::load(*value)} : std::nullopt;
 }
 
-/// 0 if it holds no store.
+/// 0 if the storage holds no store.
 template <storage_policy Storage>
 [[nodiscard]] std::uint64_t commit_number(Storage& storage) {
     const auto record = get_checked(storage, keys::last_commit);

@@ -31,7 +31,7 @@ public:
 
     [[nodiscard]] Shared& storage() const noexcept { return *storage_; }
     [[nodiscard]] const copy_state& state() const noexcept { return state_; }
-    /// Whether its position counts this run's commits.
+    /// Whether the copy's position counts this run's commits.
     [[nodiscard]] bool is_of_this_run() const noexcept { return state_.whole && state_.run == run_; }
 
     [[nodiscard]] std::uint64_t run() const noexcept { return run_; }
@@ -76,7 +76,7 @@ public:
         write({}, std::move(tidy));
     }
 
-    /// Adds changes that a standby gets only after publish_staged(). With no whole copy to protect, they go in place.
+    /// Adds changes that a standby gets only after publish_staged(). Until a copy is whole, they skip the inbox.
     void stage(std::string changes) {
         if (changes.empty()) return;
         std::vector<storage_write> writes;

@@ -24,7 +24,8 @@ public:
         : local_{&local}, copy_{shared, tracker}, progress_{&tracker}, role_{std::move(own)},
           first_commit_{local.get(keys::last_commit)} {}
 
-    /// An errc::fenced from elsewhere may come from a mere claim at the same epoch, which connect() undoes.
+    /// Only connect() decides this. Other calls also throw errc::fenced after a rival's claim at the same epoch, which
+    /// connect() undoes.
     [[nodiscard]] bool is_fenced() const noexcept { return role_.fenced; }
 
     /// Becomes the writer of the shared storage, and changes none of its records.
@@ -80,7 +81,7 @@ private:
         role_ = std::move(changed);
     }
 
-    /// So that it does not start again while the shared storage is down.
+    /// Stores the fence locally, so that this server cannot start again while the shared storage is down.
     void remember_fence() noexcept {
         role_.fenced = true;
         attempt([this] { local_->save(role_); });
@@ -90,7 +91,7 @@ private:
         // The copy may hold a batch that its replicas lack. Only a write that succeeds shows that they have it.
         if (copy_.is_of_this_run()) return copy_.rewrite_state(), confirm(copy_.state().position);
         if (!copy_.state().whole || !fold_all()) return std::nullopt;
-        // That record names the whole history before it.
+        // Equal records of the last commit mean equal histories, so the copy needs no comparison.
         if (!first_commit_ || copy_.storage().get(keys::last_commit) != first_commit_) return std::nullopt;
         copy_.ship({{}, 1});
         return confirm(1);
@@ -113,7 +114,7 @@ private:
         } else if (!folds && !progress_->stopping()) {
             copy_.check();
         }
-        // More than was added, so that the inbox empties.
+        // Fold more than was just added, so that the inbox empties.
         copy_.fold(2 * changes->bytes);
         return changes->position;
     }
@@ -123,8 +124,8 @@ private:
         return !copy_.state().has_inbox();
     }
 
-    /// The local storage changes while it is compared. Its batches are absolute, so staging each of them from the
-    /// start of the comparison to its end makes the result whole.
+    /// The local storage changes while it is compared. Repeating a batch is harmless, so staging every batch from the
+    /// start of the comparison to its end makes the copy whole.
     place catch_up() {
         progress_->begin_catch_up(copy_.is_of_this_run() ? copy_.state().position : 0);
         if (!fold_all()) return std::nullopt;

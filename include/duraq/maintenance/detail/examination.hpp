@@ -17,11 +17,11 @@ namespace duraq::detail {
 
 using finding_sink = std::function<void(std::string_view finding)>;
 
-/// What work on a suspect store has to tell.
+/// Where work on a suspect store reports its findings and its progress.
 struct examiner {
     finding_sink found;
     progress_sink progress;
-    /// For the side files' copies.
+    /// A directory for the copies of the side files.
     std::string scratch;
 };
 

@@ -30,7 +30,7 @@ template <storage_policy Storage>
     return {base, scratch};
 }
 
-/// Nothing if its record is missing or damaged.
+/// Nothing if the record of the last commit is missing or damaged.
 [[nodiscard]] inline std::optional<commit_record> last_commit_of(const working_copy& storage) {
     std::optional<commit_record> last;
     tolerate(errc::damaged,
@@ -38,7 +38,7 @@ template <storage_policy Storage>
     return last;
 }
 
-/// Whether the store had been closed, so that it cannot have gone on. It must come before open_engine().
+/// Whether the store was closed, so that no later change can be missing. Call this before open_engine().
 [[nodiscard]] inline bool was_closed(const working_copy& storage) {
     const auto last = last_commit_of(storage);
     return last && last->closed && side_files{storage.directory()}.were_closed();
@@ -55,7 +55,7 @@ template <storage_policy Storage>
     auto opened = std::make_unique<engine>(openable(any_storage{storage}),
                                            store_options{.commits = commit_mode::manual, .log = nullptr});
     opened->flush();
-    // They stay mapped, and an interrupted program leaves no copy behind.
+    // The copies stay mapped after their removal, and an interrupted program then leaves no files behind.
     side_files::remove(storage.directory());
     return opened;
 }
@@ -70,7 +70,7 @@ template <storage_policy Storage>
     return count;
 }
 
-/// What a record claims to hold, as a measure of progress.
+/// How many values a record claims to hold, as a measure of progress.
 [[nodiscard]] inline std::uint32_t values_in_record(std::string_view key, std::string_view value) noexcept {
     std::uint64_t count = 0;
     if (!key.starts_with(keys::blocks)) return 0;
@@ -83,9 +83,8 @@ template <storage_policy Storage>
     return static_cast<std::uint32_t>(count);
 }
 
-/// Passes on a queue's values that can be read, in order, until `each` returns false. A value after some that cannot
-/// has its gap bit set. If the image is stale, all stored blocks count. Returns how
-/// many values could not be read.
+/// Passes a queue's readable values to `each`, in order, until it returns false. A value that follows unreadable values
+/// has its gap bit set. If the image is stale, all stored blocks count. Returns the count of unreadable values.
 template <std::predicate<const entry&> Visitor>
 std::uint64_t walk_intact(const checked_storage& storage, const queue_image& queue, const Visitor& each) {
     const queue_status& state = queue.status;

@@ -81,7 +81,7 @@ private:
                 if (failure.code() != errc::busy) throw;
                 return false;
             }
-            // From here the transaction keeps the writer off that commit's pages, but not off its description.
+            // The transaction now stops the writer from reusing this commit's pages, but not its description.
             const page_file file{data.emplace(map_data_file(place.path())).bytes()};
             const auto found = file.commit_in(records->number() % 2);
             const auto last = file.last_commit();

@@ -19,10 +19,10 @@ public:
     [[nodiscard]] const store_reader& reader() const noexcept { return reader_; }
     [[nodiscard]] engine& source() const noexcept { return *reader_.engine_; }
 
-    /// A server that commits while its side files are copied is seen as of an earlier moment, with lower counters.
+    /// True if the server committed while its side files were copied. This view is then older, with lower counters.
     [[nodiscard]] bool is_behind() const { return open_ && source().statistics().opened_after_possible_loss; }
 
-    /// It refers to this object.
+    /// The result refers to this object, and must not outlive it.
     [[nodiscard]] overview look() const {
         overview found{source(), source().storage(), open_};
         found.stored_bytes = stored_bytes_;

@@ -38,7 +38,7 @@ inline constexpr std::size_t worst_shown = 20;
 inline constexpr std::array<std::string_view, std::tuple_size_v<lost_values>> loss_cause_names{"overflow", "expiry",
                                                                                                "refusal"};
 
-/// Its server time, or else its source time. Nothing if the queue is empty or that value is damaged.
+/// The oldest value's server time, or else its source time. Nothing if the queue is empty or unreadable.
 [[nodiscard]] inline std::optional<ticks> oldest_time_of(const checked_storage& storage, const queue_image& queue) {
     std::optional<ticks> time;
     walk_intact(storage, queue, [&](const entry& oldest) {
@@ -47,7 +47,7 @@ inline constexpr std::array<std::string_view, std::tuple_size_v<lost_values>> lo
     return time;
 }
 
-/// As the command takes it: ID, or SUBSCRIPTION/ITEM.
+/// A queue's address as the duraq command takes it: ID, or SUBSCRIPTION/ITEM.
 [[nodiscard]] inline std::string queue_address(const queue_info& queue) {
     return queue.subscription_id == 0 ? std::to_string(queue.id)
                                       : fmt::format("{}/{}", queue.subscription_id, queue.id);
@@ -64,7 +64,7 @@ inline constexpr std::array<std::string_view, std::tuple_size_v<lost_values>> lo
     return item;
 }
 
-/// The name that it was opened by, or the node of its item, or nothing.
+/// The node of the queue's item, or else the queue's name, which may be empty.
 [[nodiscard]] inline std::string name_of(const checked_storage& storage, const queue_info& queue) {
     const std::optional<item_record> item = item_of(storage, queue);
     return item ? opcua::target_text(item->target, queue.serializer == opcua::serializer) : queue.name;
@@ -79,7 +79,7 @@ struct backlog_total {
     std::uint64_t dropped_after_read = 0;
     /// 0 if no value has a time.
     ticks oldest_time = 0;
-    /// Of the fullest queue, from 0 to 1. A queue of 1 is meant to hold only the newest value, and counts as empty.
+    /// The fill of the fullest queue, from 0 to 1. A capacity of 1 is meant to overflow, and counts as empty.
     double fill = 0;
 
     void add(const backlog_total& other) noexcept {
@@ -101,7 +101,7 @@ struct backlog_total {
 struct queue_overview {
     queue_info info;
     backlog_total backlog;
-    /// These two are of all its values, whoever they wait for. The bytes are an estimate.
+    /// These two cover all the queue's values, also those that only spare readers need. The bytes are an estimate.
     std::uint64_t bytes = 0;
     ticks oldest_time = 0;
     bool is_recording = false;
@@ -114,11 +114,11 @@ struct queue_overview {
 
 struct subscription_overview {
     subscription_record record;
-    /// Nothing if its host does not use the publish engine, which makes these notes. For a kept user the bookmarks
-    /// decide: it is connected unless one of its clients is away.
+    /// Nothing if the host does not use the publish engine, which notes a client's presence. For a kept user the
+    /// bookmarks decide: the user is connected unless one of its clients is away.
     std::optional<presence> client;
     backlog_total backlog;
-    /// Of a kept user's recordings.
+    /// The readers of a kept user's recordings.
     reader_total clients;
 
     [[nodiscard]] bool is_kept_user() const noexcept { return has_role(record, keep_role::recordings); }
@@ -148,8 +148,8 @@ template <class Row, std::invocable<const Row&> Score>
 }
 
 struct overview {
-    /// It holds the store's lock for the list of queues, and then for one queue at a time. `records` is the
-    /// storage of `source`, with its latest records, and must outlive it.
+    /// Takes the store's lock for the list of queues, and then for one queue at a time. `records` is the storage of
+    /// `source`, with its latest records, and must outlive this object.
     overview(engine& source, const checked_storage& records, bool is_open) : storage{&records}, open{is_open} {
         read_subscriptions();
         const std::vector<queue_image> listed = transaction{source}.queues();
@@ -164,7 +164,7 @@ struct overview {
         }
     }
 
-    /// The time at which that much of a lifetime will have passed. 0 while the server is down, since none passes then.
+    /// When `lifetime_left` will have passed. 0 while the server is down, since lifetimes stand still then.
     [[nodiscard]] ticks expiry_after(std::optional<ticks> lifetime_left) const noexcept {
         return open && lifetime_left ? time + *lifetime_left : 0;
     }
@@ -206,7 +206,7 @@ struct overview {
         return all;
     }
 
-    /// Names the store by its directory, and measures that and its disk.
+    /// Names the store by its directory, and measures the directory and the free space on its disk.
     void locate(const std::string& directory) {
         name = os::absolute_path(directory);
         directory_bytes = os::allocated_bytes_in(directory);
@@ -224,7 +224,7 @@ struct overview {
     /// What kept users have lost over the store's life.
     lost_values lost{};
 
-    // The caller knows these.
+    // The caller fills in these fields.
     std::string name;
     std::uint64_t stored_bytes = 0;
     std::optional<std::uint64_t> directory_bytes;
@@ -238,7 +238,7 @@ private:
             [this](std::string_view key, std::string_view value) {
                 const std::uint32_t id = keys::ids_in(key).subscription;
                 subscription_record& record = subscriptions[id].record;
-                // One that is damaged still has its backlog.
+                // A subscription with a damaged record is still listed, since it has a backlog.
                 if_readable([&] { record = decode_record<subscription_record>(storage->verified(key, value)); });
                 return record.id = id, true;
             });
@@ -288,7 +288,7 @@ private:
                 .oldest_time = time_of_oldest(source, queue, count)};
     }
 
-    /// Among the queue's newest `count` values. 0 if there is none, or if it has no time.
+    /// The time of the oldest of the queue's newest `count` values. 0 if there is no such value, or it has no time.
     [[nodiscard]] ticks time_of_oldest(engine& source, const queue_image& queue, std::uint32_t count) const {
         if (count == 0) return 0;
         std::vector<queue_image> with_tail = transaction{source}.queues(queue.about.key, queue.about.key, true);

@@ -32,7 +32,7 @@ private:
     std::uint64_t told_ = 0;
 };
 
-/// For the first (0) or the second (1) of a task's two passes.
+/// A sink that reports the first (0) or the second (1) of a task's two passes as half of `whole`.
 [[nodiscard]] inline progress_sink half_of(const progress_sink& whole, std::uint64_t pass) {
     if (!whole) return {};
     return [whole, pass](std::uint64_t done, std::uint64_t total) { whole((pass * total) + done, 2 * total); };

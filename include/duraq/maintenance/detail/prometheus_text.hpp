@@ -44,7 +44,7 @@ private:
         return result + '"';
     }
 
-    /// For text that a client chose.
+    /// Quotes text that a client chose, and limits its length.
     [[nodiscard]] static std::string label(std::string_view value) {
         constexpr std::size_t most_bytes = 200;
         return quoted(value.substr(0, most_bytes));
@@ -102,14 +102,14 @@ private:
                [](const backlog_total& one) { return one.fill; });
         column("oldest_value_age_seconds", "The age of the oldest value",
                [this](const backlog_total& one) { return seconds(one.age(store_->time)); });
-        // No counter, since it falls when a queue is erased.
+        // A gauge and not a counter, since the number falls when a queue is erased.
         column("dropped_values", "Values dropped so far", [](const backlog_total& one) { return one.dropped; });
         column("dropped_after_read_values", "Dropped values that the reader had already got",
                [](const backlog_total& one) { return one.dropped_after_read; });
     }
 
     void add_subscriptions() {
-        // A kept client's own subscription outlasts the client, and holds no values. Its user's bookmarks decide.
+        // A kept client's own subscription outlasts the client, and holds no values. Its user's bookmarks show absence.
         const auto holds_values = [](const subscription_overview& one) { return !reads_recordings(one.record); };
         std::uint64_t absent = 0;
         for (const auto& [id, one] : store_->subscriptions)
@@ -137,7 +137,7 @@ private:
         const std::vector<const subscription_overview*> users = store_->kept_users();
         add_one("kept_users", "Users who have recordings.", users.size());
         add_one("recordings", "Recordings of all kept users.", store_->recordings().size());
-        // Also at 0, so that the first loss is an increase.
+        // Written even when 0, so that Prometheus sees the first loss as an increase.
         series<double> lost;
         for (std::size_t cause = 0; cause < loss_cause_names.size(); ++cause) {
             lost.emplace_back(fmt::format("cause=\"{}\",", loss_cause_names.at(cause)),
@@ -171,7 +171,7 @@ private:
     }
 
     const overview* store_;
-    /// On every series, so that one exporter can serve several stores.
+    /// Every series has this label, so that one exporter can serve several stores.
     std::string store_label_;
 };
 

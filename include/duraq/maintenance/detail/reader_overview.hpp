@@ -108,7 +108,7 @@ private:
 
     [[nodiscard]] reader_overview describe(bookmark one, ticks user_lifetime) const {
         if (one.state == bookmark_state::in_use && !open_) {
-            // The server was killed, and its next start will note the same.
+            // The server was killed. Its next start will mark the bookmark as absent in the same way.
             one.state = bookmark_state::absent;
             one.left_at = note_.running_time;
             one.last_seen = std::max(one.last_seen, last_running_);

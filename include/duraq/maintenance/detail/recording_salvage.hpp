@@ -66,7 +66,7 @@ private:
         for (const bookmark& one : list.all) {
             if (one.has_reader()) handle.open_reader(one.reader_name(), read_position{0, front_gap::present});
         }
-        // These go last, since values go with them.
+        // Erase readers last, since erasing a reader frees the values that only it needed.
         for (const reader_status& reader : queue.readers) {
             if (!has_bookmark(list, reader)) handle.erase_reader(reader.info.name);
         }
@@ -83,7 +83,7 @@ private:
         write(change);
     }
 
-    /// For the readers that are newer than the list. They have no hints, so each unknown client starts from the
+    /// Adds bookmarks for readers newer than the list. These have no hints, so an unknown client starts from the
     /// oldest.
     void add_bookmarks(bookmark_list& list, const queue_image& queue, const item_record& recording) const {
         const std::uint32_t last_listed = list.last_number;
@@ -100,8 +100,8 @@ private:
         }
     }
 
-    /// Without a queue, one recording would keep all of its user's from being restored. It gets an empty one if another
-    /// item's queue shows the type of the values, and otherwise it is erased. Says whether it stays.
+    /// A recording without a queue would stop the restore of all its user's recordings. So it gets an empty queue if
+    /// another item's queue shows the type of the values, and otherwise it is erased. Says whether the recording stays.
     bool replace_queue(const item_record& recording) {
         const auto like = item_queues_.find(recording.kind());
         const bool stays = like != item_queues_.end();
@@ -140,7 +140,7 @@ private:
             if (indexes == old_indexes_.end()) continue;
             const auto [head, end] = indexes->second;
             const std::uint64_t from = std::max(old[at + 2], 2 * head);
-            // The copy may have a gap after its last value, of which no message has told.
+            // The copy may have a gap after its last value that no message has reported, so no receipt may cover it.
             const std::uint64_t to = std::min(old[at + 2] + old[at + 3], 2 * end);
             if (from < to) fields.insert(fields.end(), {old[at], old[at + 1], from - (2 * head), to - from});
         }

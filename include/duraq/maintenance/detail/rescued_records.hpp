@@ -42,7 +42,7 @@ public:
         : directory_{std::move(directory)}, file_{data_file}, reached_(file_.page_count()) {
         const auto last = file_.last_commit();
         if (last) descend(last->records.root, {}, keys::past_all, 0);
-        // With one of the two gone, the other may be the commit before the last.
+        // If one of the two meta pages is gone, the other may describe the commit before the last.
         if (!last || !file_.commit_in(0) || !file_.commit_in(1) ||
             (lost_.empty() && reached_records_ != last->records.record_count)) {
             lost_.assign(1, {{}, keys::past_all});
@@ -115,7 +115,7 @@ private:
             const bool intact = is_intact(record);
             const auto value = file_.value_of(record);
             sound = sound && belongs && (intact || !value);
-            // The format record says why, if the others fail because they are encrypted.
+            // Take the format record even if its checksum fails: it shows whether the store is encrypted.
             if (!belongs || !value || (!intact && record.key != keys::format)) continue;
             records_.emplace(record.key, *value);
             if (record.page != 0) reached_[record.page] = true;
@@ -125,13 +125,13 @@ private:
         if (!sound) lost_.emplace_back(from, to);
     }
 
-    /// From the end, where the later copies of a record tend to be.
+    /// Searches from the file's end, where the later copies of a record tend to be.
     void search_other_leaves() {
         for (std::size_t page = reached_.size(); page-- > 0;) {
             std::vector<node> nodes;
             if (file_.kind_of(page) == kind::leaf) tolerate(errc::damaged, [&] { nodes = file_.nodes_of(page); });
             for (const node& record : nodes) {
-                // An earlier commit's own record would make the store look whole.
+                // Skip keys::last_commit: an earlier commit's record would make the store look whole.
                 if (!is_ours(record) || record.key == keys::last_commit || records_.contains(record.key) ||
                     !overlaps_loss(record.key, keys::after(record.key)) || !is_intact(record))
                     continue;
@@ -141,8 +141,8 @@ private:
         }
     }
 
-    /// LMDB moves a leaf towards the end of the file each time it changes, so a cut takes the keys of blocks that it
-    /// spares. A block knows its end, and its checksum covers its key, which leaves only its queue to be recognised.
+    /// LMDB moves a leaf towards the end of the file each time it changes, so a truncated file can have blocks without
+    /// their keys. A block holds its end index, and its checksum covers its key, so the checksum reveals its queue.
     void search_blocks_without_keys() {
         std::map<std::uint32_t, std::uint64_t> queue_by_checksum;
         scan(keys::numbered(keys::queues, 0), keys::numbered(keys::queues, no_index), [&](std::string_view key, auto) {

@@ -13,7 +13,7 @@
 
 namespace duraq::detail {
 
-/// Finds what no kill can have done to the side files. It must come before open_engine().
+/// Finds damage to the side files that a kill cannot explain. Use it before open_engine().
 class side_file_check {
 public:
     explicit side_file_check(const working_copy& storage) {
@@ -38,7 +38,7 @@ public:
     }
 
     std::vector<std::string> findings;
-    /// Of the commit and the files. Copies of files that were being written prove nothing, and do not give it twice.
+    /// A checksum of the commit and the files. If two checks differ in it, a writer was active, and they prove nothing.
     std::uint32_t fingerprint = 0;
 
 private:
@@ -66,7 +66,7 @@ private:
         }
     }
 
-    /// The segment after the last commit, and the next one if that commit was under way.
+    /// Checks the segment after the last commit, and the following segment if a commit was under way.
     void check_segments(segment_id segment, const side_files& both) {
         const std::uint64_t first = segment.commit;
         while (segment.commit < first + 2 && files_.at(segment.commit % 2).get(field::commit) == segment.commit) {

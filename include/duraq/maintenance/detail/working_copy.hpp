@@ -18,8 +18,8 @@
 
 namespace duraq::detail {
 
-/// Lets an engine run on a storage without changing it: writes go to memory, and the side files are copies.
-/// Copies of this share their contents.
+/// Lets an engine run on a storage without changing it: writes go to memory, and the side files are copies. Copies of a
+/// working_copy share their contents.
 class working_copy {
 public:
     static constexpr bool durable = false;
@@ -31,7 +31,7 @@ public:
     working_copy(std::shared_ptr<const checked_storage> base, std::string scratch)
         : base_{std::move(base)}, scratch_{std::move(scratch)} {
         if (base_->directory().empty()) return;
-        // After the base has fixed its commit: what no longer continues that is then ignored.
+        // Copy after the base has fixed its commit. Recovery ignores side files that do not continue that commit.
         for (const char* name : side_file_names) os::copy_file(base_->directory() + name, scratch_ + name);
         for (const char* name : synced_copy_names) os::copy_file(base_->directory() + name, scratch_ + name);
         side_files::vouch_for_copies(scratch_, base_->directory());

@@ -27,7 +27,7 @@ struct storage_traits {
 /// Any storage policy behind one type.
 class any_storage {
 public:
-    /// Whoever needs this to be true checks the policy that it holds.
+    /// Not always true: code that needs durability checks the policy's own type.
     static constexpr bool durable = true;
 
     template <class Storage>

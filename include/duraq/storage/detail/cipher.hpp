@@ -46,7 +46,7 @@ public:
 
     /// Points each put at its sealed value, which lies in the returned string.
     [[nodiscard]] std::string seal(std::span<storage_write> writes) const {
-        // Never so short that moving the string would move its bytes.
+        // The extra bytes force a heap buffer, so moving the string leaves the views into it valid.
         std::size_t total = sizeof(std::string);
         for (const storage_write& step : writes) total += is_put(step) ? step.value.size() + overhead_bytes : 0;
         std::string sealed(total, '\0');

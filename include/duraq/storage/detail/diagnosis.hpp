@@ -49,7 +49,7 @@ struct stand_in_storage : memory_storage {
     stand_in_storage(const S& /*misfit*/) {}
 };
 
-/// S, unless it has had its error. Then a stand-in spares the user those that would follow.
+/// S if it is a storage policy. Otherwise a stand-in, so that the user gets one compiler error and not many.
 template <class S>
 using usable_storage = std::conditional_t<storage_policy<S>, S, stand_in_storage>;
 

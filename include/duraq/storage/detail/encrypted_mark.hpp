@@ -9,7 +9,7 @@ namespace duraq::detail {
 /// Starts every value that encrypted_storage writes.
 inline constexpr std::string_view encrypted_magic = "\xE5\x01";
 
-/// For a value that makes no sense as it is.
+/// Throws if an unreadable value turns out to be encrypted.
 inline void require_plain(std::string_view value, std::string_view storage_name) {
     if (value.starts_with(encrypted_magic))
         fail(errc::access_denied, "'{}' is encrypted; a program must open it through encrypted_storage, with its key",

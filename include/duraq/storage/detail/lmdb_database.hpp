@@ -33,9 +33,9 @@ public:
     struct extent {
         std::size_t page_bytes = 0;
         std::uint64_t used = 0;
-        /// With the free pages.
+        /// The bytes of all pages, in use or free.
         std::uint64_t claimed = 0;
-        /// As far as the map can grow.
+        /// The size to which the map can grow.
         std::uint64_t limit = 0;
     };
 
@@ -94,8 +94,8 @@ private:
         return std::min(most_bytes_, std::max(mapped, share));
     }
 
-    /// The map grows well before it is full, since what has been accepted must fit. One that `is_full` all the same
-    /// grows a little beyond its share, so that the store can be drained.
+    /// Grows the map well before it is full, since accepted changes must fit. With `is_full`, the map grows a little
+    /// beyond its share of the address space, so that the store can be drained.
     void grow_map(std::uint64_t batch_bytes, bool is_full) {
         constexpr std::uint64_t mebibyte = 1U << 20U;
         const std::uint64_t claimed = opened().page_count() * opened().page_bytes();
@@ -141,7 +141,7 @@ private:
         }
     }
 
-    /// Nothing once all pages have been checked.
+    /// As page_check::check_around(), but returns nothing once all pages have been checked.
     std::optional<std::string> check_around(std::string_view from, std::string_view to) const {
         if (!has_unchecked_) return std::nullopt;
         const std::lock_guard turn{checking_};
@@ -150,10 +150,10 @@ private:
         return safe_below;
     }
 
-    /// Only those that a checked page leads to are sure to be in the file.
+    /// The map may exceed the file, so read only pages that a checked page leads to.
     [[nodiscard]] page_file mapped_pages() const { return {{map_, opened().map_bytes()}, page_bytes_}; }
 
-    /// For the record that the cursor is at.
+    /// Checks the pages of the value at the cursor, before LMDB frees them.
     void check_before_freeing(const transaction& batch) const {
         const std::string_view value = batch.value();
         const auto offset = reinterpret_cast<std::uintptr_t>(value.data()) - reinterpret_cast<std::uintptr_t>(map_);
@@ -167,8 +167,8 @@ private:
         naming_damage(path_, [&] { page_check::check_long_value(present, page, value.size(), batch.number()); });
     }
 
-    /// Before 0.9.30, LMDB can fail to split a large page for a value below a sixteenth of it. So a longer value makes
-    /// the room first.
+    /// Before 0.9.30, LMDB can fail to split a large page for a value below a sixteenth of the page. So a longer dummy
+    /// value is put first, to make the room.
     void put(transaction& batch, std::string_view key, std::string_view value) const {
         const bool needs_padding = page_bytes_ > 4096 && value.size() <= page_bytes_ / 16;
         const std::string padding(needs_padding ? (page_bytes_ / 16) + 1 : 0, '\0');
@@ -211,11 +211,11 @@ private:
     mutable page_check pages_;
     mutable std::atomic<bool> has_unchecked_ = true;
     os::file file_;
-    /// After the map has failed to grow.
+    /// After the map has failed to grow: the commits left until the next try.
     std::atomic<unsigned> commits_until_retry_ = 0;
 
-    /// Held alone to change the members below. While the handle is open only the writer does that, so it needs no lock
-    /// to read them.
+    /// Held exclusively to change the members below. While the handle is open only the writer changes them, so the
+    /// writer needs no lock to read them.
     mutable std::shared_mutex remapping_;
     mutable std::optional<environment> opened_;
     mutable const char* map_ = nullptr;

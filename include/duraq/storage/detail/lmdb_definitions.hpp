@@ -58,7 +58,7 @@ DURAQ_DEFINE std::string lmdb_storage::directory() const {
 }
 
 DURAQ_DEFINE std::size_t lmdb_storage::ideal_value_bytes() const {
-    // The same with 32 bits, where the header is shorter.
+    // Use the 64-bit header's size in a 32-bit program too, so that both get the same result.
     constexpr std::size_t page_header_bytes = detail::lmdb::build{.word_bytes = 8}.header_bytes();
     return state_->records.measure().page_bytes - page_header_bytes;
 }
@@ -86,7 +86,7 @@ DURAQ_DEFINE storage_space lmdb_storage::reserve(std::uint64_t bytes) {
     const auto disk_free = [&] {
         return state_->directory.space().value_or(detail::os::disk_space{0, state::unlimited}).free_bytes;
     };
-    // It takes at most half of what is free, since a disk without any slows or stops everyone who writes to it.
+    // Take at most half of the free space, since a full disk slows or stops every program that writes to it.
     if (bytes != 0) {
         const std::uint64_t end = state_->wanted_end = now.used + std::min(bytes, limit - now.used);
         if (const std::uint64_t before = owned(); before < end)

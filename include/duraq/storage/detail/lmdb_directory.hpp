@@ -49,12 +49,12 @@ inline void refuse_missing_data_file(const std::string& path) {
          path);
 }
 
-/// So that a mistyped path does not become a new store.
+/// Throws if `path` holds no store, so that a mistyped path does not become a new store.
 [[nodiscard]] inline std::string existing_store(const std::string& path) {
     if (const auto found = os::status_of(path); found && !found->is_directory)
         fail(errc::bad_path, "'{}' is a file; name a store's directory", path);
     refuse_missing_data_file(path);
-    // With a lock file it may be in use, and can be inspected only inside a transaction.
+    // A store with a lock file may be in use, and can then be inspected only inside a transaction.
     if (!os::status_of(path + "/lock.mdb")) inspect(path);
     return path;
 }
@@ -124,7 +124,7 @@ public:
     [[nodiscard]] std::string data_path() const { return path() + "/data.mdb"; }
     [[nodiscard]] std::optional<os::disk_space> space() const { return os::space_of(handle_); }
 
-    /// Makes the data file under another name first, so that an interrupted attempt leaves the old one or none.
+    /// Makes the data file under another name first, so that an interrupted attempt leaves the old file or none.
     template <std::invocable<const std::string&> Fill>
     void replace_data_file(const Fill& fill) const {
         const std::string draft = path() + "/creating.mdb";

@@ -46,8 +46,8 @@ public:
         os::close_on_exec(descriptor);
     }
 
-    /// LMDB would map a file without disk space, and get SIGBUS on a full disk. Closing the file gives up this
-    /// process's locks on it, so the directory must not be open.
+    /// Gives the lock file disk space, or LMDB would get SIGBUS on a full disk. Closing the file gives up this
+    /// process's locks on it, so this process must not have the directory open in LMDB.
     static void allocate_lock_file(const std::string& directory) {
         constexpr std::uint64_t page = 4096;
         const std::string path = directory + "/lock.mdb";
@@ -68,7 +68,7 @@ public:
         return found.ms_psize;
     }
 
-    /// Those of the main database, and the two meta pages.
+    /// The pages of the main database, and the two meta pages.
     [[nodiscard]] std::uint64_t pages_in_use() const {
         MDB_stat found{};
         check(mdb_env_stat(get(), &found), "measure");
@@ -79,12 +79,12 @@ public:
     [[nodiscard]] std::uint64_t page_count() const { return std::uint64_t{information().me_last_pgno} + 1; }
     [[nodiscard]] std::size_t map_bytes() const { return information().me_mapsize; }
 
-    /// No transaction may be open. If it fails, the handle is unusable.
+    /// No transaction may be open. If this returns false, the handle is unusable.
     [[nodiscard]] bool remap(std::size_t bytes) const noexcept {
         return mdb_env_set_mapsize(get(), bytes) == MDB_SUCCESS;
     }
 
-    /// The first call opens it, which must not happen in two transactions at once.
+    /// The first call opens the database, which must not happen in two transactions at once.
     [[nodiscard]] MDB_dbi main_database(MDB_txn* begun) const {
         if (main_database_ == 0) check(mdb_dbi_open(begun, nullptr, 0, &main_database_), "open");
         return main_database_;
@@ -161,7 +161,7 @@ public:
         : owner_{&owner}, action_{flags == MDB_RDONLY ? "read" : "write"} {
         MDB_txn* begun = nullptr;
         const int outcome = mdb_txn_begin(owner.get(), nullptr, flags, &begun);
-        // Each reader locks the byte of its process id.
+        // Each reader locks the byte at its process id in the lock file, so two equal ids collide.
         if (flags == MDB_RDONLY && outcome == static_cast<int>(std::errc::resource_unavailable_try_again)) {
             fail(errc::in_use,
                  "cannot read '{}': a process in another container is using it, and has the same process id as this "
@@ -183,7 +183,7 @@ public:
     [[nodiscard]] std::string_view key() const noexcept { return to_view(key_); }
     [[nodiscard]] std::string_view value() const noexcept { return to_view(value_); }
 
-    /// Of the commit that it reads, or that it will make.
+    /// The number of the commit that this transaction reads, or will make.
     [[nodiscard]] std::size_t number() const noexcept { return mdb_txn_id(handle_.get()); }
 
     /// With MDB_NOOVERWRITE it returns false if the key is there, and value() is then the present one.

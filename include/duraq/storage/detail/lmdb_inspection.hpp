@@ -51,7 +51,7 @@ auto naming_damage(const std::string& path, const Action& action) {
             "from this one",
             path, describe(writer), describe(this_build));
     }
-    // LMDB knows best why it is none of its files.
+    // Let LMDB try to open the file, since its error says best what is wrong.
     if (!last && file.whole_pages() >= 2)
         environment{path + "/data.mdb", MDB_NOSUBDIR | MDB_NOLOCK | MDB_RDONLY, small_map_bytes};
     return naming_damage(path, [&] {
@@ -59,14 +59,14 @@ auto naming_damage(const std::string& path, const Action& action) {
         // LMDB finds a commit's page by its number.
         if (!file.commit_in(0) || !file.commit_in(1) || file.commit_in(last->number % 2)->number < last->number)
             malformed("the description of a commit is wrong");
-        // LMDB maps that many. A page that the file lacks must be listed as free, which takes a word.
+        // LMDB maps all pages up to `last_page`. The file may lack only free pages, and listing each takes a word.
         if (last->last_page >= file.whole_pages() * (1 + (file.page_bytes() / sizeof(std::size_t))))
             malformed("it is truncated, or the description of the last commit is wrong");
         return *last;
     });
 }
 
-/// False only if the first page of records is whole and lacks it.
+/// False only if the first page of records is intact and lacks the marker.
 [[nodiscard]] inline bool may_have_marker(const page_file& file, const page_file::tree& records) {
     if (records.depth == 0) return records.root != ~std::size_t{0};
     bool found = true;
@@ -134,7 +134,7 @@ void scan_checked(transaction& view, std::string_view from, std::string_view to,
     return os::mapped_file{path + "/data.mdb"};
 }
 
-/// For a store that nothing is writing. Returns what is left to check.
+/// Checks a store that nothing is writing. The result has the pages that are still unchecked.
 inline page_check inspect(const std::string& path, bool checks_all = false) {
     const os::mapped_file data = map_data_file(path);
     const page_file file{data.bytes()};

@@ -21,7 +21,7 @@ namespace duraq::detail::lmdb {
 /// while LMDB writes: LMDB changes only pages that were checked, so the others stay where that commit left them.
 class page_check {
 public:
-    /// `last` must come from last_commit_in(). It checks the list of free pages. Each call gets the same file, which
+    /// Checks the list of free pages. `last` must come from last_commit_in(). Later calls must get the same file, which
     /// may have been mapped anew.
     page_check(const page_file& file, const page_file::commit& last) : last_{last}, pages_present_{file.whole_pages()} {
         constexpr unsigned key_order_flags = 0x7F;
@@ -41,8 +41,8 @@ public:
 
     [[nodiscard]] bool is_complete() const noexcept { return unchecked_.empty(); }
 
-    /// Comes before LMDB looks up or changes the keys from `from` through `to`. It includes neighbours, since LMDB
-    /// steps into them, and evens out pages with them. A cursor may then move on from any key below the result.
+    /// Call this before LMDB looks up or changes the keys from `from` through `to`. Neighbouring pages are checked too,
+    /// since LMDB steps into them and rebalances with them. A cursor may then move on from any key below the result.
     std::string check_around(const page_file& file, std::string_view from, std::string_view to) {
         constexpr int neighbours = 2;
         for (;;) {
@@ -61,8 +61,8 @@ public:
         }
     }
 
-    /// Checks the first pages of long values too, and the commit's totals. It must be the only call.
-    /// `advance` gets the count of each few pages that are done.
+    /// Checks all pages, the first pages of long values, and the commit's totals. No other check may come before.
+    /// `advance` gets the number of pages that each step has checked.
     template <std::invocable<std::size_t> Progress>
     void check_all(const page_file& file, const Progress& advance) {
         reads_long_values_ = true;
@@ -75,12 +75,12 @@ public:
                 "the totals of the last commit are wrong");
     }
 
-    /// Comes before LMDB frees a value that has pages to itself, since it frees as many as the first one says.
+    /// Call this before LMDB frees a value that has pages to itself: LMDB frees as many pages as the first page says.
     static std::size_t check_long_value(const page_file& file, std::uint64_t page, std::size_t value_bytes,
                                         std::size_t commit_number) {
         const std::size_t needed = file.pages_for(value_bytes);
         const std::size_t claimed = file.overflow_pages(page);
-        // It has more if one transaction replaced it by a shorter value. Those are not the start of anything else.
+        // A value has extra pages if it replaced a longer value in one transaction. No extra page may have a header.
         bool sound =
             claimed >= needed && claimed <= file.whole_pages() - page && !file.is_later_than(page, commit_number);
         for (std::size_t extra = needed; sound && extra < claimed; ++extra)
@@ -97,7 +97,7 @@ private:
     static constexpr const char* truncated = "it is truncated";
     static constexpr const char* wrong_free_list = "the list of free pages is wrong";
 
-    /// It should hold the keys from its own in `unchecked_` up to `to`. A leaf has the height 1.
+    /// A subtree should hold the keys from its key in `unchecked_` up to `to`. A leaf has the height 1.
     struct subtree {
         std::string to;
         std::uint64_t page;
@@ -111,7 +111,7 @@ private:
         if (!holds) malformed(fault);
     }
 
-    /// Pages that have an owner already are free, or in the tree twice.
+    /// Throws if a page is outside the file, or is already known to be free or in the tree.
     void require_unowned(std::uint64_t page, std::size_t count) const {
         require(page < taken_.size() && count <= taken_.size() - page, "a page lies beyond the last");
         require(page + count <= pages_present_, truncated);
@@ -134,7 +134,7 @@ private:
         return nodes;
     }
 
-    /// If it throws for lack of memory, it can be repeated.
+    /// Checks the top page of a subtree. After a failure to allocate, the call can be repeated.
     void check(const page_file& file, subtrees::iterator which) {
         const auto& [from, tree] = *which;
         const std::vector<node> nodes = nodes_at(file, tree.page, tree.height);
@@ -174,7 +174,7 @@ private:
         }
     }
 
-    /// Its keys are the numbers of the commits that freed the pages, from `from` up to `to`.
+    /// The free list's keys are the numbers of the commits that freed the pages, here from `from` up to `to`.
     // NOLINTNEXTLINE(misc-no-recursion): no deeper than `deepest`
     void check_free_list(const page_file& file, std::uint64_t page, unsigned height, std::size_t from, std::size_t to) {
         const std::vector<node> nodes = nodes_at(file, page, height);
@@ -198,7 +198,7 @@ private:
             check_long_value(file, record.page, record.value_bytes, last_.number);
             take(record.page, file.pages_for(record.value_bytes));
         }
-        // They are listed from the highest down.
+        // LMDB lists the pages from the highest down.
         std::size_t previous = taken_.size();
         for (const std::size_t page : page_file::free_pages_in(file.value_of(record).value_or(""))) {
             require(page < std::exchange(previous, page) && !taken_[page], wrong_free_list);
@@ -210,7 +210,7 @@ private:
     std::size_t pages_present_;
     /// For each page of that commit: whether it is known to be free or in use.
     std::vector<bool> taken_;
-    /// By their least keys.
+    /// The subtrees that are still to be checked, by their least keys.
     subtrees unchecked_;
     bool reads_long_values_ = false;
     std::size_t pages_seen_ = 0;

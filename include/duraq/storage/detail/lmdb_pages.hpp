@@ -78,7 +78,7 @@ public:
 
     [[nodiscard]] std::size_t page_bytes() const noexcept { return page_bytes_; }
     [[nodiscard]] std::size_t whole_pages() const noexcept { return bytes_.size() / page_bytes_; }
-    /// The last one may be cut short.
+    /// The last page may be cut short.
     [[nodiscard]] std::size_t page_count() const noexcept { return (bytes_.size() + page_bytes_ - 1) / page_bytes_; }
 
     [[nodiscard]] kind kind_of(std::uint64_t page) const {
@@ -89,13 +89,13 @@ public:
         return static_cast<kind>(std::min<unsigned>(native<std::uint16_t>(in), 0xFF));
     }
 
-    /// Of a page whose kind is known. LMDB 1.0 takes a page of a later commit for its own copy, and writes to it.
+    /// The page's kind must be known. LMDB 1.0 mistakes a page of a later commit for its own copy, and writes to it.
     [[nodiscard]] bool is_later_than(std::uint64_t page, std::size_t commit_number) const {
         byte_reader in{from_page(page).substr(sizeof(std::size_t))};
         return this_build.is_1_0 && native<std::size_t>(in) > commit_number;
     }
 
-    /// From a pointer to the first key of a sound leaf in a mapped file.
+    /// Finds the start of a mapped file, from a pointer to the first key of an intact leaf.
     [[nodiscard]] static const char* start_of_file(const char* key, std::size_t page_bytes) {
         constexpr std::size_t smallest_page = 4096;
         const char* const first_node = key - 8;
@@ -156,7 +156,7 @@ public:
         return pages;
     }
 
-    /// Of a branch or a leaf.
+    /// The page must be a branch or a leaf.
     [[nodiscard]] std::vector<node> nodes_of(std::uint64_t page) const {
         const kind type = kind_of(page);
         if (type != kind::branch && type != kind::leaf) malformed("a page is missing from the tree");
@@ -186,27 +186,27 @@ public:
         return next == page_bytes_;
     }
 
-    /// Of a leaf's node. Nothing if its pages are gone.
+    /// The value of a leaf's node. Nothing if the value's pages are gone.
     [[nodiscard]] std::optional<std::string_view> value_of(const node& record) const {
         if (record.page == 0) return record.short_value;
         const std::string_view rest = overflow_from(record.page);
         return record.value_bytes <= rest.size() ? std::optional{rest.substr(0, record.value_bytes)} : std::nullopt;
     }
 
-    /// How many pages a value takes that has them to itself.
+    /// How many pages a long value takes.
     [[nodiscard]] std::size_t pages_for(std::size_t value_bytes) const noexcept {
         return (value_bytes / page_bytes_) +
                (((value_bytes % page_bytes_) + header_bytes + page_bytes_ - 1) / page_bytes_);
     }
 
-    /// How many pages the first page of such a value says that it has, or 0 if it is no such page.
+    /// The page count in the header of a long value's first page, or 0 if `page` is no such page.
     [[nodiscard]] std::size_t overflow_pages(std::uint64_t page) const {
         if (kind_of(page) != kind::overflow) return 0;
         byte_reader in{from_page(page).substr(header_bytes - 4)};
         return native<std::uint32_t>(in);
     }
 
-    /// What follows the header of a value's first page, through its last one. Only its leaf knows where it ends.
+    /// All bytes of a long value's pages after the header. Only the value's leaf has its true length.
     [[nodiscard]] std::string_view overflow_from(std::uint64_t page) const {
         const std::size_t pages = overflow_pages(page);
         if (pages == 0 || pages > page_count()) return {};
@@ -224,7 +224,7 @@ private:
     static constexpr std::uint32_t magic = 0xBEEFC0DE;
     static constexpr std::size_t largest_page = (this_build.is_1_0 ? 64U : 32U) << 10U;
 
-    /// From the start of the page. LMDB 1.0 counts from the end of the header.
+    /// Returns an offset from the start of the page. LMDB 1.0 stores it from the end of the header.
     [[nodiscard]] static std::size_t next_offset(byte_reader& in) {
         return native<std::uint16_t>(in) + (this_build.is_1_0 ? header_bytes : 0);
     }
@@ -247,7 +247,7 @@ private:
         } else if (found.page = native<std::size_t>(in); flags != 1 || found.page == 0) {
             malformed("a record's flags are unknown");
         } else if (this_build.is_1_0) {
-            // The value's commit and its count of pages. LMDB goes by those in the value's first page.
+            // Skip the value's commit and page count. LMDB uses the copies in the value's first page.
             in.take(2 * sizeof(std::size_t));
         }
         found.end = page.size() - in.size();

@@ -24,7 +24,8 @@ template <class S>
 concept has_confirmations =
     std::convertible_to<decltype(std::declval<S&>().confirmations()), std::shared_ptr<storage_confirmations>>;
 
-/// A near miss would otherwise be ignored. A member that a constraint has removed has no address, and is not one.
+/// Rejects an optional member with the wrong signature, which would otherwise be ignored. A member that a constraint
+/// has removed has no address, and so passes.
 template <class S>
 constexpr bool check_optional_members() noexcept {
     static_assert(has_concurrent_reads<S> ||

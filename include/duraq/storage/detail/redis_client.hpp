@@ -33,7 +33,7 @@ public:
 
     [[nodiscard]] const std::string& name() const noexcept { return name_; }
     [[nodiscard]] const std::string& prefix() const noexcept { return prefix_; }
-    /// Unique, and also the name of its connections.
+    /// This client's unique id, which is also the name of its connections.
     [[nodiscard]] const std::string& id() const noexcept { return id_; }
 
     /// The call may run more than once. `numbers` are the script's arguments after the writer's name.
@@ -55,7 +55,7 @@ public:
                 asking = answer.kind() == "ASK";
                 cause = answer.text();
             } catch (const connection_lost& failure) {
-                // One that had been idle may just have been closed, so a new one gets its chance.
+                // The server may have closed an idle connection, so try again with a new connection.
                 const bool gives_up = !server_ || failure.timed_out;
                 cause = failure.what();
                 move_on();
@@ -80,7 +80,7 @@ public:
         return std::exchange(has_seen_replicas_, true);
     }
 
-    /// False too if the server will not say. It must follow run().
+    /// Whether a client with this id is connected. Also false if the server will not say. Call run() first.
     [[nodiscard]] bool is_connected(std::string_view other_id) {
         return !other_id.empty() &&
                ask({"CLIENT", "LIST"}).text().find(fmt::format(" name={} ", other_id)) != std::string_view::npos;
@@ -148,10 +148,10 @@ private:
                                                    : server.ask({"AUTH", url_.user, url_.password});
             if (answer.text().starts_with("ERR max number of clients"))
                 throw connection_lost{to.text() + " has too many clients", false};
-            // Only its first word, since a server may quote the command.
+            // Report only the error's first word, since the rest may quote the password.
             if (answer.is_error()) refuse_login(answer.kind(), "check the user and the password");
         }
-        // First, since it tells a missing password from a missing database.
+        // This command goes first, so that a missing password is not reported as a missing database.
         set_up(server, "CLIENT SETNAME", {"CLIENT", "SETNAME", id_});
         if (url_.database != 0) set_up(server, "SELECT", {"SELECT", std::to_string(url_.database)});
         // A replica's answers may be out of date. In a cluster it redirects instead.
@@ -195,7 +195,7 @@ private:
     std::string script_id_;
     std::optional<address> redirect_;
     std::optional<connection> server_;
-    /// On this connection.
+    /// Whether the replicas have confirmed a WAIT on this connection.
     bool has_seen_replicas_ = false;
     std::vector<std::string> warned_;
 };

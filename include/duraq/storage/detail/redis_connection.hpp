@@ -63,7 +63,7 @@ public:
         return index < size() ? text_of(*root_->element[index]) : "";
     }
 
-    /// Of an array of names and values.
+    /// The value of `name` in a reply that is an array of names and values.
     [[nodiscard]] std::string_view field(std::string_view name) const noexcept {
         std::size_t index = 0;
         while (index < size() && (*this)[index] != name) index += 2;
@@ -99,7 +99,7 @@ struct connection_lost : std::runtime_error {
     bool timed_out;
 };
 
-/// To one server.
+/// A connection to one server.
 class connection {
 public:
     connection(const address& to, std::chrono::milliseconds timeout) : peer_{to}, timeout_{timeout} {

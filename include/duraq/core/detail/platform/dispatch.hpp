@@ -9,7 +9,7 @@ namespace duraq::detail {
 
 template <std::invocable Work>
 #ifndef __clang__
-// At -O2, GCC would leave loops of unknown length as they are.
+// Without these options, GCC at -O2 does not vectorise loops of unknown length.
 [[gnu::optimize("vect-cost-model=dynamic", "unroll-loops")]]
 #endif
 [[gnu::target("avx2,bmi,bmi2,lzcnt"), gnu::flatten]] void
@@ -20,7 +20,7 @@ with_avx2(const Work& work) {
 /// Runs `work`, compiled for the vector and bit instructions of this processor. The result is the same on any.
 template <std::invocable Work>
 void with_newer_instructions(const Work& work) {
-    // Every processor that has these two has the others.
+    // Every processor with AVX2 and BMI2 also has BMI and LZCNT.
     __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? with_avx2(work) : work();
 }
 

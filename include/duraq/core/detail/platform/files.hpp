@@ -12,7 +12,7 @@
 
 namespace duraq::detail::os {
 
-/// All of a file, to be read.
+/// A whole file, mapped for reading.
 class mapped_file {
 public:
     explicit mapped_file(const std::string& path) {

@@ -19,17 +19,17 @@ struct block_changes {
     /// Values before this index are not needed any more.
     std::uint64_t needed_from = 0;
     bool erases_consumed = false;
-    /// Blocks that end after this index go.
+    /// Blocks that end after this index are erased.
     std::uint64_t erase_after = no_index;
     std::vector<shared_block> added;
-    /// Of the queue's newest stored parcel, or 0 if that is not known. The writer updates it.
+    /// The size of the queue's newest stored parcel, or 0 if unknown. block_writer updates it.
     std::size_t newest_parcel_bytes = 0;
     stored_size stored_before{};
     /// The values from this index on are not in storage.
     std::uint64_t stored_end = 0;
-    /// The writer sets it: what the newest added block takes in its parcel.
+    /// Set by block_writer: the bytes that the newest added block takes in its parcel.
     std::size_t packed_bytes = 0;
-    /// The writer sets it.
+    /// Set by block_writer.
     stored_size stored_after{};
 };
 
@@ -41,7 +41,7 @@ public:
         : storage_{&storage}, batch_{&batch}, commit_{static_cast<std::uint32_t>(commit)},
           page_bytes_{storage.ideal_value_bytes() - piece_overhead}, has_pages_{!storage.directory().empty()} {}
 
-    /// It reads storage, which must not have had this commit yet.
+    /// Reads the storage, so the storage must not have this commit yet.
     void write(block_changes& changes) {
         queue_ = changes.queue_number;
         stored_bytes_ = bytes_that_stay(changes);
@@ -134,7 +134,7 @@ private:
     bool has_pages_;
     std::uint64_t queue_ = 0;
     std::uint64_t stored_bytes_ = 0;
-    /// The parcel is these two. The entries of its last block, if plain, go from that block straight to the batch.
+    /// The parcel is `parcel_` and then `plain_end_`, a view that saves copying the entries of a plain last block.
     std::string parcel_;
     std::string_view plain_end_;
     std::uint64_t parcel_end_ = 0;

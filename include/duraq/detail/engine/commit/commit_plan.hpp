@@ -20,7 +20,7 @@ namespace duraq::detail {
 /// The journal as it is in storage.
 struct stored_journal {
     commit_record last;
-    /// Offsets count from where this run began to read.
+    /// Offsets count from the first chunk that this run has read.
     std::uint64_t first_offset = 0;
     std::uint64_t end_offset = 0;
     /// What the format record says.
@@ -88,7 +88,7 @@ public:
     /// Valid after build().
     [[nodiscard]] const stored_journal& after() const noexcept { return after_; }
 
-    /// Only the first call fills `result`, since that reads what the batch then changes.
+    /// Only the first call fills `result`: building reads records that the batch then changes.
     void build(write_batch& result, const checked_storage& storage) {
         if (is_built_) return;
         std::ranges::sort(flushes_, {}, [](const flush& one) { return one.changes.queue_number; });
@@ -121,7 +121,7 @@ public:
         is_built_ = true;
     }
 
-    /// Once the batch is stored: lets go of its blocks.
+    /// Call this once the storage has the batch. Frees the written blocks, and updates each queue's stored size.
     void complete(store_state& into) const noexcept {
         for (const auto& [queue, done] : flushes_) {
             if (queue == nullptr) continue;
@@ -132,19 +132,19 @@ public:
             into.note_packing(*queue, done.added.back()->bytes.size(), done.packed_bytes);
             queue_state& state = queue->state();
             state.sealed.drop_through(std::min(done.added.back()->end, state.cut_at));
-            // Consumed while it was being written.
+            // A block was consumed while it was being written, so the next commit must erase it.
             if (state.needed_from() >= done.added.front()->end) into.queues().schedule(*queue);
         }
     }
 
 private:
     struct flush {
-        /// Null for an erased one, which the catalog lets go of.
+        /// Null for an erased queue, which the catalog no longer holds.
         queue_record* queue;
         block_changes changes;
     };
 
-    /// The journal is trimmed to a queue's latest snapshot, so its size must not be older than that.
+    /// The journal is trimmed to a queue's latest snapshot, so the queue's size is written again with that snapshot.
     void repeat_size(const queue_record& queue) {
         if (queue.stored.bytes != 0) queue.stored.save(sizes_, queue.number);
     }
@@ -166,23 +166,23 @@ private:
                              queue.stored,
                              state.first_in_memory()}});
         for (const shared_block& sealed : blocks) block_bytes_ += sealed->bytes.size() + 96;
-        // The newest parcel may be written again with them.
+        // The queue's newest parcel may be written again, joined with the new blocks.
         if (!blocks.empty() && queue.newest_parcel_bytes < chunk_bytes_) block_bytes_ += queue.newest_parcel_bytes;
     }
 
-    /// Of the segment's records and sync points, which the stored journal does not need.
+    /// The bytes of the segment's records and sync points, which the stored journal does not need.
     [[nodiscard]] static std::size_t transient_bytes(store_state& from) noexcept {
         std::size_t bytes = from.log().sync_point_bytes();
         for (const record_write& record : from.records()) bytes += record.body_bytes();
         return std::min(bytes, from.log().size());
     }
 
-    /// Asks for snapshots of the queues that pin too old a segment, or of all in place of the segment.
+    /// Asks for snapshots of the queues that pin too old a segment, or of all queues if snapshots replace the segment.
     void demand_snapshots(store_state& from) {
         const std::size_t queue_bytes = from.log().size() - transient_bytes_;
         const bool replaces_segment = !segment_;
         const std::uint64_t allowed_age = from.limits().journal_bytes(from.snapshot_bytes());
-        // Enough to outrun the journal's growth.
+        // With this many bytes of snapshots, the journal is trimmed faster than it grows.
         const std::size_t allowance = 2 * (queue_bytes + chunk_bytes_);
 
         std::vector<queue_record*> chosen;
@@ -252,7 +252,7 @@ private:
 
     stored_journal after_;
     std::uint64_t commit_;
-    /// Nothing if snapshots replace it.
+    /// Empty if snapshots replace the segment.
     std::optional<std::string> segment_;
     std::size_t transient_bytes_;
     std::size_t chunk_bytes_;

@@ -27,8 +27,8 @@ class committer {
 public:
     enum class occasion : std::uint8_t {
         call,     ///< The host asks, or a change that must be durable ends.
-        interval, ///< The background thread's commit interval ends, or the host asks for that.
-        upkeep,   ///< The background thread looks in between, and syncs nothing.
+        interval, ///< The background thread's commit interval ends, or the host calls request_sync().
+        upkeep,   ///< The background thread checks for a due commit, and syncs nothing.
     };
 
     committer(store_mutex& store_lock, store_state& state, space_rule& space, staged_restores& restores,
@@ -44,22 +44,22 @@ public:
             const mutex_guard guard{*lock_};
             stored_ = stored;
             if (plan_) in_flight_ = &*plan_;
-            // Or a process that never runs for an hour would never make that commit.
+            // Commit the last run's changes soon, or a process that never lives an hour would never commit them.
             if (plan_ || log_->size() != 0) planned_at_ -= longest_wait;
             history_.show();
         }
-        // Without side files, only storage can tell the next run that this one was under way. A shared storage also
+        // Without side files, only the storage can tell the next run that this run did not close. A shared storage also
         // learns from this write who its writer is.
         if (!log_->on_disk()) return write_closed_flag(false);
         for (const char* name : synced_copy_names) os::remove(storage_->directory() + name);
-        // An older release must refuse the store before the side files hold anything new. On a full disk, the next
-        // commit sees to that.
+        // An older release must refuse the store before the side files hold anything new. If the disk is full, the next
+        // commit writes the format record.
         if (stored.format != format_version)
             tolerate(errc::no_space, [&] { committing_.assert_held(), write_closed_flag(stored.last.closed); });
     }
 
-    /// Comes before the first change, so that side files which get lost are missed. If it fails, the next sync is a
-    /// commit, which reports the cause.
+    /// Clears the stored "closed" flag before the first change, so that the next run notices lost side files. If that
+    /// fails, the next make_durable() commits, and reports the cause.
     void note_in_use() noexcept {
         const mutex_guard turn{committing_};
         if (!closed_ && !plan_ && is_flagged_closed())
@@ -75,13 +75,13 @@ public:
         try {
             commit(reason.value_or(commit_reason::log_in_doubt));
         } catch (...) {
-            // A storage that fails must not keep changes out of a log that is healthy.
+            // Even if the storage fails, a healthy log must still be synced.
             if (!sync_log(now)) throw;
             hold_unreported();
         }
     }
 
-    /// The same, but a failure is held for the next sync().
+    /// As make_durable(), but a failure is held for the next sync().
     void try_make_durable(occasion now = occasion::call) noexcept {
         quietly([&] { make_durable(now); });
     }
@@ -110,7 +110,7 @@ public:
         try {
             note_confirmation_lag();
             write_plan(reason);
-            // Restores that lack room in the side file get more with each commit.
+            // Each commit empties the side file, which makes room for the restores that still wait.
             for (std::size_t fewest = SIZE_MAX, tries = 0;;) {
                 const planning outcome = make_plan();
                 write_plan(reason);
@@ -128,12 +128,12 @@ public:
         }
     }
 
-    /// The same, but a failure is held for the next sync().
+    /// As commit(), but a failure is held for the next sync().
     bool try_commit(commit_reason reason) noexcept {
         return quietly([&] { commit(reason); });
     }
 
-    /// Unlike the others, it needs the store's lock.
+    /// The caller must hold the store's lock.
     [[nodiscard]] std::vector<record_write> uncommitted_records(function_ref<bool(const record_write&)> wanted) const {
         lock_->assert_held();
         std::vector<record_write> found;
@@ -161,7 +161,7 @@ public:
         } catch (...) {
             failure = std::current_exception();
         }
-        // The side files keep what storage refused, and the next run commits it.
+        // The side files hold what the storage refused, and the next run commits it.
         if (failure) sync_log(occasion::call);
         const mutex_guard turn{committing_};
         syncer_.stop();
@@ -170,7 +170,7 @@ public:
         closed_ = true;
         side_files files = state_->log().detach();
         if (failure) std::rethrow_exception(failure);
-        // On a disk that is filling up, the next run may need their room to drain the store.
+        // On a nearly full disk the side files stay large: the next run may need their room to drain the store.
         if (log_->on_disk() && !log_->is_distrusted() && !space_->is_cramped()) files.shrink();
     }
 
@@ -183,23 +183,23 @@ public:
     }
 
 private:
-    /// Bounds what is lost with the side files, as when someone copies only the data file.
+    /// Limits how much is lost if the side files are lost, as when someone copies only the data file.
     static constexpr std::chrono::hours longest_wait{1};
 
     struct planning {
         std::exception_ptr restore_failure;
         std::size_t restores_left;
         std::uint64_t version;
-        /// Those that this plan makes up for.
+        /// The count of log faults that this plan's commit makes up for.
         std::uint64_t log_faults;
     };
 
-    /// A caller does not wait for what the background thread can do.
+    /// Whether this thread does the upkeep commits. A host's call leaves them to the background thread, if any.
     [[nodiscard]] bool keeps_up(occasion now) const noexcept {
         return now != occasion::call || options_->commits != commit_mode::background;
     }
 
-    /// The reasons for a commit, in the order in which they count.
+    /// The first reason for a commit that holds, or nothing.
     [[nodiscard]] std::optional<commit_reason> commit_due(occasion now) noexcept {
         const bool waits_for_confirmation = versions_.waits_for_confirmation();
         const mutex_guard guard{*lock_};
@@ -284,7 +284,7 @@ private:
         return history_.take_unreported();
     }
 
-    /// At close: the counters of this run go, and with the next batch so does most of what the storage has set aside.
+    /// At close: clears this run's counters. The next batch then frees most of what the storage has set aside.
     void release_room() const noexcept {
         const mutex_guard guard{*lock_};
         history_.show_closed();
@@ -292,7 +292,7 @@ private:
             attempt([this] { std::ignore = storage_->reserve(space_gauge::least_margin); });
     }
 
-    /// The storage may take a lock of its own to answer, so it is asked without the store's.
+    /// The storage may take its own lock to answer, so this thread must not hold the store's lock while it asks.
     void note_confirmation_lag() {
         const auto lag = confirmation_lag(storage_->confirmations());
         if (!lag) return;
@@ -360,7 +360,7 @@ private:
         if (was_failing) write_log(options_->log, log_level::warning, "store '{}' commits again", storage_->name());
     }
 
-    /// Gives back what one large change took. If that fails, the next commit tries again.
+    /// Shrinks the idle side file after a large change has grown it. If that fails, the next commit tries again.
     void shrink_idle_side_file() noexcept DURAQ_LOCKING(requires_capability(committing_, lock_)) {
         const side_file& idle = log_->files().of(log_->segment().commit + 1);
         const std::size_t usual = state_->side_file_bytes();
@@ -373,8 +373,8 @@ private:
         });
     }
 
-    /// A commit that finds no room would wait for ever for the later ones that erase. So blocks that have been consumed
-    /// since are erased ahead of it, once the side files keep that through a power cut. Says whether there were any.
+    /// A commit that finds no room blocks the later commits that would free room. So this erases consumed blocks ahead
+    /// of that commit, after syncing the log that shows them as consumed. Says whether it erased any.
     bool erase_consumed_blocks() DURAQ_LOCKING(requires_capability(committing_)) {
         write_batch batch;
         std::uint64_t version = 0;
@@ -403,7 +403,7 @@ private:
                 const mutex_guard guard{*lock_};
                 space_->note_commit_without_room();
             }
-            // A storage that confirms later keeps a copy, where no side files would explain the missing blocks.
+            // A storage that confirms later has a copy without side files, where erased blocks would look like damage.
             if (storage_->confirmations() != nullptr || !erase_consumed_blocks()) throw;
             storage_->apply(batch);
         }
@@ -414,7 +414,7 @@ private:
         return stored_.last.closed;
     }
 
-    /// It also brings the format record up to date.
+    /// Also brings the format record up to date.
     void write_closed_flag(bool closed) DURAQ_LOCKING(requires_capability(committing_)) {
         stored_journal changed;
         {
@@ -446,7 +446,7 @@ private:
     store_state* state_ DURAQ_POINTEE_GUARDED_BY(lock_);
     space_rule* space_ DURAQ_POINTEE_GUARDED_BY(lock_);
     staged_restores* restores_ DURAQ_POINTEE_GUARDED_BY(lock_);
-    /// The state's journal, for those of its members that need no lock.
+    /// The state's journal, for calls that do not need the store's lock.
     journal* log_;
     checked_storage* storage_;
     const store_options* options_;
@@ -455,7 +455,7 @@ private:
     log_syncer syncer_{*lock_, *log_, options_->log};
     ordered_mutex<std::mutex> committing_{&syncer_.turn()};
 
-    /// The journal's total size that is on disk, and that at the latest call which asked for that.
+    /// The journal's total size at the latest sync or commit, and at the latest call that asked for durability.
     std::uint64_t size_when_synced_ DURAQ_GUARDED_BY(lock_) = 0;
     std::uint64_t size_when_asked_ DURAQ_GUARDED_BY(lock_) = 0;
     /// The version at which erase_consumed_blocks() last ran.
@@ -464,7 +464,7 @@ private:
     /// The commit under way, or the one that failed.
     std::optional<commit_plan> plan_ DURAQ_GUARDED_BY(committing_);
     write_batch batch_ DURAQ_GUARDED_BY(committing_);
-    /// That plan, until storage has it. Without committing_, only its records may be read.
+    /// Points to plan_ until the storage has its batch. Without committing_, only the plan's records may be read.
     const commit_plan* in_flight_ DURAQ_GUARDED_BY(lock_) = nullptr;
     std::chrono::steady_clock::time_point planned_at_ DURAQ_GUARDED_BY(lock_) = std::chrono::steady_clock::now();
     stored_journal stored_ DURAQ_GUARDED_BY(lock_);

@@ -16,11 +16,11 @@ namespace duraq::detail {
 /// After a fault the log is therefore in doubt, until a commit that was planned later has succeeded.
 class log_syncer {
 public:
-    /// What the storage lacks. Each segment ends in a sync point.
+    /// The parts of the log that the storage lacks. Each segment ends in a sync point.
     struct extent {
         std::uint64_t commit = 0;
         std::size_t size = 0;
-        /// 0 once the storage has the segment before.
+        /// The size of the previous segment, or 0 once the storage has that segment.
         std::size_t previous_size = 0;
     };
 
@@ -57,12 +57,12 @@ public:
         stopped_ = true;
     }
 
-    /// A commit has stored all that the log held at this count of faults.
+    /// Ends the doubt if a commit has stored all that the log held at this count of faults, and no fault is newer.
     void note_mended(std::uint64_t faults) noexcept {
         const mutex_guard guard{*lock_};
         if (faults != faults_ || faults == mended_) return;
         mended_ = faults;
-        // If it fails, a kill leaves a needless mark.
+        // If this fails, the only harm is a needless gap mark after a kill.
         attempt([this] { log_->mark_current_again(); });
     }
 
@@ -79,7 +79,8 @@ public:
 
     std::uint64_t note_fault() noexcept {
         lock_->assert_held();
-        // A page that the kernel drops can take the header back to an earlier change, and a kill would hide that.
+        // If the kernel drops a page, the header may go back to an earlier change. Without the seal, the next start
+        // marks a gap even after a mere kill.
         log_->files().break_seal();
         return ++faults_;
     }

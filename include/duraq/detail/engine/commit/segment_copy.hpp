@@ -10,14 +10,15 @@
 namespace duraq::detail {
 
 /// The only way from a side file to the storage. The file's pages can change at any time, so the segment is copied
-/// first, and the copy is given out only if it has the checksum that the journal keeps in memory.
+/// first, and the copy is given out only if it matches the journal's checksum in memory.
 class segment_copy {
 public:
     segment_copy() = default;
-    /// From the start of the segment.
+    /// `bytes` are the first bytes of the segment.
     explicit segment_copy(std::string bytes) noexcept : bytes_{std::move(bytes)} {}
 
-    /// Takes most of the open segment, and lets go of the store's lock between pieces. Only the caller may rotate.
+    /// Copies most of the open segment, and lets go of the store's lock between pieces. No other thread may rotate the
+    /// journal meanwhile.
     void read_ahead(store_state& from) {
         constexpr std::size_t piece_bytes = std::size_t{128} << 10U;
         const journal& log = from.log();

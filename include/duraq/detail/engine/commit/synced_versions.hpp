@@ -39,7 +39,7 @@ public:
         std::uint64_t known = synced_.load(std::memory_order_relaxed);
         while (known < version && !synced_.compare_exchange_weak(known, version, std::memory_order_release)) {}
 
-        // The changes are on disk whatever the host's function throws.
+        // The changes are on disk, so an exception from the host's callback is ignored.
         if (options_->on_synced) attempt(options_->on_synced);
     }
 

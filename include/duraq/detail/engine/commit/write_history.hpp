@@ -13,7 +13,7 @@
 
 namespace duraq::detail {
 
-/// Counts commits and their failures, for the host and for commands in other processes. Guarded by the store's lock.
+/// Counts syncs, commits and failures, for the host and for commands in other processes. Guarded by the store's lock.
 class write_history {
 public:
     write_history(const journal& log, const refusals& refused, std::uint64_t quota_bytes) noexcept
@@ -37,7 +37,7 @@ public:
         return std::exchange(failing_, false);
     }
 
-    /// Says whether it differs from the failure just before.
+    /// Says whether the failure is new: the previous commit succeeded, or failed with another text.
     bool note_failure(const char* text) noexcept {
         ++totals_.commit_failures;
         show();
@@ -46,7 +46,7 @@ public:
         return is_new;
     }
 
-    /// The next show() passes it on.
+    /// The next show() writes the lag to the side file.
     void note_confirmation_lag(std::chrono::nanoseconds lag) noexcept {
         confirmation_lag_ = std::chrono::duration_cast<live_status::tenths>(lag);
     }
@@ -55,7 +55,7 @@ public:
     void hold_unreported(std::exception_ptr failure) noexcept { unreported_ = std::move(failure); }
     [[nodiscard]] std::exception_ptr take_unreported() noexcept { return std::exchange(unreported_, nullptr); }
 
-    /// Throws one that a later commit, or the log, has made up for.
+    /// Throws an earlier failure, whose changes a later commit or sync has since put on disk.
     [[noreturn]] static void report(const std::exception_ptr& earlier) {
         try {
             std::rethrow_exception(earlier);
@@ -64,11 +64,11 @@ public:
         }
     }
 
-    /// Call it also when the journal has moved to its other side file.
+    /// Writes the counters to the active side file's header. Call it also when the journal moves to the other file.
     void show() const noexcept {
         save({totals_.quota_bytes, refused_->total(), totals_.commits, totals_.commit_failures, confirmation_lag_});
     }
-    /// Without this run's counters, so that opening and closing a store leaves its files as they were.
+    /// As show(), without this run's counters, so that opening and closing a store leaves its files as they were.
     void show_closed() const noexcept { save({totals_.quota_bytes}); }
 
 private:

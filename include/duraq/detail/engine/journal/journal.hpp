@@ -17,7 +17,7 @@ namespace duraq::detail {
 /// The uncommitted end of the journal. One side file takes operations while the other's segment is being committed.
 class journal {
 public:
-    /// To undo what was not yet published.
+    /// A point that rewind() can go back to, as long as nothing after it is published.
     struct position {
         std::size_t size = 0;
         operation_writer writer;
@@ -33,7 +33,7 @@ public:
     [[nodiscard]] bool on_disk() const noexcept { return on_disk_; }
     [[nodiscard]] const side_files& files() const noexcept { return files_; }
 
-    /// For recovery: until mark_current(), the next start finds the same loss.
+    /// For recovery: if this run ends before mark_current(), the next start finds the same loss.
     void mark_stale() {
         if (!files_.of(0).is_mapped()) return;
         // A write to a file without disk space of its own can raise SIGBUS.
@@ -47,7 +47,7 @@ public:
         files_.of(commit).restore(bytes);
     }
 
-    /// Takes the position after `found`, and writes nothing.
+    /// Sets the journal's position to the end of `found`, and writes nothing.
     void stand_at(segment_id segment, segment_prefix found, operation_writer writer) noexcept {
         segment_ = segment;
         summed_ = found;
@@ -56,14 +56,14 @@ public:
         writer_ = writer;
     }
 
-    /// Creates what is missing, and goes on with a segment of which `found` is there. Views into the files die.
+    /// Creates missing side files, and continues the segment after `found`. Views into the files become invalid.
     void resume(segment_id segment, segment_prefix found, operation_writer writer) {
         reserve_file(segment.commit, found.size);
         reserve_file(segment.commit + 1, 0);
         start(segment, found, writer);
     }
 
-    /// From here a power cut is detected. Any mark for an earlier loss must be in the journal first.
+    /// From now on the next start detects a power cut. Any mark for an earlier loss must be in the journal first.
     void mark_current() {
         change_header([this] { files_.mark_current(); });
     }
@@ -74,7 +74,7 @@ public:
         change_header([this] { files_.mark_closed(); });
     }
 
-    /// After a fault of the side files, once the storage has all that they held: a kill leaves no mark again.
+    /// For when the storage has all that the faulty side files held. From now on, a kill no longer causes a gap mark.
     void mark_current_again() {
         if (distrusted_) return;
         write_header();
@@ -88,7 +88,7 @@ public:
     }
     [[nodiscard]] bool is_distrusted() const noexcept { return distrusted_; }
 
-    /// The files are closed when the result goes.
+    /// The files are closed when the result is destroyed.
     side_files detach() noexcept {
         active_ = nullptr;
         return std::exchange(files_, {});
@@ -96,15 +96,15 @@ public:
 
     [[nodiscard]] segment_id segment() const noexcept { return segment_; }
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
-    /// As the side file has them now, which only segment_copy may rely on.
+    /// The segment as the side file has it now, unchecked. Only segment_copy may use these bytes.
     [[nodiscard]] std::string_view bytes() const noexcept { return {data_, size_}; }
-    /// What either side file holds without growing.
+    /// The capacity of the smaller side file.
     [[nodiscard]] std::size_t least_capacity() const noexcept {
         return std::min(files_.of(0).capacity(), files_.of(1).capacity());
     }
-    /// Of the segment before this one.
+    /// The size of the previous segment.
     [[nodiscard]] std::size_t previous_size() const noexcept { return previous_size_; }
-    /// Of all segments since the store was opened.
+    /// The bytes of all segments since the store was opened.
     [[nodiscard]] std::uint64_t total_size() const noexcept { return earlier_sizes_ + size_; }
     [[nodiscard]] std::uint32_t crc() const noexcept { return summed_.crc; }
     [[nodiscard]] operation_writer writer() const noexcept { return writer_; }
@@ -115,14 +115,14 @@ public:
     /// is_filling() is then false until the file is really full.
     void postpone_growth() noexcept { grow_from_ = capacity_; }
 
-    /// Moves to a larger mapping of the side file of `commit`, unless it is too late. `larger` gets the old one.
+    /// Swaps in a larger mapping of the side file of `commit`, unless that is too late. `larger` gets the old mapping.
     void use_mapping(std::uint64_t commit, side_file& larger) noexcept {
         if (active_ == nullptr || commit != segment_.commit || larger.capacity() <= capacity_) return;
         active_->swap_mapping(larger, size_);
         note_mapping();
     }
 
-    /// Moves to a smaller mapping of the side file that is idle. `smaller` gets the old one.
+    /// Swaps in a smaller mapping of the idle side file. `smaller` gets the old mapping.
     void use_idle_mapping(side_file& smaller) noexcept { files_.of(segment_.commit + 1).swap_mapping(smaller, 0); }
 
     /// Makes the next few operations, with bodies of `bytes` in all, unable to fail.
@@ -147,7 +147,7 @@ public:
     /// No short operation may reach `limit` while the journal is calm.
     void set_calm_before(std::size_t limit) noexcept { calm_until_ = calm_before(limit); }
     [[nodiscard]] bool is_calm_within(std::size_t limit) const noexcept { return calm_until_ <= calm_before(limit); }
-    /// Comes with each change that can lower that limit.
+    /// Call this after anything that can lower the limit given to set_calm_before().
     void end_calm() noexcept { calm_until_ = 0; }
 
     /// Returns where the body goes.
@@ -158,7 +158,7 @@ public:
         return body;
     }
 
-    /// For operations on the queue of the latest one: the caller writes them at end(), and then passes their end.
+    /// To add operations on the same queue as the latest operation, write them at end() and then call extend_to().
     [[nodiscard]] char* end() noexcept { return data_ + size_; }
     void extend_to(const char* new_end) noexcept {
         size_ = static_cast<std::size_t>(new_end - data_);
@@ -205,7 +205,7 @@ public:
         sync_point_bytes_ += bytes;
     }
 
-    /// Of this segment.
+    /// The bytes that sync points take in this segment.
     [[nodiscard]] std::size_t sync_point_bytes() const noexcept { return sync_point_bytes_; }
 
     [[nodiscard]] position tell() const noexcept { return {size_, writer_, summed_}; }
@@ -217,7 +217,7 @@ public:
         summed_ = to.summed;
     }
 
-    /// Starts the next segment in the other file, whose own segment must be in storage by now.
+    /// Starts the next segment in the other side file. The storage must already have that file's old segment.
     void rotate() noexcept {
         DURAQ_ASSERT(published_size_ == size_);
         previous_size_ = size_;
@@ -248,7 +248,7 @@ private:
         if (!on_disk()) return;
         write_header();
         try {
-            // In this order, so that the disk never calls the files current before they are.
+            // Sync first, so that the header on disk never calls the files current before their bytes are there.
             files_.of(0).sync();
             files_.of(1).sync();
         } catch (const error&) {
@@ -271,7 +271,7 @@ private:
         DURAQ_ASSERT(published_size_ == size_);
         if (!active_->publish(summed_)) distrust();
         active_->set(side_file::field::commit, segment_.commit);
-        // A later segment of an abandoned history would look like a sign of loss at every start.
+        // A later segment from an abandoned history would look like a loss at every start, so its number is cleared.
         const side_file& other = files_.of(segment_.commit + 1);
         if (other.get(side_file::field::commit) > segment_.commit) other.set(side_file::field::commit, 0);
     }

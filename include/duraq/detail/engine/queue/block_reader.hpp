@@ -11,9 +11,9 @@ namespace duraq::detail {
 /// The stored blocks that one call has read, in order.
 struct loaded_blocks {
     std::vector<shared_block> blocks;
-    /// Those that are read whole, and still have their columns.
+    /// Blocks that the call reads whole, and that therefore stay packed as columns.
     std::vector<shared_block> packed;
-    /// The state's count of cuts before they were read. After another cut they may be obsolete.
+    /// store_state::cuts() before the blocks were read. After another cut they may be obsolete.
     std::uint64_t cuts = 0;
 };
 
@@ -38,13 +38,13 @@ private:
     std::size_t left_;
 };
 
-/// Finds the block that holds a value, and keeps the stored blocks that readers are in within their budget.
+/// Finds the block that holds a value. Caches the stored blocks that are being read, within the memory budget.
 class block_reader {
 public:
     block_reader(store_state& state, const checked_storage& storage) : state_{&state}, storage_{&storage} {}
 
-    /// Adds the stored blocks of the values from `from` up to `to`, with the store's lock let go. So the queue may
-    /// change, and the store may close. A failure here recurs, and is reported, when the block is really needed.
+    /// Adds the stored blocks of the values from `from` up to `to` to `loaded`. It lets go of the store's lock, so the
+    /// queue may change and the store may close. Failures are ignored: find() meets them again and reports them.
     void preload(const queue_record& queue, std::uint64_t from, std::uint64_t to, loaded_blocks& loaded,
                  bool for_view = false, std::size_t most_bytes = SIZE_MAX) const {
         to = std::min(to, queue.state().first_in_memory());
@@ -96,7 +96,7 @@ public:
         return end;
     }
 
-    /// The index before which about `bytes` of the queue lie. It lets go of the store's lock, as preload() does.
+    /// The index that lies about `bytes` after the queue's head. Lets go of the store's lock, as preload() does.
     [[nodiscard]] std::uint64_t index_after_bytes(const queue_record& queue, std::uint64_t bytes) const {
         std::uint64_t index = queue.state().head;
         // The values of one block or parcel are taken to be alike.
@@ -117,11 +117,11 @@ public:
         return index;
     }
 
-    /// Caches the one of `loaded` that holds `index`, at the cost of the blocks cached longest.
+    /// Caches the block in `loaded` that holds `index`, and evicts the blocks that have been cached longest.
     void cache_block_of(std::uint64_t index, queue_record& queue, loaded_blocks& loaded) noexcept {
         drop_obsolete(loaded);
         const shared_block* found = find_block(loaded.blocks, index);
-        // Blocks from the first in memory on may be obsolete.
+        // A stored block that overlaps the values in memory may be obsolete.
         if (found == nullptr || (*found)->end > queue.state().first_in_memory()) return;
         const std::size_t bytes = (*found)->bytes.size() + sizeof(block);
         try {

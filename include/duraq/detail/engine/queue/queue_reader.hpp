@@ -5,7 +5,7 @@
 
 namespace duraq::detail {
 
-/// Waits until `has_data` says so of the queue, and says whether it does. The caller holds the store's lock.
+/// Waits until `has_data` is true of the queue, and returns its last answer. The caller holds the store's lock.
 inline bool wait_for_queue(engine_core& core, const std::shared_ptr<queue_record>& claim,
                            std::chrono::duration<double> timeout, const std::stop_token& stop,
                            function_ref<bool(queue_record&)> has_data) {
@@ -19,8 +19,8 @@ inline bool wait_for_queue(engine_core& core, const std::shared_ptr<queue_record
     });
 }
 
-/// Reads and consumes one queue, for itself or for one of its named readers. It is called under the store's lock, and
-/// lets go of that to read storage and to decode. As a template, it adds nothing for positions to a read at the head.
+/// Reads and consumes one queue, at its head or for a named reader. It is called under the store's lock, and lets go of
+/// the lock to read storage and to decode. As a template, a read at the head has no code for positions.
 template <read_origin Origin>
 class queue_reader {
 public:
@@ -128,7 +128,7 @@ private:
         return request_.what == reading::newest || request_.what == reading::last_pushed;
     }
 
-    /// It lies before the head if the reader has missed values.
+    /// The reader's position, which lies before the head if the reader has missed values.
     [[nodiscard]] read_position position() const {
         if (is_own) return {state().head, state().front};
         return is_named() ? named().at : request_.from;
@@ -183,7 +183,7 @@ private:
         return true;
     }
 
-    /// While this stays the same, so do the reader's next values and their marks.
+    /// While this stamp stays the same, so do the reader's next values and their marks.
     [[nodiscard]] std::tuple<const queue_record*, std::uint64_t, read_position, bool> front_stamp() const {
         return {&queue(), queue().rewrites, start(), state().gap_at_end};
     }
@@ -209,7 +209,7 @@ private:
             if (failure.code() != errc::damaged) throw;
             const std::uint64_t next = core_->blocks().next_intact(queue().number, first(), state().first_in_memory());
             const std::uint64_t count = next - first();
-            // A slower reader may yet want the values before the damage.
+            // Drop values only at the head: a slower reader may still want the values before the damage.
             if (first() == state().head) {
                 queue_writer{*core_, *claim_}.skip(count);
             } else if (is_named()) {
@@ -255,7 +255,7 @@ private:
 
     void show_marker_at_end(queue_view& view) const {
         if (state().kind != queue_kind::event || view.is_spared(state().end())) return;
-        // A named reader that has nothing else to read has its own mark.
+        // For a named reader with no values left, its own gap mark overrides the queue's.
         const bool has_gap =
             !is_own && view.size() == 0 ? gap_before_oldest(view.front_, state().gap_at_end) : state().gap_at_end;
         if (has_gap) view.marker_at_end_ = state().last.server_time();
@@ -292,7 +292,7 @@ private:
         }
     }
 
-    /// Only a failure at the first element is reported. A later one is the first of the next read.
+    /// Only a failure at the first element throws. A later failure ends this read, and the next read reports it.
     static void decode_some(queue_view& view, function_ref<void(queue_view&)> decode) {
         try {
             decode(view);
@@ -305,7 +305,7 @@ private:
         if (view.count_ == 0) return;
         remove_through(view.first_, view.index_, view.ends_with_marker());
         cursor place = view.place_;
-        // A place in the copy of the tail becomes one in the tail.
+        // Convert a place in the view's copy of the tail to the same place in the real tail.
         if (!view.tail_.empty() && place.block_first == view.tail_.first) {
             place.block_first = tail_start_.block_first;
             place.offset += tail_start_.offset;
@@ -318,11 +318,11 @@ private:
         read_receipt& latest = receipt();
         latest = {view.first_, view.count_, 0, std::min(view.index_, latest.next_intact_end), std::move(view.markers_)};
         latest.dropped = dropped;
-        // In a tail, the bytes may move before they are consumed.
+        // A place in the tail is not saved, since the tail's bytes may move before consume().
         if (view.tail_.empty()) latest.end = view.place_;
     }
 
-    /// For a reader that has had the values from `had_from` up to `index`.
+    /// Moves the reader, or the head, past the delivered values from `had_from` up to `index`.
     void remove_through(std::uint64_t had_from, std::uint64_t index, bool after_marker) const {
         if (is_named()) {
             const std::size_t slot = queue().slot_of(request_.reader);

@@ -66,9 +66,9 @@ public:
     void push_all(std::span<const entry> values) const {
         std::size_t bytes = 0;
         for (const entry& value : values) bytes += value.payload.size() + entry_encoding::overrun_bytes;
-        // Ahead of the change, inside which the lock cannot be let go.
+        // Do this before the compound change, which cannot let go of the lock.
         finish_restore();
-        // That count is generous, so each push decides for itself whether it is refused.
+        // `bytes` is an overestimate, so no room here is no error: each push checks for itself.
         if (queue().journalled) tolerate(errc::no_space, [&] { core_->require_room(bytes); });
         core_->require_open();
         core_->state().as_one_change([&] {
@@ -114,7 +114,7 @@ private:
                !(now.full() && rules::displaces_newest(now));
     }
 
-    /// The quick form of more pushes, after one in the same compound change. Returns how many of `values` it took.
+    /// The quick form of further pushes, after a push() in the same compound change. Returns how many values it took.
     [[nodiscard]] std::size_t push_words(std::span<const entry> values) const noexcept {
         if (values.empty() || !values.front().is_word()) return 0;
         queue_record& target = **claim_;
@@ -134,7 +134,7 @@ private:
         return !core_->space().needs_check(bytes) && (!target.journalled || core_->state().log().has_room(bytes));
     }
 
-    /// A value must not join a released restore that is only in memory, where a kill would take it.
+    /// Applies a restore that waits for room. A value pushed to it would be only in memory, and a kill would lose it.
     void finish_restore() const {
         queue_record& stored = **claim_;
         if (stored.restore.state != restore_state::short_of_room) return;
@@ -155,7 +155,7 @@ private:
         core_->require_open();
     }
 
-    /// A copy, since the change that follows replaces the tail.
+    /// Returns a copy, since the caller's next change replaces the tail.
     [[nodiscard]] block block_of(std::uint64_t index, loaded_blocks& loaded) const {
         return index >= state().tail.first ? state().tail : *core_->blocks().find(queue(), index, loaded);
     }
@@ -195,7 +195,7 @@ private:
             edit().set_options(options);
             ages = changed.ages;
             edit().truncate(first_lost, holder);
-            // A reader that has had the newest value has no place until that value is back.
+            // Set the readers aside: a reader past the newest value has no valid position until that value is back.
             changed.readers = {};
             changed.counters.dropped += count;
             core_->state().count({.dropped = count});

@@ -20,7 +20,8 @@ struct placement {
 /// In a data queue a gap shows as a flag on the value after it. In an event queue it is a marker that takes no room.
 namespace rules {
 
-/// Data queues only. Named readers all get Bad_WaitingForInitialData, since one of them may have had it already.
+/// Whether `value` replaces the newest value of a data queue. With named readers, Bad_WaitingForInitialData is not
+/// replaced for its status, since some reader may have read it already.
 [[nodiscard]] DURAQ_ALWAYS_INLINE inline bool supersedes_newest(const queue_state& queue, const entry& value) noexcept {
     // Unsigned, so that a time before the window's start counts as outside it.
     const auto elapsed = static_cast<std::uint64_t>(value.server_time) - static_cast<std::uint64_t>(queue.window_start);

@@ -14,8 +14,8 @@
 
 namespace duraq::detail {
 
-/// Replays what is intact of a store that does not open. After a hole in the journal a queue is exact again from its
-/// next snapshot; without one it is stale, and keeps the state that it had before the hole.
+/// Replays what is intact of a store that does not open. After a hole in the journal, a queue is exact again from its
+/// next snapshot. A queue with no such snapshot is stale, and keeps its state from before the hole.
 class damaged_journal {
 public:
     damaged_journal(const checked_storage& storage, function_ref<void(std::string_view)> found)
@@ -55,7 +55,7 @@ private:
         storage_->scan_intact(keys::numbered(family, 0), keys::numbered(family, no_index), each, found_);
     }
 
-    /// A segment starts where a length says exactly how many whole chunks it takes.
+    /// A chunk starts a segment if its length field matches a series of whole chunks exactly.
     void replay_chunks() {
         for (std::size_t first = 0; first < chunks_.size();) {
             const std::size_t length =

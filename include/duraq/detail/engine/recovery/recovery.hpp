@@ -20,7 +20,7 @@ struct recovered_store {
     std::optional<commit_plan> unfinished;
     /// Changes accepted after the recovered ones may be missing.
     bool possible_loss = false;
-    /// So may synced changes, and whole queues with them.
+    /// Even synced changes, and whole queues, may be missing.
     bool lost_side_file = false;
 };
 
@@ -45,7 +45,7 @@ public:
         const bool lost_side_file =
             possible_loss_ && log.on_disk() && !log.files().found_both() && storage_->confirmations() == nullptr;
         if (possible_loss_) log.mark_stale();
-        // After a failed write the kernel may show pages that the disk lacks, and would never write them again.
+        // After a failed write, the kernel may cache pages that the disk lacks and never retry. So write them anew.
         for (const auto& [commit, bytes] : taken_) {
             if (possible_loss_ && !bytes.empty()) log.rewrite(commit, bytes);
         }
@@ -80,7 +80,7 @@ private:
         const auto record = storage_->get_unchecked(keys::format);
         if (!record) return false;
         if (!record->starts_with(format_magic) || record->size() < format_magic.size() + sizeof format_version) {
-            // It may be ours and damaged.
+            // If the record of the last commit exists, this is a damaged duraq store and not foreign data.
             if (!storage_->get_unchecked(keys::last_commit)) fail_foreign();
             storage_->fail_damaged("the format record is unreadable");
         }
@@ -176,7 +176,7 @@ private:
             segment_ = following;
             confirmed = take(std::move(more));
         }
-        // A close leaves no change in the side files, and tells the storage first. Format 1 did not always tell it.
+        // A close leaves no change in the side files, and flags the storage first. Format 1 may lack that flag.
         const bool fits_a_close = found_.size == 0 && !unfinished_ && (stored_.last.closed || stored_.format == 1);
         const bool of_one_run = !files.were_closed() || fits_a_close;
         const bool whole = confirmed && of_one_run && files.are_current() && files.newest_commit() == segment_.commit;
@@ -198,7 +198,7 @@ private:
         return copied(file, *best, wanted.seed, published.has_value());
     }
 
-    /// Replay gets only bytes that passed their checksum after they had left the file.
+    /// Checks the bytes after copying them, so a file that changes meanwhile cannot give replay unchecked bytes.
     [[nodiscard]] remains copied(const side_file& file, segment_prefix part, std::uint32_t seed, bool confirmed) const {
         remains result{{file.data(), part.size}, part.crc, confirmed};
         if (crc32c(seed, result.bytes) != part.crc)

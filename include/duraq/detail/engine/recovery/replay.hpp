@@ -48,7 +48,7 @@ public:
         }
     }
 
-    /// For a segment from a side file: the next commit has to write its effects. Returns how to go on with it.
+    /// For a segment from a side file, whose effects the next commit must write. Returns a writer that continues it.
     operation_writer uncommitted(std::string_view segment) {
         operation_reader in{segment};
         for (operation next; next_outside_streaks(in, next);) {
@@ -69,7 +69,7 @@ public:
 private:
     [[nodiscard]] replay_lane* find(std::uint64_t number) noexcept {
         if (lanes_.empty()) return nullptr;
-        // Right unless a queue between this one and the last has been erased.
+        // The guess is right unless a queue between this number and the previous one has been erased.
         const std::uint64_t guess = recent_ + (number - lanes_[recent_].number());
         if (guess < lanes_.size() && lanes_[guess].number() == number) return &lanes_[recent_ = guess];
         const auto found = std::ranges::lower_bound(lanes_, number, {}, &replay_lane::number);
@@ -111,7 +111,7 @@ private:
         return false;
     }
 
-    /// Returns the queue, if something other than an append changed one.
+    /// Returns the changed queue, or null if the operation was an append or changed no single queue.
     queue_record* apply(const operation& next) {
         if (next.code == opcode::mark_loss) state_->mark_loss();
         if (next.code == opcode::stored_sizes) load_sizes(byte_reader{next.body});
@@ -120,7 +120,7 @@ private:
         if (lane->extend(next, false)) return nullptr;
 
         queue_record& queue = lane->end_streak();
-        // Until its first snapshot in the stored journal, a queue's operations are history.
+        // Skip a queue's operations before its first snapshot: the snapshot includes their effects.
         if (queue.state().erased && next.code != opcode::snapshot) return nullptr;
         if (next.code > opcode::displace) {
             change(queue, next);
@@ -145,10 +145,10 @@ private:
         if (bytes <= state.tail.bytes.room()) return;
         state.compact_tail(queue.contents.place);
         if (bytes <= state.tail.bytes.room()) return;
-        // Past a block's size only if the store was written with a larger budget.
+        // The tail outgrows a block only if the store was written with a larger budget.
         const std::size_t block = state_->block_bytes(queue);
         const std::size_t size = state.tail.bytes.size();
-        // In few steps, since each one ends the streak.
+        // Grow in large steps, since each step ends the streak.
         state.grow_tail(size + bytes > block ? bytes : std::max(bytes, std::min(block - size, 15 * size)),
                         size + bytes > block ? max_value_bytes : block);
     }
@@ -204,9 +204,9 @@ private:
     }
 
     store_state* state_;
-    /// In the order of their numbers.
+    /// Sorted by queue number.
     std::vector<replay_lane> lanes_;
-    /// Keeps alive those that the catalog lets go of.
+    /// Keeps the queues of `lanes_` alive after the catalog has dropped them.
     std::vector<std::shared_ptr<queue_record>> owned_;
     std::size_t recent_ = 0;
 };

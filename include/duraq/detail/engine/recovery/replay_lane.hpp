@@ -62,8 +62,8 @@ public:
     void prefetch() const noexcept { prefetch_for_writing(end_); }
 
 private:
-    /// Only the last entry of a streak, or one with change bits, leaves more behind than its count. The others need not
-    /// visit the state.
+    /// Only counts the streak's early entries. Just its last entry, or an entry with change bits, has any other effect
+    /// on the queue's state.
     void pass_over_early_entries(byte_reader& source, context& latest) const {
         byte_reader in = source;
         context after = latest;

@@ -15,9 +15,9 @@ public:
     budget(std::size_t total_bytes, std::size_t ideal_value_bytes) noexcept
         : total_{total_bytes}, ideal_{ideal_value_bytes} {}
 
-    /// A segment is held about six times over: as its own blocks and the next segment's, as the batch and as the
-    /// storage's pages. Each block dirties a page however small it is, so smaller blocks mean shorter segments.
-    /// A few queues leave most of the tails' share unused, and their segments get it.
+    /// A segment's bytes exist about six times: as its blocks and the next segment's, as the batch and as the storage's
+    /// pages. Each block dirties a page however small it is, so smaller blocks mean shorter segments. With few queues,
+    /// most of the tails' share is unused, so segments may be longer.
     [[nodiscard]] std::size_t segment_bytes(std::size_t queues) const noexcept {
         constexpr std::size_t always_allowed = std::size_t{256} << 10U;
         if (tail_share(queues) >= 8 * ideal_) return total_ / 16;
@@ -43,18 +43,17 @@ public:
                                                     : block_bytes(queues);
     }
 
-    /// The most for a queue whose entries pack well.
+    /// The largest block size for a queue whose entries pack well.
     [[nodiscard]] std::size_t stretched_block_bytes(std::size_t queues) const noexcept {
         return std::max(block_bytes(queues), std::min(2 * ideal_, tail_share(queues)));
     }
 
-    /// Entries that pack to a little less get longer blocks. Those that pack to much less share an ideal value.
+    /// Blocks that packing shrinks a little are made longer. Blocks that it shrinks a lot share an ideal value.
     [[nodiscard]] static bool may_stretch(packed_share share) noexcept {
         return share >= unpacked * 3 / 8 && share < unpacked * 15 / 16;
     }
 
-    /// For a queue whose entries pack to `share` of their size: what then nearly fills an ideal value, if memory
-    /// allows.
+    /// The block size that nearly fills an ideal value when packed to `share` of its size, if memory allows.
     [[nodiscard]] std::size_t packed_block_bytes(std::size_t queues, packed_share share) const noexcept {
         const std::size_t most = stretched_block_bytes(queues);
         const std::size_t filling = (ideal_ - piece_overhead) * (unpacked * 31 / 32) / share;
@@ -82,13 +81,13 @@ public:
                (std::uint64_t{std::min(stretched, queues)} * (stretched_block_bytes(queues) - usual));
     }
 
-    /// From this many bytes of changes, a commit is a quicker sync than the side file: snapshots replace the segment,
-    /// so the values are written once and not twice.
+    /// From this many bytes of changes, a commit is quicker than a sync of the log: snapshots replace the segment, so
+    /// the values are written once and not twice.
     [[nodiscard]] static std::uint64_t bulk_bytes(std::uint64_t snapshots) noexcept {
         return std::max<std::uint64_t>(2 * snapshots, std::uint64_t{2} << 20U);
     }
 
-    /// Beyond this, idle queues are logged again so that the journal can be trimmed. It bounds the time to reopen.
+    /// Beyond this size, idle queues get new snapshots so that the journal can be trimmed. That bounds reopening.
     [[nodiscard]] std::uint64_t journal_bytes(std::uint64_t snapshots) const noexcept {
         return (2 * snapshots) + (16 * ideal_);
     }

@@ -22,12 +22,12 @@ public:
         try {
             if (state_->can_roll_back()) in_group_.push_back(queue);
         } catch (const std::bad_alloc&) {
-            // A rollback would take the mark, so the next start marks all queues.
+            // A rollback could now remove the gap mark for good, so make the next start mark all queues.
             state_->log().distrust();
         }
     }
 
-    /// After a rollback, which has taken back the marks from number `first` on.
+    /// A rollback has removed the gap marks of the group's refusals from number `first` on. This sets them again.
     void mark_again(std::size_t first) const noexcept {
         for (; first < in_group_.size(); ++first) mark(*in_group_[first]);
     }

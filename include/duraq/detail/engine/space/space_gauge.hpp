@@ -27,9 +27,9 @@ public:
     struct overhead {
         /// Tails, which may all become blocks at once.
         std::uint64_t tail_bytes = 0;
-        /// The side files, which count against the quota. Their synced copies come on top.
+        /// The side files, which count against the quota.
         std::uint64_t side_file_bytes = 0;
-        /// What a page for each queue takes beyond the usual 4 KiB.
+        /// The extra bytes for one page per queue, if pages are larger than the usual 4 KiB.
         std::uint64_t large_page_bytes = 0;
     };
 
@@ -66,8 +66,8 @@ public:
     /// Whether the disk could give this much more, as a side file may need.
     [[nodiscard]] bool disk_has(std::uint64_t bytes) const noexcept { return disk_free_ >= bytes; }
 
-    /// What each queue may hold while space is tight: all together, half of that last quarter. Its first part goes to
-    /// whichever queues grow, so that idle ones do not make the share small.
+    /// What each queue may hold while space is tight: for all queues together, half of the last quarter. While much of
+    /// that quarter is still free, a queue may take more, so that idle queues do not make the share small.
     [[nodiscard]] std::uint64_t share(std::size_t queues) const noexcept {
         const std::uint64_t usable = used_ + spare_;
         return std::max(usable / 8 / std::max<std::size_t>(queues, 1), less(spare_, usable / 5) / 2);
@@ -80,7 +80,7 @@ private:
         return whole - std::min(whole, part);
     }
 
-    /// Erasing needs room too, for copies of the index pages. Those of two commits are in use at a time.
+    /// Erasing needs room too, for copies of the index pages. The copies of two commits are in use at a time.
     [[nodiscard]] std::uint64_t margin(overhead needs) const noexcept {
         return least_margin + needs.tail_bytes + (used_ / 64) + (2 * std::min(used_, needs.large_page_bytes));
     }

@@ -23,7 +23,7 @@ public:
                const store_options& options) noexcept
         : state_{&state}, restores_{&restores}, storage_{&storage}, options_{&options}, gauge_{options.quota_bytes} {}
 
-    /// Scaled down for a small quota or disk, so that the journal and the commits under way are a small part of it.
+    /// The memory budget, reduced for a small quota or disk, so that the journal and commits take little of that space.
     [[nodiscard]] static std::size_t memory_budget(const checked_storage& storage, const store_options& options) {
         if (!storage.measures_space() && options.quota_bytes != 0) {
             fail(errc::not_supported, "quota_bytes is set, but storage '{}' does not report its space", storage.name());
@@ -45,7 +45,7 @@ public:
         return state_->log().size() + bytes >= check_from_;
     }
     [[nodiscard]] std::size_t check_from() const noexcept { return check_from_; }
-    /// A segment of this size is committed by the call that made it so.
+    /// The call that grows the segment to this size must commit it.
     [[nodiscard]] std::size_t commit_from() const noexcept { return commit_from_; }
 
     /// The size of the segment that is being committed.
@@ -59,8 +59,8 @@ public:
         set_thresholds();
     }
 
-    /// A commit knows better than the gauge. But where the host commits only by making changes, or the storage cannot
-    /// tell its room, changes are taken until the segment is full.
+    /// A commit has found no room, so the store is full whatever the gauge says. But if only changes trigger commits,
+    /// or the storage cannot measure its room, the store accepts changes until the segment is full.
     void note_commit_without_room() noexcept {
         const bool at_once = storage_->measures_space() && options_->commits != commit_mode::every_change;
         full_from_ = at_once ? 0 : state_->segment_limit();
@@ -73,7 +73,7 @@ public:
         measure();
     }
 
-    /// Asks the storage for its room, and to reserve some for `bytes` more. If it cannot say, the last answer stands.
+    /// Asks the storage for its room, and to reserve room for `bytes` more. If that fails, the last answer stands.
     void measure(std::size_t bytes = 0) noexcept {
         const std::uint64_t question = ++questions_;
         const std::uint64_t usual = std::min(state_->log().previous_size(), state_->segment_limit());
@@ -83,7 +83,7 @@ public:
                                           state_->log().on_disk() ? 2 * std::uint64_t{state_->side_file_bytes()} : 0,
                                           large_page_bytes()};
         std::optional<storage_space> answer;
-        // A storage that has really failed says so at the next commit.
+        // Errors are ignored here: a storage that has really failed reports that at the next commit.
         if (const std::uint64_t wanted = gauge_.to_reserve(ahead, needs); storage_->measures_space())
             state_->unlocked([&] { attempt([&] { answer = storage_->reserve(wanted); }); });
         if (question < latest_answered_) return;
@@ -96,7 +96,7 @@ public:
                                : std::optional{std::min(used_when_tight_.value_or(gauge_.used()), gauge_.used())};
         set_thresholds();
         if (gauge_.level() > reported_) report_level();
-        // So that a store which hovers at a level is reported once.
+        // Warn again only after use has fallen below half, so that a store near a threshold is reported once.
         if (gauge_.level() == space_level::roomy && gauge_.used() < gauge_.whole() / 2) reported_ = space_level::roomy;
     }
 
@@ -104,8 +104,8 @@ public:
         return level() != space_level::full && uncommitted() + bytes <= gauge_.covered();
     }
 
-    /// Whether a commit may make `bytes` fit: the changes that wait count three times, and what was consumed still
-    /// counts.
+    /// Whether a commit may make `bytes` fit. Until then, new changes count three times, and consumed values still
+    /// count.
     [[nodiscard]] bool commit_may_help(std::size_t bytes) const noexcept {
         if (full_from_ != no_limit || state_->log().size() + in_flight_ == 0) return false;
         return bytes > state_->segment_limit() / 4 ||
@@ -122,7 +122,7 @@ public:
                    : fmt::format("a change of {} bytes needs three times that much room", bytes));
     }
 
-    /// Has the storage reserve room for `bytes` more.
+    /// Asks the storage to reserve room for `bytes` more.
     void reserve(std::size_t bytes) noexcept {
         if (uncommitted() + bytes > asked_for_) measure(bytes);
     }
@@ -135,16 +135,16 @@ public:
     /// Says whether the queue must give up a value for a new one, or throws if that is refused.
     [[nodiscard]] bool must_discard(const queue_record& queue) const {
         if (!is_over_share(queue)) return false;
-        // At its capacity it gives one up anyway. Where it may not shrink, only a refusal stops it from growing.
+        // A queue at its capacity drops a value anyway. If it still grows and may not shrink, the push is refused.
         if (queue.state().full() && (options_->when_full != when_full::refuse || !may_outgrow_share(queue)))
             return false;
         if (options_->when_full == when_full::discard) return true;
-        // A refusal would fail the restore, and without that the store could not be drained.
+        // Never refuse a staged copy: its restore would fail, and the store could then not be drained.
         if (!queue.journalled) return false;
         refuse("it is nearly full, and this queue has more than its share");
     }
 
-    /// Whether a queue must give up more of its oldest values now, which it does once in a segment.
+    /// Whether the queue must drop more of its oldest values now. True at most once per queue and segment.
     [[nodiscard]] bool must_shrink(queue_record& queue) const noexcept {
         const std::uint64_t segment = state_->log().segment().commit;
         if (options_->when_full == when_full::refuse || queue.shrunk_in == segment || !may_outgrow_share(queue))
@@ -173,7 +173,7 @@ private:
         return std::uint64_t{state_->log().size()} + in_flight_ + restores_->bytes();
     }
 
-    /// Releases up to 0.2 gave a data file the pages of its system. A few are the journal's and the index's.
+    /// Releases up to 0.2 gave a data file the system's page size. The 8 extra pages are for the journal and the index.
     [[nodiscard]] std::uint64_t large_page_bytes() const noexcept {
         constexpr std::size_t usual = 4096;
         if (!state_->log().on_disk() || storage_->ideal_value_bytes() <= usual) return 0;
@@ -186,7 +186,7 @@ private:
                    gauge_.share(state_->queues().live_count());
     }
 
-    /// Giving one value for one is not enough if the new ones are larger.
+    /// Dropping one old value for each new value does not stop the growth if the new values are larger.
     [[nodiscard]] bool may_outgrow_share(const queue_record& queue) const noexcept {
         const bool keeps_growing = used_when_tight_ && gauge_.used() > *used_when_tight_ + (gauge_.whole() / 32);
         const queue_options& options = queue.state().options;

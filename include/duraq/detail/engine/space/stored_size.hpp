@@ -13,16 +13,16 @@ namespace duraq::detail {
 
 /// What one queue's blocks take in storage. Only a commit changes it.
 struct stored_size {
-    /// Of the values of their records.
+    /// The total size of the records' values.
     std::uint64_t bytes = 0;
-    /// The oldest value that the queue needed then. The first record holds it.
+    /// The oldest index that the queue needed at that commit. The first record holds this index.
     std::uint64_t from = 0;
 
     void save(std::string& out, std::uint64_t queue) const {
         for (const std::uint64_t field : {queue, bytes, from}) put_varint(out, field);
     }
 
-    /// After the queue's number.
+    /// The caller has already read the queue's number.
     [[nodiscard]] static stored_size load(byte_reader& in) { return {in.varint(no_index / 2), in.varint()}; }
 };
 
@@ -31,7 +31,7 @@ class block_counter {
 public:
     block_counter(const checked_storage& storage, std::uint64_t queue) noexcept : storage_{&storage}, queue_{queue} {}
 
-    /// Of the records that end after `index`.
+    /// The bytes of the records that end after `index`.
     [[nodiscard]] std::uint64_t bytes_after(std::uint64_t index) const {
         std::uint64_t bytes = 0;
         scan_after(index, [&](std::uint64_t /*end*/, std::string_view value) {
@@ -41,8 +41,8 @@ public:
         return bytes;
     }
 
-    /// As bytes_after(), but it visits only the records up to `index` if `known` still describes the storage. That is
-    /// not so once blocks have been erased ahead of a commit.
+    /// As bytes_after(), but if `known` still describes the storage, only the records up to `index` are visited.
+    /// `known` is out of date once blocks have been erased ahead of a commit.
     [[nodiscard]] std::uint64_t bytes_after(std::uint64_t index, stored_size known) const {
         std::optional<std::uint64_t> passed;
         const bool is_intact = scan_after(0, [&](std::uint64_t end, std::string_view value) {

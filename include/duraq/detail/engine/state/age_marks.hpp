@@ -40,7 +40,7 @@ public:
         for (std::uint64_t& end : ends_) end = std::min(end, index);
     }
 
-    /// The values from `first_lost` up to `newest` go, and the newest keeps its age at the index `first_lost`.
+    /// The values from `first_lost` up to `newest` are dropped. The newest moves to `first_lost`, and keeps its age.
     void close_up(std::uint64_t first_lost, std::uint64_t newest) noexcept {
         for (std::uint64_t& end : ends_) end = end > newest ? first_lost + 1 : std::min(end, first_lost);
     }
@@ -59,10 +59,10 @@ public:
 private:
     static constexpr std::size_t slices = 16;
 
-    /// Where the queue ended in this slice of time, in the one before, and so on. One more than the limit has slices,
-    /// since a mark may be made late in its own.
+    /// The queue's end index in this slice of time, in the slice before, and so on. There is one extra element, since
+    /// an end may be noted late in its slice.
     std::vector<std::uint64_t> ends_;
-    /// Into the present slice.
+    /// The ticks that have passed in the present slice.
     std::uint64_t progress_ = 0;
 };
 

@@ -8,13 +8,13 @@
 // Tells the queues with an age limit how much time has passed, by the steady clock.
 namespace duraq::detail::ageing {
 
-/// It comes before each push, so the queue's values are all from before the end of the first step.
+/// Runs before each push, so no value in the queue is newer than the end of the first step.
 inline void update(store_state& store, queue_record& queue, clock::time_point now) noexcept {
     const ticks limit = queue.state().options.max_age_ticks;
     if (queue.state().size() == 0) queue.contents.aged_at = now;
     const auto elapsed = std::chrono::duration_cast<tick_span>(now - queue.contents.aged_at);
     if (elapsed < (store.is_closed() ? tick_span{1} : step_of(limit))) return;
-    // New values count their age only from the end of what is told first.
+    // Pass the time in two parts: new values start to age only after the first part.
     const tick_span first = std::min(elapsed, std::max(step_of(limit), slice_of(limit)));
     // If the journal cannot grow, the time is told later.
     attempt([&] {

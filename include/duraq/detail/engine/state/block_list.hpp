@@ -7,11 +7,11 @@
 
 namespace duraq::detail {
 
-/// Sealed blocks in order. A copy costs O(1), so that a rollback point does not follow the backlog.
+/// Sealed blocks in order. A copy costs O(1), so the cost of a savepoint does not grow with the backlog.
 class block_list {
 public:
     [[nodiscard]] bool empty() const noexcept { return begin_ == end_; }
-    /// Of their entries.
+    /// The bytes of the blocks' entries.
     [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
 
     [[nodiscard]] std::span<const shared_block> view() const noexcept {

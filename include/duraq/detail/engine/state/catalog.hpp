@@ -14,8 +14,8 @@
 
 namespace duraq::detail {
 
-/// A store's queues: by key, by name, by the age of their snapshots, by when they must be told the time, and those
-/// with work for the next commit. An erased queue stays until that commit is planned, where no search meets it.
+/// A store's queues, indexed by key, by name, by the age of their snapshots, by when they must be told the time, and by
+/// work for the next commit. An erased queue stays until that commit is planned, but no search finds it.
 class catalog {
 public:
     [[nodiscard]] std::size_t size() const noexcept { return by_key_.size(); }
@@ -35,14 +35,14 @@ public:
         return {0, next_named_id_};
     }
 
-    /// Visits the queues from `first` through `last`. `each` may erase the one that it gets.
+    /// Visits the queues from `first` through `last`. `each` may erase the queue that it gets.
     template <std::invocable<queue_record&> Visitor>
     void for_each(queue_key first, queue_key last, const Visitor& each) const {
         auto next = by_key_.lower_bound({false, first});
         while (next != by_key_.end() && next->first <= std::pair{false, last}) each(*(next++)->second);
     }
 
-    /// The queue counts as erased until it has a snapshot, but is found until refile().
+    /// The new queue counts as erased until it has a snapshot. Searches still find it until refile() is called.
     queue_record& add(std::uint64_t number, descriptor about) {
         auto added = std::make_shared<queue_record>();
         added->number = number;
@@ -62,7 +62,7 @@ public:
         return *added;
     }
 
-    /// Comes after a queue was erased, came back or got another key.
+    /// Call this after a queue was erased, came back or got another key.
     void refile(queue_record& queue) noexcept {
         catalog_place& place = queue.filed;
         const bool erased = queue.state().erased;
@@ -78,8 +78,8 @@ public:
         refile(queue);
     }
 
-    /// Comes before a queue with an age limit gets its first value, and after its limit has changed. A rollback needs
-    /// no call, since this only ever brings the visit forward.
+    /// Call this before a queue with an age limit gets its first value, and after its limit has changed. A rollback
+    /// needs no call, since this only makes the queue's next visit earlier.
     void plan_ageing(queue_record& queue) {
         if (!queue.journalled || queue.state().options.max_age_ticks == 0) return;
         auto& place = queue.filed.by_due;
@@ -103,7 +103,7 @@ public:
         }
     }
 
-    /// Says that a value was just pushed to this queue, which tells what to fetch for the next pushes.
+    /// Notes a push to this queue, so that the prefetcher can load the queues that the next pushes will need.
     DURAQ_ALWAYS_INLINE void note_push(queue_record& queue) noexcept {
         if (size() >= prefetcher::least_queues && queue.journalled)
             ahead_.visit(queue.follower, &queue.restore.state, queue.state().tail.bytes.end());

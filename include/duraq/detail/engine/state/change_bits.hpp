@@ -13,7 +13,7 @@ namespace duraq::detail {
 struct change_bits {
     static constexpr status_code mask = status::semantics_changed | status::structure_changed;
 
-    /// 0 if there are none.
+    /// 0 if no unconsumed value has these bits.
     status_code bits = 0;
     std::uint64_t first = 0;
     std::uint64_t last = 0;
@@ -33,7 +33,7 @@ struct change_bits {
     /// What the oldest value inherits from dropped ones.
     [[nodiscard]] status_code inherited_at(std::uint64_t head) const noexcept { return first < head ? bits : 0; }
 
-    /// What a value inherits if those from `from` up to `to` are dropped.
+    /// The bits that the next value inherits if the values from `from` up to `to` are dropped.
     [[nodiscard]] status_code within(std::uint64_t from, std::uint64_t to) const noexcept {
         return first < to && last >= from ? bits : 0;
     }

@@ -13,15 +13,14 @@
 
 namespace duraq::detail {
 
-/// Wakes those who wait for data, and knows which open queues may have some. A queue is `watched` only after someone
-/// has looked at it, and only until its next change, so other pushes pay for one test of that flag.
-/// Guarded by the store's lock.
+/// Wakes the threads that wait for data, and knows which open queues may have some. A queue is `watched` only from when
+/// a caller looks at it until its next change, so other pushes only test that flag. Guarded by the store's lock.
 class data_watch {
 public:
-    /// It must outlive this object.
+    /// `on_data` must outlive this object.
     void set_callback(const std::function<void()>& on_data) noexcept { on_data_ = on_data ? &on_data : nullptr; }
 
-    /// For a queue that is opened directly, until remove().
+    /// Tracks a directly opened queue until remove().
     void add(queue_record& queue) {
         DURAQ_ASSERT(!queue.watch_position);
         queue.watch_position = empty_.insert(empty_.end(), &queue);
@@ -36,7 +35,7 @@ public:
         wake(&queue);
     }
 
-    /// For a queue, or its staged copy.
+    /// `changed` may be a queue or its staged copy.
     DURAQ_NOINLINE void note_change(queue_record& changed) noexcept {
         queue_record& queue = changed.whole();
         const queue_state& seen = queue.seen().state();
@@ -52,7 +51,7 @@ public:
         call();
     }
 
-    /// Has those who wait for this queue look again.
+    /// Wakes the threads that wait for this queue.
     void wake(const queue_record* queue) noexcept {
         for (auto [next, end] = waiters_.equal_range(queue); next != end; ++next) next->second->notify_one();
     }
@@ -62,7 +61,7 @@ public:
         call();
     }
 
-    /// Whoever looks may drain the queues and then rely on being woken, so all are watched afterwards.
+    /// The caller may drain these queues and then expect to be woken, so all queues are watched afterwards.
     [[nodiscard]] std::vector<std::uint32_t> ids_with_data() {
         std::vector<std::uint32_t> ids;
         for (auto next = changed_.begin(); next != changed_.end();) {
@@ -76,12 +75,12 @@ public:
         return ids;
     }
 
-    /// Lets go of `lock` until `is_done`, and says whether it is. It looks again when the queue of `claim` changes, or
-    /// any listed one if `claim` is empty. Another thread may redirect `claim` meanwhile.
+    /// Waits without `lock` until `is_done`, and returns its last answer. It checks again when the queue of `claim`
+    /// changes, or any listed queue if `claim` is empty. Another thread may redirect `claim` meanwhile.
     template <class Mutex, std::predicate Done>
     bool wait(Mutex& lock, const std::shared_ptr<queue_record>& claim, std::chrono::duration<double> timeout,
               const std::stop_token& stop, const Done& is_done) {
-        // Longer ones would overflow the clock.
+        // A longer timeout would overflow the clock.
         constexpr std::chrono::duration<double> longest = std::chrono::years{100};
         if (const bool done = is_done(); done || !(timeout.count() > 0)) return done;
         const auto limit = std::chrono::ceil<std::chrono::steady_clock::duration>(std::min(timeout, longest));
@@ -113,13 +112,13 @@ private:
     };
 
     void call() const noexcept {
-        // The host's callback may throw anything, and the change that it reports has been made.
+        // The change has already been made, so an exception from the host's callback is ignored.
         if (on_data_ != nullptr) attempt(*on_data_);
     }
 
     const std::function<void()>* on_data_ = nullptr;
     bool wants_call_ = true;
-    /// Each queue is on one of these.
+    /// Each tracked queue is on exactly one of these lists.
     std::list<queue_record*> empty_;
     std::list<queue_record*> changed_;
     waiter_map waiters_;

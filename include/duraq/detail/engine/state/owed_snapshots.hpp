@@ -6,7 +6,7 @@
 namespace duraq::detail {
 
 /// The snapshots that the commit under way adds to the journal. Taking thousands at once would hold the store's lock
-/// for milliseconds. So the commit takes a few at a time, and a queue that is about to change gives its own first.
+/// for milliseconds. So the commit takes a few at a time, and a change to a queue first takes that queue's snapshot.
 class owed_snapshots {
 public:
     /// `writer` continues the commit's segment.

@@ -37,7 +37,7 @@ public:
         fetch(follower.state + 64);
         fetch(follower.state + 128);
         fetch(follower.state + 192);
-        // The next entry may cross into another line.
+        // The next entry may cross into another cache line.
         fetch(follower.next_write);
         fetch(follower.next_write + 24);
     }

@@ -42,15 +42,15 @@ public:
                queue.tail.bytes.room() >= entry_encoding::most_word_bytes;
     }
 
-    /// A quick form of append() for an entry that has only its differences, in a queue that add_entry() would have no
-    /// other work for. The caller sees to the undo and to room in the journal, and ends the change.
+    /// A quick form of append() for an entry that has only its differences, where add_entry() would have no other work.
+    /// The caller saves the queue for an undo, reserves room in the journal, and ends the change.
     DURAQ_ALWAYS_INLINE void append_word(const entry& word) const noexcept {
         queue_state& queue = state();
         const append_mode mode = plain_mode();
         DURAQ_ASSERT(takes_word(word.status) && !queue.gap_at_end && queue.options.max_age_ticks == 0);
         if (mode == append_mode::evict) store_->count({.dropped = 1});
         store_->count({.pushed = 1});
-        // With the status of the last one, the compiler leaves out the code for extras.
+        // The context gets the word's own status, so the compiler leaves out the code for extras.
         const context before{queue.last.source_time, queue.last.step, queue.last.lag, queue.last.word, word.status};
         const entry value{word.word, word.source_time, word.server_time, word.status};
         queue.append(context_after(before, value), mode);
@@ -82,13 +82,13 @@ public:
             in_tail += encoded.entry_bytes();
             ++count;
             if (in_log == nullptr) continue;
-            // At no distance from the queue of the operation before.
+            // The queue is the same as in the previous operation, so the distance is 0.
             in_log = operation_writer{}.begin(in_log, opcode::add, 0, encoded.entry_bytes());
             encoded.write(in_log, value);
             in_log += encoded.entry_bytes();
         }
         if (count == 0) return 0;
-        // All but the newest are only counted, and that one is added as usual.
+        // The earlier values are only counted. The newest is added in the usual way.
         queue.tail.end += count - 1;
         queue.append(last, append_mode::add);
         queue.tail.bytes.extend(static_cast<std::size_t>(newest - start));
@@ -109,7 +109,7 @@ public:
         count_push(mode);
     }
 
-    /// For a value that the queue has had, and that truncate() took out. This is no push.
+    /// Appends a value that truncate() took out. This does not count as a push.
     void put_back(const entry& value, bool gap_at_end) const {
         add_entry(value, append_mode::add, gap_at_end, position::after_newest);
     }
@@ -193,7 +193,7 @@ public:
         });
     }
 
-    /// Inside rewrite(). Ages count anew under another limit.
+    /// Call this inside rewrite(). A new age limit restarts the ages of all values.
     void set_options(const queue_options& options) const noexcept {
         DURAQ_ASSERT(is_rewriting());
         if (options.max_age_ticks != state().options.max_age_ticks) {
@@ -203,7 +203,7 @@ public:
         state().options = options;
     }
 
-    /// Inside rewrite().
+    /// Call this inside rewrite().
     void drop_oldest(std::uint64_t count) const noexcept {
         DURAQ_ASSERT(is_rewriting());
         state().drop_oldest(count);
@@ -236,8 +236,8 @@ public:
         end_change();
     }
 
-    /// Inside rewrite(): removes the values from `index` on. `holder` is the block that holds it.
-    /// The caller sees to the named readers that are past `index`.
+    /// Inside rewrite(): removes the values from `index` on. `holder` is the block that holds `index`. The caller must
+    /// move the named readers that are past `index`.
     void truncate(std::uint64_t index, const block& holder) const {
         DURAQ_ASSERT(is_rewriting() && holder.holds(index));
         cursor place;
@@ -257,7 +257,7 @@ public:
     void become(queue_contents& staged) const {
         if (staged.state.erased) return erase();
         if (staged.changed) return rewrite([&](queue_state&) { take_over(staged); });
-        // Only what the handle and the readers have seen differs.
+        // The copy differs only in what the handle and the readers have seen.
         queue_->contents.receipt = std::move(staged.receipt);
         queue_->contents.keys_seen = staged.keys_seen;
         state().readers = std::move(staged.state.readers);
@@ -332,7 +332,7 @@ private:
         if (retracts) {
             queue.retract(mode);
             note_rewrite_from(queue.end());
-            // Only named readers tell a loss from an overwrite at this step.
+            // Only named readers need to know whether the retracted value was lost or overwritten.
             const bool names_loss = mode == append_mode::displace && !queue.readers.empty();
             if (queue_->journalled) log().put(opcode::retract, queue_->number, names_loss ? "\1" : "");
         }
@@ -403,7 +403,7 @@ private:
         if (const std::uint64_t count = state().readers.passed_from(state().head); count != 0) {
             const bool from_storage = state().head < state().first_in_memory();
             consume(count, front_gap::as_stored, state().gap_at_end);
-            // The cached block follows whichever reader read last, so consume() cannot tell that blocks are free.
+            // The cached block follows the latest reader, so consume() cannot tell that blocks can be erased.
             if (from_storage) schedule();
             store_->count({.consumed = count});
         }
@@ -427,7 +427,7 @@ private:
         store_varint(log().begin(opcode::advance, queue_->number, word < 0x80 ? 1 : varint_bytes(word)), word);
     }
 
-    // No step here changes what the queue holds, so each may fail by itself.
+    // No step here changes the queue's values, so a failure needs no undo.
     DURAQ_NOINLINE void make_room(std::size_t bytes, position where) const {
         const bool replaces = where == position::over_newest;
         queue_state& queue = state();

@@ -18,7 +18,7 @@ struct queue_record;
 
 /// What a queue is. A rollback restores all of it, and a staged restore copies all of it.
 struct queue_contents {
-    /// For a staged copy: it differs from its original.
+    /// Whether a staged copy differs from its original.
     bool changed = false;
     /// The tail is the queue's second block.
     bool in_second_block = false;
@@ -30,14 +30,14 @@ struct queue_contents {
     read_receipt receipt;
     /// How many event keys the handle has remembered.
     std::uint64_t keys_seen = 0;
-    /// When it was last told the time, if it has an age limit.
+    /// When the queue was last told the time, if it has an age limit.
     ageing::clock::time_point aged_at = ageing::clock::now();
 };
 
 enum class restore_state : std::uint8_t {
     none,
     open,          ///< The handle's changes go to the copy.
-    released,      ///< Inside a group, which may yet be undone. The copy is applied when that ends.
+    released,      ///< Released inside a group, which may be undone. The copy is applied when the group ends.
     short_of_room, ///< The journal could not take the copy. Each commit, and each push to the queue, tries again.
 };
 
@@ -77,10 +77,10 @@ struct journal_place {
     std::uint64_t offset = 0;
 };
 
-/// One queue in the engine. Guarded by the store's lock. What lies outside `contents` is derived from it, or is a fact
-/// about the storage or the handle, or only tunes the speed; so no rollback needs to restore that.
+/// One queue in the engine. Guarded by the store's lock. A rollback restores only `contents`: each other field is
+/// derived from it, describes the storage or the handle, or only affects speed.
 struct queue_record : std::enable_shared_from_this<queue_record> {
-    // What every push touches lies together, from the end of `restore` to the queue's tail.
+    // The fields that every push touches lie together, from the end of `restore` to the queue's tail.
     staged_restore restore;
     /// Never reused in a store, unlike the user's id.
     std::uint64_t number = 0;
@@ -88,22 +88,22 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     bool journalled = false;
     bool scheduled = false;
     bool open = false;
-    /// It holds large entries, so its blocks are wide.
+    /// The queue holds large entries, so its blocks are wide.
     bool wide = false;
-    /// The commit under way needs its state as it is now, so a change must first take that snapshot.
+    /// The commit under way needs the queue's present state, so a change must first take that snapshot.
     bool owes_snapshot = false;
-    /// Its next change goes to data_watch.
+    /// The queue's next change must be reported to data_watch.
     bool watched = false;
-    /// The savepoint that already holds a copy of the contents, or the number that stands for a mark.
+    /// The savepoint that already holds a copy of the contents, or undo_log's number for a queue with only a mark.
     std::uint64_t saved_in = 0;
     /// The queue that came a few pushes after this one.
     prefetcher::place follower;
     queue_contents contents;
 
-    /// For a staged copy.
+    /// Set only in a staged copy: the queue that it was copied from.
     queue_record* original = nullptr;
     stored_size stored;
-    /// The part of that which the store has counted as reclaimable.
+    /// The part of `stored` that the store has counted as reclaimable.
     std::uint64_t counted_as_freed = 0;
     /// The segment in which the queue last gave up values because the store went on growing.
     std::uint64_t shrunk_in = 0;
@@ -111,7 +111,7 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     std::uint64_t rewrites = 0;
     /// Pops that have had to start again. Producers wait for them.
     unsigned repeated_pops = 0;
-    /// How its latest stored block packed, and the size of the parcel that holds it.
+    /// How well the latest stored block packed, and the size of the parcel that holds that block.
     packed_share packing = unpacked;
     std::uint32_t newest_parcel_bytes = 0;
     /// The stored block that the next read will probably need.
@@ -121,10 +121,10 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     /// The segment with the latest stored snapshot.
     journal_place pin;
     catalog_place filed;
-    /// Its place on one of the lists of data_watch.
+    /// The queue's place on one of the lists of data_watch.
     std::optional<std::list<queue_record*>::iterator> watch_position;
     bool listed_as_empty = false;
-    /// queue_editor::describe() undoes a change to it.
+    /// Not part of `contents`, so queue_editor::describe() registers its own undo.
     descriptor about;
 
     [[nodiscard]] queue_state& state() noexcept { return contents.state; }
@@ -132,10 +132,10 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
 
     /// What the handle sees.
     [[nodiscard]] queue_record& seen() noexcept { return restore.copy ? *restore.copy : *this; }
-    /// For a staged copy its original, and otherwise itself.
+    /// The original if this is a staged copy, and otherwise this queue.
     [[nodiscard]] queue_record& whole() noexcept { return original != nullptr ? *original : *this; }
 
-    /// As seen(), but it throws if that has been erased.
+    /// As seen(), but throws if that queue has been erased.
     [[nodiscard]] queue_record& visible() {
         if (seen().state().erased) fail_erased();
         return seen();
@@ -144,14 +144,14 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
     /// Undoes the plain appends since `before`.
     void take_back(const append_mark& before) noexcept {
         state().take_back(before);
-        // A read that saves nothing may have moved these into the entries that go.
+        // A read can move these cursors into the removed entries without saving the queue.
         contents.place = {};
         for (reader_state& reader : state().readers) reader.place = {};
     }
 
     [[nodiscard]] bool is_ageing() const noexcept { return state().options.max_age_ticks != 0 && state().size() != 0; }
 
-    /// Its records in storage, unless it has no value there, and its entries in memory.
+    /// The bytes of the queue's entries in memory, plus its stored records if any of its values is still there.
     [[nodiscard]] std::uint64_t backlog_bytes() const noexcept {
         if (state().size() == 0) return 0;
         return (state().head < state().first_in_memory() ? stored.bytes : 0) + state().bytes_in_memory();
@@ -187,7 +187,7 @@ struct queue_record : std::enable_shared_from_this<queue_record> {
         return {about, status(), number, backlog_bytes(), std::move(tail), false, readers()};
     }
 
-    /// It throws if the reader has been erased.
+    /// Throws if the reader has been erased.
     [[nodiscard]] std::size_t slot_of(std::string_view reader) const {
         const std::size_t slot = state().readers.slot_of(reader);
         if (slot == state().readers.size())

@@ -40,13 +40,13 @@ struct append_mark {
 /// One queue's contents. Live calls and replay change it through the same members, and none of them reads storage.
 /// Values from `head` on lie in stored blocks, then in `sealed`, then in `tail`.
 struct queue_state {
-    // In a snapshot, beside the change bits.
+    // A snapshot stores these flags in one word with the change bits.
     static constexpr std::uint32_t holds_last_flag = 1;
     static constexpr std::uint32_t has_age_flag = 2;
     static constexpr std::uint32_t has_dropped_after_read_flag = 4;
     static constexpr std::uint32_t has_readers_flag = 8;
 
-    // What every push touches comes first.
+    // The fields that every push touches come first.
     std::uint64_t head = 0;
     queue_options options;
     queue_kind kind = queue_kind::data;
@@ -67,7 +67,7 @@ struct queue_state {
 
     queue_counters counters;
     change_bits changes;
-    /// While there are any, the head follows the slowest, and `front` only tells a new one of earlier losses.
+    /// While there are readers, the head follows the slowest, and `front` only tells a new reader of earlier losses.
     reader_list readers;
     age_marks ages;
     /// Full blocks that are not known to be in storage.
@@ -104,7 +104,7 @@ struct queue_state {
         return marks_gaps() ? front_gap::present : front_gap::absent;
     }
 
-    /// Each named reader has its own mark in place of `front`.
+    /// With named readers, `front` does not apply: each reader has its own mark.
     [[nodiscard]] bool gap_before(std::uint64_t index, bool stored_bit) const noexcept {
         return index == head && readers.empty() ? gap_before_oldest(front, stored_bit) : stored_bit;
     }
@@ -152,7 +152,7 @@ struct queue_state {
         holds_last = kind == queue_kind::data;
     }
 
-    /// For the newest entry, whose bytes are in their place.
+    /// Counts the bytes of the newest entry, which the caller writes at the tail's end.
     DURAQ_ALWAYS_INLINE void count_bytes(std::size_t bytes) noexcept {
         newest_offset = static_cast<std::uint32_t>(tail.bytes.size());
         tail.bytes.extend(bytes);
@@ -203,7 +203,7 @@ struct queue_state {
         return before;
     }
 
-    /// Comes before the newest value is taken back for an append in this mode.
+    /// Call this before the newest value is retracted for an append in this mode.
     void step_readers_back(append_mode mode) noexcept {
         for (reader_state& reader : readers) {
             reader.follow(replacement{end() - 1, kind == queue_kind::event, mode == append_mode::displace, gap_at_end,
@@ -235,7 +235,7 @@ struct queue_state {
     void drop_oldest(std::uint64_t count) noexcept {
         counters.dropped += count;
         const bool empties = count == size();
-        // Without a value to carry the mark, it waits for the next value. Named readers know by their positions.
+        // With no value left, the next push gets the gap mark. Named readers see the loss by their positions.
         const bool marks_end = empties && readers.empty();
         advance(count, marks_end ? front_gap::as_stored : front_after_loss(),
                 gap_at_end || (marks_end && marks_gaps()));
@@ -248,13 +248,13 @@ struct queue_state {
         for (reader_state& reader : readers) reader.show_gap_at(end());
     }
 
-    /// The values that all readers have then passed are still to be consumed.
+    /// Afterwards the caller must consume the values that all readers have passed.
     void move_reader(std::size_t slot, read_position to, std::uint64_t missed) noexcept {
         readers[slot].at = to;
         readers[slot].missed += missed;
     }
 
-    /// As for move_reader(). The last reader leaves its gap mark to the queue.
+    /// The caller must then consume as after move_reader(). The last reader leaves its gap mark to the queue.
     void erase_reader(std::size_t slot) noexcept {
         const read_position next = within(readers[slot].at);
         readers.erase(slot);

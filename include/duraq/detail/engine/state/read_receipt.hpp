@@ -22,7 +22,7 @@ struct read_receipt {
     std::uint64_t next_intact_end = 0;
     /// Where the read ended, so that the next one need not decode its values again.
     cursor end{};
-    /// The queue's count of dropped values at the read, and those that consume() has since passed over.
+    /// The queue's count of dropped values at the read, plus the dropped values that consume() has since passed over.
     std::uint64_t dropped = 0;
 
     void note_rewrite_from(std::uint64_t index) noexcept {

@@ -38,7 +38,7 @@ public:
         return slowest - std::min(slowest, head);
     }
 
-    /// As one number, which counts back from the queue's `end`, so that it mostly takes one byte.
+    /// A position as one number. It counts back from the queue's `end`, so it mostly takes one byte.
     [[nodiscard]] static std::uint64_t packed(read_position at, std::uint64_t end) noexcept {
         return ((end - at.index) * marks) + (at.spared ? fronts : 0) + static_cast<unsigned>(at.front);
     }

@@ -32,17 +32,17 @@ struct shrinking {
     bool gap_at_end = false;
 };
 
-/// One named reader, and how it follows the changes to its queue's newest values. The marks in the entries suit the
-/// slowest reader, so the position of a faster one hides those that do not concern it.
+/// One named reader, and how it follows the changes to its queue's newest values. The gap marks in the entries suit the
+/// slowest reader, so a faster reader's position hides the marks that do not concern that reader.
 struct reader_state {
     std::string name;
-    /// A push that only adds moves no reader. So a position before the queue's head means that it has missed values.
+    /// A push that only adds moves no reader. So a position before the head means that the reader has missed values.
     read_position at;
-    /// Without those between `at` and the head.
+    /// Does not include the values between `at` and the head.
     std::uint64_t missed = 0;
     // These two are not stored.
     read_receipt receipt{};
-    /// Where its latest read began, or the next one will. With one for all, each read would decode half a block.
+    /// Where this reader's latest or next read begins. With a shared cursor, each read would decode half a block.
     cursor place{};
 
     /// Whether a gap after the newest value would not be shown.

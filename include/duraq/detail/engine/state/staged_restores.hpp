@@ -14,17 +14,17 @@ class staged_restores {
 public:
     explicit staged_restores(store_state& state) noexcept : state_{&state} {}
 
-    /// How many have been released, and are not in the journal yet.
+    /// How many restores have been released, and are not in the journal yet.
     [[nodiscard]] std::size_t size() const noexcept { return waiting_.size(); }
-    /// What all of them will add to the journal.
+    /// The bytes that all restores, released or not, will add to the journal.
     [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
 
-    /// From here the queue's handle works on a copy. If it does so already, nothing changes.
+    /// From now on the queue's handle works on a copy. If it already does, nothing changes.
     void begin(queue_record& queue) {
         DURAQ_ASSERT(!state_->is_mid_change());
         if (queue.restore.is_waiting()) apply(queue);
         if (!queue.visible().journalled) return;
-        // So that wait() cannot fail.
+        // Reserve now, so that wait() cannot fail.
         if (waiting_.capacity() <= waiting_.size() + count_) waiting_.reserve(2 * (waiting_.size() + count_ + 1));
         auto copy = std::make_shared<queue_record>();
         copy->original = &queue;
@@ -44,7 +44,7 @@ public:
         staged_restore& restore = queue.restore;
         if (restore.state == restore_state::none) return;
         bytes_ -= restore.bytes;
-        // The copy may have discarded much of what it took. Inside a group, that may yet come back.
+        // Count only what the copy still holds, except in a group, where a rollback may bring values back.
         if (!state_->can_roll_back()) restore.bytes = std::min(restore.bytes, restore.copy->state().bytes_in_memory());
         restore.bytes += bytes;
         bytes_ += restore.bytes;
@@ -53,7 +53,7 @@ public:
     /// For commit_restore(). Says whether the restore is settled. If not, the restore waits for room.
     [[nodiscard]] bool release(queue_record& queue) noexcept {
         if (queue.restore.state == restore_state::none) return true;
-        // The failure recurs, and is reported, at the next commit.
+        // A failure is not thrown here: the next commit tries again, and reports it.
         if (!state_->can_roll_back()) return attempt([&] { apply(queue); });
         if (!queue.restore.is_waiting()) wait(queue, restore_state::released);
         return true;
@@ -64,8 +64,8 @@ public:
         if (queue.restore.state == restore_state::open) end(queue);
     }
 
-    /// Makes the queue what its copy has become, or throws. The queue then shows a gap, in case a kill comes before the
-    /// next try.
+    /// Makes the queue what its copy has become. If that throws, the queue gets a gap mark, in case a kill comes before
+    /// the next try.
     void apply(queue_record& queue) {
         DURAQ_ASSERT(queue.restore.state != restore_state::none && !state_->can_roll_back());
         try {
@@ -78,7 +78,7 @@ public:
         end(queue);
     }
 
-    /// Applies the waiting ones that it can, and returns a failure if there was one.
+    /// Applies as many waiting restores as it can, and returns the failure if there was one.
     std::exception_ptr apply_all() noexcept {
         std::exception_ptr failure;
         std::erase_if(waiting_, [&](const std::shared_ptr<queue_record>& queue) {
@@ -112,7 +112,7 @@ private:
     }
 
     store_state* state_;
-    /// Of the queues that have a restore, in any state.
+    /// How many queues have a restore, in any state.
     std::size_t count_ = 0;
     std::size_t bytes_ = 0;
     std::vector<std::shared_ptr<queue_record>> waiting_;

@@ -90,7 +90,7 @@ public:
         in_group_ = in_group;
         if (in_group) return;
         log_.publish();
-        // Even if the group changed nothing: last_change() inside it has named this version.
+        // Count even a group that changed nothing: last_change() inside the group has already returned this version.
         ++version_;
     }
 
@@ -122,7 +122,7 @@ public:
         if (!is_mid_change()) end_whole_change();
     }
 
-    /// The same for a change that is known to be no part of a larger one.
+    /// As end_change(), where the caller knows that the change is not part of a larger one.
     DURAQ_ALWAYS_INLINE void end_whole_change() noexcept {
         DURAQ_ASSERT(!is_mid_change());
         if (log_.publish()) ++version_;
@@ -237,7 +237,7 @@ private:
     std::uint64_t next_queue_number_ = 0;
     std::uint64_t cuts_ = 0;
     std::uint64_t reclaimable_bytes_ = 0;
-    /// Erased ones stay in these counts.
+    /// Erased queues stay in these counts.
     std::size_t wide_queues_ = 0;
     std::size_t stretched_queues_ = 0;
 };

@@ -7,10 +7,10 @@
 
 namespace duraq::detail {
 
-/// How to take back the open savepoints' changes to queues, and to state outside the engine. Savepoints nest.
-/// Each open one has at most one copy of a queue, and that copy shares the queue's bytes.
-/// A scan cycle appends to thousands of queues in one group. So the outermost savepoint keeps only a mark for plain
-/// appends, and copies the queue when another change follows. A queue's mark is thus older than all its copies.
+/// How to take back the open savepoints' changes to queues, and to state outside the engine. Savepoints nest. Each open
+/// savepoint has at most one copy of a queue, and that copy shares the queue's bytes. A scan cycle appends to thousands
+/// of queues in one group. So the outermost savepoint saves only a mark for plain appends, and copies the queue when
+/// another change follows. A queue's mark is thus older than all its copies.
 class undo_log {
 public:
     struct savepoint {
@@ -51,7 +51,7 @@ public:
         reverts_.push_back(std::move(revert));
     }
 
-    /// The outer savepoint takes over the copies of those queues that it has none of.
+    /// Ends a savepoint without an undo. The outer savepoint takes over the copies of the queues that it has not saved.
     void keep(const savepoint& start) noexcept {
         current_ = start.outer;
         if (!is_open()) {

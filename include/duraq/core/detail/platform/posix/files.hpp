@@ -58,8 +58,8 @@ inline constexpr std::uint32_t smb_2 = 0xFE53'4D42;
     fail(errc::storage_failure, "cannot {} '{}': {}", action, path, cause);
 }
 
-/// A file that got descriptor 1 or 2 would be overwritten by the host's next log line. So those that are closed get a
-/// stand-in, on which reads and writes fail as before. Call it before anything that makes a descriptor.
+/// The host's next log line would overwrite a file that got descriptor 1 or 2. So each closed standard descriptor gets
+/// a stand-in, on which reads and writes still fail. Call this before anything that makes a descriptor.
 inline void occupy_standard_descriptors() noexcept {
     for (int descriptor = 0; descriptor <= 2; ++descriptor) {
         if (::fcntl(descriptor, F_GETFD) >= 0) continue;
@@ -95,14 +95,14 @@ public:
     [[nodiscard]] bool is_open() const noexcept { return descriptor_ >= 0; }
     [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
 
-    /// Asks btrfs to write this file in place, so that a change needs no new disk space. It must still be empty.
+    /// Asks btrfs to write this file in place, so that a change needs no new disk space. The file must be empty.
     void forbid_copy_on_write() const noexcept {
         int flags = attributes() | no_copy_on_write;
         // FS_IOC_SETFLAGS. The request of ioctl() has another type in musl than in glibc.
         ::syscall(SYS_ioctl, descriptor_, _IOW('f', 2, long), &flags);
     }
 
-    /// For LMDB's lock file, whose copy btrfs does not write in place. If no process uses it, it is emptied, so that
+    /// btrfs does not write a copied LMDB lock file in place. If no process uses the file, this empties it, so that
     /// allocate() can forbid copy on write.
     void reset_copied_lock_file() const noexcept {
         if (file_system() != btrfs || (attributes() & no_copy_on_write) != 0) return;
@@ -112,7 +112,7 @@ public:
         if (::fcntl(descriptor_, F_SETLK, &first_byte) == 0) truncate(0);
     }
 
-    /// 0 if it does not say.
+    /// The type of the file system, or 0 if the system does not say.
     [[nodiscard]] std::uint32_t file_system() const noexcept {
         struct statfs found{};
         return ::fstatfs(descriptor_, &found) == 0 ? static_cast<std::uint32_t>(found.f_type) : 0;
@@ -123,7 +123,7 @@ public:
         return type == nfs || type == smb_1 || type == smb_2;
     }
 
-    /// False on btrfs. When that is full, a store across two mapped pages never ends: each fault cleans the other page.
+    /// False on btrfs. On a full btrfs, a write across two mapped pages never ends: each fault cleans the other page.
     [[nodiscard]] bool can_be_written_through_mapping() const noexcept { return file_system() != btrfs; }
 
     /// Gives the first `bytes` disk space of their own, so that a write through a mapping cannot meet a full disk.
@@ -134,7 +134,7 @@ public:
         try {
             if (before != 0) unshare(std::min(before, bytes));
             if (before >= bytes) return;
-            // The length grows last, so that a kill leaves no hole. Where nothing is reserved, only writing takes room.
+            // The length grows last, so that a kill leaves no hole. If the file system cannot reserve, write zeros.
             reserve_range(FALLOC_FL_KEEP_SIZE, before, bytes);
             if (allocated_bytes() < bytes || !reserve_range(0, before, bytes)) write_zeros(before, bytes);
         } catch (...) {
@@ -155,7 +155,7 @@ public:
             ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(start), static_cast<off_t>(end - start));
     }
 
-    /// It also gives back what was set aside.
+    /// Also frees the disk space that set_aside() took.
     void truncate(std::uint64_t bytes) const noexcept {
         std::ignore = ::ftruncate(descriptor_, static_cast<off_t>(bytes));
     }
@@ -164,14 +164,14 @@ public:
     [[nodiscard]] std::uint32_t permissions() const { return status().st_mode & 0777U; }
 
     [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(status().st_size); }
-    /// The disk space that it takes, with what was set aside.
+    /// The file's disk space, including what set_aside() took.
     [[nodiscard]] std::uint64_t allocated_bytes() const { return static_cast<std::uint64_t>(status().st_blocks) * 512; }
     /// Equal for two paths to one file.
     [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> identity() const {
         return {status().st_dev, status().st_ino};
     }
 
-    /// So that work done as root leaves a store that its server can open. Others may not give files away, and need not.
+    /// Lets the server open a store that root has worked on. For other users fchown() may fail, which does no harm.
     void copy_owner_and_mode(const file& from) const {
         const auto model = from.status();
         std::ignore = ::fchown(descriptor_, model.st_uid, model.st_gid);
@@ -234,7 +234,7 @@ private:
         return true;
     }
 
-    /// Fills holes, and takes blocks that a copy on XFS shares with its original.
+    /// Fills holes, and gives the file its own disk blocks where a copy on XFS shares them with the original.
     void unshare(std::uint64_t bytes) const {
         constexpr int unshare_range = 0x40; // FALLOC_FL_UNSHARE_RANGE
         constexpr int populate_write = 23;  // MADV_POPULATE_WRITE
@@ -242,7 +242,8 @@ private:
             if (!reserve_range(unshare_range, 0, bytes)) reserve_range(0, 0, bytes);
         } catch (const error& failure) {
             if (failure.code() != errc::no_space) throw;
-            // Some want room for all of it, even if nothing is shared. This fails where a write would get a signal.
+            // Some file systems want room for the whole range, even if nothing is shared. So test the pages instead:
+            // madvise() fails where a write would raise a signal.
             const auto length = static_cast<std::size_t>(bytes);
             void* trial = ::mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
             if (trial == MAP_FAILED) throw;
@@ -314,7 +315,7 @@ public:
         if (data_ != nullptr) ::munmap(data_, size_);
     }
 
-    /// Read-ahead brings in groups of pages that the kernel then writes back whole, however little of one has changed.
+    /// Read-ahead loads groups of pages, and the kernel writes a whole group back even for a small change.
     void forbid_read_ahead() const noexcept { ::madvise(data_, size_, MADV_RANDOM); }
 
     [[nodiscard]] char* data() const noexcept { return data_; }
@@ -329,7 +330,7 @@ private:
         if (source.file_system() != tmpfs && source.file_system() != overlayfs) return true;
         const auto length = std::min<std::uint64_t>(bytes, static_cast<std::uint64_t>(found.st_size));
         if (::madvise(address, static_cast<std::size_t>(length), populate_read) == 0) return true;
-        // Linux before 5.14 cannot try it.
+        // Linux before 5.14 lacks MADV_POPULATE_READ, so check that the disk has room for the holes.
         struct statvfs disk{};
         return errno == EINVAL && ::fstatvfs(source.descriptor(), &disk) == 0 &&
                std::uint64_t{disk.f_bavail} * disk.f_frsize >=
@@ -356,7 +357,7 @@ struct path_status {
 
 inline constexpr std::uint64_t first_map_bytes = 64U << 20U;
 
-/// Comes before LMDB opens a data file for writing, and returns the size for its map.
+/// Call this before LMDB opens a data file for writing. Returns the size for LMDB's map.
 [[nodiscard]] inline std::size_t prepare_data_file(const std::string& /*path*/, std::size_t map_bytes) noexcept {
     return map_bytes;
 }

@@ -51,7 +51,7 @@ namespace duraq::detail::os {
 struct extra_status {
     std::uint64_t birth_seconds = 0;
     std::uint32_t birth_nanoseconds = 0;
-    /// Never used again before the machine restarts. From Linux 6.8.
+    /// The mount's id, which is not reused until the machine restarts. Needs Linux 6.8.
     std::uint64_t mount = 0;
 };
 
@@ -85,8 +85,8 @@ struct extra_status {
                        extra.birth_nanoseconds);
 }
 
-/// For an empty file with room set aside: text that changes when a copy is written over it, since that gives the room
-/// back. Where no room was given, the time of the last change tells, but so does a change of its owner or mode.
+/// For an empty file with room set aside: text that changes when a copy overwrites the file and so frees that room. If
+/// the file got no room, the text is its change time, which a new owner or mode also changes.
 [[nodiscard]] inline std::string overwrite_stamp(const file& which) {
     const struct stat found = which.status();
     if (found.st_blocks != 0) return std::to_string(found.st_blocks);
@@ -95,7 +95,7 @@ struct extra_status {
 
 /// Text that changes when the disk under a file is mounted anew, but not when a container gets another view of it.
 [[nodiscard]] inline std::string disk_mount_id(const file& place) {
-    // No older state of it can come back.
+    // tmpfs has no disk from which an older state of the file could come back.
     if (place.file_system() == tmpfs) return "memory";
     const auto device = static_cast<dev_t>(place.identity().first);
     const std::string path = fmt::format("/sys/dev/block/{}:{}/", major(device), minor(device));
@@ -117,13 +117,13 @@ struct extra_status {
            (newest != 0 ? std::to_string(newest) : "");
 }
 
-/// While either stays the same, the kernel still has what was written to this file. One that is unknown is empty.
+/// While either id stays the same, the kernel still has what was written to this file. An unknown id is empty.
 [[nodiscard]] inline std::array<std::string, 2> mount_ids(const file& place) {
     const std::uint64_t mount = extra_status_of(place).mount;
     return {disk_mount_id(place), mount != 0 ? std::to_string(mount) : ""};
 }
 
-/// While it lives, this thread takes no signal but those for its own faults. Threads that it starts stay that way.
+/// While this object lives, the thread takes only the signals of its own faults. Threads that it starts inherit that.
 class signal_block {
 public:
     signal_block() noexcept {
@@ -149,7 +149,7 @@ private:
     if (total >> 46U != 0) return total;
     const std::uint64_t pages = std::strtoull(kernel_text("/proc/self/statm").c_str(), nullptr, 10);
     const std::uint64_t used = pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
-    // An emulator reports its own size.
+    // Under an emulator, /proc shows the emulator's size, which must be ignored.
     return used > SIZE_MAX ? total : total - std::min(total, used);
 }
 

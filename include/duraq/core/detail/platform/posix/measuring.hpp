@@ -88,7 +88,7 @@ inline void end_with_parent() noexcept {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-/// As a crash would: no destructor runs, and threads stop wherever they are.
+/// Ends the process as a crash would: no destructor runs, and threads stop wherever they are.
 [[noreturn]] inline void kill_self() noexcept {
     ::kill(::getpid(), SIGKILL);
     ::_exit(1);

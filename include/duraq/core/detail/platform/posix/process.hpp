@@ -41,7 +41,7 @@ inline bool relay_messages(int pipe_end, const message_sink& receive) {
 /// False if it crashed or threw.
 template <std::invocable<const message_sink&> Work>
 [[nodiscard]] bool run_in_child(const Work& work, const message_sink& receive) {
-    // Even the outcome comes by pipe, since a host that reaps every child would take an exit status.
+    // The child reports even its outcome by pipe, since a host that reaps every child would take the exit status.
     std::array<int, 2> ends{};
     occupy_standard_descriptors();
     if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_call(errno, "create", "a pipe");

@@ -10,7 +10,7 @@
 namespace duraq::detail::os {
 
 /// LMDB tells readers apart by their process ids, and a server in another container is often process 1 too. So process
-/// 1 leaves the work to a child, and ends as that does.
+/// 1 leaves the work to a child, and exits with the child's status.
 inline void avoid_being_process_one() {
     const pid_t child = ::getpid() == 1 ? ::fork() : 0;
     if (child <= 0) return;
@@ -20,10 +20,10 @@ inline void avoid_being_process_one() {
     std::_Exit(::waitpid(child, &outcome, 0) == child && WIFEXITED(outcome) ? WEXITSTATUS(outcome) : EXIT_FAILURE);
 }
 
-/// Has a crash call `on_fault`, and returns the arguments of main() as UTF-8.
+/// Makes a crash call `on_fault`, and returns the arguments of main() as UTF-8.
 [[nodiscard]] inline char** start_program(char** arguments, void (*on_fault)(int)) {
     avoid_being_process_one();
-    // A reader that has gone then ends the program with an error, which removes its temporary files.
+    // A closed output pipe then gives an error and not a signal, so the program still removes its temporary files.
     std::ignore = std::signal(SIGPIPE, SIG_IGN);
     for (const int fault : {SIGBUS, SIGSEGV, SIGABRT, SIGFPE}) std::ignore = std::signal(fault, on_fault);
     return arguments;

@@ -11,17 +11,17 @@
 
 namespace duraq::detail::os {
 
-/// If there is no `from`, there is no `to` afterwards.
+/// If `from` does not exist, `to` is removed.
 inline void copy_file(const std::string& from, const std::string& to) {
     std::error_code failure;
     std::filesystem::copy_file(from, to, std::filesystem::copy_options::overwrite_existing, failure);
     if (failure == std::errc::no_such_file_or_directory) return remove(to);
-    // The copy is opened for writing, even if the original cannot be.
+    // The copy must be writable, even if the original is not.
     if (!failure) std::filesystem::permissions(to, std::filesystem::perms{private_file}, failure);
     if (failure) fail_call(failure.value(), "copy", from);
 }
 
-/// The disk space of the files that lie directly in it. It opens none, since closing one would end LMDB's locks on it.
+/// The disk space of the files directly in `directory`. No file is opened, since closing it would end LMDB's locks.
 [[nodiscard]] inline std::uint64_t allocated_bytes_in(const std::string& directory) {
     std::uint64_t total = 0;
     std::error_code failure;

@@ -61,10 +61,10 @@ public:
     [[nodiscard]] native_handle descriptor() const noexcept { return handle_; }
     [[nodiscard]] const std::shared_ptr<written_views>& views() const noexcept { return views_; }
 
-    /// In a compressed folder, a change would need new disk space.
+    /// Turns compression off, since each change to a compressed file needs new disk space.
     void forbid_copy_on_write() const noexcept { control(FSCTL_SET_COMPRESSION, USHORT{COMPRESSION_FORMAT_NONE}); }
 
-    /// From here, only what is written takes disk space. FAT does not know that.
+    /// From now on, only written bytes take disk space. FAT has no sparse files.
     void make_sparse() const noexcept { control(FSCTL_SET_SPARSE, FILE_SET_SPARSE_BUFFER{TRUE}); }
 
     [[nodiscard]] bool is_on_network() const noexcept {
@@ -74,8 +74,8 @@ public:
 
     [[nodiscard]] bool can_be_written_through_mapping() const noexcept { return true; }
 
-    /// Gives the first `bytes` disk space of their own, as a length does in a file that is not sparse. A section
-    /// makes the file grow, since its length must not be set while it is mapped.
+    /// Gives the first `bytes` disk space of their own: a file that is not sparse gets space for its whole length. The
+    /// file grows through a section, since Windows forbids setting the length of a mapped file.
     void allocate(std::uint64_t bytes) const {
         const std::uint64_t before = size();
         if (before == 0) forbid_copy_on_write();
@@ -94,7 +94,7 @@ public:
         const std::uint64_t before = size();
         if (offset >= before) return 0;
         const section whole = section_of(0, PAGE_READONLY, "read");
-        // From here the file cannot get shorter, but it may have done so just now.
+        // The section stops the file from shrinking, but it may have shrunk just before.
         const std::uint64_t end = std::min({before, size(), offset + bytes.size()});
         if (offset >= end) return 0;
         const std::uint64_t start = offset - (offset % view_alignment);
@@ -122,7 +122,7 @@ public:
     /// A sparse file cannot be given disk space without writing it, so this gets none.
     void set_aside(std::uint64_t /*start*/, std::uint64_t /*end*/) const noexcept {}
 
-    /// While any process has the file mapped, it stays as long as it was.
+    /// Does nothing while any process has the file mapped.
     void truncate(std::uint64_t bytes) const noexcept {
         FILE_END_OF_FILE_INFO end{};
         end.EndOfFile.QuadPart = static_cast<LONGLONG>(bytes);
@@ -144,7 +144,7 @@ public:
         return {found.dwVolumeSerialNumber, (std::uint64_t{found.nFileIndexHigh} << 32U) | found.nFileIndexLow};
     }
 
-    /// Of its contents or attributes. 0 if the file system does not say.
+    /// When the contents or attributes last changed. 0 if the file system does not say.
     [[nodiscard]] std::int64_t change_time() const noexcept {
         FILE_BASIC_INFO found{};
         ::GetFileInformationByHandleEx(handle_, FileBasicInfo, &found, sizeof found);
@@ -165,7 +165,7 @@ public:
         if (::FlushFileBuffers(handle_) == 0) fail_last_call("sync", path_);
     }
 
-    /// Only a user who may add to a directory can flush it, and not on every file system. Others have no way to.
+    /// Flushing a directory needs the right to add to it, and a file system that can. Otherwise this does nothing.
     void sync_all() const {
         if (!is_directory_) return sync_data();
         const HANDLE writable = open(path_, FILE_ADD_SUBDIRECTORY, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
@@ -177,8 +177,8 @@ public:
             fail_call(static_cast<int>(failure), "sync", path_);
     }
 
-    /// Of a directory, which Windows cannot lock: the lock is on a file in it. It also excludes the rest of this
-    /// process, and ends with the process.
+    /// Locks a directory. Windows cannot do that, so the lock is on a file in the directory. The lock also excludes the
+    /// rest of this process, and ends with the process.
     [[nodiscard]] bool try_lock() const {
         file token{path_ + "/owner.lock", GENERIC_READ, OPEN_ALWAYS};
         OVERLAPPED place{};
@@ -206,7 +206,7 @@ private:
     };
     using section = std::unique_ptr<void, closer>;
 
-    /// Far beyond the end, since a lock also keeps readers, such as a backup, off its bytes.
+    /// Far beyond the file's end, since a lock also stops readers, such as a backup, from reading the locked bytes.
     static constexpr DWORD locked_byte = DWORD{1} << 30U;
 
     file(std::string path, DWORD access, DWORD creation, DWORD flags = FILE_ATTRIBUTE_NORMAL)
@@ -215,7 +215,7 @@ private:
         if (!is_open()) fail_last_call("open", path_);
     }
 
-    /// Others may read, write and remove it meanwhile. Child processes do not get the handle.
+    /// Others may read, write and remove the open file. Child processes do not get the handle.
     static HANDLE open(const std::string& path, DWORD access, DWORD creation, DWORD flags) {
         return ::CreateFileW(to_utf16(path).c_str(), access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
                              nullptr, creation, flags, nullptr);

@@ -40,8 +40,8 @@ struct path_status {
 /// Small, since a copy of the data file is as long as the map, and so is the file itself on FAT.
 inline constexpr std::uint64_t first_map_bytes = 4U << 20U;
 
-/// Comes before LMDB opens a data file for writing, and returns the size for its map. LMDB sets the file's length to
-/// that size. So the file must be sparse, and must not get shorter, which fails while another process reads it.
+/// Call this before LMDB opens a data file for writing. Returns the size for LMDB's map, and LMDB sets the file's
+/// length to that. So the file must be sparse, and must not shrink, which fails while another process reads it.
 [[nodiscard]] inline std::size_t prepare_data_file(const std::string& path, std::size_t map_bytes) {
     const file data = file::existing(path);
     data.make_sparse();

@@ -23,7 +23,8 @@ namespace duraq::detail::os {
 
 /// Text that changes when the machine restarts. Empty if the system does not say.
 [[nodiscard]] inline std::string boot_id() {
-    // Each boot makes this key anew. Its time repeats on a machine without a clock, and a power cut can lose the count.
+    // Each boot makes this key anew. The id has both the key's time and the boot count, since the time repeats on a
+    // machine without a clock, and a power cut can lose the count.
     HKEY hardware = nullptr;
     if (::RegOpenKeyExW(HKEY_LOCAL_MACHINE, L"HARDWARE\\DESCRIPTION\\System", 0, KEY_QUERY_VALUE, &hardware) != 0)
         return {};
@@ -50,7 +51,7 @@ namespace duraq::detail::os {
     return std::to_string(which.change_time());
 }
 
-/// It differs for another disk, but stays the same when this one is taken out and put back.
+/// The id differs for another disk, but stays the same when this disk is taken out and put back.
 [[nodiscard]] inline std::array<std::string, 2> mount_ids(const file& place) {
     return {std::to_string(place.identity().first), ""};
 }

@@ -11,8 +11,8 @@ namespace duraq::detail::os {
 
 using message_sink = std::function<void(std::string_view)>;
 
-/// Windows cannot fork, so `work` runs in this process, and a page that the disk cannot read ends it.
-/// What it sends goes to `receive`. False if it threw.
+/// Windows cannot fork, so `work` runs in this process, and an unreadable page ends the process. `receive` gets what
+/// `work` sends. False if `work` threw.
 template <std::invocable<const message_sink&> Work>
 [[nodiscard]] bool run_in_child(const Work& work, const message_sink& receive) {
     // What `receive` throws is for the caller, so `work` must not be able to handle it.

@@ -9,7 +9,7 @@
 #ifndef NOMINMAX
 #define NOMINMAX
 #endif
-// Without it, <windows.h> brings in the old sockets, and a host's <winsock2.h> no longer compiles.
+// Without this macro, <windows.h> brings in the old sockets, and a host's <winsock2.h> no longer compiles.
 #ifdef WIN32_LEAN_AND_MEAN
 #include <windows.h>
 #else

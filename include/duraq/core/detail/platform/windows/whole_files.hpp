@@ -11,7 +11,7 @@
 
 namespace duraq::detail::os {
 
-/// If there is no `from`, there is no `to` afterwards. Unlike CopyFile(), it lets others write `from` meanwhile.
+/// If `from` does not exist, `to` is removed. Unlike CopyFile(), this lets others write `from` meanwhile.
 inline void copy_file(const std::string& from, const std::string& to) {
     remove(to);
     file source;
@@ -31,7 +31,7 @@ inline void copy_file(const std::string& from, const std::string& to) {
     }
 }
 
-/// The disk space of the files that lie directly in it.
+/// The disk space of the files directly in `directory`.
 [[nodiscard]] inline std::uint64_t allocated_bytes_in(const std::string& directory) {
     std::uint64_t total = 0;
     std::error_code failure;
