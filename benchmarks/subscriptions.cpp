@@ -168,7 +168,7 @@ void run(const std::string& root, std::uint32_t scale) {
 
     const double small = restore_seconds(root + "/small", 10 * scale, 10);
     const double large = restore_seconds(root + "/large", 10 * scale, 100);
-    fmt::print("Restoring {} subscriptions of 100 items after a kill (median of {}; background commits)\n", 10 * scale,
+    fmt::print("Restoring {} subscriptions of 100 items after a kill (median of {}; background syncs)\n", 10 * scale,
                repeats);
     fmt::print("  {:>8} values  {:6.3f} s\n  {:>8} values  {:6.3f} s  {:.2f} x\n", 10'000 * scale, small,
                100'000 * scale, large, large / small);

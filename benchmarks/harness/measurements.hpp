@@ -139,7 +139,7 @@ namespace os = duraq::detail::os;
     return *place;
 }
 
-/// Times each push at a million a second, with background commits and no sync.
+/// Times each push at a million a second, with background syncs and no sync.
 [[nodiscard]] inline figures measure_latency(const run& job) {
     traffic flow{job.samples, job.size.queues};
     auto target = job.open();
@@ -206,7 +206,7 @@ namespace os = duraq::detail::os;
     const double device_before = os::bytes_sent_to_device(job.directory);
     double now = 0;
     for (double next_writeback = writeback_seconds; flow.pushed() < job.size.warm_up + job.size.values;) {
-        now += job.size.commit_seconds;
+        now += job.size.sync_seconds;
         flow.push(*target,
                   job.size.warm_up + static_cast<std::uint64_t>(std::llround(now * job.size.queues)) - flow.pushed());
         target->sync();

@@ -23,7 +23,7 @@ inline void add_gateway_workloads(std::vector<workload>& all) {
                        field::durable_products_and_file,
                        {.queues = 100,
                         .values = static_cast<std::uint64_t>(100 * seconds * intervals),
-                        .commit_seconds = seconds,
+                        .sync_seconds = seconds,
                         .warm_up = 1'500'000},
                        1});
     }
@@ -107,7 +107,7 @@ inline void add_gateway_workloads(std::vector<workload>& all) {
 inline void shrink(workload& work) {
     load& size = work.size;
     size.queues = std::max<std::uint32_t>(size.queues / 500, std::min<std::uint32_t>(size.queues, 10));
-    size.values = size.sync_every == 1 || size.commit_seconds != 0 ? size.values / 500 : size.values / 1000;
+    size.values = size.sync_every == 1 || size.sync_seconds != 0 ? size.values / 500 : size.values / 1000;
     size.values = std::max<std::uint64_t>(size.values, 10);
     size.capacity = std::min<std::uint32_t>(size.capacity, size.capacity == load{}.capacity ? size.capacity : 500);
     size.warm_up /= 1000;

@@ -26,7 +26,7 @@ struct load {
     /// Values in each queue before a timed fill. A B-tree is unrealistically fast while queues still share pages.
     std::uint64_t backlog_each = 0;
     /// For the gateway: the simulated interval, and the values that come before the measurement.
-    double commit_seconds = 0;
+    double sync_seconds = 0;
     std::uint64_t warm_up = 0;
     bench::timing timing = timing::fine_clock;
     bool as_adapter = false;

@@ -54,8 +54,8 @@ struct workload {
                         : fmt::format(", {} to {} bytes each", grouped(size.event_bytes.least),
                                       grouped(size.event_bytes.most));
         }
-        if (size.commit_seconds != 0) return text + fmt::format(", a commit every {} s", size.commit_seconds);
-        if (size.sync_every == 0) return text + ", background commits";
+        if (size.sync_seconds != 0) return text + fmt::format(", a sync every {} s", size.sync_seconds);
+        if (size.sync_every == 0) return text + ", background syncs";
         if (size.sync_every == 1) return text + ", a sync after every value";
         return text + fmt::format(", a sync every {} values", grouped(size.sync_every));
     }
