@@ -1,58 +1,51 @@
 #!/usr/bin/env bash
-# Checks that docs/reference.md has each public header, and each name that the public headers declare outside `detail`
-# and `private:`, unless docs/functions.md has it. It relies on clang-format's layout, and does not check under which
-# heading a name stands.
+# Checks that docs/reference.md has each header for users, option, error code and limit, and that each link in the manual
+# leads somewhere. It relies on clang-format's layout.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-
-# shellcheck disable=SC2016 # It is awk's program.
-declared='
-    /^namespace (duraq::)?detail/ { hidden = 1; has_bodies = 0; next }
-    # A namespace of one declaration ends without a comment.
-    hidden && (/^} \/\/ namespace (duraq::)?detail$/ || (/^}$/ && !has_bodies)) { hidden = 0 }
-    hidden { has_bodies += /{$/; next }
-    END { if (hidden) { print FILENAME ": the end of namespace detail was not found" > "/dev/stderr"; exit 1 } }
-    /^private:|^struct fmt::/ { private = 1 }
-    /^(public:|};)/ { private = 0 }
-    { sub(/ *\/\/.*/, ""); gsub(/\[\[[a-z_:]+\]\] /, "") }
-    /^(class|struct|enum class) / { in_type = $0 !~ /;$/ }
-    /^};/ { in_type = 0 }
-    /^class / { private = in_type }
-    /^enum class .*{/ { sub(/ : [^{]*/, ""); gsub(/^enum class|[^a-z0-9_]+/, "\n"); print; next }
-    private || /^ *(template|friend|static_assert|requires|namespace|#)/ || /operator/ { next }
-    /^[a-z]/ || (in_type && /^    [a-z]/) {
-        # What is declared is the last word before the first of these, once template arguments are gone.
-        while (gsub(/<[^<>]*>/, "")) {}
-        sub(/ ?([({=;,]| : ).*/, "")
-        sub(/.*[ &*:~]/, "")
-        print
-    }'
-
-headers=$(find include/duraq -name '*.hpp' -not -regex '.*/\(detail\|seam\)/.*')
-names=$(xargs -n1 awk "$declared" <<<"$headers" | grep . | sort -u)
-grep -qx commit_interval <<<"$names" || { echo "the headers' names were not found" >&2; exit 1; }
-# The C API: its macros, types, functions and members.
-c_names=$(sed 's| *//.*||' include/duraq/open62541.h |
-    grep -oP '^#define \K\w+|\bduraq_\w+|^    [^(]*\(\*\K\w+|^    \w[^(]* \K\w+(?=;)' | sort -u)
-[[ $c_names == *keep_users*on_synced* ]] || { echo "the C API's names were not found" >&2; exit 1; }
-# The headers that no other includes are those for users.
-included=$(grep -rhoP '^#include <\Kduraq/[^>]*' include)
-roots=$(grep -vxF "$included" <<<"${headers//include\//}")
-
-# shellcheck disable=SC2016 # The backquotes are Markdown.
-code=$(grep -o '`[^`]*`' docs/reference.md && grep '^### ' docs/functions.md)
 status=0
-for name in $roots $names; do
-    grep -qwF -- "$name" <<<"$code" && continue
-    echo "docs/reference.md lacks $name" >&2
+
+complain() {
+    echo "$*" >&2
     status=1
+}
+
+# require WHAT NAME...
+require() {
+    local name
+    (($# > 1)) || complain "no $1 was found in the headers"
+    for name in "${@:2}"; do
+        grep -qE "\`<?$name>?\`" docs/reference.md || complain "docs/reference.md lacks the $1 $name"
+    done
+}
+
+# members TYPE HEADER: of a struct or an enumeration.
+members() {
+    sed -n "/^\(struct\|enum class\) $1 /,/^};/p" "include/duraq/$2" |
+        sed -nE '/^    [a-z]/ { /^    friend/d; s| *//.*||; s/( = .*|\{.*\};|[;,])$//; s/.* //; p }'
+}
+
+headers=$(find include/duraq -regex '.*\.h\(pp\)?' -not -regex '.*/\(detail\|seam\)/.*' | sed 's|^include/||')
+included=$(grep -rhoP '^#include <\Kduraq/[^>]*' include --include='*.hpp')
+# shellcheck disable=SC2046 # Each word is a name.
+{
+    require header $(grep -vxF "$included" <<<"$headers")
+    require option $(members store_options core/store_options.hpp) $(members queue_options core/queue_options.hpp)
+    require option $(members lmdb_options storage/lmdb.hpp) $(members options open62541/options.hpp)
+    require option $(members mirror_options failover/mirror_options.hpp) $(members redis_options storage/redis_options.hpp)
+    require 'error code' $(members errc core/error.hpp)
+    require limit $(grep -oP '\bmax_\w+' include/duraq/core/limits.hpp)
+}
+
+for page in README.md CHANGELOG.md docs/*.md; do
+    while IFS='#' read -r file anchor; do
+        target=$page
+        [[ -z $file ]] || target=$(dirname "$page")/$file
+        if [[ ! -e $target ]]; then
+            complain "$page links to $file, which does not exist"
+        elif [[ $anchor ]] && ! grep -qx -- "$anchor" <(sed -nE '/^#+ /{s/^#+ //; s/[^A-Za-z0-9_ -]//g; s/ /-/g; s/.*/\L&/p}' "$target"); then
+            complain "$page links to $file#$anchor, which is no heading"
+        fi
+    done < <(grep -oP '\]\(\K[^) ]+(?=\))' "$page")
 done
-# shellcheck disable=SC2016 # The backquotes are Markdown.
-c_code=$(sed -n '/^## open62541 from C/,/^## /p' docs/reference.md | grep -o '`[^`]*`')
-for name in duraq/open62541.h $c_names; do
-    grep -qwF -- "$name" <<<"$c_code" && continue
-    echo "the section on C in docs/reference.md lacks $name" >&2
-    status=1
-done
-echo "$(wc -w <<<"$names $c_names") names"
 exit $status

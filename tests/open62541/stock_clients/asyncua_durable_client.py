@@ -1,4 +1,4 @@
-"""As asyncua_client.py, but it asks for a durable subscription. --remedy adds the lines of docs/keeping.md."""
+"""As asyncua_client.py, but it asks for a durable subscription. --remedy adds the lines of docs/open62541.md."""
 
 import asyncio
 import sys

@@ -1,4 +1,4 @@
-"""Runs each client through each failure, with and without duraq, and prints the table of docs/keeping.md."""
+"""Runs each client through each failure, with and without duraq, and prints what docs/benchmarks.md sums up."""
 
 import asyncio
 import sys

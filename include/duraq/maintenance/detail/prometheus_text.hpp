@@ -81,7 +81,7 @@ private:
         if (!running) return;
         if (running->quota_bytes != 0) add_one("quota_bytes", "The store's quota.", running->quota_bytes);
         add_one("refused_values_total", "Values not queued for lack of space.", running->values_refused);
-        add_one("commits_total", "Commits to the storage.", running->commits);
+        add_one("commits_total", "Syncs of the side files, and commits to the storage.", running->commits);
         add_one("commit_failures_total", "Commits that failed.", running->commit_failures);
         if (running->mirror_lag) {
             add("mirror_lag_seconds", "The age of the oldest commit that the mirror has not confirmed.",
