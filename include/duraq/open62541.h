@@ -125,7 +125,7 @@ typedef struct duraq_options {
 #define DURAQ_OPTIONS_INIT {.size = sizeof(duraq_options)}
 #endif
 
-/// Gives `server` durable subscriptions, kept in `directory`, and restores those that are there. Call it once the
+/// Gives `server` durable subscriptions, held in `directory`, and restores those that are there. Call it once the
 /// configuration and the address space are complete, and before the server starts. `options` is copied, and may be
 /// NULL. UA_Server_delete closes the store.
 ///

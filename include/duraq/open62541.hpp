@@ -15,7 +15,7 @@
 
 namespace duraq::open62541 {
 
-/// Gives `server` durable subscriptions, kept in the storage that `open_storage` returns, and restores those that are
+/// Gives `server` durable subscriptions, held in the storage that `open_storage` returns, and restores those that are
 /// there. Call it once the configuration and the address space are complete, and before the server starts.
 /// UA_Server_delete closes the store.
 ///

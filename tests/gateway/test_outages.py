@@ -146,7 +146,12 @@ class Outages(parties.Case):
     async def test_it_serves_type_dictionaries_but_no_values_while_the_plc_is_down(self):
         await self.start("asyncua", plc=["--dictionary"])
         session = await self.login("historian")
+        # These nearly fill the gateway's memory, so that it must make room on the way to the dictionaries.
+        for letter in "abcdefghijklmnopqrst":
+            await session.client.get_node(ua.NodeId(letter * 104_800, 1)).read_attributes([ua.AttributeIds.BrowseName])
+        self.assertNotIn("look up more than", self.gateway.log())
         self.assertIn("OldPart", (await session.client.load_type_definitions())[1])
+        self.assertIn("look up more than", self.gateway.log())
         await session.client.nodes.objects.get_children()
         self.assertEqual(await read(session, INPUT), 0)
         self.gateway.stop()

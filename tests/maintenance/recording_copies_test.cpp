@@ -232,8 +232,20 @@ TEST_CASE("without its bookmarks, a recording has all for the slower client also
     for (const std::string& path : {store.path, store.copy}) {
         kept_plant plant{path, roomy_terms};
         CHECK(ranges_in(plant.drain(plant.connect("alice", "urn:fast", "Level"))) == "1001-6000");
-        CHECK(ranges_in(plant.drain(plant.connect("alice", "urn:slow", "Level"))) == "1001-6000");
         CHECK(ranges_in(plant.drain(plant.connect("alice", "urn:fast", "Level"))).empty());
+        // So many that bookmarks must make room.
+        for (int other = 0; other < 40; ++other) plant.visit("alice", fmt::format("urn:{}", other), "Level");
+        plant.drain(plant.connect("alice", "urn:other", "Level"));
+        CHECK(ranges_in(plant.drain(plant.connect("alice", "urn:slow", "Level"))) == "1001-6000");
+
+        // Once those places have expired, a client that comes only then is told.
+        const auto present = plant.connect("alice", "urn:fast", "Level");
+        plant.pass(11h);
+        for (const char* late : {"urn:late", "urn:later"}) {
+            const auto client = plant.connect("alice", late, "Level");
+            plant.sample("Level", 1);
+            CHECK(ranges_in(plant.drain(client)).starts_with('*'));
+        }
     }
 }
 
@@ -291,6 +303,11 @@ TEST_CASE("a recording whose item record is lost can be read until the server st
     plant.sample("Flow", 2);
     CHECK(ranges_in(plant.drain(alices)) == "*1-2");
     CHECK(ranges_in(plant.drain(bobs)) == "1-2");
+
+    plant.pass(std::chrono::days{366});
+    const auto much_later = plant.connect("alice", "urn:fast", "Pressure");
+    plant.sample("Pressure", 2);
+    CHECK(ranges_in(plant.drain(much_later)) == "1-2");
 }
 
 TEST_CASE("recordings whose user is lost go to nobody, but can be read and then dropped") {

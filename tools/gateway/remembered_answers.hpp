@@ -7,12 +7,14 @@
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace gateway {
 
@@ -26,9 +28,11 @@ public:
         const std::string bytes = parts_.feeds->store().load_note(note_name);
         for (field_reader note{bytes}; !note.at_end();) {
             auto question = note.next<std::string>();
-            note.take(answers_[std::move(question)]);
+            bytes_ += question.size();
+            std::string& answer = answers_[std::move(question)].bytes;
+            note.take(answer);
+            bytes_ += answer.size();
         }
-        bytes_ = bytes.size();
     }
 
     void remember(const UA_ReadRequest& request, const UA_ReadResponse& response) {
@@ -104,7 +108,7 @@ public:
         field_writer note;
         for (const auto& [question, answer] : answers_) {
             note.add(question);
-            note.add(answer);
+            note.add(answer.bytes);
         }
         try {
             parts_.feeds->store().save_note(note_name, std::move(note.bytes));
@@ -116,6 +120,12 @@ public:
 private:
     static constexpr std::string_view note_name = "gateway.answers";
     static constexpr std::size_t max_bytes = std::size_t{2} << 20U;
+
+    struct known_answer {
+        std::string bytes;
+        /// The count of questions when this one was last asked. 0 for an answer from an earlier run.
+        std::uint64_t asked_at = 0;
+    };
 
     template <ua_type Question>
     [[nodiscard]] static std::string key_of(const Question& question) {
@@ -129,23 +139,45 @@ private:
 
     void note_describes_types(const UA_NodeId& node) { add(key_of(node), {}); }
 
-    /// A full table is emptied, so that new answers still fit: a client looks up the types last.
-    void add(std::string question, std::string answer) {
-        const auto found = answers_.find(question);
-        if (found != answers_.end() && found->second == answer) return;
-        const std::size_t added = question.size() + answer.size();
-        if (added > max_bytes) return;
-        if (bytes_ + added > max_bytes) forget_all();
-        bytes_ += added;
-        answers_[std::move(question)] = std::move(answer);
+    void add(const std::string& question, std::string answer) {
+        if (question.size() + answer.size() > max_bytes / 4 * 3) return note_shortage();
+        const auto [place, is_new] = answers_.try_emplace(question);
+        known_answer& known = place->second;
+        known.asked_at = ++questions_asked_;
+        if (!is_new && known.bytes == answer) return;
+        bytes_ -= known.bytes.size();
+        bytes_ += answer.size() + (is_new ? question.size() : 0);
+        known.bytes = std::move(answer);
+        if (bytes_ > max_bytes) forget_oldest();
         if (!save_at_) save_at_ = steady_clock::now() + std::chrono::seconds{2};
+    }
+
+    /// The newest answers stay, since a client looks up its types last.
+    void forget_oldest() {
+        std::vector<std::map<std::string, known_answer>::iterator> by_age;
+        by_age.reserve(answers_.size());
+        for (auto next = answers_.begin(); next != answers_.end(); ++next) by_age.push_back(next);
+        std::ranges::sort(by_age, {}, [](const auto& one) { return one->second.asked_at; });
+        for (const auto& oldest : by_age) {
+            if (bytes_ <= max_bytes / 4 * 3) break;
+            bytes_ -= oldest->first.size() + oldest->second.bytes.size();
+            answers_.erase(oldest);
+        }
+        note_shortage();
+    }
+
+    void note_shortage() const {
+        (*parts_.log)(log_level::warning,
+                      "kept users look up more than {} MiB of nodes and types; while the upstream server is down, only "
+                      "the newest look-ups can be answered",
+                      max_bytes >> 20U);
     }
 
     template <ua_type Question, ua_type Answer>
     bool recall_one(const Question& question, Answer& result) const {
         const auto found = answers_.find(key_of(question));
         owned<Answer> known;
-        if (found == answers_.end() || decode(found->second, *known) != UA_STATUSCODE_GOOD) return false;
+        if (found == answers_.end() || decode(found->second.bytes, *known) != UA_STATUSCODE_GOOD) return false;
         std::swap(result, *known);
         return true;
     }
@@ -164,9 +196,9 @@ private:
     }
 
     shared_parts parts_;
-    std::map<std::string, std::string> answers_;
-    /// The size of all that was added since the table was last empty.
+    std::map<std::string, known_answer> answers_;
     std::size_t bytes_ = 0;
+    std::uint64_t questions_asked_ = 0;
     std::optional<time_point> save_at_;
 };
 

@@ -8,6 +8,7 @@
 namespace duraq {
 
 /// Why changes went to the storage, which costs several pages, and not only to the log, which costs one.
+/// A later release may add reasons, change when one holds, or stop counting one.
 enum class commit_reason : std::uint8_t {
     no_log,       ///< The storage has no directory.
     confirmation, ///< A change counts as synced only once the storage has confirmed it.

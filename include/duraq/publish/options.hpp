@@ -34,7 +34,7 @@ struct publish_options {
     /// What the host's encoding adds to a notification's serialized payload and diagnostics.
     std::uint32_t notification_overhead_bytes = 40;
 
-    /// Unacknowledged messages kept for each subscription. Beyond either limit, the oldest goes.
+    /// Unacknowledged messages retained for each subscription. Beyond either limit, the oldest goes.
     std::uint32_t max_retained_messages = 1024;
     std::uint64_t max_retained_bytes = std::uint64_t{64} << 20U;
     /// While a backlog drains to a client that sends several requests at once, this many messages go to disk before it

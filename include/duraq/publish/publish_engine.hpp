@@ -203,7 +203,7 @@ public:
     ///
     /// A stored message is ready once it is synced. Only with commit_mode::every_change does poll() wait for that.
     /// Otherwise call it again after store_options::on_synced, or after sync() in manual mode. In any mode it reads a
-    /// backlog from the storage, and it can wait for a commit when the disk is full.
+    /// backlog from the storage, and it can wait for a commit when the disk is nearly full.
     [[nodiscard]] std::vector<response> poll() {
         if (services_.options.report_downtime && !services_.schedule.subscriptions.empty())
             services_.clock().note_running();

@@ -40,7 +40,8 @@ struct queue_access;
 /// the handle alone.
 ///
 /// Errors: those of basic_store, and errc::invalid_state once the queue is erased or the handle is moved from. A call
-/// that throws anything but errc::not_synced has changed nothing. pop() and consume() never throw that error.
+/// that throws anything but errc::not_synced has changed nothing, but for the gap mark of a refused push. pop() and
+/// consume() never throw that error.
 template <queue_kind Kind, class T, serializer_for<detail::payload_of<Kind, T>> Serializer, staging_policy Staging>
 class basic_queue {
     using codec = detail::kind_of<Kind, T>;
@@ -57,8 +58,9 @@ public:
     using value_type = typename codec::value_type;
     using reader_type = named_reader<Kind, T, Serializer>;
 
-    /// Adds a value, which from here survives a kill. A full queue gives up one by its discard rule, and marks the gap.
-    /// O(1). Throws errc::serializer_failure, errc::too_large, errc::busy, and errc::no_space, which leaves a gap mark.
+    /// Adds a value, which from here survives a kill. A full queue gives up one by its discard rule, and marks the gap,
+    /// unless it is a data queue of capacity 1. O(1). Throws errc::serializer_failure, errc::too_large, errc::busy, and
+    /// errc::no_space, which leaves a gap mark.
     void push(const input_type& value) {
         if constexpr (holds_words) {
             if (value.diagnostics.empty()) [[likely]]

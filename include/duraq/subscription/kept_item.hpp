@@ -155,7 +155,8 @@ public:
 
     /// Paces all that waits now as a backlog. For a client that has not read for a while.
     void restart_pace() noexcept {
-        if (pace_) detail::attempt([this] { session_->paced_until -= pace_->unused_turn(options().steady_clock()); });
+        if (pace_)
+            detail::attempt([this] { session_->notes.paced_until -= pace_->unused_turn(options().steady_clock()); });
         pace_.reset();
     }
 
@@ -242,7 +243,8 @@ private:
         if (!terms.pace || status.end - first <= 1) return void(pace_.emplace());
         const ticks oldest = source_->time_at(first).value_or(status.last_server_time);
         const ticks recorded_in = oldest > 0 && status.last_server_time > oldest ? status.last_server_time - oldest : 0;
-        pace_.emplace(*terms.pace, status.end - first, recorded_in, options().steady_clock(), session_->paced_until);
+        pace_.emplace(*terms.pace, status.end - first, recorded_in, options().steady_clock(),
+                      session_->notes.paced_until);
     }
 
     /// The place at which the pace stops a read of values that end at the index `end`.

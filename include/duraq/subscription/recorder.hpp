@@ -59,7 +59,7 @@ public:
         if (!is_new) detail::fail(errc::damaged, "subscription {} holds the same user's recordings", place->second.id);
         detail::kept_user& user = place->second;
         user.terms = {std::chrono::seconds{stored.record.settings.lifetime_count}, 0};
-        user.has_lost_recordings = stored.record.kept && stored.record.kept->notes.has_lost_recordings;
+        if (stored.record.kept) user.marks_new_until = stored.record.kept->notes.marks_new_until;
         std::ignore = review(user);
         for (auto& [record, queue] : stored.items) {
             const bool was_sampled = record.mode != monitoring_mode::disabled;
@@ -230,6 +230,10 @@ private:
         return found != user->second.recordings.end() ? find(found->second) : nullptr;
     }
 
+    [[nodiscard]] bool has_lost_recordings(const detail::kept_user& user) {
+        return user.marks_new_until != 0 && parts_.clock.running_time() < user.marks_new_until;
+    }
+
     [[nodiscard]] detail::connected_item* reader_of(const kept_receipt& receipt) {
         const recording* source = find(receipt.recording_id);
         if (source == nullptr || receipt.to > detail::place_after_mark(source->handle().status().end)) return nullptr;
@@ -255,7 +259,7 @@ private:
             .mode = monitoring_mode::disabled};
         const auto create = [&] {
             const auto queue = parts_.store->create_item(record, true);
-            if (user.has_lost_recordings) detail::with_queue(queue, [](auto& opened) { opened.mark_gap(); });
+            if (has_lost_recordings(user)) detail::with_queue(queue, [](auto& opened) { opened.mark_gap(); });
             add(user, record, queue);
         };
         // As one change, so that a failure leaves no second recording of this target in the store.
@@ -384,8 +388,9 @@ private:
 
     /// A failure or a kill can come between a user's record and its first recording.
     void erase_user_without_recordings() {
-        const auto found = std::ranges::find_if(
-            users_, [](const auto& one) { return one.second.recordings.empty() && !one.second.has_lost_recordings; });
+        const auto found = std::ranges::find_if(users_, [this](const auto& one) {
+            return one.second.recordings.empty() && !has_lost_recordings(one.second);
+        });
         if (found == users_.end()) return;
         parts_.store->erase_subscription(found->second.id);
         users_.erase(found);
@@ -397,7 +402,7 @@ private:
         detail::kept_user& user = one.user();
         const std::uint32_t id = one.record().id;
         const std::string key = detail::recording_key(one.record());
-        if (user.recordings.size() == 1) return erase_user(user);
+        if (user.recordings.size() == 1 && !has_lost_recordings(user)) return erase_user(user);
         detail::record_change change{user.id};
         change.erase_item(id);
         change.erase_attachment(id);

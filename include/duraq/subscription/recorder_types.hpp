@@ -18,6 +18,11 @@ namespace detail {
            100;
 }
 
+struct session_notes {
+    /// The session's items have used its min_values_per_second up to this time.
+    ticks paced_until = 0;
+};
+
 } // namespace detail
 
 /// Tells the host to sample a recording's target with the owner's rights and the record's settings, in place of any
@@ -41,7 +46,7 @@ struct recorder_options {
 struct kept_session {
     identity who{};
     /// Only for the library: leave it as it is.
-    ticks paced_until = 0;
+    detail::session_notes notes{};
 };
 
 /// Names what one read of a kept item covered. It stays valid across restarts, but not across a salvage.

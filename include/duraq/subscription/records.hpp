@@ -51,8 +51,9 @@ struct keep_notes {
     bool messages_evicted = false;
     /// Only in format 2: unacknowledged messages that are known to have arrived, in ascending order.
     std::vector<std::uint32_t> delivered{};
-    /// A salvage could not save all of this user's recordings. Any new one may replace those, so it starts with a mark.
-    bool has_lost_recordings = false;
+    /// A salvage could not save all of this user's recordings. A new recording may replace one of those, so until this
+    /// running time each new one starts with a mark.
+    ticks marks_new_until = 0;
 
     friend bool operator==(const keep_notes&, const keep_notes&) = default;
 };

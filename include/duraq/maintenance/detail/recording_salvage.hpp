@@ -77,7 +77,9 @@ private:
     }
 
     void note_lost_recordings(subscription_record user) const {
-        if (user.kept) user.kept->notes.has_lost_recordings = true;
+        // As long as an expired bookmark is remembered.
+        constexpr ticks year = ticks_per_second * 86'400 * 365;
+        if (user.kept) user.kept->notes.marks_new_until = running_time_ + year;
         record_change change{user.id};
         change.put(user);
         write(change);

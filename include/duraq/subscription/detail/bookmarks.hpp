@@ -311,7 +311,8 @@ private:
             std::erase_if(all, [&](const bookmark& one) { return !one.has_reader() && one.hints == hints; }) != 0;
         if (is_stranger && std::erase(evicted, hints.checksum()) != 0) found = true;
         for (bookmark& one : all) {
-            if (!is_stranger || one.has_reader() || one.given == given::whole) continue;
+            if (!is_stranger || one.has_reader()) continue;
+            if (one.given == given::whole && !one.has_lost_its_client()) continue;
             one.given = given::whole;
             found = true;
         }
@@ -366,6 +367,7 @@ private:
     bool erase_spare(std::size_t most, bool also_returning) {
         const bookmark* oldest = nullptr;
         for (const bookmark& one : all) {
+            if (one.has_lost_its_client()) continue;
             const bool is_spare = one.state != bookmark_state::in_use && one.given == given::whole;
             const bool may_go = also_returning ? is_spare || !one.has_reader() : is_spare && !one.returned_to;
             if (may_go && (oldest == nullptr || one.left_at < oldest->left_at)) oldest = &one;

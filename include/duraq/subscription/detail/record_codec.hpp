@@ -81,7 +81,7 @@ void list_fields(auto& each, either<highest_ids> auto& marks) {
 void list_fields(auto& each, either<keep_state> auto& kept) {
     each(kept.left);
     kept.notes.role == keep_role::format_2 ? each(kept.notes.messages_evicted, kept.notes.delivered)
-                                           : each(kept.notes.role, kept.notes.has_lost_recordings);
+                                           : each(kept.notes.role, kept.notes.marks_new_until);
 }
 
 void list_fields(auto& each, either<subscription_record> auto& record) {

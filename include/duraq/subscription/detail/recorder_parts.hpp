@@ -81,7 +81,7 @@ struct kept_user {
     /// The user's recordings can no longer be reached, and are being ended.
     bool is_erased = false;
     /// As in keep_notes.
-    bool has_lost_recordings = false;
+    ticks marks_new_until = 0;
     /// The ids of its recordings, by recording_key().
     std::unordered_map<std::string, std::uint32_t> recordings{};
 
@@ -95,7 +95,7 @@ struct kept_user {
         return {.id = id,
                 .settings = {.publishing_interval_ms = 1000, .lifetime_count = seconds},
                 .owner = who,
-                .kept = keep_state{true, {.role = keep_role::recordings, .has_lost_recordings = has_lost_recordings}}};
+                .kept = keep_state{true, {.role = keep_role::recordings, .marks_new_until = marks_new_until}}};
     }
 };
 
