@@ -172,7 +172,8 @@ private:
             return false;
         };
         const durable* one = state_->find_durable(id);
-        const bool has_many = one != nullptr && one->stack.session() == nullptr && one->stack.sampler_count() > 500;
+        const bool has_many = one != nullptr && one->stack.session() == nullptr &&
+                              one->stack.sampler_count() > duraq::detail::chores::few_items;
         if (!has_many || !state_->logging_failure([&] { ending_.add(remove_one); })) state_->remove_durable(id);
     }
 

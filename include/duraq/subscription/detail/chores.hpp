@@ -2,6 +2,7 @@
 
 #include <duraq/core/time.hpp>
 
+#include <cstddef>
 #include <functional>
 #include <list>
 #include <utility>
@@ -13,6 +14,9 @@ class chores {
 public:
     /// Deals with one item, and says whether more are left. It must not throw.
     using step = std::function<bool()>;
+
+    /// Up to this many items are quick enough to be dealt with at once.
+    static constexpr std::size_t few_items = 500;
 
     void add(step work) { steps_.push_back(std::move(work)); }
 

@@ -37,7 +37,7 @@ struct recorder_parts {
     /// id, or 0 if none is left. If there are many items, later polls make those calls.
     void erase_subscription(std::uint32_t id, bool is_stored, std::size_t items, function_ref<void()> let_go,
                             std::function<std::uint32_t()> end_item) {
-        const bool has_many = items > 500;
+        const bool has_many = items > chores::few_items;
         chores ending;
         ending.add([this, id, has_queues = is_stored && has_many, end = std::move(end_item)] {
             const std::uint32_t item_id = end();
