@@ -37,7 +37,8 @@ inline queue_record& create_queue(engine_core& core, descriptor wanted, const qu
     if (core.state().queues().live_count() >= max_queues)
         fail(errc::too_large, "store '{}' has its limit of {} queues; erase some", core.storage().name(), max_queues);
     queue_record& queue = queue_editor::create(core.state(), std::move(wanted), *options);
-    // The missing side file may have held this queue. A subscription's queue needs no mark: its owner was lost too.
+    // The missing side file may have held this queue. A queue that a record owns needs no mark: that record was lost
+    // too.
     if (core.lost_side_file() && queue.about.key.stands_alone()) queue_editor{core.state(), queue}.mark_loss();
     return queue;
 }
