@@ -96,7 +96,7 @@ else()
     set_tests_properties(failover_and_release PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
-if(TEST nth_failure AND IS_DIRECTORY /dev/shm)
+if(TEST nth_failure AND TEST page_damage AND IS_DIRECTORY /dev/shm)
     # They open thousands of stores, and a disk's syncs would add nothing but time.
     set_tests_properties(nth_failure page_damage PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
 endif()

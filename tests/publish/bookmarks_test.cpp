@@ -196,7 +196,18 @@ TEST_CASE("visitors with ever other deadbands leave no pile") {
     CHECK(at.visit("a") == "3 4");
 }
 
-TEST_CASE("a client whose bookmark has given way gets a mark") {
+TEST_CASE("a client whose bookmark was removed goes on from there while another holds those values") {
+    collecting at;
+    at.leave(at.who);
+    for (int visit = 0; visit < 2; ++visit) at.visit("a", alice_at("urn:regular"));
+    at.write("a", 3, 4);
+    for (int visit = 0; visit < 8; ++visit) at.visit("a", alice_at(fmt::format("urn:container-{}", visit)));
+    REQUIRE(at.disk->store().queues().at(0).readers.size() == 8);
+    at.write("a", 5);
+    CHECK(at.visit("a") == "3 4 5");
+}
+
+TEST_CASE("it gets a mark once they have gone") {
     collecting at;
     at.leave(at.who);
     at.write("a", 3, 4);

@@ -58,7 +58,17 @@ private:
         if (!has_queue && !replace_queue(recording)) return false;
         const queue_image queue = transaction{*copy_}.queues(key, key).at(0);
         bookmark_list list = read_bookmarks(copy_->storage(), key).value_or(bookmark_list{});
-        if (match(list, queue)) return true;
+        // The copy's values are numbered anew.
+        for (evicted_bookmark& one : list.evicted) one.resumes_at = 0;
+        if (!match(list, queue)) rebuild(list, queue, recording);
+        record_change change{key.subscription};
+        change.put(keys::attachment(key.subscription, key.id), encode_record(list));
+        write(change);
+        return true;
+    }
+
+    void rebuild(bookmark_list& list, const queue_image& queue, const item_record& recording) const {
+        const queue_key key = queue.about.key;
         found_(fmt::format("recording {}/{} has lost track of its clients: they may get values again", key.subscription,
                            key.id));
         const queue_handle handle{copy_, queue.about, nullptr};
@@ -70,10 +80,6 @@ private:
         for (const reader_status& reader : queue.readers) {
             if (!has_bookmark(list, reader)) handle.erase_reader(reader.info.name);
         }
-        record_change change{key.subscription};
-        change.put(keys::attachment(key.subscription, key.id), encode_record(list));
-        write(change);
-        return true;
     }
 
     void note_lost_recordings(subscription_record user) const {

@@ -109,7 +109,7 @@ struct bookmark {
         std::uint64_t end = 0;
         bool has_same_hints = false;
         bool has_same_settings = false;
-        given got = given::whole;
+        detail::given got = detail::given::whole;
     };
 
     /// Also the name of the bookmark's reader.
@@ -119,7 +119,7 @@ struct bookmark {
     /// The item that holds the bookmark, or held it last.
     queue_key item{};
     bookmark_state state = bookmark_state::in_use;
-    detail::given given = given::no;
+    detail::given given = detail::given::no;
     /// The bookmark was given to a client with equal settings, which may be the same program under another name.
     bool given_to_alike = false;
     /// The client has come back before, and so will probably come again.
@@ -152,6 +152,13 @@ struct bookmark {
     }
 };
 
+/// A removed bookmark. It holds no values back, but its client can go on from there while others still do.
+struct evicted_bookmark {
+    std::uint32_t hints_checksum = 0;
+    /// The index of the client's next value, plus 1. With 0 the client gets a gap mark in any case.
+    std::uint64_t resumes_at = 0;
+};
+
 /// One recording's bookmarks. Times are the server's running time.
 struct bookmark_list {
     std::vector<bookmark> all{};
@@ -160,8 +167,8 @@ struct bookmark_list {
     bool seen_overlap = false;
     /// Two programs with equal hints have run side by side for long.
     bool seen_sharing = false;
-    /// Checksums of the hints of the latest evicted bookmarks, so that their clients get a gap mark.
-    std::vector<std::uint32_t> evicted{};
+    /// The latest bookmarks that were removed to make room, in case their clients return.
+    std::vector<evicted_bookmark> evicted{};
 
     [[nodiscard]] bookmark* of_item(queue_key item) noexcept {
         const auto found =
@@ -207,6 +214,7 @@ struct bookmark_list {
             const bool has_lost = take_loss_for(wanted.hints);
             own = newest_absent(wanted.hints);
             wanted.at = start_for(wanted, own, end, time);
+            go_back_to_evicted(wanted, end);
             if (has_lost || may_be_anothers_place(wanted)) wanted.at.front = front_gap::present;
         }
         wanted.returned_to = own != nullptr;
@@ -304,12 +312,11 @@ private:
         return is_regular(one) || (one.has_reader() && std::ranges::none_of(all, is_regular));
     }
 
-    /// Whether a bookmark that may have been this client's has expired or was evicted. Each loss is reported only once.
+    /// Whether a bookmark that may have been this client's has expired. Each loss is reported only once.
     bool take_loss_for(const bookmark_hints& hints) {
         const bool is_stranger = !knows(hints);
         bool found =
             std::erase_if(all, [&](const bookmark& one) { return !one.has_reader() && one.hints == hints; }) != 0;
-        if (is_stranger && std::erase(evicted, hints.checksum()) != 0) found = true;
         for (bookmark& one : all) {
             if (!is_stranger || one.has_reader()) continue;
             if (one.given == given::whole && !one.has_lost_its_client()) continue;
@@ -351,6 +358,27 @@ private:
         return start.value_or(oldest_given.value_or(read_position{end}));
     }
 
+    /// A client whose bookmark was removed starts where that was. If those values are gone, it gets a gap mark.
+    void go_back_to_evicted(bookmark& chosen, std::uint64_t end) {
+        if (evicted.empty() || knows(chosen.hints)) return;
+        std::uint64_t oldest_held = end;
+        for (const bookmark& one : all) {
+            if (one.has_reader()) oldest_held = std::min(oldest_held, one.at.index);
+        }
+        const std::uint32_t checksum = chosen.hints.checksum();
+        std::uint64_t resumes_at = no_index;
+        for (const evicted_bookmark& one : evicted) {
+            if (one.hints_checksum == checksum) resumes_at = std::min(resumes_at, one.resumes_at);
+        }
+        if (resumes_at == no_index) return;
+        std::erase_if(evicted, [checksum](const evicted_bookmark& one) { return one.hints_checksum == checksum; });
+        if (resumes_at <= oldest_held) {
+            chosen.at.front = front_gap::present;
+        } else if (const read_position before{resumes_at - 1}; is_before(before, chosen.at)) {
+            chosen.at = before;
+        }
+    }
+
     [[nodiscard]] bool may_be_anothers_place(const bookmark& chosen) const noexcept {
         return seen_sharing && std::ranges::any_of(all, [&](const bookmark& one) {
                    return one.state == bookmark_state::absent && one.hints == chosen.hints &&
@@ -374,7 +402,8 @@ private:
         }
         if (all.size() <= most || oldest == nullptr) return false;
         if (evicted.size() >= most_evicted) evicted.erase(evicted.begin());
-        evicted.push_back(oldest->hints.checksum());
+        const bool owes_mark = !oldest->has_reader() || oldest->at.front == front_gap::present;
+        evicted.push_back({oldest->hints.checksum(), owes_mark ? 0 : oldest->at.index + 1});
         erase(*oldest);
         return true;
     }
@@ -403,6 +432,10 @@ void list_fields(auto& each, either<bookmark> auto& one) {
          one.wish.queue_size, one.wish.diagnostics_mask, one.wish.lifetime);
     each(one.item.subscription, one.item.id, one.state, one.given, one.given_to_alike, one.returned_to, one.replaced,
          one.overflowed, one.left_at, one.last_seen);
+}
+
+void list_fields(auto& each, either<evicted_bookmark> auto& one) {
+    each(one.hints_checksum, one.resumes_at);
 }
 
 void list_fields(auto& each, either<bookmark_list> auto& list) {
