@@ -9,7 +9,8 @@ set_source_files_properties(settings.cpp PROPERTIES COMPILE_OPTIONS -O0 COMPILE_
 # Optional, so that a build of the duraq command alone can be installed.
 install(TARGETS duraq_gateway OPTIONAL)
 install(FILES duraq-gateway.service DESTINATION lib/systemd/system)
-install(FILES gateway.toml ${PROJECT_SOURCE_DIR}/docs/gateway.md TYPE DOC)
+install(FILES gateway.toml TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 
 if(TARGET stock_client)
     add_executable(gateway_demo demo.cpp)

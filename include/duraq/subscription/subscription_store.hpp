@@ -31,7 +31,8 @@ struct subscription_access;
 ///
 /// Errors: those of basic_store, and errc::invalid_state before restore(). A call that saves, finds or erases throws
 /// errc::not_supported while durable_subscriptions_enabled is off or the store could not be read. It throws
-/// errc::invalid_argument for an id of 0, and errc::too_large beyond max_record_bytes or max_message_bytes.
+/// errc::too_large beyond max_record_bytes or max_message_bytes. Saving an id of 0, or erasing from subscription 0,
+/// throws errc::invalid_argument.
 template <class Value, class Event, detail::policy_bundle Policies = policies<>>
 class subscription_store {
     static_assert(serializer_for<typename Policies::serializer, typename detail::data_kind<Value>::payload_type> &&
