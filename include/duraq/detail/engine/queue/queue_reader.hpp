@@ -78,7 +78,7 @@ public:
         const read_receipt& latest = receipt();
         if (count > latest.count - latest.consumed) {
             fail(errc::invalid_argument, "cannot consume {} from {}: the latest read() has {} left", count,
-                 to_string(queue().about.key), latest.count - latest.consumed);
+                 to_string(queue().about), latest.count - latest.consumed);
         }
         if (count == 0) return;
         const std::size_t total = latest.consumed + count;
