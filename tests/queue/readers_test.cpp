@@ -343,8 +343,9 @@ TEST_CASE_TEMPLATE("the staging policy holds back changes to readers as it does 
             if (commits || !Rig::is_staged) early.consume(1);
         }
         store.kill_and_reopen();
-        CHECK(store->queues().at(0).readers ==
-              (commits || !Rig::is_staged ? infos{{"early", 2}, {"late", 1}} : infos{{"early", 4}}));
+        const infos changed{{"early", 2}, {"late", 1}};
+        const infos unchanged{{"early", 4}};
+        CHECK(store->queues().at(0).readers == (commits || !Rig::is_staged ? changed : unchanged));
     }
 }
 
