@@ -133,6 +133,8 @@ TEST_CASE("while the storage refuses commits, each interval still syncs the log"
     ticking_rig store;
     auto queue = store->data_queue<int>(1);
     store.spy.fail_writes = true;
+    // The background thread may have committed all that came before.
+    queue.push({.value = 0});
     CHECK_FALSE(store->commit());
     for (int value = 1; value <= 5; ++value) {
         queue.push({.value = value});
