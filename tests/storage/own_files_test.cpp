@@ -102,6 +102,31 @@ TEST_CASE("a copy of a running store is marked, however it is put back") {
     CHECK(state_of(path) == "1 marked");
 }
 
+TEST_CASE("an older copy that is written into a killed store's files, but not into its seal, is marked") {
+    const scratch place;
+    const std::string path = place / "store";
+    std::function<void(duraq::store&)> make_durable;
+    SUBCASE("after a sync") {
+        make_durable = [](duraq::store& store) { store.sync(); };
+    }
+    SUBCASE("after a commit") {
+        make_durable = [](duraq::store& store) { store.commit(); };
+    }
+    work_and_die(path, [&](counting_store& running) {
+        running.step();
+        running.store.sync();
+        fs::copy(path, place / "backup");
+    });
+    work_and_die(path, [&](counting_store& running) {
+        running.step();
+        make_durable(running.store);
+    });
+    for (const std::string name : {"/data.mdb", "/side.0", "/side.1"}) overlay(place / "backup" + name, path + name);
+    // The manual names this limit of a file system that sets no room aside.
+    const bool notices = duraq::detail::os::file::for_reading(path + "/running").allocated_bytes() != 0;
+    CHECK(state_of(path) == (notices ? "1 marked" : "1"));
+}
+
 TEST_CASE("a killed store that is renamed, or given another mode, is not marked") {
     const scratch place;
     work_and_die(place / "store", [](counting_store& running) { running.step(); });

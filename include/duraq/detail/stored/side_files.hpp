@@ -4,6 +4,7 @@
 #include <duraq/detail/stored/side_file.hpp>
 
 #include <array>
+#include <chrono>
 
 namespace duraq::detail {
 
@@ -11,6 +12,7 @@ inline constexpr std::array side_file_names{"/side.0", "/side.1"};
 /// Formats 1 and 2 synced large segments to these copies of the side files. Opening a store reads and removes them.
 inline constexpr std::array synced_copy_names{"/synced.0", "/synced.1"};
 /// An empty file that exists from open to close. Nothing writes to it, so a change shows that a backup overwrote it.
+/// Its time says how far the log has come, which shows a backup that overwrote only the other files.
 inline constexpr const char* seal_name = "/running";
 
 /// A store's two side files. The first one's header says where they were last written: in which boot of the
@@ -60,11 +62,11 @@ public:
     [[nodiscard]] bool found_both() const noexcept { return of(0).is_mapped() && of(1).is_mapped(); }
     [[nodiscard]] bool were_closed() const noexcept { return !of(0).is_mapped() || stored_boot() == cleanly_closed; }
 
-    /// Whether the last writer closed the files or wrote them in this boot and place, so that they lack nothing it
-    /// wrote.
+    /// Whether the last writer closed the files, or left them as they are in this boot and place, so that they lack
+    /// nothing it wrote.
     [[nodiscard]] bool are_current() const {
-        return found_both() && stored_boot() != unknown_boot &&
-               (stored_boot() == cleanly_closed || (stored_boot() == this_boot() && were_written_in(directory_)));
+        if (!found_both() || stored_boot() == unknown_boot) return false;
+        return were_closed() || (stored_boot() == this_boot() && were_written_in(directory_) && !are_behind_seal());
     }
 
     [[nodiscard]] std::uint64_t newest_commit() const noexcept {
@@ -77,12 +79,18 @@ public:
     }
 
     /// From here the files count as current after a kill.
-    void mark_current() const {
+    void mark_current() {
         if (was_moved()) return;
         // A seal that fits stays, since a kill between its removal and the new header would cause a false gap mark.
         if (!is_same_place(of(0).get(field::place), place_of(directory_))) renew_seal();
         of(0).set(field::place, place_of(directory_));
         of(0).set(field::boot, this_boot());
+        seal_ = seal_with_time();
+    }
+
+    /// From here, files that lack these bytes of the segment of this commit are not current.
+    void note_progress(std::uint64_t commit, std::size_t size) const noexcept {
+        if (seal_.is_open()) os::set_spare_time_stamp(seal_, as_time(commit, size));
     }
 
     void mark_closed() const noexcept {
@@ -144,6 +152,26 @@ private:
         return place == any_place || is_same_place(place, place_of(directory));
     }
 
+    /// A place in the log as a time that every file system can store. If one rounds it down, it is an earlier place.
+    [[nodiscard]] static std::chrono::nanoseconds as_time(std::uint64_t commit, std::uint64_t size) noexcept {
+        constexpr std::uint64_t cycle = std::uint64_t{1} << 29U;
+        return std::chrono::seconds{cycle + (commit % cycle)} +
+               std::chrono::nanoseconds{std::min<std::uint64_t>(size, std::nano::den - 1)};
+    }
+
+    /// Not open if there is no seal, or if its time cannot be used.
+    [[nodiscard]] os::file seal_with_time() const {
+        os::file seal;
+        tolerate(errc::bad_path, [&] { seal = os::file::for_reading(directory_ + seal_name); });
+        return seal.is_open() && os::spare_time_stamp(seal) ? std::move(seal) : os::file{};
+    }
+
+    [[nodiscard]] bool are_behind_seal() const {
+        const os::file seal = seal_with_time();
+        const std::uint64_t commit = newest_commit();
+        return seal.is_open() && os::spare_time_stamp(seal) > as_time(commit, of(commit).get(field::published) >> 32U);
+    }
+
     /// If the directory was renamed while the store ran, its old name may belong to another store now.
     [[nodiscard]] bool was_moved() const {
         const std::string path = directory_ + side_file_names[0];
@@ -157,6 +185,7 @@ private:
             const os::file seal = os::file::created(directory_ + seal_name);
             seal.copy_owner_and_mode(of(0).file());
             seal.set_aside(0, 1);
+            os::set_spare_time_stamp(seal, as_time(0, 0));
         });
     }
 
@@ -164,6 +193,7 @@ private:
 
     std::string directory_;
     std::array<side_file, 2> files_;
+    os::file seal_;
 };
 
 } // namespace duraq::detail

@@ -201,6 +201,7 @@ public:
         std::memset(body, 0, bytes);
         store_little(body, summed_.crc);
         publish();
+        files_.note_progress(segment_.commit, size_);
         size_at_sync_point_ = size_;
         sync_point_bytes_ += bytes;
     }

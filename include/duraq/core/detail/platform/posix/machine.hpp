@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <climits>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <dirent.h>
@@ -91,6 +93,23 @@ struct extra_status {
     const struct stat found = which.status();
     if (found.st_blocks != 0) return std::to_string(found.st_blocks);
     return fmt::format("{}.{}", found.st_ctim.tv_sec, found.st_ctim.tv_nsec);
+}
+
+/// Such a file's modification time, if that can be set without changing its overwrite_stamp().
+[[nodiscard]] inline std::optional<std::chrono::nanoseconds> spare_time_stamp(const file& which) {
+    const struct stat found = which.status();
+    if (found.st_blocks == 0) return std::nullopt;
+    const std::int64_t seconds = std::clamp<std::int64_t>(found.st_mtim.tv_sec, 0, INT32_MAX);
+    return std::chrono::seconds{seconds} + std::chrono::nanoseconds{found.st_mtim.tv_nsec};
+}
+
+/// `time` lies before 2038. A failure leaves the old time.
+inline void set_spare_time_stamp(const file& which, std::chrono::nanoseconds time) noexcept {
+    std::array<timespec, 2> read_and_modified{};
+    read_and_modified[0].tv_nsec = UTIME_OMIT;
+    read_and_modified[1].tv_sec = static_cast<std::int32_t>(time / std::chrono::seconds{1});
+    read_and_modified[1].tv_nsec = static_cast<std::int32_t>((time % std::chrono::seconds{1}).count());
+    ::futimens(which.descriptor(), read_and_modified.data());
 }
 
 /// Text that changes when the disk under a file is mounted anew, but not when a container gets another view of it.

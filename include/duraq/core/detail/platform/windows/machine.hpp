@@ -3,7 +3,9 @@
 #include <duraq/core/detail/platform/files.hpp>
 
 #include <array>
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <string>
 
@@ -50,6 +52,12 @@ namespace duraq::detail::os {
 [[nodiscard]] inline std::string overwrite_stamp(const file& which) {
     return std::to_string(which.change_time());
 }
+
+/// No time can be set without changing overwrite_stamp().
+[[nodiscard]] inline std::optional<std::chrono::nanoseconds> spare_time_stamp(const file& /*which*/) {
+    return std::nullopt;
+}
+inline void set_spare_time_stamp(const file& /*which*/, std::chrono::nanoseconds /*time*/) noexcept {}
 
 /// The id differs for another disk, but stays the same when this disk is taken out and put back.
 [[nodiscard]] inline std::array<std::string, 2> mount_ids(const file& place) {
