@@ -4,6 +4,7 @@
 #include <duraq/core/detail/crc32c.hpp>
 #include <duraq/core/limits.hpp>
 #include <duraq/core/time.hpp>
+#include <duraq/detail/format/block.hpp>
 #include <duraq/detail/format/gaps.hpp>
 #include <duraq/subscription/detail/record_codec.hpp>
 
