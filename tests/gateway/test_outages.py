@@ -101,6 +101,27 @@ class Outages(parties.Case):
         values = [float(value[:-1]) if str(value).endswith("*") else value for value in (await self.collect()).values()]
         self.assertEqual([value for value in without_marks(values) if value], [zigzag(n + 1) for n in range(15)])
 
+    async def test_what_a_restored_backup_lacks_is_marked(self):
+        await self.start("open62541")
+        await self.leave_recordings()
+        await self.produce(4)
+        await self.until(lambda: self.gateway.metric("upstream_notifications_total") >= 9)
+        archive = self.directory / "backup"
+        subprocess.run([os.environ["DURAQ"], "export", self.gateway.store, archive], check=True)
+        for _ in range(3):
+            await self.produce(2)
+            await self.until(lambda: self.gateway.metric("upstream_notifications_total") > 2 * self.count)
+        self.gateway.stop()
+        self.gateway.store.rename(self.directory / "old")
+        subprocess.run([os.environ["DURAQ"], "import", archive, self.gateway.store], check=True)
+        await self.gateway.begin()
+
+        session, subscription = await self.subscribe()
+        received = await session.drain(subscription, until=ends_with(zigzag(self.count)))
+        values = [value for value in received.values() if value != NO_LINE]
+        self.assertEqual(values[:4], [zigzag(number) for number in range(1, 5)])
+        self.assertTrue(str(values[4]).endswith("*"), values)
+
     async def check_overflow_is_marked(self, kind):
         await self.start(kind, "--upstream-queue", "10")
         await self.leave_recordings()
