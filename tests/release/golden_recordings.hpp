@@ -40,7 +40,7 @@ public:
             REQUIRE(services.sample(level.subscription_id, level.id, {number * 1.0, 0, time_, time_}) == 0);
     }
 
-    void raise(const std::string& event) {
+    void raise_event(const std::string& event) {
         const duraq::item_record& plant = recordings_.at("Plant");
         REQUIRE(services.report_event(plant.subscription_id, plant.id, event) == 0);
     }
@@ -104,7 +104,7 @@ inline void write_recordings(keeping_server& server) {
     REQUIRE(server.services.acknowledge(plain, {sent.subscription_id, sent.message.sequence_number}) == 0);
     REQUIRE(server.services.close_session(plain, true) == 0);
     server.sample(4, 6);
-    server.raise("alarm");
+    server.raise_event("alarm");
     fast.pop(100);
     forwarded.reader("late").pop(1990);
     std::ignore = forwarded.reader("gone");
